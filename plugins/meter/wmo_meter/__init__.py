@@ -1,0 +1,16 @@
+"""Pass every model call through retries, the budget and a receipt."""
+
+from wmo_core import Component, hookimpl
+
+WMO_API = 1
+
+
+@hookimpl
+def wmo_services() -> list[Component]:
+    return [
+        Component(
+            "meter",
+            "wmo_meter.meter:CallMeter",
+            "Retry model calls, keep the budget and write receipts.",
+        )
+    ]

@@ -1,0 +1,31 @@
+"""Build a world from traces, and answer an agent's calls from it."""
+
+from wmo_core import Component, hookimpl
+
+WMO_API = 1
+
+
+@hookimpl
+def wmo_services() -> list[Component]:
+    return [Component("worlds", "wmo_world.store:WorldStore", "Keep worlds under the root.")]
+
+
+@hookimpl
+def wmo_commands() -> list[Component]:
+    return [
+        Component("build", "wmo_world.commands:BuildCommand", "Build a world from trace files.")
+    ]
+
+
+@hookimpl
+def wmo_simulators() -> list[Component]:
+    return [
+        Component(
+            "recorded",
+            "wmo_world.recorded:RecordedRung",
+            "The same call, recorded in an equivalent state.",
+        ),
+        Component(
+            "model", "wmo_world.model:ModelRung", "A model's guess, from similar recorded steps."
+        ),
+    ]

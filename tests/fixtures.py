@@ -1,0 +1,102 @@
+"""Fixtures for every test in the repository, the plugins' too."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from endpoint import Endpoint
+from wmo_core import main
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def need(available, reason):
+    """Skip a test that lacks something, except in CI, where nothing may be lacking."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True)
+def clean_room(tmp_path, monkeypatch):
+    """An empty working directory, no keys, and child processes that can dial only loopback."""
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith(("WMO_", "OPENAI_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.setenv("PYTHONPATH", str(REPOSITORY / "tests/guard"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public traces beside the repository."""
+    folder = REPOSITORY.parent / "shared/traces"
+    need(folder.is_dir(), "the public traces in ../shared/traces are missing")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_model():
+    """The name of a real model, downloaded by the one process that may leave loopback."""
+    code = (
+        "import sys, huggingface_hub as hub;"
+        "hub.snapshot_download(sys.argv[1], allow_patterns=['*.json', '*.safetensors'])"
+    )
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run([sys.executable, "-c", code, SMALL_MODEL], env=env, capture_output=True)
+    need(done.returncode == 0, f"cannot download {SMALL_MODEL}: {done.stderr[-300:]}")
+    return SMALL_MODEL
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.out, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def wmo(capfd):
+    """Run a `wmo` command line in this process."""
+
+    def run(*words):
+        capfd.readouterr()
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as stop:
+            status = stop.code
+        return Ran(status, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    """A scripted OpenAI endpoint on loopback, which `openai:ANY` then calls."""
+    with Endpoint() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "sk-test-key")
+        yield server

@@ -1,0 +1,72 @@
+"""The public surface of wmo's core: the names in each module's `__all__`, imported from here.
+
+Each is imported when first used, so that a plugin's entry module loads in no time.
+"""
+
+# ruff: noqa: F403
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from wmo_core.cli import *
+    from wmo_core.context import *
+    from wmo_core.data.chat import *
+    from wmo_core.data.harness import *
+    from wmo_core.data.parsing import *
+    from wmo_core.data.runs import *
+    from wmo_core.data.tasks import *
+    from wmo_core.data.traces import *
+    from wmo_core.errors import *
+    from wmo_core.files import *
+    from wmo_core.hooks import *
+    from wmo_core.protocols.backends import *
+    from wmo_core.protocols.commands import *
+    from wmo_core.protocols.harnesses import *
+    from wmo_core.protocols.models import *
+    from wmo_core.protocols.reading import *
+    from wmo_core.protocols.search import *
+    from wmo_core.protocols.tasks import *
+    from wmo_core.protocols.worlds import *
+    from wmo_core.terminal import *
+else:
+    # Searched in this order, the lightest first.
+    _MODULES = (
+        "hooks",
+        "errors",
+        "protocols.commands",
+        "context",
+        "files",
+        "terminal",
+        "cli",
+        "data.parsing",
+        "data.chat",
+        "data.traces",
+        "protocols.reading",
+        "protocols.worlds",
+        "protocols.models",
+        "data.tasks",
+        "data.harness",
+        "data.runs",
+        "protocols.tasks",
+        "protocols.harnesses",
+        "protocols.search",
+        "protocols.backends",
+    )
+
+    def __getattr__(name: str) -> object:
+        modules = (import_module(f"wmo_core.{module}") for module in _MODULES)
+        if name == "__all__":
+            return sorted(public for module in modules for public in module.__all__)
+        if not name.startswith("_") and not _is_submodule(name):
+            for module in modules:
+                if name in module.__all__:
+                    return globals().setdefault(name, getattr(module, name))
+        raise AttributeError(f"module 'wmo_core' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")
+
+    def _is_submodule(name: str) -> bool:
+        """`from wmo_core import targets` asks here first, and must not import everything."""
+        return find_spec(f"wmo_core.{name}") is not None

@@ -1,0 +1,121 @@
+"""A conversation with a model, and the receipt for it."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+__all__ = [
+    "Bill",
+    "ChatReply",
+    "ChatRequest",
+    "Json",
+    "Message",
+    "Receipt",
+    "ToolCall",
+    "ToolSpec",
+    "Usage",
+]
+
+Json = dict[str, Any]
+
+
+class ToolSpec(BaseModel):
+    """A tool. An `inferred` schema is a guess from its calls; a world learns the `effect`.
+
+    A `read` returns something and changes nothing, a `write` may change the environment, and a
+    tool whose effect is `none` does neither.
+    """
+
+    name: str
+    description: str = ""
+    parameters: Json = {"type": "object", "properties": {}}
+    inferred: bool = False
+    effect: Literal["read", "write", "none"] | None = None
+
+
+class ToolCall(BaseModel):
+    """`unparsed` holds the model's own text where that was not a JSON object."""
+
+    id: str = ""
+    name: str
+    arguments: Json = {}
+    unparsed: str | None = None
+
+
+class Message(BaseModel):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str = ""
+    tool_calls: list[ToolCall] = []
+    tool_call_id: str | None = None
+    is_error: bool = False
+
+
+class ChatRequest(BaseModel):
+    """`response_schema` asks for JSON of that shape. `timeout` is in seconds."""
+
+    messages: list[Message]
+    tools: list[ToolSpec] = []
+    response_schema: Json | None = None
+    temperature: float | None = None
+    max_tokens: int = 4096
+    timeout: float | None = None
+
+
+class Usage(BaseModel):
+    """Cached tokens are a part of the input, and reasoning tokens a part of the output."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_input_tokens: int = 0
+    reasoning_tokens: int = 0
+
+
+class ChatReply(BaseModel):
+    """`usage` is None where the endpoint reported none: such a call is unpriced, not free."""
+
+    message: Message
+    usage: Usage | None = None
+    finish: Literal["stop", "length", "filtered"] = "stop"
+
+
+class Receipt(Usage):
+    """One model call. `model` is `PROVIDER:MODEL`; `usd` is None where the price is unknown."""
+
+    model: str
+    role: str
+    run: str | None = None
+    candidate: str | None = None
+    usd: float | None = None
+    seconds: float = 0.0
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+class Bill(BaseModel):
+    """A sum of receipts. `usd` is None if no call has a price."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_input_tokens: int = 0
+    usd: float | None = None
+    unpriced_calls: int = 0
+
+    def add(self, receipt: Receipt) -> None:
+        self.calls += 1
+        self.input_tokens += receipt.input_tokens
+        self.output_tokens += receipt.output_tokens
+        self.cached_input_tokens += receipt.cached_input_tokens
+        if receipt.usd is None:
+            self.unpriced_calls += 1
+        else:
+            self.usd = (self.usd or 0.0) + receipt.usd
+
+    def __str__(self) -> str:
+        if not self.calls:
+            return "no model calls"
+        cost = "price unknown" if self.usd is None else f"${self.usd:.4f}"
+        if self.usd is not None and self.unpriced_calls:
+            cost += f" and {self.unpriced_calls:,} unpriced calls"
+        tokens = f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out"
+        return f"{self.calls:,} model calls, {tokens}, {cost}"

@@ -1,0 +1,107 @@
+"""A task, one attempt at it, and what that attempt was worth."""
+
+from __future__ import annotations
+
+from numbers import Real
+from typing import TYPE_CHECKING, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from wmo_core.data.chat import Bill, Json, Message, ToolCall
+from wmo_core.data.traces import Step
+from wmo_core.errors import BudgetError, InfrastructureError, UsageError, describe
+
+if TYPE_CHECKING:
+    from wmo_core.protocols.tasks import Judge
+
+__all__ = ["Episode", "Outcome", "Task", "Verdict"]
+
+
+class Task(BaseModel):
+    """A user's message (`instruction`), what came before it, and what a good answer does.
+
+    Tasks of one `group` are not independent evidence. The `expected` calls must be made, the
+    `optional` ones may be, and so may any call to a `harmless` tool. `reference` is what followed
+    in the trace that the task was cut from. In a `conversation`, the agent never sees the
+    instruction: a model plays the user from it.
+    """
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    task_id: str = Field(min_length=1)
+    instruction: str
+    gold: list[str] = []
+    group: str | None = None
+    history: list[Message] = []
+    expected: list[ToolCall] | None = None
+    optional: list[ToolCall] = []
+    harmless: list[str] | None = None
+    reference: list[Message] = []
+    conversation: bool = False
+    metadata: Json = {}
+
+
+class Episode(BaseModel):
+    """What the agent said and did after the task's instruction. `answer` is its last word."""
+
+    messages: list[Message] = []
+    steps: list[Step] = []
+    answer: str = ""
+    stop: Literal["done", "max_turns"] = "done"
+
+    @property
+    def unknown_steps(self) -> int:
+        return sum(step.observation.metadata.get("source") == "unknown" for step in self.steps)
+
+
+class Verdict(BaseModel):
+    """A score from 0 to 1, or None for "could not judge"."""
+
+    score: float | None = Field(ge=0, le=1, allow_inf_nan=False, strict=True)
+    reason: str = ""
+
+    @classmethod
+    def of(cls, judge: Judge, task: Task, episode: Episode) -> Verdict:
+        """The judge's verdict. A crash or a nonsensical answer becomes "could not judge"."""
+        try:
+            given: object = judge.judge(task.model_copy(deep=True), episode.model_copy(deep=True))
+        except (BudgetError, InfrastructureError, UsageError):
+            raise
+        except (Exception, SystemExit) as error:
+            return cls(score=None, reason=f"the judge raised {describe(error)}")
+        score, reason = (given.score, given.reason) if isinstance(given, cls) else (given, "")
+        if isinstance(score, Real) and 0 <= float(score) <= 1:
+            return cls(score=float(score), reason=reason)
+        if isinstance(given, cls) and score is None:
+            return given
+        return cls(score=None, reason=f"the judge returned {score!r:.60}, not a score from 0 to 1")
+
+
+class Outcome(BaseModel):
+    """A score or an error, never both.
+
+    An error names its `owner`. The candidate's counts against it. The infrastructure's is never
+    scored, and the task is run again if `retry` says that it may pass.
+    """
+
+    task_id: str
+    score: float | None = Field(default=None, allow_inf_nan=False)
+    reason: str = ""
+    error: str | None = None
+    owner: Literal["candidate", "infrastructure"] | None = None
+    retry: bool = False
+    episode: Episode | None = None
+    bill: Bill = Bill()
+
+    @model_validator(mode="after")
+    def _score_or_error(self) -> Self:
+        if (self.score is None) == (self.error is None):
+            raise ValueError("an outcome has a score or an error, never both or neither")
+        if (self.error is None) != (self.owner is None):
+            raise ValueError("an error, and only an error, names its owner")
+        return self
+
+    @property
+    def unknown(self) -> bool:
+        """Whether the world could not answer one of the episode's calls."""
+        return self.episode is not None and self.episode.unknown_steps > 0

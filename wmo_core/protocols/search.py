@@ -1,0 +1,78 @@
+"""What a search is made of, and where it keeps its work."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+from wmo_core.data.chat import Json, Receipt
+from wmo_core.data.runs import Candidate, CandidateRecord, Evidence, Proposal, RunSummary
+from wmo_core.data.tasks import Outcome, Task
+
+__all__ = ["Benchmark", "Candidates", "Ledger", "Proposer"]
+
+
+class Proposer(Protocol):
+    def propose(
+        self, parent: Candidate, evidence: Evidence
+    ) -> Proposal | Iterable[Proposal] | None:
+        """Changes to the parent that may be better. None, or none, means "no more ideas"."""
+
+
+class Benchmark(Protocol):
+    def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Iterable[Outcome]:
+        """One outcome for each task, in any order. Yield each at once, so that it is saved."""
+
+
+class Ledger(Protocol):
+    """Runs, candidates, outcomes and receipts. What a call has saved survives a crash."""
+
+    def hold(self, run: str) -> AbstractContextManager[None]:
+        """Own a run while it is driven. One that nobody holds is not `running`."""
+
+    def save_run(self, summary: RunSummary, plan: Json | None = None) -> None:
+        """Save the summary, less its candidates and bill, and the plan that can resume it."""
+
+    def run(self, run: str) -> RunSummary:
+        """A run by id, unique prefix or `latest`, with its candidates and bill."""
+
+    def runs(self) -> list[RunSummary]:
+        """Newest first."""
+
+    def plan(self, run: str) -> Json: ...
+
+    def save_candidates(self, run: str, records: Sequence[CandidateRecord]) -> None:
+        """Add or replace records, all or none."""
+
+    def save_outcomes(
+        self, run: str, candidate: str, stage: str, outcomes: Sequence[Outcome]
+    ) -> None:
+        """Save outcomes, all or none. `stage` says what they were measured for."""
+
+    def outcomes(self, run: str) -> list[tuple[str, str, Outcome]]:
+        """Candidate, stage and outcome, oldest first."""
+
+    def receipts(self, run: str | None = None) -> list[Receipt]: ...
+
+
+class Candidates(Protocol):
+    """File trees as git commits, kept under private refs."""
+
+    def commit(
+        self, parent: Candidate | None, changes: Mapping[str, str | None], message: str
+    ) -> Candidate:
+        """A child of `parent`, or a new root. A path that leaves the tree is a `CandidateError`."""
+
+    def get(self, revision: str, repository: Path | None = None) -> Candidate:
+        """A commit of the private repository, or of the user's."""
+
+    def tree(self, candidate: Candidate) -> str:
+        """A hash that is equal for equal files."""
+
+    def diff(self, old: Candidate, new: Candidate) -> str: ...
+
+    def export(self, candidate: Candidate, folder: Path) -> None:
+        """Write the files into a folder."""
+
+    def changes(self, candidate: Candidate, folder: Path) -> dict[str, str | None]:
+        """How a checkout in `folder` now differs from the candidate."""

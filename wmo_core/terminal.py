@@ -1,0 +1,52 @@
+"""What a person sees: tables, progress lines and logs. Foreign text never steers the terminal."""
+
+import re
+import shutil
+import sys
+import threading
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+__all__ = ["table"]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ERASE_LINE = "\r\x1b[K"
+_lock = threading.Lock()
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def table(rows: Iterable[Sequence[object]]) -> str:
+    """Rows as aligned columns, one line each."""
+    cells = [[" ".join(printable(str(cell)).split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def say(text: str, *, passing: bool = False) -> None:
+    """A progress line on stderr. A passing one is overwritten, or in a pipe left out."""
+    text, live = printable(text), sys.stderr.isatty()
+    if passing:
+        text = text.replace("\n", " ")[: shutil.get_terminal_size().columns - 1] if live else ""
+    with _lock:
+        sys.stderr.write((_ERASE_LINE if live else "") + text + ("" if passing else "\n"))
+        sys.stderr.flush()
+
+
+def logger(*, debug: bool) -> Any:
+    """A structlog logger on stderr: warnings always, everything under `--debug`."""
+    import structlog
+
+    def show(_: object, level: str, event: Any) -> Any:
+        trace = event.pop("exception", "")
+        details = "".join(f" {key}={value}" for key, value in event.items() if key != "event")
+        say(f"{level}: {event['event']}{details}" + (f"\n{trace}" if trace and debug else ""))
+        raise structlog.DropEvent
+
+    return structlog.wrap_logger(
+        None,
+        processors=[structlog.processors.format_exc_info, show],
+        wrapper_class=structlog.make_filtering_bound_logger(10 if debug else 30),
+    )
