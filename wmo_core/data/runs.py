@@ -1,6 +1,6 @@
 """A search: its candidates, what proposers are shown and give back, and how it ended."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from wmo_core.data.chat import Bill, ToolSpec
+from wmo_core.data.chat import Bill, Json, ToolSpec
 from wmo_core.data.tasks import Outcome, Task
 
 __all__ = [
@@ -19,7 +19,38 @@ __all__ = [
     "Proposal",
     "RunSummary",
     "Standing",
+    "Subject",
 ]
+
+SubjectKind = Literal["harness", "repo", "prompt"]
+
+
+class Subject(BaseModel):
+    """What a run improves, and how that is measured. It is saved, so that the run can resume.
+
+    `baseline` is a commit of `repository`, or of the private one. `benchmark` is built with
+    `options`, and `models` maps a role to its model. With `tasks`, the claim is about new tasks
+    like them. With none, it is about the benchmark itself: each task that the benchmark is handed
+    then asks for one whole run of it.
+
+    Only `targets` may change (anything, if there are none), and never a `protected` path. Both
+    hold files, folders or globs. `goal` tells proposers what is wanted. A proven harness is saved
+    under the name `save_as`.
+    """
+
+    kind: SubjectKind
+    baseline: str
+    repository: Path | None = None
+    benchmark: str
+    options: Json = {}
+    models: dict[str, str] = {}
+    tasks: list[Task] = []
+    metric: Literal["max", "min"] = "max"
+    targets: list[str] = []
+    protected: list[str] = []
+    goal: str = ""
+    tools: list[ToolSpec] = []
+    save_as: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,10 +93,14 @@ class Evidence:
     """All that a proposer may know. Of a harness's tasks, it holds the training split alone.
 
     `outcomes` are the parent's, on some of the `tasks`. `folder` holds the same as files, and
-    `brief` as one text. `seed` differs with each round, and repeats with `--rng-seed`.
+    `brief` as one text. `seed` differs with each round, and repeats with `--rng-seed`. `wanted`
+    is the most proposals that will be taken, and `check` raises `CandidateError` with the reason
+    why one would be rejected. `rivals` maps each earlier candidate to its files, and `scores` to
+    its score on each training task that it ran. `memory` is a folder of the proposer's own that
+    lasts for the run.
     """
 
-    subject: Literal["harness", "repo"] = "harness"
+    subject: SubjectKind = "harness"
     brief: str = ""
     tasks: Sequence[Task] = ()
     outcomes: Sequence[Outcome] = ()
@@ -73,6 +108,13 @@ class Evidence:
     earlier: Sequence[CandidateRecord] = ()
     folder: Path = field(default_factory=Path)
     seed: int = 0
+    wanted: int = 1
+    metric: Literal["max", "min"] = "max"
+    targets: Sequence[str] = ()
+    rivals: Mapping[str, Candidate] = field(default_factory=dict)
+    scores: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    memory: Path = field(default_factory=Path)
+    check: Callable[[Proposal], None] = lambda proposal: None
 
     @property
     def failures(self) -> list[Outcome]:
@@ -111,6 +153,9 @@ class RunSummary(BaseModel):
     """`improved` is true only if proven. `scored_on` names the data behind the two scores."""
 
     run: str
+    subject: SubjectKind = "harness"
+    repository: Path | None = None
+    metric: Literal["max", "min"] = "max"
     status: Literal["running", "interrupted", "failed", "finished"] = "running"
     improved: bool = False
     result: str = ""

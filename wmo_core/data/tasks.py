@@ -82,6 +82,9 @@ class Outcome(BaseModel):
 
     An error names its `owner`. The candidate's counts against it. The infrastructure's is never
     scored, and the task is run again if `retry` says that it may pass.
+
+    One run of a whole benchmark lists its own tasks as `parts`. A part may say by `metric` which
+    way is better for it.
     """
 
     task_id: str
@@ -92,6 +95,8 @@ class Outcome(BaseModel):
     retry: bool = False
     episode: Episode | None = None
     bill: Bill = Bill()
+    parts: list[Outcome] = []
+    metric: Literal["max", "min"] | None = None
 
     @model_validator(mode="after")
     def _score_or_error(self) -> Self:
