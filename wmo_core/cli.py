@@ -106,12 +106,18 @@ def _run(context: Context, name: str, words: list[str], *, as_json: bool) -> Rep
     with redirect_stdout(sys.stderr):
         command = context.create(Command, name)
     command.configure(parser)
+    flags = [flag for action in parser._actions for flag in action.option_strings]
+    if joins := "--model" in flags and "--provider" not in flags:
+        parser.add_argument("--provider", metavar="P", help="makes --model M mean P:M")
     args, unknown = parser.parse_known_intermixed_args(words)
     if unknown:
-        flags = [flag for action in parser._actions for flag in action.option_strings]
         hint = suggest(unknown[0].partition("=")[0], flags)
         hint = hint if hint.startswith("Did") else f"See wmo {name} --help."
         raise UsageError(f'unknown argument "{unknown[0]}". {hint}')
+    if joins and args.provider:
+        if not args.model:
+            raise UsageError("--provider needs --model, the name of one of its models.")
+        args.model = f"{args.provider}:{args.model.removeprefix(f'{args.provider}:')}"
     args.root, args.json, args.debug = context.root, as_json, context.debug
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # a stray print is not the JSON
         report = command.run(args)

@@ -71,6 +71,8 @@ class Ledger(Protocol):
     ) -> list[tuple[str, str, Outcome]]:
         """Candidate, stage and outcome, oldest first. Leaving out `episodes` is much faster."""
 
+    def save_receipt(self, receipt: Receipt) -> None: ...
+
     def receipts(self, run: str | None = None) -> list[Receipt]: ...
 
 

@@ -21,10 +21,3 @@ def wmo_receipts() -> list[Component]:
             "ledger", "wmo_ledger.receipts:LedgerReceipts", "Save every receipt in the ledger."
         )
     ]
-
-
-@hookimpl
-def wmo_commands() -> list[Component]:
-    return [
-        Component("receipts", "wmo_ledger.receipts:ReceiptsCommand", "Show what model calls cost.")
-    ]
