@@ -21,9 +21,10 @@ class Task(BaseModel):
     """A user's message (`instruction`), what came before it, and what a good answer does.
 
     Tasks of one `group` are not independent evidence. The `expected` calls must be made, the
-    `optional` ones may be, and so may any call to a `harmless` tool. `reference` is what followed
-    in the trace that the task was cut from. In a `conversation`, the agent never sees the
-    instruction: a model plays the user from it.
+    `optional` ones may be, and so may any call to a `harmless` tool. The agent must say each of
+    the `outputs`, and each `gold` assertion must hold. `reference` is what followed in the trace
+    that the task was cut from. In a `conversation`, the agent never sees the instruction: a model
+    plays the user from it.
     """
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
@@ -36,6 +37,7 @@ class Task(BaseModel):
     expected: list[ToolCall] | None = None
     optional: list[ToolCall] = []
     harmless: list[str] | None = None
+    outputs: list[str] = []
     reference: list[Message] = []
     conversation: bool = False
     metadata: Json = {}

@@ -1,0 +1,61 @@
+"""Compare what the agent said with the task's `outputs`."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from wmo_core import Action, ActionKind, Context, Episode, Task, UsageError, Verdict, suggest
+from wmo_judges.outputs import contains, replies, show, unfenced
+
+
+def _exact(answer: str, output: str) -> bool:
+    return answer.strip() == output.strip()
+
+
+def _regex(answer: str, output: str) -> bool:
+    return re.search(output, answer) is not None
+
+
+def _json(answer: str, output: str) -> bool:
+    wanted = _by_value(json.loads(output))
+    try:
+        return _by_value(json.loads(unfenced(answer))) == wanted
+    except (ValueError, RecursionError):
+        return False
+
+
+def _by_value(value: Any) -> str:
+    return Action(kind=ActionKind.TOOL_CALL, arguments={"": value}).key()
+
+
+# Each way's test, and whether all the outputs must pass it. An answer can equal only one.
+WAYS: dict[str, tuple[Callable[[str, str], bool], bool]] = {
+    "contains": (contains, True),
+    "regex": (_regex, True),
+    "exact": (_exact, False),
+    "json": (_json, False),
+}
+
+
+class MatchJudge:
+    def __init__(self, context: Context) -> None:
+        self._way = context.arg or "contains"
+        if self._way not in WAYS:
+            raise UsageError(f'unknown way to match "{self._way}". {suggest(self._way, WAYS)}')
+
+    def judge(self, task: Task, episode: Episode) -> Verdict:
+        if not task.outputs:
+            return Verdict(score=None, reason='the task lists no "outputs" to judge by')
+        test, needs_all = WAYS[self._way]
+        answers = replies(episode) if task.conversation else [episode.answer]
+        try:
+            unmet = [o for o in task.outputs if not any(test(answer, o) for answer in answers)]
+        except (re.error, ValueError) as error:
+            reason = f"an output of the task is not valid {self._way}: {error}"
+            return Verdict(score=None, reason=reason)
+        if not unmet or (not needs_all and len(unmet) < len(task.outputs)):
+            return Verdict(score=1.0, reason=f"the answer matches ({self._way})")
+        wanted = (" and " if needs_all else " or ").join(map(show, unmet))
+        reason = f"the answer {show(episode.answer)} does not match {wanted} ({self._way})"
+        return Verdict(score=0.0, reason=reason)

@@ -1,0 +1,44 @@
+"""What an agent said, and whether that holds what it had to say."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from wmo_core import Episode
+
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+
+
+def replies(episode: Episode) -> list[str]:
+    """The agent's own words, without those of tools and users."""
+    return [m.content for m in episode.messages if m.role == "assistant"] + [episode.answer]
+
+
+def unsaid(outputs: Iterable[str], episode: Episode) -> list[str]:
+    said = replies(episode)
+    return [output for output in outputs if not any(contains(text, output) for text in said)]
+
+
+def contains(text: str, output: str) -> bool:
+    """Case, spacing and thousands commas do not count, and 4 is not found in 14 or in 4.5."""
+    wanted = _plain(output)
+    before = r"(?<!\d)(?<!\d\.)" if wanted[:1].isdigit() else ""
+    after = r"(?!\d|\.\d*[1-9])" if wanted[-1:].isdigit() else ""
+    return re.search(before + re.escape(wanted) + after, _plain(text)) is not None
+
+
+def unfenced(text: str) -> str:
+    """What is inside the text's only code block, or else the whole text."""
+    blocks = re.findall(r"^```\w*[ \t]*\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    return blocks[0] if len(blocks) == 1 else text
+
+
+def show(value: object, limit: int = 300) -> str:
+    """A value as a reason quotes it."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= limit else f"{text[:limit]}…"
+
+
+def _plain(text: str) -> str:
+    return _THOUSANDS.sub("", " ".join(unicodedata.normalize("NFKC", text).casefold().split()))
