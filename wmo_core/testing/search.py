@@ -1,0 +1,159 @@
+"""The contracts of a judge, a proposer and a benchmark."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import PurePosixPath
+
+from wmo_core import (
+    Benchmark,
+    Candidate,
+    Context,
+    Episode,
+    Evidence,
+    Harness,
+    InfrastructureError,
+    Judge,
+    Outcome,
+    Proposal,
+    Proposer,
+    Task,
+    UsageError,
+    Verdict,
+)
+from wmo_core.testing.fakes import ScriptedContext
+from wmo_core.testing.rules import (
+    ContractError,
+    Options,
+    at_once,
+    built,
+    expect,
+    leaving,
+    require,
+    surviving,
+)
+from wmo_core.testing.samples import sample_candidate, sample_episode, sample_evidence, sample_tasks
+
+
+def check_judge(
+    component: object,
+    *,
+    task: Task | None = None,
+    good: Episode | None = None,
+    bad: Episode | None = None,
+    options: Options = None,
+    context: Context | None = None,
+) -> None:
+    """The judge must score `good`, an episode of `task`. Give `bad`, and that must score lower."""
+    judge = built(Judge, component, context or ScriptedContext(), options)
+    task = task or sample_tasks()[0]
+    good = good or sample_episode(task)
+    verdict = _verdict(judge, task, good, "a good episode")
+    require(verdict.score is not None, f"judge gave no score to a good episode: {verdict.reason}")
+    worse = _verdict(judge, task, bad or sample_episode(task, good=False), "a bad episode").score
+    require(
+        bad is None or (worse is not None and worse < (verdict.score or 0)),
+        f"a bad episode must score below a good one: {worse} against {verdict.score}.",
+    )
+    _verdict(judge, task, Episode(stop="max_turns"), "an episode with no messages")
+    for again in at_once(lambda: Verdict.of(judge, task, good), "judge"):
+        require(
+            again.score == verdict.score,
+            f"one episode scored {verdict.score} and then {again.score}: keep no state.",
+        )
+    down = ScriptedContext(InfrastructureError("the model is down"))
+    try:
+        score = Verdict.of(built(Judge, component, down, options), task, good).score
+    except (InfrastructureError, ContractError):
+        return
+    require(
+        score is None or not down.provider.requests,
+        f"judge gave {score} though its model was down. Let the model's errors pass.",
+    )
+
+
+def _verdict(judge: Judge, task: Task, episode: Episode, which: str) -> Verdict:
+    with surviving(f"judge, given {which},"), leaving((task, episode), "judge", "task or episode"):
+        given = judge.judge(task, episode)
+    if isinstance(given, Verdict):
+        return given
+    try:
+        require(not isinstance(given, str) and 0 <= float(given) <= 1, "")
+    except (ContractError, TypeError, ValueError):
+        rule = f"judge must give a Verdict or a score from 0 to 1, and gave {given!r:.80}."
+        raise ContractError(rule) from None
+    return Verdict(score=float(given))
+
+
+def check_proposer(
+    component: object,
+    *,
+    parent: Candidate | None = None,
+    evidence: Evidence | None = None,
+    options: Options = None,
+    context: Context | None = None,
+) -> None:
+    """The proposer must have an idea for `parent` and `evidence`, by default the samples."""
+    context = context or ScriptedContext()
+    proposer = built(Proposer, component, context, options)
+    parent, evidence = parent or sample_candidate(context), evidence or sample_evidence(context)
+    proposals = _proposals(proposer, parent, evidence, "propose")
+    require(proposals, "propose had no idea for this evidence. Pass an evidence= that gives one.")
+    for proposal in proposals:
+        _check_proposal(expect(proposal, Proposal, "propose"), parent, evidence)
+    _proposals(proposer, parent, replace(evidence, outcomes=()), "propose, given no outcomes,")
+
+
+def _proposals(proposer: Proposer, parent: Candidate, evidence: Evidence, how: str) -> list[object]:
+    shared = (evidence.tasks, evidence.outcomes)
+    files = dict(parent.files)
+    with surviving(how), leaving(shared, "propose", "evidence"):
+        given = proposer.propose(parent, evidence)
+        many = isinstance(given, Iterable) and not isinstance(given, str | dict)
+        ideas: object = given if many else [] if given is None else [given]
+        assert isinstance(ideas, Iterable)
+        proposals = list(islice(ideas, evidence.wanted))
+    require(files == dict(parent.files), "propose must return its changes, not make them.")
+    return proposals
+
+
+def _check_proposal(proposal: Proposal, parent: Candidate, evidence: Evidence) -> None:
+    hypothesis, changes = proposal.hypothesis, proposal.changes
+    require(isinstance(hypothesis, str) and hypothesis.strip(), "a proposal needs a hypothesis.")
+    require(hasattr(changes, "items"), f"changes must map paths to text, and is {changes!r:.80}.")
+    for path, text in changes.items():
+        require(
+            isinstance(path, str) and not {"/", "..", ".git"} & set(PurePosixPath(path).parts),
+            f"a changed path must be a string that stays inside the candidate: {path!r}.",
+        )
+        require(isinstance(text, str | None), f"the new {path} must be text, or None to delete it.")
+    child = {path: text for path, text in {**parent.files, **changes}.items() if text is not None}
+    require(child != dict(parent.files), "a proposal must change something. Else return None.")
+    if evidence.subject == "harness":
+        try:
+            Harness.from_files(child)
+        except UsageError as error:
+            raise ContractError(f"a proposal must leave a valid harness: {error}") from error
+
+
+def check_benchmark(
+    component: object,
+    *,
+    candidate: Candidate | None = None,
+    tasks: Sequence[Task] | None = None,
+    options: Options = None,
+    context: Context | None = None,
+) -> None:
+    """The benchmark must score `candidate` on `tasks`, by default the samples."""
+    context = context or ScriptedContext()
+    benchmark = built(Benchmark, component, context, options)
+    candidate, tasks = candidate or sample_candidate(context), tasks or sample_tasks()
+    for asked in (tasks, tasks[-1:]):
+        with surviving("run"), leaving(asked, "run", "tasks"):
+            outcomes = [expect(one, Outcome, "run") for one in benchmark.run(candidate, asked)]
+        wanted, given = sorted(t.task_id for t in asked), sorted(o.task_id for o in outcomes)
+        require(given == wanted, f"run must give one outcome for each of {wanted}, not {given}.")
+        require(
+            any(outcome.score is not None for outcome in outcomes),
+            f"run scored no task: {outcomes[0].error}",
+        )
