@@ -42,7 +42,7 @@ _VISITS = (
 
 
 def sample_tasks() -> list[Task]:
-    """Four tasks, each with its expected call, its gold answer and its reference messages."""
+    """Four tasks, each with its expected call, its required output and its reference messages."""
     tasks = []
     for instruction, tool, order, status in _VISITS:
         call = ToolCall(id=f"call_{order}", name=tool, arguments={"id": order})
@@ -53,9 +53,10 @@ def sample_tasks() -> list[Task]:
             Message(role="tool", content=result, tool_call_id=call.id),
             Message(role="assistant", content=answer),
         ]
-        task = Task(task_id=order, group=order, instruction=instruction, gold=[answer])
-        known = {"expected": [call], "harmless": ["get_order"], "reference": reference}
-        tasks.append(task.model_copy(update=known))
+        task = Task(task_id=order, group=order, instruction=instruction, outputs=[status])
+        task.expected, task.harmless, task.reference = [call], ["get_order"], reference
+        task.gold = [f"The agent says that order {order} is {status}."]
+        tasks.append(task)
     return tasks
 
 
