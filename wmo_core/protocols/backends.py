@@ -1,17 +1,21 @@
-"""Places where a candidate is checked out and run."""
+"""Places where a candidate is checked out and run, and the variables that it sees there."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
 from wmo_core.data.runs import Candidate
+from wmo_core.protocols import provided_by
 
-__all__ = ["Backend", "Finished", "Lease"]
+__all__ = ["Backend", "Finished", "Lease", "Variables"]
 
 
 @dataclass(frozen=True)
 class Finished:
-    """A command that ended. `exit_status` is None if it ran out of time and was killed."""
+    """A command that ended. `exit_status` is None if it ran out of time and was killed.
+
+    Of huge output, only the last few megabytes are kept.
+    """
 
     exit_status: int | None
     stdout: str
@@ -19,23 +23,51 @@ class Finished:
 
 
 class Lease(Protocol):
-    """A checkout of one candidate. `folder` is its path, on whichever machine that is."""
+    """A checkout of one candidate. If the place is lost, a call raises `InfrastructureError`."""
 
     @property
-    def folder(self) -> str: ...
+    def folder(self) -> str:
+        """The checkout's absolute path, on whichever machine that is."""
+
+    @property
+    def scratch(self) -> str:
+        """The absolute path of a folder outside the checkout, empty at first."""
 
     def run(
         self, command: str, *, env: Mapping[str, str], stdin: str = "", timeout: float | None = None
     ) -> Finished:
-        """Run a shell command in the checkout, with `env` added to its environment."""
+        """Run a shell command in the checkout, with `env` added. Its process group ends with it."""
 
-    def fetch(self, path: str) -> bytes | None:
-        """A file, by its path from the checkout, or None if there is none."""
+    def fetch(self, folder: str, *, limit: int, skip: Collection[str] = ()) -> dict[str, bytes]:
+        """The first `limit` bytes of each regular file directly in a folder, by name.
+
+        `folder` is absolute or starts at the checkout, and a missing one is empty. Names in `skip`
+        are left out. Another thread may call this while `run` is under way.
+        """
 
     def release(self) -> None:
         """Give the place up. Safe to repeat."""
 
 
 class Backend(Protocol):
+    """Set the attribute `local` to True if commands run on this machine and inherit its shell."""
+
     def lease(self, candidate: Candidate) -> Lease:
         """A place that holds the candidate's files, and no other lease's changes."""
+
+
+@provided_by("env")
+class Variables(Protocol):
+    """The environment variables of code that we do not trust."""
+
+    def loaded(self) -> dict[str, str]:
+        """What the user handed over with `wmo env load`, read afresh."""
+
+    def inherited(self) -> dict[str, str]:
+        """This process's variables, less the keys of model providers and backends."""
+
+    def withheld(self) -> list[str]:
+        """The names of the keys that are set here, and neither inherited nor loaded."""
+
+    def mask(self, text: str) -> str:
+        """The text, with each key and each loaded value replaced by its name."""
