@@ -96,4 +96,7 @@ class Candidates(Protocol):
         """Write the files into a folder."""
 
     def changes(self, candidate: Candidate, folder: Path) -> dict[str, str | None]:
-        """How a checkout in `folder` now differs from the candidate."""
+        """How a checkout in `folder` now differs from the candidate, less what git ignores."""
+
+    def snapshot(self, repository: Path, message: str) -> Candidate:
+        """The user's working tree as a child of HEAD. Their index and branch stay as they are."""

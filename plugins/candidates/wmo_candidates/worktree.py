@@ -1,0 +1,119 @@
+"""The `worktree` backend: a temporary checkout on this machine."""
+
+import os
+import subprocess
+import tempfile
+import threading
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from wmo_candidates.process import finish
+from wmo_candidates.store import GitCandidates
+from wmo_candidates.tree import SUBMODULE
+from wmo_core import Candidate, Context, Finished, InfrastructureError, UsageError, Variables
+
+# The janitor hears which process groups are alive. When its input closes, as it does even if wmo
+# is killed, it ends them and removes the folder.
+_JANITOR = """
+while read -r line; do groups=$line; done
+for group in $groups; do kill -s KILL -- "-$group"; done
+rm -rf -- "$1" || { chmod -R u+rwx "$1"; rm -rf -- "$1"; }
+"""
+
+
+class WorktreeBackend:
+    local = True
+
+    def __init__(self, context: Context) -> None:
+        self._store = GitCandidates(context)
+        self._variables = context.service(Variables)
+
+    def lease(self, candidate: Candidate) -> "LocalLease":
+        lease = LocalLease(self._variables.inherited())
+        try:
+            self._check_out(candidate, Path(lease.folder))
+        except BaseException:
+            lease.release()
+            raise
+        return lease
+
+    def _check_out(self, candidate: Candidate, folder: Path) -> None:
+        tree = self._store.stored(candidate)
+        tree.commit.check_out(folder, folder / ".git")
+        if not (candidate.repository and (folder / ".gitmodules").exists()):
+            return
+        for path, entry in tree.entries.items():
+            if entry.mode == SUBMODULE and (candidate.repository / path / ".git").exists():
+                with suppress(UsageError):  # one that the user has not fetched stays empty
+                    inner = self._store.get(entry.blob, candidate.repository / path)
+                    self._check_out(inner, folder / path)
+
+
+class LocalLease:
+    """Outside the root and the user's repository, so that no tool finds either by looking up."""
+
+    def __init__(self, inherited: Mapping[str, str]) -> None:
+        home = Path(tempfile.mkdtemp(prefix="wmo-")).resolve()
+        self.folder, self.scratch = str(home / "checkout"), str(home / "scratch")
+        self._inherited = inherited
+        self._groups: set[int] = set()
+        self._lock = threading.Lock()
+        self._janitor = subprocess.Popen(
+            ["/bin/sh", "-c", _JANITOR, "wmo-janitor", home],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={"PATH": os.environ.get("PATH", "") + os.pathsep + os.defpath},
+            start_new_session=True,
+        )
+        for folder in (self.folder, self.scratch):
+            Path(folder).mkdir()
+
+    def run(
+        self, command: str, *, env: Mapping[str, str], stdin: str = "", timeout: float | None = None
+    ) -> Finished:
+        with tempfile.TemporaryFile() as given:
+            given.write(stdin.encode(errors="replace"))
+            given.seek(0)
+            try:
+                process = subprocess.Popen(
+                    ["/bin/sh", "-c", command],
+                    cwd=self.folder,
+                    env={**self._inherited, "PWD": self.folder, **env},
+                    stdin=given,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise InfrastructureError(
+                    f"cannot run a command in the checkout: {error}"
+                ) from error
+        try:
+            self._tell_janitor(process.pid, alive=True)
+            return finish(process, timeout)
+        finally:
+            self._tell_janitor(process.pid, alive=False)
+
+    def fetch(self, folder: str, *, limit: int, skip: Collection[str] = ()) -> dict[str, bytes]:
+        files = {}
+        with suppress(OSError), os.scandir(Path(self.folder, folder)) as entries:
+            for entry in entries:
+                if entry.name not in skip and entry.is_file(follow_symlinks=False):
+                    with suppress(OSError), Path(entry).open("rb") as file:
+                        files[entry.name] = file.read(min(limit, os.fstat(file.fileno()).st_size))
+        return files
+
+    def release(self) -> None:
+        assert self._janitor.stdin
+        with self._lock:
+            self._janitor.stdin.close()
+        self._janitor.wait()
+
+    def _tell_janitor(self, group: int, *, alive: bool) -> None:
+        assert self._janitor.stdin
+        with self._lock, suppress(BrokenPipeError, ValueError):  # it has been released
+            (self._groups.add if alive else self._groups.discard)(group)
+            self._janitor.stdin.write(" ".join(map(str, self._groups)).encode() + b"\n")
