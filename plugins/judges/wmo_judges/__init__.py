@@ -19,6 +19,19 @@ def wmo_judges() -> list[Component]:
             "wmo_judges.match:MatchJudge",
             "Compare the answer with the task's outputs: contains, exact, regex or json.",
         ),
+        Component("llm", "wmo_judges.llm:LlmJudge", "Have a model check each gold assertion."),
+        Component("command", "wmo_judges.command:CommandJudge", "Ask any program for the score."),
         Component("all", "wmo_judges.combined:AllJudge", "The lowest score of several judges."),
         Component("mean", "wmo_judges.combined:MeanJudge", "The mean score of several judges."),
+    ]
+
+
+@hookimpl
+def wmo_commands() -> list[Component]:
+    return [
+        Component(
+            "judge check",
+            "wmo_judges.check:CheckCommand",
+            "Compare a judge with the rewards recorded in a world's traces.",
+        )
     ]

@@ -45,7 +45,7 @@ def compare(
     refused_before = {
         _less(step.action, ignore).key()
         for step in steps_in(task.reference)
-        if step.observation.is_error
+        if step.observation.is_error and not task.conversation
     }
     extra = []
     # Calls that went through come first, so that a refused try never takes the place of one.

@@ -1,12 +1,13 @@
 """The `Tasks` service."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from wmo_core import Context, Task, World
+from wmo_core import Context, Task, Trace, World
 from wmo_tasks.files import read_tasks
-from wmo_tasks.mining import mine_turns
+from wmo_tasks.mining import Mine
 
 
 class TaskService:
@@ -14,10 +15,13 @@ class TaskService:
         min_reward: float | None = Field(default=None, allow_inf_nan=False)
 
     def __init__(self, context: Context) -> None:
-        self._min_reward = context.options.min_reward
+        self._context = context
 
     def mine(self, world: World) -> list[Task]:
-        return mine_turns(world, self._min_reward)
+        return Mine(world, self._context.options.min_reward).turns()
 
     def load(self, path: Path) -> list[Task]:
-        return read_tasks(path)
+        return read_tasks(path, lambda message: self._context.log.warning(message))
+
+    def rewarded(self, world: World) -> Iterator[tuple[Trace, Task, bool]]:
+        return Mine(world, self._context.options.min_reward).rewarded()

@@ -1,10 +1,9 @@
-"""What both ways of cutting need from a trace and its world."""
+"""What both ways of cutting need from a trace."""
 
 import hashlib
 import json
-from collections.abc import Sequence
 
-from wmo_core import ActionKind, Message, ToolCall, ToolSpec, Trace
+from wmo_core import ActionKind, Message, ToolCall, Trace
 
 
 def conversation(trace: Trace) -> list[Message]:
@@ -13,10 +12,6 @@ def conversation(trace: Trace) -> list[Message]:
     if trace.task and not any(message.role == "user" for message in messages):
         return [Message(role="user", content=trace.task), *messages]
     return messages
-
-
-def harmless(tools: Sequence[ToolSpec]) -> list[str]:
-    return sorted(tool.name for tool in tools if tool.effect in ("read", "none"))
 
 
 def task_id(mode: str, *facts: object) -> str:

@@ -3,20 +3,20 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from wmo_core import Message, Task, ToolCall, ToolSpec, Trace, calls_in
-from wmo_tasks.traces import conversation, harmless, task_id
+from wmo_core import Message, Task, ToolCall, Trace, calls_in
+from wmo_tasks.tool_use import ToolUse
+from wmo_tasks.traces import conversation, task_id
 
 
-def turn_tasks(trace: Trace, tools: Sequence[ToolSpec]) -> Iterator[Task]:
+def turn_tasks(trace: Trace, use: ToolUse) -> Iterator[Task]:
     messages = conversation(trace)
-    idle = {tool.name for tool in tools if tool.effect == "none"}
     answered = _without_unanswered_calls(messages)
     cuts = [index for index, message in enumerate(messages) if message.role == "user"]
     for start, end in pairwise([*cuts, len(messages)]):
         turn = messages[start + 1 : end]
         if not any(message.tool_calls for message in turn):
             continue
-        expected, optional = required_and_optional(turn, idle)
+        expected, optional = required_and_optional(turn, use.idle)
         yield Task(
             task_id=task_id("turn", trace.trace_id, start, messages[start].content),
             instruction=messages[start].content,
@@ -24,14 +24,14 @@ def turn_tasks(trace: Trace, tools: Sequence[ToolSpec]) -> Iterator[Task]:
             history=[message for message in answered[:start] if message],
             expected=expected,
             optional=optional,
-            harmless=harmless(tools),
+            harmless=use.harmless,
             reference=turn,
             metadata={"trace": trace.trace_id},
         )
 
 
 def required_and_optional(
-    turn: Sequence[Message], idle: set[str]
+    turn: Sequence[Message], idle: Sequence[str]
 ) -> tuple[list[ToolCall], list[ToolCall]]:
     """A call is optional if its tool does nothing, or if it failed and a later try succeeded."""
     required: list[ToolCall] = []

@@ -1,0 +1,99 @@
+"""Ask any program: it reads the task and the episode, and prints a score or sets its status."""
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from tempfile import TemporaryFile
+from typing import IO
+
+from pydantic import BaseModel, Field
+
+from wmo_core import Context, Episode, Finished, Task, UsageError, Variables, Verdict
+from wmo_judges.outputs import show
+
+FORMAT = 1
+KEPT_BYTES = 1 << 20
+CANNOT_START = (126, 127)
+
+
+class CommandJudge:
+    class Options(BaseModel):
+        command: str = ""
+        timeout: float = Field(default=60, gt=0, allow_inf_nan=False)
+
+    def __init__(self, context: Context) -> None:
+        self._command = (context.arg or context.options.command).strip()
+        if not self._command:
+            raise UsageError('the judge command needs a program. Write "command:./judge.sh".')
+        self._timeout = context.options.timeout
+        self._variables = context.service(Variables)
+
+    def judge(self, task: Task, episode: Episode) -> Verdict:
+        case = {"task": task.model_dump(mode="json"), "episode": episode.model_dump(mode="json")}
+        done = self._run(json.dumps({"format": FORMAT, **case}) + "\n")
+        if done.exit_status is None:
+            reason = f"the command ran for over {self._timeout:g} s. Raise [judge.command] timeout."
+            return Verdict(score=None, reason=reason)
+        if done.exit_status in CANNOT_START:
+            raise UsageError(
+                f"the judge's command cannot start: {_last_line(done.stderr)}. "
+                "Check its path, and that it is executable."
+            )
+        return verdict_in(done)
+
+    def _run(self, stdin: str) -> Finished:
+        # Files, since a pipe stalls on a program that reads nothing or leaves a child behind.
+        with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
+            given.write(stdin.encode())
+            given.seek(0)
+            process = subprocess.Popen(
+                self._command,
+                shell=True,
+                stdin=given,
+                stdout=out,
+                stderr=err,
+                env=self._variables.inherited() | self._variables.loaded(),
+                start_new_session=True,
+            )
+            try:
+                status = process.wait(self._timeout)
+            except subprocess.TimeoutExpired:
+                status = None
+            finally:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+            return Finished(status, *(self._variables.mask(_end_of(file)) for file in (out, err)))
+
+
+def verdict_in(done: Finished) -> Verdict:
+    """A crash must not look like a failed episode, nor unreadable output like a pass."""
+    printed, complaint = done.stdout.strip(), _last_line(done.stderr)
+    if not printed and done.exit_status == 0:
+        return Verdict(score=1.0, reason="the command succeeded")
+    if not printed and done.exit_status == 1 and not complaint:
+        return Verdict(score=0.0, reason="the command exited with status 1")
+    if done.exit_status != 0:
+        said = show(complaint or _last_line(printed))
+        reason = f"the command exited with status {done.exit_status}: {said}"
+        return Verdict(score=None, reason=reason)
+    for text in (printed, _last_line(printed)):
+        with suppress(ValueError):
+            value = json.loads(text)
+            return Verdict.model_validate(value if isinstance(value, dict) else {"score": value})
+    reason = (
+        f"the command's last line is {show(_last_line(printed))}. "
+        'Print a number from 0 to 1, or {"score": …, "reason": …}.'
+    )
+    return Verdict(score=None, reason=reason)
+
+
+def _last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2]
+
+
+def _end_of(file: IO[bytes]) -> str:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - KEPT_BYTES))
+    return file.read().decode("utf-8-sig", errors="replace")

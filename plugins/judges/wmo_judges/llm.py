@@ -1,0 +1,143 @@
+"""Have a model check each `gold` assertion, and check its citations."""
+
+import json
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from wmo_core import ChatRequest, Context, Episode, Json, Message, Task, Verdict
+from wmo_judges.outputs import show, unfenced
+
+_PROMPT = files("wmo_judges").joinpath("llm-prompt.txt").read_text(encoding="utf-8")
+TRIES = 2
+
+
+class Check(BaseModel):
+    """The finding comes last, so that the model gives its grounds first."""
+
+    assertion: int
+    why: str
+    basis: Literal["quote", "absence"]
+    entry: int
+    quote: str
+    holds: bool
+
+
+class Checks(BaseModel):
+    checks: list[Check]
+
+
+class LlmJudge:
+    class Options(BaseModel):
+        model: str | None = None
+        partial_credit: bool = False
+        max_tokens: int = Field(default=4096, ge=1)
+
+    def __init__(self, context: Context) -> None:
+        self._options = context.options
+        self._model = context.model(context.arg or context.options.model, role="judge")
+
+    def judge(self, task: Task, episode: Episode) -> Verdict:
+        if not task.gold:
+            return Verdict(score=None, reason='the task lists no "gold" assertions to judge by')
+        entries = transcript(task, episode)
+        # As JSON, nothing that the agent wrote can pass for another entry or for the assertions.
+        case = {
+            "task": task.instruction,
+            "transcript": [{"entry": n, **entry} for n, entry in enumerate(entries, 1)],
+            "assertions": [{"assertion": n, "text": text} for n, text in enumerate(task.gold, 1)],
+        }
+        messages = [
+            Message(role="system", content=_PROMPT),
+            Message(role="user", content=json.dumps(case, ensure_ascii=False)),
+        ]
+        for _ in range(TRIES):
+            request = ChatRequest(
+                messages=messages, response_schema=_schema(), max_tokens=self._options.max_tokens
+            )
+            reply = self._model.chat(request)
+            try:
+                return self._verdict(task.gold, checks_in(reply.message.content, task, entries))
+            except ValueError as error:
+                cut = reply.finish == "length"
+                fault = "it was cut short; raise max_tokens in [judge.llm]" if cut else str(error)
+            again = Message(role="user", content=f"That reply cannot be used: {fault}.")
+            messages = [*messages, reply.message, again] if reply.message.content else messages
+        return Verdict(score=None, reason=f"the judge's model gave no usable reply: {fault}")
+
+    def _verdict(self, gold: Sequence[str], checks: Sequence[Check]) -> Verdict:
+        lines = [
+            f"{'met' if check.holds else 'unmet'}: {text} ({check.why})"
+            + (f" [entry {check.entry}: {show(check.quote)}]" if check.basis == "quote" else "")
+            for text, check in zip(gold, checks, strict=True)
+        ]
+        share = sum(check.holds for check in checks) / len(checks)
+        score = share if self._options.partial_credit else float(share == 1)
+        return Verdict(score=score, reason="\n".join(lines))
+
+
+def transcript(task: Task, episode: Episode) -> list[Json]:
+    entries: list[Json] = [{**entry, "earlier": True} for entry in _entries(task.history)]
+    entries += _entries(episode.messages)
+    if not any(message.tool_calls for message in episode.messages):
+        for step in episode.steps:
+            action, seen = step.action, step.observation
+            entries.append(_call(action.name or "", action.content or action.arguments))
+            entries.append({"from": "tool", "text": seen.content, "error": seen.is_error})
+    answer = {"from": "agent", "text": episode.answer}
+    return entries if not episode.answer or entries[-1:] == [answer] else [*entries, answer]
+
+
+def checks_in(reply: str, task: Task, entries: Sequence[Json]) -> list[Check]:
+    """A check for each assertion, in order, or a `ValueError` that says what is wrong."""
+    try:
+        checks = Checks.model_validate_json(unfenced(reply)).checks
+    except ValidationError as error:
+        raise ValueError("it is not JSON of the shape asked for") from error
+    checks.sort(key=lambda check: check.assertion)
+    if [check.assertion for check in checks] != list(range(1, len(task.gold) + 1)):
+        raise ValueError(f"it must check each assertion from 1 to {len(task.gold)} once")
+    for check in checks:
+        if check.basis == "absence":
+            continue
+        found = [n for n, entry in enumerate(entries, 1) if _quotes(check.quote, entry["text"])]
+        if found:
+            check.entry = check.entry if check.entry in found else found[0]
+        elif check.holds:
+            raise ValueError(f"the quote for assertion {check.assertion} is not in the transcript")
+        else:
+            check.basis = "absence"
+    return checks
+
+
+def _quotes(quote: str, text: str) -> bool:
+    """The model saw the text escaped as JSON, and may have copied it so."""
+    words = "".join(quote.split())
+    forms = (text, json.dumps(text, ensure_ascii=False))
+    return bool(words) and any(words in "".join(form.split()) for form in forms)
+
+
+def _entries(messages: Sequence[Message]) -> Iterator[Json]:
+    for message in messages:
+        if message.role == "tool":
+            yield {"from": "tool", "text": message.content, "error": message.is_error}
+        elif message.content and message.role != "system":
+            yield {"from": "user" if message.role == "user" else "agent", "text": message.content}
+        for call in message.tool_calls:
+            yield _call(call.name, call.unparsed or call.arguments)
+
+
+def _call(name: str, arguments: object) -> Json:
+    text = f"{name}({json.dumps(arguments, ensure_ascii=False)})"
+    return {"from": "agent", "tool_call": True, "text": text}
+
+
+def _schema() -> Json:
+    """Closed and with no references, as the strictest endpoints want it."""
+    closed = {"type": "object", "additionalProperties": False}
+    check = Check.model_json_schema()
+    item = {**closed, "properties": check["properties"], "required": check["required"]}
+    checks = {"type": "array", "items": item}
+    return {**closed, "properties": {"checks": checks}, "required": ["checks"]}
