@@ -1,5 +1,6 @@
 """A conversation with a model, and the receipt for it."""
 
+import json
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ __all__ = [
     "ChatRequest",
     "Json",
     "Message",
+    "Reasoning",
     "Receipt",
     "ToolCall",
     "ToolSpec",
@@ -42,6 +44,25 @@ class ToolCall(BaseModel):
     arguments: Json = {}
     unparsed: str | None = None
 
+    @classmethod
+    def written(cls, id: str, name: str, arguments: Any) -> "ToolCall":
+        """A call whose arguments are as a model wrote them: JSON text, an object, or neither."""
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
+        try:
+            value = json.loads(text.strip() or "{}")
+            json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+            return cls(id=id, name=name, arguments=value)
+        except (ValueError, RecursionError):
+            return cls(id=id, name=name, unparsed=text)
+
+
+class Reasoning(BaseModel):
+    """What a model thought. `blocks` are its whole turn as `api` sent it, and go back unchanged."""
+
+    text: str = ""
+    api: str = ""
+    blocks: list[Json] = []
+
 
 class Message(BaseModel):
     role: Literal["system", "user", "assistant", "tool"]
@@ -49,6 +70,7 @@ class Message(BaseModel):
     tool_calls: list[ToolCall] = []
     tool_call_id: str | None = None
     is_error: bool = False
+    reasoning: Reasoning | None = None
 
 
 class ChatRequest(BaseModel):
@@ -63,11 +85,12 @@ class ChatRequest(BaseModel):
 
 
 class Usage(BaseModel):
-    """Cached tokens are a part of the input, and reasoning tokens a part of the output."""
+    """Tokens read from or written to a cache are part of the input; reasoning is output."""
 
     input_tokens: int = 0
     output_tokens: int = 0
     cached_input_tokens: int = 0
+    cache_write_tokens: int = 0
     reasoning_tokens: int = 0
 
 
@@ -80,7 +103,10 @@ class ChatReply(BaseModel):
 
 
 class Receipt(Usage):
-    """One model call. `model` is `PROVIDER:MODEL`; `usd` is None where the price is unknown."""
+    """One model call. `model` is `PROVIDER:MODEL`; `usd` is None where the price is unknown.
+
+    `fallback_for` names the model that failed, where this one stood in. A `replayed` call is free.
+    """
 
     model: str
     role: str
@@ -88,6 +114,8 @@ class Receipt(Usage):
     candidate: str | None = None
     usd: float | None = None
     seconds: float = 0.0
+    fallback_for: str | None = None
+    replayed: bool = False
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
 

@@ -1,11 +1,14 @@
 """From a chat request to a reply and its receipt."""
 
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from typing import Protocol
 
-from wmo_core.data.chat import Bill, ChatReply, ChatRequest, Receipt, Usage
+from wmo_core.data.chat import Bill, ChatReply, ChatRequest, Json, Receipt, Usage
+from wmo_core.errors import InfrastructureError
 
-__all__ = ["Meter", "Model", "Provider", "Receipts"]
+__all__ = ["ChatApi", "Http", "LostReplyError", "Meter", "Model", "Provider", "Receipts"]
 
 
 class Provider(Protocol):
@@ -15,7 +18,38 @@ class Provider(Protocol):
     """
 
     def chat(self, request: ChatRequest) -> ChatReply:
-        """One attempt. Raise `InfrastructureError`, `CandidateError` or `UsageError` by owner."""
+        """One attempt. Raise `InfrastructureError`, `CandidateError` or `UsageError` by owner.
+
+        An error with a `retry_after`, even of 0, tells the meter that it is being throttled.
+        """
+
+
+class LostReplyError(InfrastructureError):
+    """The model was at work, but no usable reply came. The attempt may have been billed."""
+
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True)
+class ChatApi:
+    """All that is particular to one vendor's JSON API.
+
+    `headers` is given the body, in case it must be signed. `credentials` names where the key comes
+    from, for errors. When the endpoint refuses a request with a message that matches a pattern in
+    `concessions`, that function edits the body, then and from then on.
+    """
+
+    url: str
+    headers: Callable[[bytes], Mapping[str, str]]
+    credentials: str
+    write: Callable[[ChatRequest], Json]
+    read: Callable[[Json], ChatReply]
+    concessions: Mapping[str, Callable[[Json], object]] = field(default_factory=dict)
+
+
+class Http(Protocol):
+    def provider(self, api: ChatApi) -> Provider:
+        """A provider that keeps connections, gives each failure an owner, and hides the key."""
 
 
 class Receipts(Protocol):
@@ -44,6 +78,9 @@ class Meter(Protocol):
 
     def assign(self, role: str, spec: str) -> None:
         """Choose the model that a role gets when it names none."""
+
+    def adopt(self, spec: str, provider: Provider) -> None:
+        """Let `spec` name a provider that is already built."""
 
     def open_account(
         self, run: str | None, *, max_usd: float | None = None, spent: float = 0

@@ -1,0 +1,170 @@
+"""One attempt at a chat request, over a connection that is kept for the next."""
+
+import json
+import re
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from ssl import SSLContext
+
+import httpx
+
+from wmo_core import (
+    ChatApi,
+    ChatReply,
+    ChatRequest,
+    Context,
+    InfrastructureError,
+    Json,
+    LostReplyError,
+    UsageError,
+    WmoError,
+    describe,
+)
+from wmo_http import failures
+from wmo_http.conversation import restored, well_formed
+
+CONNECT_SECONDS = 15.0
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class HttpProviders:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def provider(self, api: ChatApi) -> "HttpProvider":
+        return HttpProvider(api, self._context)
+
+
+class HttpProvider:
+    native_tools = True
+
+    def __init__(self, api: ChatApi, context: Context) -> None:
+        self._api, self._context = api, context
+        self._url = _address(api.url)
+        self._place = str(self._url.copy_with(userinfo=b"", query=None))
+        self._conceded: frozenset[str] = frozenset()
+        self._reached = False
+        self._idle: list[httpx.Client] = []
+        weakref.finalize(self, _close, self._idle)
+
+    def chat(self, request: ChatRequest) -> ChatReply:
+        sendable, conceded = well_formed(request), self._conceded
+        while True:
+            body = self._api.write(sendable)
+            for pattern, concede in self._api.concessions.items():
+                if pattern in conceded:
+                    concede(body)
+            answer = self._post(body, request.timeout)
+            if not isinstance(answer, failures.Failure):
+                self._conceded |= conceded
+                return restored(self._read(answer), request)
+            asked_for = failures.concession(answer, self._api.concessions.keys() - conceded)
+            if asked_for is None:
+                raise failures.blame(answer, self._place, self._api.credentials, request)
+            self._context.log.info("changed a request that was refused", reason=answer.message)
+            conceded |= {asked_for}
+
+    def _read(self, answer: Json) -> ChatReply:
+        try:
+            return self._api.read(answer)
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
+            raise InfrastructureError(
+                f"{self._place} sent JSON that is not a model's reply ({type(error).__name__}). "
+                "Check the base URL."
+            ) from None
+
+    def _post(self, body: Json, timeout: float | None) -> Json | failures.Failure:
+        content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        headers = {"Content-Type": "application/json", **self._api.headers(content)}
+        if not all(value.isascii() and value.isprintable() for value in headers.values()):
+            raise UsageError(
+                f"{self._api.credentials} holds a character that no key has. Copy it again."
+            )
+        limits = httpx.Timeout(timeout, connect=min(timeout or CONNECT_SECONDS, CONNECT_SECONDS))
+        request = httpx.Request(
+            "POST",
+            self._url,
+            content=content,
+            headers={"User-Agent": "wmo", **headers},
+            extensions={"timeout": limits.as_dict()},
+        )
+        response = None
+        try:
+            with self._connection() as client:
+                # Redirects are not followed, since the key would go with them.
+                response = client.send(request, stream=True)
+                self._reached = True
+                try:
+                    response.read()
+                finally:
+                    response.close()
+        except httpx.HTTPError as error:
+            raise self._broken(error, response, self._secrets(headers)) from None
+        answer = _decoded(response.content)
+        if response.is_success and isinstance(answer, dict) and not answer.get("error"):
+            return answer
+        return failures.Failure.of(response, answer, self._secrets(headers))
+
+    def _broken(
+        self, error: httpx.HTTPError, response: httpx.Response | None, secrets: list[str]
+    ) -> WmoError:
+        cause = failures.redacted(describe(error), secrets)
+        if isinstance(error, httpx.ReadTimeout):
+            return LostReplyError(f"{self._place} did not answer in time.")
+        if response is not None and response.is_success:
+            return LostReplyError(f"the reply from {self._place} was cut short: {cause}.")
+        # An address that has never accepted a connection is wrong, or its server is not started.
+        unreachable = isinstance(error, httpx.ConnectError) and not self._reached
+        return InfrastructureError(
+            f"cannot reach {self._place}: {cause}. Check the address, and that the server is up.",
+            retry=not unreachable,
+        )
+
+    def _secrets(self, headers: Mapping[str, str]) -> list[str]:
+        secret = re.compile("auth|key|token|secret", re.IGNORECASE)
+        given = [*headers.items(), *self._url.params.items(), ("secret", self._url.password)]
+        return [value.removeprefix("Bearer ") for name, value in given if secret.search(name)]
+
+    @contextmanager
+    def _connection(self) -> Iterator[httpx.Client]:
+        """A client for this call alone: a shared pool spends CPU on every connection it holds."""
+        try:
+            client = self._idle.pop()
+        except IndexError:
+            client = httpx.Client(verify=_certificates(), trust_env=self._url.host not in LOOPBACK)
+        try:
+            yield client
+        finally:
+            self._idle.append(client)
+
+
+def _address(url: str) -> httpx.URL:
+    try:
+        address = httpx.URL(url)
+        if address.scheme in ("http", "https") and address.host:
+            return address
+    except httpx.InvalidURL:
+        pass
+    raise UsageError("the endpoint's address is not a URL. Write it as http://localhost:8000/v1.")
+
+
+def _decoded(content: bytes) -> object:
+    try:
+        value = json.loads(content.decode("utf-8-sig", errors="replace"))
+    except (ValueError, RecursionError):
+        return None
+    if b"\\ud" in content or b"\\uD" in content:  # half an emoji could never be saved as UTF-8
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
+
+
+@cache
+def _certificates() -> SSLContext:
+    return httpx.create_ssl_context()
+
+
+def _close(clients: list[httpx.Client]) -> None:
+    for client in clients:
+        client.close()

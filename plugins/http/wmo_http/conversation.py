@@ -1,0 +1,68 @@
+"""Recorded conversations break rules that the vendors enforce. Mend them on the way out."""
+
+import hashlib
+import re
+
+from wmo_core import ChatReply, ChatRequest, Message, ToolCall
+
+VALID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+NO_RESULT = "No result was recorded."
+
+
+def well_formed(request: ChatRequest) -> ChatRequest:
+    """Tools have valid names, and each call has an id of its own and one result right after it."""
+    messages: list[Message] = []
+    used: set[str] = set()
+    waiting: list[tuple[str, ToolCall]] = []  # the id that a call came with, and the call as sent
+    for message in request.messages:
+        if message.role == "tool" and waiting:
+            ids = [original for original, _ in waiting]
+            _, call = waiting.pop(
+                ids.index(message.tool_call_id) if message.tool_call_id in ids else 0
+            )
+            messages.append(message.model_copy(update={"tool_call_id": call.id}))
+            continue
+        messages += _unanswered(waiting)
+        waiting = [(call.id, _sendable(call, used)) for call in message.tool_calls]
+        if waiting:
+            message = message.model_copy(update={"tool_calls": [call for _, call in waiting]})
+        elif message.role == "tool":
+            message = Message(role="user", content=message.content)
+        messages.append(message)
+    tools = [
+        tool if VALID.fullmatch(tool.name) else tool.model_copy(update={"name": _valid(tool.name)})
+        for tool in request.tools
+    ]
+    return request.model_copy(update={"messages": messages + _unanswered(waiting), "tools": tools})
+
+
+def restored(reply: ChatReply, request: ChatRequest) -> ChatReply:
+    """The reply, with each tool under the name that the request gave it, and an id on each call."""
+    names = {_valid(tool.name): tool.name for tool in request.tools}
+    for place, call in enumerate(reply.message.tool_calls):
+        call.name = names.get(call.name, call.name)
+        call.id = call.id or f"call_{len(request.messages)}_{place}"
+    return reply
+
+
+def _sendable(call: ToolCall, used: set[str]) -> ToolCall:
+    id_ = call.id
+    while id_ in used or not VALID.fullmatch(id_):
+        id_ = _digest(f"{id_} {len(used)}")
+    used.add(id_)
+    return call.model_copy(update={"id": id_, "name": _valid(call.name)})
+
+
+def _unanswered(waiting: list[tuple[str, ToolCall]]) -> list[Message]:
+    return [Message(role="tool", content=NO_RESULT, tool_call_id=call.id) for _, call in waiting]
+
+
+def _valid(name: str) -> str:
+    if VALID.fullmatch(name):
+        return name
+    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:54]}_{_digest(name)}"
+
+
+def _digest(text: str) -> str:
+    """Nine letters and digits, which is the only form of id that Mistral takes."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:9]

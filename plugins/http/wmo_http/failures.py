@@ -1,0 +1,134 @@
+"""Who owns a failed response: the user, the candidate or the infrastructure."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+import httpx
+
+from wmo_core import (
+    CandidateError,
+    ChatRequest,
+    InfrastructureError,
+    NoNativeToolsError,
+    UsageError,
+    WmoError,
+)
+
+# Vendors use one status for many causes, so the cause is read from the body.
+NO_MONEY = (
+    r"insufficient[_ ](quota|credits|balance|funds)|credit balance|billing_(error|hard|not_active)"
+    r"|specified \w* ?API usage limits|spend_limit"
+)
+WRONG_KEY = (
+    r"api[_ ]key[_ ](is )?(not valid|invalid)|(invalid|incorrect)[_ ]api[_ ]key|valid api key"
+)
+NO_MODEL = r"model_not_found|model identifier is invalid|not a valid model|on-demand throughput"
+TOO_LONG = (
+    r"context[_ ](length|size|window|limit)|(prompt|input) is too long|too many (input )?tokens"
+    r"|maximum (prompt|model) length|request[_ ]too[_ ]large|input token count|string_above_max"
+)
+FILTERED = r"content[_ ](filter|policy|management)|invalid_prompt|\bflagged\b"
+NO_TOOLS = (
+    r"(not|n't) support (tool|function)|support tool use|enable-auto-tool-choice|--jinja"
+    r"|(tools?|tool use|(tool|function) calling)\W+(is |are )?(not |un)supported"
+    r"|(unsupported|unknown|unrecognized) (param|field|request arg)[^.]{0,24}\btools\b"
+)
+BROKEN_CALL = r"tool_use_failed|(failed to parse|error parsing) tool call"
+PASSING = (408, 409, 424, 425, 429)
+THROTTLED = (429, 529)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A response that is no reply. `message` is for people, and `body` for patterns."""
+
+    status: int
+    message: str
+    body: str = ""
+    retry_after: float | None = None
+
+    @classmethod
+    def of(cls, response: httpx.Response, answer: Any, secrets: list[str]) -> "Failure":
+        status, text = response.status_code, response.text[:20_000]
+        if answer is not None:
+            body = redacted(json.dumps(answer, ensure_ascii=False)[:20_000], secrets)
+            message = _message(answer) or body
+            if response.is_success and (code := re.search(r'"code": "?([45]\d\d)\b', body)):
+                status = int(code[1])  # a gateway that had begun its answer when the model failed
+        elif text.lstrip().startswith("<"):
+            title = re.search(r"<title>([^<]*)", text, re.IGNORECASE)
+            body, message = "", "an HTML page" + (f' titled "{title[1].strip()}"' if title else "")
+        else:
+            body = redacted(text, secrets)
+            message = body.strip() or "an empty body"
+        message = " ".join(redacted(message, secrets).split())[:300].rstrip(".")
+        return cls(status, message, body, retry_after(response.headers, time.time()))
+
+    def says(self, pattern: str) -> bool:
+        return re.search(pattern, self.body, re.IGNORECASE) is not None
+
+
+def blame(failure: Failure, place: str, credentials: str, request: ChatRequest) -> WmoError:
+    status, said = failure.status, f"{place} answered {failure.status}: {failure.message}."
+    if status == 402 or failure.says(NO_MONEY):
+        return UsageError(f"{said}\nThe account is out of credit. Add some, or use another key.")
+    if status == 429 and failure.says(r"request too large"):
+        return InfrastructureError(f"{said}\nRaise the account's rate limit.", retry=False)
+    if status in THROTTLED:
+        return InfrastructureError(said, retry_after=failure.retry_after or 0.0)
+    if status == 413 or failure.says(TOO_LONG):
+        return CandidateError(f"the prompt is too long for the model: {failure.message}.")
+    if 400 <= status < 500 and failure.says(FILTERED):
+        return CandidateError(f"a content filter refused the prompt: {failure.message}.")
+    if request.tools and failure.says(NO_TOOLS):
+        return NoNativeToolsError(said)
+    if failure.says(BROKEN_CALL):
+        return CandidateError(f"the model wrote a broken tool call: {failure.message}.")
+    if status in (401, 403) or failure.says(WRONG_KEY):
+        return UsageError(f"{said}\nCheck {credentials}, and that it may use this model.")
+    if status in (404, 405) or 300 <= status < 400 or failure.says(NO_MODEL):
+        return UsageError(f"{said}\nCheck the model's name and the base URL.")
+    passing = status in PASSING or status < 300 or (status >= 500 and status != 501)
+    return InfrastructureError(said, retry=passing, retry_after=failure.retry_after)
+
+
+def concession(failure: Failure, patterns: Iterable[str]) -> str | None:
+    """The pattern that names what was wrong with a request, if changing it could help."""
+    if failure.status not in (400, 422) or failure.says(TOO_LONG):
+        return None
+    return next(filter(failure.says, sorted(patterns)), None)
+
+
+def retry_after(headers: Mapping[str, str], now: float) -> float | None:
+    """Seconds to wait. `Retry-After` holds seconds or a date; OpenAI also sends milliseconds."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        try:
+            if math.isfinite(seconds := float(headers.get(name, "")) * unit):
+                return max(seconds, 0.0)
+        except ValueError:
+            continue
+    date = parsedate_tz(headers.get("retry-after", ""))
+    return max(mktime_tz(date) - now, 0.0) if date else None
+
+
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    """Endpoints quote a wrong key back, whole or with its middle starred out."""
+    for secret in secrets:
+        if len(secret) >= 6:  # a shorter one is a placeholder, and may be a part of any word
+            text = text.replace(secret, "[key]")
+    return re.sub(r"\b[\w-]{1,16}\*{4,}\w{0,8}", "[key]", text)
+
+
+def _message(answer: Any) -> str:
+    if isinstance(answer, list) and answer:
+        return _message(answer[0])
+    if isinstance(answer, dict):
+        fields = ("error", "message", "Message", "detail")
+        return next((_message(answer[name]) for name in fields if answer.get(name)), "")
+    return answer if isinstance(answer, str) else ""

@@ -1,0 +1,87 @@
+"""One attempt at any provider, however it behaves: it ends in time, with an error of our kinds."""
+
+import contextvars
+import os
+import re
+import threading
+from queue import Empty, SimpleQueue
+
+from wmo_core import (
+    ChatReply,
+    ChatRequest,
+    InfrastructureError,
+    LostReplyError,
+    Provider,
+    UsageError,
+    WmoError,
+    describe,
+)
+
+SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)(_|$)")
+
+
+def attempt(provider: Provider, spec: str, request: ChatRequest) -> ChatReply:
+    """The call has a thread of its own, because a provider that hangs cannot be stopped."""
+    results: SimpleQueue[object] = SimpleQueue()
+
+    def call() -> None:
+        try:
+            results.put(provider.chat(request))
+        except BaseException as error:
+            results.put(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(call,), daemon=True).start()
+    try:
+        result = results.get(timeout=request.timeout)
+    except Empty:
+        raise LostReplyError(f"{spec} did not answer in {request.timeout:.3g} seconds.") from None
+    if isinstance(result, BaseException):
+        raise result if isinstance(result, KeyboardInterrupt) else _ours(result, spec)
+    if not isinstance(result, ChatReply):
+        raise UsageError(f"{spec} must return a ChatReply, and returned {type(result).__name__}.")
+    if _is_empty(result):
+        lost = LostReplyError(f"{spec} sent an empty reply.")
+        lost.usage = result.usage
+        raise lost
+    return result
+
+
+def _is_empty(reply: ChatReply) -> bool:
+    """A model that chooses to say nothing still spends a token on ending its turn."""
+    said = reply.message.content.strip() or reply.message.tool_calls
+    return not said and reply.finish == "stop" and not (reply.usage and reply.usage.output_tokens)
+
+
+def _ours(error: BaseException, spec: str) -> WmoError:
+    text = str(error) if isinstance(error, WmoError) else f"{spec} failed: {describe(error)}"
+    safe = _without_keys(text)
+    if isinstance(error, WmoError):
+        error.args = (safe,)
+        ours = error
+    else:
+        ours = _by_status(error, safe)
+        ours.__cause__ = error
+    if safe != text:  # `--debug` would print the cause
+        ours.__cause__, ours.__suppress_context__ = None, True
+    return ours
+
+
+def _by_status(error: BaseException, text: str) -> WmoError:
+    """The errors of vendors' SDKs, and of HTTP clients, carry a status."""
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    status = getattr(error, "status_code", status)
+    if status in (401, 402, 403):
+        return UsageError(f"{text}\nCheck the key, and the account's credit.")
+    if status in (429, 529):
+        return InfrastructureError(text, retry_after=0.0)
+    if isinstance(status, int):
+        return InfrastructureError(text, retry=status >= 500 or status == 408)
+    kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+    return InfrastructureError(text, retry=bool(re.search("Connect|Timeout|Transport", kinds)))
+
+
+def _without_keys(text: str) -> str:
+    for name, value in os.environ.items():
+        if len(value.strip()) >= 8 and SECRET_NAME.search(name):
+            text = text.replace(value.strip(), "[key]")
+    return text

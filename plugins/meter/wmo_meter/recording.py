@@ -1,0 +1,133 @@
+"""Record each reply in a file, and give it back later in place of the model."""
+
+import hashlib
+import json
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from wmo_core import (
+    BudgetError,
+    CandidateError,
+    ChatReply,
+    ChatRequest,
+    NoNativeToolsError,
+    Receipt,
+    Usage,
+    UsageError,
+    parse,
+    read_text,
+)
+from wmo_meter.account import Account
+from wmo_meter.budget import as_sent
+
+# These errors are a part of a run's result. The others are accidents, which a replay is spared.
+RESULTS = {kind.__name__: kind for kind in (CandidateError, NoNativeToolsError, BudgetError)}
+
+
+class Entry(BaseModel):
+    """One line of a recording. Of the request it keeps only a hash."""
+
+    format: Literal[1] = 1
+    model: str
+    native_tools: bool
+    request: str
+    candidate: str | None = None
+    reply: ChatReply | None = None
+    error: tuple[Literal["CandidateError", "NoNativeToolsError", "BudgetError"], str] | None = None
+
+
+class Recorder:
+    def __init__(self, path: Path, account: Account) -> None:
+        self._path, self._account = path, account
+        self._lock = threading.Lock()
+        self._append("")
+        if read_text(path)[-1:] not in ("", "\n"):
+            self._append("\n")
+
+    def around(
+        self,
+        call: Callable[[], ChatReply],
+        spec: str,
+        native_tools: bool,
+        role: str,
+        request: ChatRequest,
+    ) -> ChatReply:
+        entry = Entry(
+            model=spec,
+            native_tools=native_tools,
+            request=_fingerprint(spec, role, request),
+            candidate=self._account.candidate,
+        )
+        try:
+            entry.reply = call()
+            return entry.reply
+        except tuple(RESULTS.values()) as error:
+            name = next(name for name, kind in RESULTS.items() if isinstance(error, kind))
+            entry = entry.model_copy(update={"error": (name, str(error))})
+            raise
+        finally:
+            if entry.reply or entry.error:
+                self._append(json.dumps(entry.model_dump(exclude_none=True)) + "\n")
+
+    def _append(self, text: str) -> None:
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._lock, self._path.open("ab", buffering=0) as file:
+                file.write(text.encode())
+        except OSError as error:
+            raise UsageError(
+                f"cannot record to {self._path}: {error.strerror}. Choose another path."
+            ) from error
+
+
+class Replay:
+    def __init__(self, path: Path, account: Account) -> None:
+        self._path, self._account = path, account
+        self._lock = threading.Lock()
+        self._unused: dict[str, list[Entry]] = defaultdict(list)
+        self.native_tools: dict[str, bool] = {}
+        for number, line in enumerate(read_text(path).split("\n"), 1):
+            if line.strip():
+                entry = _entry(line, f"{path} line {number}")
+                self._unused[entry.request].append(entry)
+                self.native_tools[entry.model] = entry.native_tools
+
+    def chat(self, spec: str, role: str, request: ChatRequest) -> ChatReply:
+        entry = self._take(spec, _fingerprint(spec, role, request))
+        if entry.reply is None:
+            name, message = entry.error or ("CandidateError", "no reply was recorded.")
+            raise RESULTS[name](message)
+        used = dict(entry.reply.usage or Usage())
+        self._account.record(Receipt(model=spec, role=role, usd=0.0, replayed=True, **used))
+        return entry.reply
+
+    def _take(self, spec: str, fingerprint: str) -> Entry:
+        """Each repeat of a request gets a reply of its own: its candidate's, where there is one."""
+        with self._lock:
+            if not (unused := self._unused[fingerprint]):
+                raise UsageError(
+                    f"{self._path} holds no reply from {spec} to this request, so the run differs "
+                    "from the recorded one. Use the same inputs and --rng-seed, or record it again."
+                )
+            own = (entry for entry in unused if entry.candidate == self._account.candidate)
+            entry = next(own, unused[0])
+            # How many calls learn at once that tools are refused depends on timing.
+            if not (entry.error and entry.error[0] == "NoNativeToolsError"):
+                unused.remove(entry)
+            return entry
+
+
+def _entry(line: str, where: str) -> Entry:
+    try:
+        return parse(Entry, json.loads(line), where)
+    except ValueError as error:
+        raise UsageError(f"{where} is not JSON. Remove that line, or record again.") from error
+
+
+def _fingerprint(spec: str, role: str, request: ChatRequest) -> str:
+    return hashlib.sha256(f"{spec} {role} ".encode() + as_sent(request)).hexdigest()
