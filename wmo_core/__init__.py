@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from wmo_core.protocols.search import *
     from wmo_core.protocols.tasks import *
     from wmo_core.protocols.worlds import *
+    from wmo_core.registry import *
     from wmo_core.terminal import *
 else:
     # Searched in this order, the lightest first.
@@ -36,6 +37,7 @@ else:
         "errors",
         "protocols.commands",
         "context",
+        "registry",
         "files",
         "terminal",
         "cli",

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pluggy
+
+from wmo_core import targets
 
 if TYPE_CHECKING:
     from wmo_core.data.runs import CandidateRecord, RunSummary
@@ -43,8 +45,8 @@ KINDS = {
 class Component:
     """A named, lazy factory.
 
-    `target` is `module:attr`. A class is built with the `Context` if its constructor takes an
-    argument, and its nested pydantic model `Options` validates its table in `wmo.toml`. A function
+    `target` is `module:attr`. A class is built with the `Context` if its constructor asks for
+    it, and its nested pydantic model `Options` validates its table in `wmo.toml`. A function
     stands for the kind's only method. `requires` maps each optional module that the component
     imports to the requirement that installs it.
     """
@@ -53,6 +55,14 @@ class Component:
     target: str
     summary: str = ""
     requires: Mapping[str, str] = field(default_factory=dict)
+
+    def load(self) -> Any:
+        """Import the target, or raise a `UsageError`."""
+        return targets.load(self.target)
+
+    def missing_install(self) -> str:
+        """The command that installs what it `requires` and lacks, or "" if it lacks nothing."""
+        return targets.missing_install(self)
 
 
 # mypy: disable-error-code="empty-body"

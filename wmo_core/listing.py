@@ -10,7 +10,6 @@ import importlib_metadata
 from wmo_core.hooks import API_VERSION
 from wmo_core.protocols.commands import Report
 from wmo_core.registry import Plugin, Registry
-from wmo_core.targets import missing_install
 from wmo_core.terminal import table
 
 _HELP = """\
@@ -58,6 +57,8 @@ def plugins(registry: Registry) -> Report:
         data.append({**facts, "provides": provides, "cause": plugin.cause, "problems": problems})
         notes += [f"{plugin.name}: {problem}" for problem in problems]
         text = "; ".join(f"{kind}: {', '.join(found)}" for kind, found in provides.items())
+        if plugin.events:
+            text = "; ".join(filter(None, [text, "listens to events"]))
         first, *more = textwrap.wrap(text, max(room, 40), break_on_hyphens=False) or [""]
         rows.append((plugin.name, plugin.version, plugin.status, first))
         rows += [("", "", "", line) for line in more]
@@ -69,7 +70,7 @@ def _problems(plugin: Plugin, names: Counter[tuple[str, str]]) -> list[str]:
     problems = [plugin.cause] if plugin.cause else []
     for kind, components in plugin.components.items():
         for component in components:
-            if command := missing_install(component):
+            if command := component.missing_install():
                 problems.append(f"the {kind} {component.name} needs: {command}")
             if names[kind, component.name] > 1:
                 full = f"{plugin.package}/{component.name}"

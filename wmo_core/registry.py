@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
+import re
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -14,10 +16,12 @@ import pluggy
 from wmo_core.errors import UsageError, describe, suggest
 from wmo_core.hooks import API_VERSION, KINDS, Component, Hooks
 
+__all__ = ["Plugin", "Registry"]
+
 
 @dataclass
 class Plugin:
-    """An installed plugin, and what became of loading it."""
+    """An installed plugin, and what became of loading it. `events` are the hooks it listens to."""
 
     name: str
     package: str = ""
@@ -26,9 +30,12 @@ class Plugin:
     status: Literal["ok", "disabled", "broken"] = "ok"
     cause: str = ""
     components: dict[str, list[Component]] = field(default_factory=dict)
+    events: list[str] = field(default_factory=list)
 
 
 class Registry:
+    """The plugins of one process. There is no global one."""
+
     def __init__(self) -> None:
         self.plugins: list[Plugin] = []
         self._manager = pluggy.PluginManager("wmo")
@@ -38,17 +45,9 @@ class Registry:
     def installed(cls, disabled: Collection[str] = ()) -> Registry:
         """Every plugin in the entry-point group `wmo`. A disabled one is never imported."""
         registry = cls()
-        # A plugin installed both alone and with the rest is one plugin; the lone copy is the one
-        # that Python imports, so it sorts last and wins.
-        points = sorted(
-            importlib_metadata.entry_points(group="wmo"),
-            key=lambda point: (point.name, not point.dist or point.dist.name != "wmo"),
-        )
-        for point in {(point.name, point.value): point for point in points}.values():
-            package, version = (point.dist.name, point.dist.version) if point.dist else ("", "")
-            plugin = Plugin(point.name, package, version, point.value)
+        for plugin, point in _entry_points():
             registry.plugins.append(plugin)
-            if plugin.name in disabled or package in disabled:
+            if plugin.name in disabled or plugin.package in disabled:
                 plugin.status = "disabled"
                 continue
             try:
@@ -81,15 +80,7 @@ class Registry:
             known = [component.name for _, component in self.components(kind)]
             raise UsageError(f'unknown {kind} "{name}". {suggest(bare, known)}{self.unloaded()}')
         if len(found) > 1:
-            owners = " and ".join(f"{p.package} (plugin {p.name})" for p, _ in found)
-            same_package = len({p.package for p, _ in found}) < len(found)
-            choices = " or ".join(
-                f"{p.name if same_package else p.package}/{bare}" for p, _ in found
-            )
-            raise UsageError(
-                f'the {kind} "{bare}" comes from both {owners}.\n'
-                f"Write {choices}, or list one under [plugins] disabled in wmo.toml."
-            )
+            raise UsageError(_clash(kind, bare, [plugin for plugin, _ in found]))
         return found[0][1]
 
     def unloaded(self) -> str:
@@ -107,36 +98,93 @@ class Registry:
                 f"it was written for plugin API {wanted!r}, and this wmo has API {API_VERSION}. "
                 "Upgrade whichever is older."
             )
-        self._check_spelling(hooks)
+        functions = self._hooks_of(hooks)
         components = {
-            kind: _announced(hook, getattr(hooks, hook)())
+            kind: _announced(hook, functions.pop(hook)())
             for kind, hook in KINDS.items()
-            if self._is_marked(hooks, hook)
+            if hook in functions
         }
         try:
             self._manager.register(hooks, name=f"{plugin.package}/{plugin.name}")
         except pluggy.PluginValidationError:
             self._manager.unregister(hooks)
             raise
-        plugin.components = components
+        plugin.components, plugin.events = components, list(functions)
 
-    def _is_marked(self, hooks: object, name: str) -> bool:
-        return hasattr(hooks, name) and self._manager.parse_hookimpl_opts(hooks, name) is not None
-
-    def _check_spelling(self, hooks: object) -> None:
+    def _hooks_of(self, hooks: object) -> dict[str, Any]:
+        """A plugin's hooks by name. One that would never be called is an error."""
         known = [name for name in vars(Hooks) if name.startswith("wmo_")]
-        for name in dir(hooks):
-            options = self._manager.parse_hookimpl_opts(hooks, name)
-            if options is None and name in known and callable(getattr(hooks, name)):
-                raise UsageError(f"{name} lacks the @hookimpl decorator.")
-            if options and not options["optionalhook"] and name not in known:
+        functions = {}
+        for attribute in dir(hooks):
+            options = self._manager.parse_hookimpl_opts(hooks, attribute)
+            if options is None and not attribute.startswith("wmo_"):
+                continue
+            function = getattr(hooks, attribute)
+            name = (options and options.get("specname")) or attribute
+            if not inspect.isroutine(function):
+                continue
+            if name not in known:
+                if options and options["optionalhook"]:
+                    continue
                 raise UsageError(f'unknown hook "{name}". {suggest(name, known)}')
+            if options is None:
+                raise UsageError(f"{name} lacks the @hookimpl decorator.")
+            _check_hook(name, function)
+            functions[name] = function
+        return functions
+
+
+def _entry_points() -> list[tuple[Plugin, importlib_metadata.EntryPoint]]:
+    found: dict[tuple[str, str], tuple[Plugin, importlib_metadata.EntryPoint]] = {}
+    packages: dict[int, tuple[str, str]] = {}
+    for point in importlib_metadata.entry_points(group="wmo"):
+        if id(point.dist) not in packages:  # metadata is slow to parse, and many plugins share one
+            metadata = (point.dist and point.dist.metadata) or {"Name": "", "Version": ""}
+            packages[id(point.dist)] = metadata["Name"], metadata["Version"]
+        plugin = Plugin(point.name, *packages[id(point.dist)], point.value)
+        # A plugin installed both alone and with the rest is one plugin, and the lone copy is the
+        # one that Python imports.
+        if (point.name, point.value) not in found or plugin.package != "wmo":
+            found[point.name, point.value] = plugin, point
+    return [found[key] for key in sorted(found)]
+
+
+def _clash(kind: str, name: str, plugins: list[Plugin]) -> str:
+    owners = " and ".join(f"{p.package} (plugin {p.name})" for p in plugins)
+    same_package = len({p.package for p in plugins}) < len(plugins)
+    choices = " or ".join(f"{p.name if same_package else p.package}/{name}" for p in plugins)
+    # No user names a service or a receipts component, so there is nowhere to write the owner.
+    fix = "List" if kind in ("service", "receipts") else f"Write {choices}, or list"
+    return (
+        f'the {kind} "{name}" comes from both {owners}.\n'
+        f"{fix} one under [plugins] disabled in wmo.toml."
+    )
+
+
+def _check_hook(name: str, function: Any) -> None:
+    if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
+        raise UsageError(f"{name} must be a plain function, with no async and no yield.")
+    offered = list(inspect.signature(getattr(Hooks, name)).parameters)[1:]
+    for argument in inspect.signature(function).parameters.values():
+        if argument.name not in offered:
+            hint = suggest(argument.name, offered)
+            raise UsageError(f'{name} has no argument "{argument.name}". {hint}')
+        if argument.default is not argument.empty or argument.kind is argument.KEYWORD_ONLY:
+            raise UsageError(f"{name} must take {argument.name} as a plain, required argument.")
 
 
 def _announced(hook: str, value: Any) -> list[Component]:
     if not isinstance(value, list | tuple) or not all(isinstance(c, Component) for c in value):
         raise UsageError(f"{hook} must return a list of Component, and returned {value!r:.60}.")
-    for component in value:
-        if not (isinstance(component.name, str) and isinstance(component.target, str)):
-            raise UsageError(f'{hook} must give Component("name", "module:attr") two strings.')
+    names = [component.name for component in value]
+    for one in value:
+        if not all(isinstance(text, str) for text in (one.name, one.target, one.summary)):
+            raise UsageError(f'{hook} must give strings: Component("name", "module:attr").')
+        if not re.fullmatch(r"[^:/]+", one.name) or names.count(one.name) > 1:
+            raise UsageError(f'{hook}: "{one.name}" must be a name of its own, with no ":" or "/".')
+        needs = one.requires
+        if not isinstance(needs, Mapping) or not all(
+            isinstance(text, str) for pair in needs.items() for text in pair
+        ):
+            raise UsageError(f'{hook} must write requires as {{"MODULE": "REQUIREMENT"}}.')
     return list(value)

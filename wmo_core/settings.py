@@ -50,6 +50,8 @@ class Settings:
         """A component's options. Flags that it does not declare, or that are None, are left out."""
         values = dict(self.tables.get(kind, {}).get(name, {}))
         where = f"options of [{kind}.{name}]"
+        if model is not None and not hasattr(model, "model_fields"):
+            raise UsageError(f"Options of the {kind} {name} must be a pydantic BaseModel.")
         known = list(model.model_fields) if model else []
         for key in values:
             if key not in known:
@@ -58,18 +60,23 @@ class Settings:
                 )
         if model is None:
             return None
-        for key in known:
-            if (text := os.environ.get(variable_for(kind, name, key))) is not None:
-                values[key] = _from_environment(text)
+        variables = []
+        for key, declared in model.model_fields.items():
+            variable = self.variable(kind, name, key)
             if flags.get(key) is not None:
                 values[key] = flags[key]
+            elif (text := os.environ.get(variable)) is not None:
+                is_text = declared.annotation in (str, str | None)
+                values[key] = text if is_text else _from_environment(text)
+                variables.append(variable)
         from wmo_core.data.parsing import parse
 
-        return parse(model, values, where)
+        return parse(model, values, " with ".join(filter(None, [where, ", ".join(variables)])))
 
-
-def variable_for(kind: str, name: str, option: str) -> str:
-    return re.sub(r"\W", "_", f"WMO_{kind}_{name}_{option}").upper()
+    @staticmethod
+    def variable(kind: str, name: str, option: str) -> str:
+        """The environment variable that sets an option."""
+        return re.sub(r"\W", "_", f"WMO_{kind}_{name}_{option}").upper()
 
 
 def _from_environment(text: str) -> Any:
