@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from wmo_core.data.runs import *
     from wmo_core.data.tasks import *
     from wmo_core.data.traces import *
+    from wmo_core.data.worlds import *
     from wmo_core.errors import *
     from wmo_core.files import *
     from wmo_core.hooks import *
@@ -45,9 +46,10 @@ else:
         "data.chat",
         "data.traces",
         "protocols.reading",
-        "protocols.worlds",
         "protocols.models",
         "data.tasks",
+        "data.worlds",
+        "protocols.worlds",
         "data.harness",
         "data.runs",
         "protocols.tasks",

@@ -1,14 +1,17 @@
 """Environments, real and simulated."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 from wmo_core.data.chat import ToolSpec
+from wmo_core.data.tasks import Task
 from wmo_core.data.traces import Action, EnvState, Observation, Session, Step, Trace
+from wmo_core.data.worlds import WorldInfo
 from wmo_core.protocols import provided_by
+from wmo_core.protocols.models import Model
 
-__all__ = ["Env", "Simulator", "World", "Worlds"]
+__all__ = ["Env", "SavedWorld", "Simulator", "World", "Worlds"]
 
 
 @runtime_checkable
@@ -36,7 +39,12 @@ class World(Protocol):
     def tools(self) -> Sequence[ToolSpec]:
         """Each with its `effect`."""
 
-    def traces(self) -> Iterator[Trace]: ...
+    @property
+    def model(self) -> Model | None:
+        """The one model that its rungs may call, if it has one."""
+
+    def traces(self, *, messages: bool = True) -> Iterator[Trace]:
+        """Leaving out `messages`, and with them the system prompt and tools, is much faster."""
 
     def env(self, earlier: Sequence[Step] = ()) -> Env:
         """An environment in which every episode begins after the `earlier` steps."""
@@ -55,9 +63,44 @@ class Simulator(Protocol):
         """The observation, or None for "not mine". It must not change the session."""
 
 
+class SavedWorld(World, Protocol):
+    """A world in a folder, with all that can be asked of it."""
+
+    @property
+    def info(self) -> WorldInfo: ...
+
+    @property
+    def prompt(self) -> str:
+        """What the `model` rung tells its model: the world's own text, or else the default."""
+
+    def answer(self, action: Action, session: Session) -> Observation:
+        """What the action gets after the session's history. The caller appends the step."""
+
+    def step_prompt(self, action: Action, session: Session) -> str:
+        """The text that the `model` rung would send for this action."""
+
+    def fidelity_tasks(self) -> list[Task]:
+        """Steps that only a model can answer, as tasks of the `fidelity` benchmark."""
+
+    def save_prompt(self, text: str) -> None:
+        """Replace `prompt`. It outlives a rebuild."""
+
+
 @provided_by("world")
 class Worlds(Protocol):
-    """The service that keeps worlds."""
+    """The service that keeps worlds. Their `model` is a spec, or a model that is ready."""
 
-    def open(self, name: str | None = None) -> World:
-        """A world by name, or the only one."""
+    def list(self) -> Sequence[WorldInfo]: ...
+
+    def open(
+        self, name: str | Path | None = None, *, model: Model | str | Literal[False] | None = None
+    ) -> SavedWorld:
+        """A world by name or folder, or the only one.
+
+        It calls the model that it was built with, unless `model` is another, or False for none.
+        """
+
+    def build(
+        self, name: str, traces: Iterable[Trace], *, model: str | None = None, add: bool = False
+    ) -> WorldInfo:
+        """Make a world, or with `add` extend one. The old one stands until the new one is whole."""

@@ -13,7 +13,9 @@ def wmo_services() -> list[Component]:
 @hookimpl
 def wmo_commands() -> list[Component]:
     return [
-        Component("build", "wmo_world.commands:BuildCommand", "Build a world from trace files.")
+        Component(
+            "build", "wmo_world.commands.build:BuildCommand", "Build a world from trace files."
+        )
     ]
 
 
@@ -24,8 +26,5 @@ def wmo_simulators() -> list[Component]:
             "recorded",
             "wmo_world.recorded:RecordedRung",
             "The same call, recorded in an equivalent state.",
-        ),
-        Component(
-            "model", "wmo_world.model:ModelRung", "A model's guess, from similar recorded steps."
         ),
     ]

@@ -1,0 +1,45 @@
+"""The evidence about state: a call that was made twice, and what happened in between."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from wmo_world.calls import Call, same
+
+Episode = Sequence[Call]
+
+
+@dataclass(frozen=True)
+class Repeat:
+    before: Call
+    after: Call
+    between: Sequence[Call]
+
+    @property
+    def changed(self) -> bool:
+        return not same(self.before.result, self.after.result)
+
+
+def repeats(episodes: Sequence[Episode], may_write: Callable[[Call], bool]) -> Iterator[Repeat]:
+    """Each call beside its last twin in the episode, or else its twin in an untouched world.
+
+    A call whose result differs between untouched worlds, as a clock's does, proves nothing.
+    """
+    pristine: dict[bytes, Call] = {}
+    erratic: set[bytes] = set()
+    for episode in episodes:
+        for call in episode:
+            if call.whole and not same(pristine.setdefault(call.key, call).result, call.result):
+                erratic.add(call.key)
+            if may_write(call):
+                break
+    for episode in episodes:
+        writes: list[Call] = []
+        last: dict[bytes, tuple[Call, int]] = {}
+        for call in episode:
+            if call.whole and call.key not in erratic:
+                before, start = last.get(call.key, (pristine.get(call.key, call), 0))
+                if before is not call:
+                    yield Repeat(before, call, writes[start:])
+                last[call.key] = call, len(writes)
+            if may_write(call):
+                writes.append(call)

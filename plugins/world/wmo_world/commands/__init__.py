@@ -1,0 +1,1 @@
+"""`wmo build`, `wmo eval` and `wmo show`."""

@@ -1,0 +1,135 @@
+"""The `Worlds` service: build worlds under the root, and open them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from wmo_core import Context, Model, Simulator, ToolSpec, Trace, UsageError, WorldInfo, suggest
+from wmo_world import folders
+from wmo_world.archive import Archive, Census, sample, write_archive
+from wmo_world.effects import Effect, learn_effects
+from wmo_world.world import LadderWorld
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+# Evidence comes first and guesses last. Other plugins' rungs stand in between.
+_RANK = {"recorded": -2, "rule": -1, "program": 1, "model": 2}
+
+
+class WorldStore:
+    class Options(BaseModel):
+        effects: dict[str, Effect] = Field({}, description="What a tool does, by its name.")
+        rungs: list[str] | None = Field(None, description="The ladder, from first to last.")
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._home = context.root / "models"
+
+    def list(self) -> Sequence[WorldInfo]:
+        found = []
+        for name in self._names():
+            try:
+                found.append(folders.read_manifest(self._home / name)[0])
+            except UsageError as error:
+                self._context.log.warning(str(error))
+        return found
+
+    def open(
+        self, name: str | Path | None = None, *, model: Model | str | Literal[False] | None = None
+    ) -> LadderWorld:
+        info, build = folders.read_manifest(self._find(name))
+        world = LadderWorld(info, build, self._model(info.model if model is None else model))
+        for rung, simulator in self._rungs().items():
+            if (build / rung).is_dir():
+                simulator.load(world, build / rung)
+                world.rungs[rung] = simulator
+        return world
+
+    def build(
+        self, name: str, traces: Iterable[Trace], *, model: str | None = None, add: bool = False
+    ) -> WorldInfo:
+        if not _NAME.fullmatch(name):
+            raise UsageError(
+                f'"{name}" cannot name a world. Use letters, digits, ".", "_" and "-", '
+                "and begin with a letter or digit."
+            )
+        old = self.open(name, model=False) if add else None
+        model = model or (old.info.model if old else None)
+        ready = self._model(model)
+        folder = self._context.folder("models", name)
+        with folders.new_build(folder) as build:
+            known = self.open(name, model=False).traces() if add else ()
+            info = self._learn(
+                WorldInfo(name=name, folder=folder), build, traces, known, ready
+            ).info
+            info.model = model
+            folders.publish(build, info)
+        return info
+
+    def _learn(
+        self,
+        info: WorldInfo,
+        build: Path,
+        traces: Iterable[Trace],
+        known: Iterable[Trace],
+        model: Model | None,
+    ) -> LadderWorld:
+        census = write_archive(build / "traces.db", traces, known)
+        if not census.traces:
+            raise UsageError("there are no traces to build a world from. Check the files.")
+        info.traces, info.steps, info.calls = census.traces, census.steps, dict(census.calls)
+        info.system_prompt = census.prompts.most_common(1)[0][0]
+        info.tools = self._tools(census, Archive(build / "traces.db"))
+        world = LadderWorld(info, build, model)
+        for name, rung in self._rungs().items():
+            self._context.say(f"Learning the {name} rung", passing=True)
+            (build / name).mkdir()
+            rung.learn(world, build / name)
+            rung.load(world, build / name)
+            world.rungs[name] = rung
+        return world
+
+    def _tools(self, census: Census, archive: Archive) -> "Tools":
+        episodes = [calls for _, calls in sample(archive.traces(messages=False))]
+        specs = dict(census.tools)
+        for name in census.calls.keys() - specs.keys():
+            calls = (call for episode in episodes for call in episode if call.tool == name)
+            fields = {field: {} for call in calls for field in call.action.arguments}
+            schema = {"type": "object", "properties": fields}
+            specs[name] = ToolSpec(name=name, parameters=schema, inferred=True)
+        declared = {name: spec.effect for name, spec in specs.items() if spec.effect}
+        effects = learn_effects(["", *specs], episodes, declared | self._context.options.effects)
+        return [specs[name].model_copy(update={"effect": effects[name]}) for name in sorted(specs)]
+
+    def _rungs(self) -> dict[str, Simulator]:
+        if (specs := self._context.options.rungs) is not None:
+            return {re.split(r"[:/]", s)[-1]: self._context.create(Simulator, s) for s in specs}
+        rungs = self._context.every(Simulator)
+        return {name: rungs[name] for name in sorted(rungs, key=lambda name: _RANK.get(name, 0))}
+
+    def _model(self, model: Model | str | Literal[False] | None) -> Model | None:
+        return self._context.model(model, role="world") if isinstance(model, str) else model or None
+
+    def _names(self) -> Sequence[str]:
+        return sorted(path.name for path in self._home.glob("*") if folders.holds_world(path))
+
+    def _find(self, name: str | Path | None) -> Path:
+        names = self._names()
+        if name in names or (name is None and len(names) == 1):
+            return self._home / (name or names[0])
+        if name is not None and folders.holds_world(Path(name)):
+            return Path(name)
+        if not names:
+            wanted = "no world" if name is None else f'no world "{name}"'
+            raise UsageError(
+                f"there is {wanted} in {self._context.root}. "
+                "Build one: wmo build --file TRACES --name NAME"
+            )
+        if name is None:
+            raise UsageError(f"there are several worlds. Name one of: {', '.join(names)}.")
+        raise UsageError(f'unknown world "{name}". {suggest(str(name), names)}')
+
+
+Tools = list[ToolSpec]
