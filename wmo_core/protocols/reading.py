@@ -1,13 +1,16 @@
 """From files to traces."""
 
-from collections.abc import Iterator, Sequence
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, BinaryIO, Protocol
+from typing import Any, BinaryIO, Literal, Protocol
 
+from wmo_core.data.chat import Message, ToolCall, ToolSpec
 from wmo_core.data.traces import Trace
+from wmo_core.protocols import provided_by
 
-__all__ = ["Ingest", "Reader", "Reading", "Record", "Source"]
+__all__ = ["Decoder", "Ingest", "Reader", "Reading", "Record", "Source", "ToolResult"]
 
 
 @dataclass(frozen=True)
@@ -18,8 +21,16 @@ class Record:
     line: int
 
 
+class ToolResult(Message):
+    """A result as logged. `name` helps to find its call; `cut` says a length cap shortened it."""
+
+    role: Literal["tool"] = "tool"
+    name: str = ""
+    cut: bool = False
+
+
 class Source(Protocol):
-    """One input file, whatever its encoding."""
+    """One input file, whatever its encoding and compression."""
 
     @property
     def name(self) -> str: ...
@@ -33,8 +44,14 @@ class Source(Protocol):
     def open(self) -> AbstractContextManager[BinaryIO]:
         """The bytes, for a format that is not JSON."""
 
+    def members(self) -> Mapping[str, "Source"]:
+        """The files in a zip archive, by path. They are read singly if no reader takes it whole."""
+
     def skip(self, line: int, reason: str) -> None:
         """Report something that could not be read. Nothing may be lost in silence."""
+
+    def skipping(self, line: int) -> AbstractContextManager[None]:
+        """A block in which a missing key or a value of the wrong type is a skip of that line."""
 
 
 class Reader(Protocol):
@@ -42,14 +59,53 @@ class Reader(Protocol):
         """Whether the content, never the file's name, is in this reader's format."""
 
     def read(self, sources: Sequence[Source]) -> Iterator[Trace]:
-        """The traces in all the files that it recognised; one trace may span several."""
+        """The traces in all the files that it recognised; one trace may span several.
+
+        Messages as logged are enough: `Ingest` pairs calls with results, and fills in the steps,
+        system prompt, task, tools and an empty `trace_id`. Traces of one id that have neither steps
+        nor a reward are parts of one conversation, which it folds in the order given.
+        """
+
+
+@provided_by("ingest")
+class Decoder(Protocol):
+    """The service that reads the shapes which model APIs and agent frameworks share."""
+
+    def json(self, value: Any) -> Any:
+        """The object or list in a text of JSON, even encoded twice, or of Python; else `value`."""
+
+    def messages(self, value: Any, role: str = "user") -> list[Message]:
+        """The messages in a message, list, request or response, or in its JSON text, even if cut.
+
+        Bare text gets `role`. Anything else gives none.
+        """
+
+    def tools(self, value: Any) -> list[ToolSpec]:
+        """The tools in a definition, a list of them or a request, or in its JSON text."""
+
+    def call(self, name: str, arguments: Any, id: str = "") -> ToolCall:
+        """A call from a tool's logged input, without the framework's wrapper."""
+
+    def result(self, output: Any, id: str = "", is_error: bool | None = None) -> ToolResult:
+        """A result from a tool's logged output, without the framework's wrapper."""
+
+    def fold(self, histories: Iterable[Sequence[Message]]) -> list[Message]:
+        """One conversation from successive views of it, each of which may repeat earlier ones."""
 
 
 class Reading(Protocol):
-    """Traces as they are read. `skipped` is complete when they run out."""
+    """The traces that were read, to iterate over once."""
 
     @property
     def skipped(self) -> int: ...
+
+    @property
+    def counts(self) -> Mapping[str, Any]:
+        """What was read and what was not, for `--json`: `traces`, `steps`, `skipped` and more."""
+
+    @property
+    def summary(self) -> str:
+        """The same for a person."""
 
     def __iter__(self) -> Iterator[Trace]: ...
 
@@ -57,5 +113,13 @@ class Reading(Protocol):
 class Ingest(Protocol):
     """The service that opens files and picks their readers."""
 
-    def read(self, inputs: Sequence[str], *, source: str | None = None) -> Reading:
-        """The traces in these files. `source` names a reader, in place of detection."""
+    def configure(self, parser: ArgumentParser) -> None:
+        """Add the flags of every command that reads traces."""
+
+    def read(
+        self, inputs: Sequence[str], *, source: str | None = None, flags: Namespace | None = None
+    ) -> Reading:
+        """The traces in these files, folders and globs; finding none is an error.
+
+        `source` names a reader, in place of detection. `flags` holds those that `configure` added.
+        """

@@ -10,8 +10,16 @@ def wmo_services() -> list[Component]:
     return [
         Component(
             "ingest", "wmo_ingest.service:FileIngest", "Open trace files and pick their readers."
-        )
+        ),
+        Component(
+            "decoder", "wmo_ingest.decoding:ShapeDecoder", "Decode messages, calls and tools."
+        ),
     ]
+
+
+@hookimpl
+def wmo_readers() -> list[Component]:
+    return [Component("wmo", "wmo_ingest.own_output:OwnReader", "The output of wmo ingest.")]
 
 
 @hookimpl

@@ -1,0 +1,57 @@
+"""One conversation from successive views of it."""
+
+from collections.abc import Hashable, Iterable, Sequence
+
+from wmo_core import Message, ToolResult
+
+
+def fold(histories: Iterable[Sequence[Message]]) -> list[Message]:
+    """Each view adds what it does not repeat. The first system prompt stands."""
+    system: list[Message] = []
+    known: list[Message] = []
+    keys: list[Hashable] = []
+    for history in histories:
+        system = system or [message for message in history if message.role == "system"]
+        view = [message for message in history if message.role != "system"]
+        view_keys = [identity(message) for message in view]
+        places = _places(keys, view_keys)
+        for place, message in zip(places, view, strict=False):
+            if isinstance(old := known[place], ToolResult) and old.cut:
+                known[place] = max(old, message, key=lambda m: len(m.content))
+        known += view[len(places) :]
+        keys += view_keys[len(places) :]
+    return system + known
+
+
+def identity(message: Message) -> Hashable:
+    """Equal for two records of one message. Clients shorten old results, so those go by id."""
+    if message.tool_calls:
+        return tuple(
+            (call.id, call.name, repr(sorted(call.arguments.items())))
+            for call in message.tool_calls
+        )
+    return message.role, message.tool_call_id or message.content
+
+
+def _places(known: list[Hashable], view: list[Hashable]) -> list[int]:
+    """Where each of a view's leading messages already stands.
+
+    A view may repeat the start of the conversation, then a later stretch (a sliding window).
+    """
+    start = _run(known, 0, view)
+    rest = view[start:]
+    for at in range(start, len(known)) if rest else ():
+        if known[at] == rest[0]:
+            length = _run(known, at, rest)
+            # A stretch with a call is a repeat wherever it ends; a lone "yes" may be said again.
+            has_call = any(isinstance(k, tuple) and isinstance(k[0], tuple) for k in rest[:length])
+            if at + length == len(known) or (has_call and length == len(rest)):
+                return [*range(start), *range(at, at + length)]
+    return list(range(start))
+
+
+def _run(known: list[Hashable], at: int, view: list[Hashable]) -> int:
+    length, most = 0, min(len(known) - at, len(view))
+    while length < most and known[at + length] == view[length]:
+        length += 1
+    return length

@@ -1,0 +1,98 @@
+"""Give each call its own result. Every reader's messages pass through here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from wmo_core import Message, ToolCall, ToolResult
+
+
+@dataclass(eq=False)
+class Pair:
+    call: ToolCall
+    result: Message | None = None
+
+
+@dataclass
+class Paired:
+    """In `messages`, call ids are unique and results follow their calls. `lost` says what went."""
+
+    messages: list[Message] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+
+
+def pair(messages: Sequence[Message]) -> Paired:
+    paired, ids = Paired(), set[str]()
+    for message, pairs in _matched(messages, paired.lost):
+        named = [p for p in pairs if p.call.name]
+        paired.lost += ["a call has no tool name"] * (len(pairs) - len(named))
+        for each in named:
+            _make_unique(each, ids)
+        if pairs:
+            calls = [p.call for p in named]
+            message = Message(role="assistant", content=message.content, tool_calls=calls)
+        if message.content or message.tool_calls:
+            paired.messages += [message, *(p.result for p in named if p.result is not None)]
+        paired.pairs += named
+    return paired
+
+
+def _matched(messages: Sequence[Message], lost: list[str]) -> list[tuple[Message, list[Pair]]]:
+    turns: list[tuple[Message, list[Pair]]] = []
+    waiting: dict[str, list[list[Pair]]] = {}  # by id: the unanswered calls of each message
+    latest: list[Pair] = []
+    strays: list[Message] = []
+    for message in messages:
+        if message.role != "tool":
+            pairs = [Pair(call) for call in message.tool_calls]
+            turns.append((message, pairs))
+            latest = pairs or latest
+            for id in {p.call.id for p in pairs}:
+                waiting.setdefault(id, []).append([p for p in pairs if p.call.id == id])
+        elif owner := _owner(message, waiting, latest):
+            owner.result = message
+        else:
+            strays.append(message)
+    for message in strays:
+        # Rows can be written out of order, so a result may come before the call of its id.
+        if message.tool_call_id and (owner := _owner(message, waiting, [])):
+            owner.result = message
+        elif not _is_repeat(message, turns):
+            lost.append(f"the result {message.tool_call_id or message.content!r:.50} has no call")
+    return turns
+
+
+def _owner(
+    result: Message, waiting: dict[str, list[list[Pair]]], latest: list[Pair]
+) -> Pair | None:
+    """The latest unanswered call of the result's id.
+
+    Where either side has no id, it is the first unanswered call of the latest message, to the tool
+    that the result names. Two different ids never pair.
+    """
+    name, id = result.name if isinstance(result, ToolResult) else "", result.tool_call_id
+    for pairs in reversed(waiting.get(id, [])) if id else ():
+        if free := [p for p in pairs if p.result is None]:
+            return next((p for p in free if p.call.name == name), free[0])
+    free = [p for p in latest if p.result is None and not (id and p.call.id)]
+    return next((p for p in free if name in ("", p.call.name)), None)
+
+
+def _is_repeat(result: Message, turns: list[tuple[Message, list[Pair]]]) -> bool:
+    return bool(result.tool_call_id) and any(
+        p.call.id == result.tool_call_id and p.result and p.result.content == result.content
+        for _, pairs in reversed(turns)
+        for p in pairs
+    )
+
+
+def _make_unique(each: Pair, ids: set[str]) -> None:
+    id, number = each.call.id, len(ids)
+    while not id or id in ids:
+        number += 1
+        id = f"{each.call.id or 'call'}_{number}"
+    ids.add(id)
+    if id != each.call.id:
+        each.call = each.call.model_copy(update={"id": id})
+    if each.result is not None and each.result.tool_call_id != id:
+        each.result = each.result.model_copy(update={"tool_call_id": id})

@@ -1,0 +1,140 @@
+"""Mask API keys and tokens. Equal values get equal masks, so a recorded call still replays."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from pydantic_core import SchemaValidator, core_schema
+
+from wmo_core import Trace, UsageError
+
+_KEYS = (
+    r"[sr]k[-_](?:live_|test_)?[A-Za-z0-9_-]{20,}",  # OpenAI, Anthropic, OpenRouter, Stripe
+    r"(?:AKIA|ASIA)[A-Z0-9]{16}",
+    r"AIza[A-Za-z0-9_-]{35}",
+    r"ya29\.[A-Za-z0-9_-]{20,}",
+    r"(?:gh[pousr]|hf|gsk|npm|r8|whsec|e2b|phx)_[A-Za-z0-9]{30,}",
+    r"(?:github_pat_|glpat-|lsv2_|xai-|pplx-|tvly-|pypi-|nvapi-)[A-Za-z0-9_-]{20,}",
+    r"xox[abeprs]-[A-Za-z0-9-]{10,}",
+    r"eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*",
+)
+_PEM = r"-----BEGIN [A-Z ]*PRIVATE KEY-----"
+_NAME = (
+    r"(?:(?i:(?:api|secret|secret_access)[_-]?key|(?:access|auth|api|refresh|session|bot)[_-]?token"
+    r"|secret|password)|_TOKEN|[\"'?&]token)"
+)
+_LABEL = rf"(?:{_NAME}[\\\"']* ?[:=] ?[\\\"']*|(?:[Bb]earer|Basic) )"
+_VALUE = r"[A-Za-z0-9_+/~-][A-Za-z0-9_+/.~-]{14,}[A-Za-z0-9_+/~-]=*"
+_URL_USER, _URL_PASSWORD = r"://[A-Za-z0-9_.%-]*:", r"[^\s/@\"\\\[$]{6,}"
+
+# In JSON text inside a string, a key at the start of a line follows the `n` of `\n`.
+_KEY = re.compile(rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))({'|'.join(_KEYS)})")
+_LABELLED = re.compile(rf"{_LABEL}({_VALUE})")
+_CERTAIN = (
+    re.compile(rf"({_PEM}(?:[A-Za-z0-9+/=\s\\:,]|-(?!-))+(?:-----END [A-Z ]*-----)?)"),
+    re.compile(rf"{_URL_USER}({_URL_PASSWORD})@"),
+)
+# Most traces hold no secret. Pydantic's regex engine finds that out many times faster than `re`.
+_SUSPECT = SchemaValidator(
+    core_schema.str_schema(
+        pattern="|".join([*_KEYS, _PEM, _LABEL + _VALUE, f"{_URL_USER}{_URL_PASSWORD}@"])
+    )
+)
+_MASK = re.compile(r"(\[REDACTED:[0-9a-f]{12}\])")
+_SHORTEST_SPREAD = 12
+
+
+class Redactor:
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = [_compiled(pattern) for pattern in patterns]
+
+    def suspects(self, text: str) -> bool:
+        """Whether this JSON may hold a secret."""
+        return bool(self._patterns) or _SUSPECT.isinstance_python(text)
+
+    def masked(self, trace: Trace) -> tuple[Trace, set[str]]:
+        """The trace without its secrets, and the masks that took their place."""
+        data = trace.model_dump()
+        secrets = {s for text in set(_texts(data)) for s in _secrets_in(text)}
+        # A token that one step labels is masked in the next too, where it may have no label.
+        spread = sorted((s for s in secrets if len(s) >= _SHORTEST_SPREAD), key=len, reverse=True)
+        known = [re.compile("|".join(map(re.escape, spread)))] if spread else []
+        patterns = [*known, _CERTAIN[1], *self._patterns]
+        masks: set[str] = set()
+
+        def replace(match: re.Match[str]) -> str:
+            group = 1 if match.re.groups and match[1] is not None else 0
+            if not match[group]:
+                return match[0]
+            masks.add(
+                mask := f"[REDACTED:{hashlib.sha256(match[group].encode()).hexdigest()[:12]}]"
+            )
+            before, after = match.start(group) - match.start(), match.end(group) - match.start()
+            return match[0][:before] + mask + match[0][after:]
+
+        def hide(text: str) -> str:
+            for pattern in patterns:
+                pieces = _MASK.split(text)
+                pieces[::2] = [pattern.sub(replace, piece) for piece in pieces[::2]]
+                text = "".join(pieces)
+            return text
+
+        hidden = _hidden(data, hide)
+        return Trace.model_validate(hidden) if masks else trace, masks
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise UsageError(
+            f'cannot redact "{pattern}": {error}. Give a regular expression.'
+        ) from error
+
+
+def _secrets_in(text: str) -> Iterator[str]:
+    if _SUSPECT.isinstance_python(text):
+        for pattern in _CERTAIN:
+            yield from pattern.findall(text)
+        yield from (key for key in _KEY.findall(text) if not _is_words(key))
+        yield from (v for v in _LABELLED.findall(text) if re.search(r"\d", v) and not _is_words(v))
+
+
+def _is_words(value: str) -> bool:
+    """Whether this reads like a name in code, such as `sk-learn-compatible-estimator`."""
+    words = re.split(r"[-_./]", value)
+    return len(words) > 2 and all(re.fullmatch(r"[a-z]{0,14}|[A-Z]{1,14}", word) for word in words)
+
+
+def _texts(value: Any, key: str = "") -> Iterator[str]:
+    """Every string, after its key, which may be what shows it to be a secret."""
+    if isinstance(value, str):
+        yield f'"{key}": "{value}'
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield name
+            yield from _texts(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item, key)
+
+
+# Fields that give a trace its structure; a user's wide pattern must not break them.
+_STRUCTURE = {"role", "kind", "effect", "error_class", "source", "name", "id", "tool_call_id"}
+_FREE_FORM = {"arguments", "metadata", "structured", "config"}
+
+
+def _hidden(value: Any, hide: Callable[[str], str], free: bool = False) -> Any:
+    if isinstance(value, str):
+        return hide(value)
+    if isinstance(value, list):
+        return [_hidden(item, hide, free) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if free:
+        return {hide(key): _hidden(item, hide, True) for key, item in value.items()}
+    return {
+        key: item if key in _STRUCTURE else _hidden(item, hide, key in _FREE_FORM)
+        for key, item in value.items()
+    }
