@@ -92,11 +92,14 @@ class Candidates(Protocol):
 
     def diff(self, old: Candidate, new: Candidate) -> str: ...
 
+    def changed(self, old: Candidate, new: Candidate) -> list[str]:
+        """The paths that differ, found without reading any file."""
+
     def export(self, candidate: Candidate, folder: Path) -> None:
         """Write the files into a folder."""
 
     def changes(self, candidate: Candidate, folder: Path) -> dict[str, str | None]:
         """How a checkout in `folder` now differs from the candidate, less what git ignores."""
 
-    def snapshot(self, repository: Path, message: str) -> Candidate:
-        """The user's working tree as a child of HEAD. Their index and branch stay as they are."""
+    def snapshot(self, repository: Path, paths: Sequence[str], message: str) -> Candidate:
+        """A child of HEAD with these paths as in the user's working tree, which is left alone."""

@@ -1,10 +1,10 @@
 """The `Candidates` service: commits under private refs, in our repository or the user's."""
 
 import os
-import shutil
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
 from wmo_candidates import edits
@@ -64,6 +64,11 @@ class GitCandidates:
         patch = git(after.git_dir, "diff-tree", "-p", *plain, before.name, after.name)
         return patch.decode(errors="replace")
 
+    def changed(self, old: Candidate, new: Candidate) -> list[str]:
+        before, after = self.stored(old).commit, self.stored(new).commit
+        names = git(after.git_dir, "diff-tree", "-rz", "--name-only", before.name, after.name)
+        return os.fsdecode(names).split("\0")[:-1]
+
     def export(self, candidate: Candidate, folder: Path) -> None:
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -92,22 +97,19 @@ class GitCandidates:
             candidate.files,
         )
 
-    def snapshot(self, repository: Path, message: str) -> Candidate:
-        head = self.get("HEAD", repository)
-        parent = self.stored(head).commit
-        index = users_git(repository, "rev-parse", "--git-path", "index").rstrip(b"\n")
+    def snapshot(self, repository: Path, paths: Sequence[str], message: str) -> Candidate:
+        head = self.stored(self.get("HEAD", repository))
+        parent = head.commit
+        paths = [path for path in paths if path in head.entries or not _is_cache(path)]
+        _check_files({path: repository / path for path in paths}, len(paths))
+        # The user's own git reads the files, since their filters and line endings apply to them.
         with tempfile.TemporaryDirectory(prefix="wmo-") as temporary:
-            env = {"GIT_INDEX_FILE": f"{temporary}/index"}
-            with suppress(FileNotFoundError):
-                shutil.copy2(repository / os.fsdecode(index), env["GIT_INDEX_FILE"])
             quiet = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.splitIndex=false")
-            users_git(repository, *quiet, "add", "--update", env=env)
-            excluded = [f"--exclude={pattern}" for pattern in CACHES]
-            new = users_git(repository, "ls-files", "-zo", "--exclude-standard", *excluded, env=env)
-            users_git(
-                repository, *quiet, "update-index", "--add", "-z", "--stdin", stdin=new, env=env
-            )
-            tree = users_git(repository, *quiet, "write-tree", env=env).strip()
+            run = partial(users_git, repository, *quiet, env={"GIT_INDEX_FILE": f"{temporary}/i"})
+            listed = os.fsencode("".join(f"{path}\0" for path in paths))
+            run("read-tree", parent.name)
+            run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=listed)
+            tree = run("write-tree").strip()
         text = b"tree %s\nparent %s\n" % (tree, parent.name.encode())
         text += b"author %s\ncommitter %s\n\n%s" % (_SIGNATURE, _SIGNATURE, _message(message))
         name = git(parent.git_dir, "hash-object", "-wt", "commit", "--stdin", stdin=text)
@@ -166,9 +168,17 @@ def _read_changes(
 ) -> dict[str, str | None]:
     """The text of each path that git saw change. A change of mode alone is no change."""
     written = {path: folder / path for path, gone in deleted.items() if not gone}
-    for path, file in written.items():
-        if file.is_symlink() or not file.is_file():
-            raise CandidateError(f"{path!r} is a link or a repository; only files may change.")
-    edits.check_size(len(deleted), sum(file.stat().st_size for file in written.values()))
+    _check_files(written, len(deleted))
     texts = {p: file.read_bytes().decode(errors="surrogateescape") for p, file in written.items()}
     return {p: texts.get(p) for p in deleted if p not in texts or texts[p] != before.get(p)}
+
+
+def _check_files(files: Mapping[str, Path], changed: int) -> None:
+    for path, file in files.items():
+        if file.is_symlink() or (file.exists() and not file.is_file()):
+            raise CandidateError(f"{path!r} is a link or a repository; only files may change.")
+    edits.check_size(changed, sum(file.stat().st_size for file in files.values() if file.exists()))
+
+
+def _is_cache(path: str) -> bool:
+    return any(fnmatch(part, cache.rstrip("/")) for part in path.split("/") for cache in CACHES)
