@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from wmo_core.context import *
     from wmo_core.data.chat import *
     from wmo_core.data.harness import *
+    from wmo_core.data.harness_delta import *
+    from wmo_core.data.harness_doc import *
+    from wmo_core.data.harness_tools import *
     from wmo_core.data.parsing import *
     from wmo_core.data.runs import *
     from wmo_core.data.tasks import *
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
     from wmo_core.protocols.harnesses import *
     from wmo_core.protocols.models import *
     from wmo_core.protocols.reading import *
+    from wmo_core.protocols.sandboxes import *
     from wmo_core.protocols.search import *
     from wmo_core.protocols.tasks import *
     from wmo_core.protocols.worlds import *
@@ -51,11 +55,15 @@ else:
         "data.worlds",
         "protocols.worlds",
         "data.harness",
+        "data.harness_tools",
         "data.runs",
         "protocols.tasks",
         "protocols.harnesses",
         "protocols.search",
         "protocols.backends",
+        "protocols.sandboxes",
+        "data.harness_doc",
+        "data.harness_delta",
     )
 
     def __getattr__(name: str) -> object:

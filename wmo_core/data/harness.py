@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+import symtable
 import tomllib
-from collections.abc import Mapping
+import warnings
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -15,6 +18,12 @@ from wmo_core.files import decode
 
 __all__ = ["Harness", "HarnessConfig", "Skill"]
 
+MAX_FILES = 1024
+MAX_BYTES = 8 * 2**20
+OWN_FILES = ("SYSTEM.md", "config.toml", "runtime.py")
+SLUG = r"[a-z0-9]+(?:-[a-z0-9]+)*"
+
+_PATH = re.compile(r"[a-z0-9]+(?:[/.-][a-z0-9]+)*")
 _SKILL = re.compile(r"\s*---[ \t]*\n(?P<head>.*?)\n---[ \t]*(?:\n|\Z)(?P<body>.*)", re.DOTALL)
 
 
@@ -36,9 +45,27 @@ class Skill:
     description: str
     body: str
 
+    @classmethod
+    def parse(cls, name: str, text: str) -> Skill:
+        """The skill in the text of `skills/NAME.md`."""
+        match = _SKILL.fullmatch(text)
+        fields = (line.partition(":") for line in (match["head"] if match else "").splitlines())
+        head = {key.strip(): " ".join(value.split()) for key, _, value in fields}
+        if match is None or head.get("name", "").strip("\"'") != name:
+            raise UsageError(
+                f"skills/{name}.md must begin with the lines ---, name: {name}, "
+                "description: WHEN TO USE IT, ---."
+            )
+        return cls(name, head.get("description", ""), match["body"].strip())
+
+    def to_markdown(self) -> str:
+        return f"---\nname: {self.name}\ndescription: {self.description}\n---\n{self.body}"
+
 
 @dataclass(frozen=True)
 class Harness:
+    """`files` holds the whole tree as clean text, however each file was encoded."""
+
     system_prompt: str
     config: HarnessConfig
     skills: tuple[Skill, ...]
@@ -49,37 +76,84 @@ class Harness:
         """The harness in a file tree, or a `UsageError` that names the file at fault."""
         if "SYSTEM.md" not in files:
             raise UsageError("the harness has no SYSTEM.md. Put the agent's prompt there.")
-        config = _config(_text(files, "config.toml")) if "config.toml" in files else HarnessConfig()
+        check_paths(files)
+        texts = {path: _text(path, files[path]) for path in sorted(files)}
+        if (size := sum(len(text.encode()) for text in texts.values())) > MAX_BYTES:
+            largest = max(texts, key=lambda path: len(texts[path]))
+            raise UsageError(f"the harness has {size:,} bytes, over 8 MiB. Shorten {largest}.")
+        if "runtime.py" in texts:
+            check_runtime(texts["runtime.py"])
         skills = tuple(
-            _skill(path, match[1], _text(files, path))
-            for path in sorted(files)
-            if (match := re.fullmatch(r"skills/([^/]+)\.md", path))
+            Skill.parse(PurePosixPath(path).stem, text)
+            for path, text in texts.items()
+            if path.startswith("skills/")
         )
-        return cls(_text(files, "SYSTEM.md").strip(), config, skills, files)
+        config = parse(HarnessConfig, config_table(texts.get("config.toml", "")), "config.toml")
+        return cls(texts["SYSTEM.md"].strip(), config, skills, texts)
 
 
-def _text(files: Mapping[str, str], path: str) -> str:
-    return decode(files[path].encode("utf-8", "surrogateescape"), path)
+def check_paths(paths: Collection[str]) -> None:
+    """Refuse names that some file system, or the harness document, could not keep apart."""
+    if len(paths) > MAX_FILES:
+        raise UsageError(f"the harness has {len(paths):,} files, over {MAX_FILES:,}. Remove some.")
+    seen: dict[str, str] = {}
+    for path in sorted(paths):
+        if (twin := seen.setdefault(re.sub(r"[/.]", "-", path.lower()), path)) != path:
+            raise UsageError(
+                f'the file names "{twin}" and "{path}" collide: they differ only by case, '
+                "or by / . and -. Rename one."
+            )
+        check_path(path)
+        for folder in map(str, PurePosixPath(path).parents):
+            if folder in paths or folder in (own.lower() for own in OWN_FILES):
+                raise UsageError(f'"{folder}" names a file and the folder of "{path}". Rename one.')
 
 
-def _config(text: str) -> HarnessConfig:
+def check_path(path: str) -> None:
+    if path.startswith("skills/") or path == "skills":
+        if not re.fullmatch(rf"skills/{SLUG}\.md", path):
+            raise UsageError(
+                f'bad file name "{path}": skills/ holds only NAME.md, such as skills/refund-rules.md.'
+            )
+    elif path.partition("/")[0] in ("doc.json", "aliases.toml") or path == "runtime":
+        raise UsageError(f'bad file name "{path}": it is reserved. Rename it.')
+    elif path not in OWN_FILES and not _PATH.fullmatch(path):
+        raise UsageError(
+            f'bad file name "{path}": use runs of a-z and 0-9 joined by a single / . or -, '
+            "such as lib/retry-rules.py."
+        )
+    if len(path) > 1024 or max(map(len, path.split("/"))) > 255:
+        raise UsageError(f'bad file name "{path:.60}…": it is too long. Shorten it.')
+
+
+def check_runtime(source: str) -> None:
+    """Compile the source, and never run it."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(source, "runtime.py", "exec", dont_inherit=True)
+            names = symtable.symtable(source, "runtime.py", "exec").get_symbols()
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise UsageError(f"runtime.py does not compile: {error}.") from error
+    if not any(name.get_name() == "run" and name.is_local() for name in names):
+        raise UsageError("runtime.py has no run(kit). Define it at the top level.")
+
+
+def config_table(text: str) -> dict[str, object]:
     try:
         tables = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise UsageError(f"config.toml is not valid TOML: {error}.") from error
     if stray := sorted(set(tables) - {"harness"}):
         raise UsageError(f'config.toml: "{stray[0]}" is outside the only table, [harness].')
-    return parse(HarnessConfig, tables.get("harness", {}), "config.toml")
+    table: dict[str, object] = tables.get("harness", {})
+    return table
 
 
-def _skill(path: str, name: str, text: str) -> Skill:
-    match = _SKILL.fullmatch(text)
-    lines = match["head"].split("\n") if match else []
-    head = {
-        k.strip(): v.strip().strip("\"'") for k, _, v in (line.partition(":") for line in lines)
-    }
-    if match is None or not head.get("description") or head.get("name") != name:
-        raise UsageError(
-            f"{path} must begin with the lines ---, name: {name}, description: WHEN TO USE IT, ---."
-        )
-    return Skill(name, head["description"], match["body"].strip())
+def _text(path: str, content: str) -> str:
+    try:
+        text = decode(content.encode("utf-8", "surrogateescape"), path)
+    except UnicodeEncodeError as error:
+        raise UsageError(f"{path} holds half of a surrogate pair. Remove it.") from error
+    if "\0" in text:
+        raise UsageError(f"{path} holds a NUL byte. A harness is made of text files: remove it.")
+    return text

@@ -1,0 +1,162 @@
+"""`wmo run`: play an agent on tasks, and score it."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import cast
+
+from wmo_core import (
+    Benchmark,
+    BudgetError,
+    Candidate,
+    CandidateError,
+    Context,
+    Harnesses,
+    InfrastructureError,
+    Meter,
+    Outcome,
+    Report,
+    Task,
+    Tasks,
+    UsageError,
+    WmoError,
+    positive,
+    tools_of,
+    write_whole,
+)
+from wmo_harness.benchmark import WorldBenchmark
+from wmo_harness.folders import checked
+from wmo_harness.scores import Tally, describe_tally, tally
+
+FORMAT = 1
+TRIES = 3
+ERRORS_IN_A_ROW = 8
+
+
+class RunCommand:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def configure(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("agent", metavar="AGENT", help="a harness folder, a saved NAME[@REF], or default")
+        add("world", metavar="WORLD", nargs="?", help="leave it out if there is only one")
+        add("--tasks", type=Path, metavar="FILE", help="default: cut from the world's traces")
+        add("--model", metavar="SPEC", help="the agent's model, such as openai:gpt-5")
+        add("--user-model", metavar="SPEC", help="who plays the user (default: --model)")
+        add(
+            "--judge",
+            action="append",
+            metavar="SPEC",
+            help="repeat it, and the lowest score counts",
+        )
+        add("--env", metavar="FILE.py:NAME", help="a real environment; MODULE:NAME works too")
+        add("--k", type=positive(int), default=1, metavar="N", help="episodes for each task (1)")
+        add("--concurrency", type=positive(int), metavar="N", help="episodes at once (8)")
+        add("--timeout", type=positive(float), metavar="SECONDS", help="for one episode")
+        add("--max-usd", type=positive(float), metavar="X", help="stop before spending more")
+        add("-o", "--out", type=Path, metavar="FILE", help="write each outcome and its episode")
+        add(
+            "--allow-unsandboxed",
+            action="store_true",
+            default=None,
+            help="run a harness's code even where there is no sandbox",
+        )
+
+    def run(self, args: Namespace) -> Report:
+        context = self._context
+        if args.out and args.tasks and args.out.resolve() == args.tasks.resolve():
+            raise UsageError(f"-o would replace the tasks in {args.tasks}. Choose another file.")
+        context.service(Meter).open_account(None, max_usd=args.max_usd)
+        benchmark = cast(WorldBenchmark, context.create(Benchmark, "world", **vars(args)))
+        candidate = self._candidate(args.agent, benchmark)
+        tasks = self._tasks(args.tasks, benchmark)
+        outcomes: list[Outcome] = []
+        halt: BaseException | None = None
+        with ExitStack() as stack:
+            out = stack.enter_context(write_whole(args.out)) if args.out else None
+            try:
+                with closing(_retried(benchmark, candidate, tasks * args.k)) as final:
+                    for outcome in final:
+                        outcomes.append(outcome)
+                        if out:
+                            line = {"format": FORMAT, **outcome.model_dump(mode="json")}
+                            out.write(json.dumps(line) + "\n")
+                        self._show(outcomes, len(tasks) * args.k)
+            except (WmoError, KeyboardInterrupt) as error:
+                if not outcomes:
+                    raise
+                halt = error  # the file keeps what was paid for
+        if halt and not isinstance(halt, BudgetError | InfrastructureError):
+            raise halt
+        result = tally(tasks, outcomes, benchmark.player.bills, str(halt) if halt else None)
+        return self._report(result, outcomes)
+
+    def _candidate(self, agent: str, benchmark: WorldBenchmark) -> Candidate:
+        files = self._context.service(Harnesses).files(agent, benchmark.player.world)
+        offered = benchmark.player.stage.tools
+        try:
+            listed = tools_of(checked(self._context, files), offered)
+        except CandidateError as error:
+            raise UsageError(f"in the harness {agent}, {error}") from error
+        if offered and not any(tool in offered for tool in listed):
+            self._context.log.warning(
+                f"{agent} lists none of this environment's tools. "
+                "Remove `tools` from its config.toml to get them all."
+            )
+        return Candidate("", files)
+
+    def _tasks(self, path: Path | None, benchmark: WorldBenchmark) -> list[Task]:
+        service, world = self._context.service(Tasks), benchmark.player.world
+        tasks = service.load(path) if path else service.mine(world) if world else []
+        if not tasks:
+            raise UsageError("there are no tasks to play. Give some with --tasks FILE.")
+        return tasks
+
+    def _show(self, outcomes: Sequence[Outcome], wanted: int) -> None:
+        done = len(outcomes)
+        tenth = wanted >= 20 and done * 10 // wanted > (done - 1) * 10 // wanted
+        self._context.say(f"Played {done:,} of {wanted:,} episodes", passing=not tenth)
+
+    def _report(self, result: Tally, outcomes: Sequence[Outcome]) -> Report:
+        errors = Counter(outcome.error for outcome in outcomes if outcome.error).most_common(3)
+        if result.stopped:
+            self._context.say(f"error: stopped early: {result.stopped}")
+        elif result.score is None:
+            self._context.say(f"error: every episode failed, so there is no score: {errors[0][0]}")
+        else:
+            for error, count in errors:
+                self._context.say(f"warning: {count:,} of {len(outcomes):,} episodes: {error}")
+        failed = bool(result.stopped) or result.score is None
+        return Report(result.model_dump(mode="json"), describe_tally(result), int(failed))
+
+
+def _retried(
+    benchmark: WorldBenchmark, candidate: Candidate, tasks: list[Task]
+) -> Generator[Outcome, None, None]:
+    """The last outcome of each task, which is played again while the infrastructure fails it."""
+    by_id = {task.task_id: task for task in tasks}
+    in_a_row = 0
+    for tries_left in reversed(range(TRIES)):
+        again: list[Outcome] = []
+        try:
+            with closing(benchmark.run(candidate, tasks)) as outcomes:
+                for outcome in outcomes:
+                    if outcome.retry and tries_left:
+                        again.append(outcome)
+                    else:
+                        yield outcome
+                    in_a_row = in_a_row + 1 if outcome.owner == "infrastructure" else 0
+                    # Only on the first pass: later ones hold nothing but tasks that failed before.
+                    if in_a_row >= ERRORS_IN_A_ROW and tries_left == TRIES - 1:
+                        raise InfrastructureError(
+                            f"{in_a_row} episodes in a row failed: {outcome.error}"
+                        )
+        except WmoError:
+            yield from again
+            raise
+        if not (tasks := [by_id[outcome.task_id] for outcome in again]):
+            return

@@ -1,0 +1,67 @@
+"""A whole conversation, in which a model plays the user from the task's instruction."""
+
+from collections.abc import Callable, Sequence
+from importlib.resources import files
+from string import Template
+
+from wmo_core import CandidateError, ChatRequest, Episode, InfrastructureError, Message, Model, Task
+
+STOP = "###STOP###"
+_GREETING = "Hello. How can I help?"
+_PROMPT = Template((files(__package__) / "prompts/user.md").read_text(encoding="utf-8"))
+
+
+def converse(
+    task: Task,
+    agent: Callable[[Task], Episode],
+    user: Callable[[Sequence[Message]], str],
+    *,
+    max_turns: int,
+    submit_ends: bool,
+) -> Episode:
+    """Each message of the user's is a task of its own, so any runtime can hold a conversation."""
+    whole = Episode(stop="max_turns")
+    for _ in range(max_turns):
+        history = task.history + whole.messages
+        text = user(history)
+        if not whole.messages:
+            text = text.replace(STOP, "").strip()
+        if not text:
+            raise InfrastructureError(
+                "the model that plays the user said nothing. Choose another with --user-model."
+            )
+        if text == STOP:
+            return whole.model_copy(update={"stop": "done"})
+        # "Yes, go ahead" with the stop word still needs the agent to go ahead.
+        said = text.replace(STOP, "").strip()
+        turn = agent(Task(task_id=task.task_id, instruction=said, history=history))
+        whole.messages += [Message(role="user", content=said), *turn.messages]
+        whole.steps += turn.steps
+        whole.answer = turn.answer
+        calls = [call.name for message in turn.messages for call in message.tool_calls]
+        if STOP in text or turn.stop == "max_turns" or (submit_ends and "submit" in calls):
+            return whole.model_copy(update={"stop": turn.stop})
+    return whole
+
+
+def next_user_message(model: Model, instruction: str, chat: Sequence[Message]) -> str:
+    """The user sees what the agent said, never its tools, and with the two roles swapped."""
+    system = _PROMPT.substitute(instruction=instruction, stop=STOP)
+    seen = [Message(role="system", content=system)]
+    heard = [_GREETING]
+    for message in chat:
+        if message.role == "user":
+            seen += [_heard(heard), Message(role="assistant", content=message.content)]
+            heard = []
+        elif message.role == "assistant":
+            heard.append(message.content)
+    seen.append(_heard(heard))
+    try:
+        return model.chat(ChatRequest(messages=seen, temperature=0)).message.content.strip()
+    except CandidateError as error:
+        message = f"the model that plays the user failed: {error}"
+        raise InfrastructureError(message, retry=False) from error
+
+
+def _heard(texts: Sequence[str]) -> Message:
+    return Message(role="user", content="\n".join(filter(None, texts)).strip() or "(no reply)")

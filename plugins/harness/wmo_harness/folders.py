@@ -1,0 +1,115 @@
+"""The service that turns what a user calls an agent into the files of a harness."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import groupby, islice
+from pathlib import Path
+
+from wmo_core import (
+    CandidateError,
+    Context,
+    Harness,
+    HarnessConfig,
+    HarnessDoc,
+    Runtime,
+    UsageError,
+    World,
+    suggest,
+)
+from wmo_harness.store import HarnessStore, read_doc, read_folder
+
+
+class HarnessFolders:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._store = HarnessStore(context.root)
+
+    def files(self, agent: str, world: World | None) -> Mapping[str, str]:
+        if agent == "default":
+            return _recorded_agent(world)
+        name, _, ref = agent.partition("@")
+        if self.saved_name(agent):
+            with store_errors():
+                return self._store.load(name, ref or None).to_files()
+        if agent and Path(agent).is_dir():
+            return self._folder(Path(agent))
+        if agent == "baseline":
+            return HarnessDoc.baseline().to_files()
+        if Path(agent).is_file():
+            raise UsageError(f"{agent} is a file. Name a harness folder: one that holds SYSTEM.md.")
+        hint = suggest(name, ["default", "baseline", *self._store.list_names()])
+        raise UsageError(f'the agent "{agent}" is no folder and no saved harness. {hint}')
+
+    def saved_name(self, agent: str) -> str | None:
+        name = agent.partition("@")[0]
+        is_other = agent == "default" or _is_harness(Path(agent))
+        return name if not is_other and self._store.exists(name) else None
+
+    def check(self, files: Mapping[str, str]) -> None:
+        kind = checked(self._context, files).config.runtime_kind
+        try:
+            self._context.create(Runtime, kind)
+        except UsageError as error:
+            raise CandidateError(f"config.toml: {error}") from error
+
+    def save(self, name: str, files: Mapping[str, str]) -> str:
+        self._context.folder("harnesses")
+        with store_errors():
+            saved = self._store.save_version(HarnessDoc.from_files(name, files), alias="champion")
+        return f"{name}@v{saved.version}"
+
+    def _folder(self, folder: Path) -> Mapping[str, str]:
+        if not _is_harness(folder):
+            raise UsageError(f"{folder} has no SYSTEM.md. Put the agent's prompt there.")
+        try:
+            if not (folder / "doc.json").exists():
+                return checked(self._context, read_folder(folder)).files
+            files = read_doc(folder).to_files()
+        except (UsageError, CandidateError) as error:
+            raise UsageError(f"in the harness {folder}, {error}") from error
+        with suppress(UsageError):
+            if HarnessDoc.from_files("", read_folder(folder)).to_files() != files:
+                self._context.log.warning(
+                    f"{folder}/doc.json wins over the edited files beside it. Remove it to use them."
+                )
+        return files
+
+
+def checked(context: Context, files: Mapping[str, str]) -> Harness:
+    """The harness in a candidate's files. Whatever is wrong with them is the candidate's fault."""
+    try:
+        harness = Harness.from_files(files)
+        context.registry.find("runtime", harness.config.runtime_kind)
+    except UsageError as error:
+        raise CandidateError(str(error)) from error
+    return harness
+
+
+@contextmanager
+def store_errors() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        raise UsageError(str(error)) from error
+
+
+def _is_harness(folder: Path) -> bool:
+    return (folder / "SYSTEM.md").exists() or (folder / "doc.json").exists()
+
+
+def _recorded_agent(world: World | None) -> dict[str, str]:
+    """The world's prompt, with turns enough for the longest that its agent took."""
+    if world is None:
+        raise UsageError('"default" is the agent recorded in a world. Name a world, or a folder.')
+    files = {"SYSTEM.md": world.system_prompt.strip() + "\n"}
+    longest = max(
+        (
+            sum(message.role == "assistant" for message in turn)
+            for trace in islice(world.traces(), 500)
+            for _, turn in groupby(trace.messages, key=lambda message: message.role == "user")
+        ),
+        default=0,
+    )
+    if longest >= HarnessConfig().max_turns:
+        files["config.toml"] = f"[harness]\nmax_turns = {longest + 1}\n"
+    return files

@@ -1,0 +1,125 @@
+"""The two things that any agent loop does, asking the model and calling a tool, and their record."""
+
+import json
+from collections.abc import Sequence
+from typing import Literal
+
+from wmo_core import (
+    Action,
+    CandidateError,
+    ChatReply,
+    ChatRequest,
+    Env,
+    Episode,
+    Harness,
+    Message,
+    Model,
+    NoNativeToolsError,
+    Observation,
+    Step,
+    Task,
+    ToolCall,
+    ToolSpec,
+    suggest,
+    tools_of,
+    with_skills,
+)
+from wmo_harness.text_calls import as_text, parse_calls
+
+
+class Kit:
+    """One episode. Its `steps` are the calls that reached the environment."""
+
+    def __init__(
+        self, harness: Harness, task: Task, env: Env, offered: Sequence[ToolSpec], model: Model
+    ) -> None:
+        self.harness, self.task = harness, task
+        self.tools = tools_of(harness, offered)
+        self.prompt = with_skills(harness.system_prompt, harness.skills)
+        self.messages: list[Message] = []
+        self.steps: list[Step] = []
+        self.submitted: str | None = None
+        self._env, self._model = env, model
+        self._offered = {tool.name for tool in offered}
+        self._native = model.native_tools
+        self._ids = sum(len(message.tool_calls) for message in task.history)
+
+    def chat(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSpec],
+        *,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+    ) -> Message:
+        """The model's next message, with its calls, whether or not it has native tools."""
+        config = self.harness.config
+        request = ChatRequest(
+            messages=[m for m in messages if m.role != "system" or m.content],
+            tools=list(tools),
+            temperature=config.temperature if temperature is None else temperature,
+            max_tokens=max_tokens or config.max_output_tokens,
+        )
+        if self._native and tools:
+            try:
+                return self._checked(self._model.chat(request))
+            except NoNativeToolsError:
+                self._native = False
+        in_text = {"messages": as_text(messages, tools), "tools": []}
+        reply = self._model.chat(request.model_copy(update=in_text))
+        if tools and not reply.message.tool_calls:
+            names = [tool.name for tool in tools]
+            message = parse_calls(reply.message.content, names, cut=reply.finish == "length")
+            reply = reply.model_copy(update={"message": message})
+        return self._checked(reply)
+
+    def execute(self, call: ToolCall) -> Observation:
+        """What the call returns. A call that cannot be made returns an error for the agent."""
+        names = [tool.name for tool in self.tools]
+        if call.name not in names:
+            return _error(f'there is no tool "{call.name}". {suggest(call.name, names)}')
+        if call.unparsed is not None:
+            return _error("the arguments are not one valid JSON object. Send the call again.")
+        if call.name == "submit" and "submit" in self.harness.config.tools:
+            answer = call.arguments.get("answer", "")
+            self.submitted = answer if isinstance(answer, str) else json.dumps(answer)
+            if "submit" not in self._offered:
+                return Observation(content="Submitted.")
+        if call.name == "read_skill" and (self.harness.skills or call.name not in self._offered):
+            return self._skill(str(call.arguments.get("name", "")))
+        action = Action.of(call)
+        observation = self._env.step(action.model_copy(deep=True))
+        self.steps.append(Step(action=action, observation=observation, task=self.task.instruction))
+        return observation
+
+    def identified(self, call: ToolCall) -> ToolCall:
+        self._ids += 1
+        return call if call.id else call.model_copy(update={"id": f"call{self._ids:05}"})
+
+    def episode(self, answer: str, stop: Literal["done", "max_turns"] = "done") -> Episode:
+        return Episode(messages=self.messages, steps=self.steps, answer=answer, stop=stop)
+
+    def _checked(self, reply: ChatReply) -> Message:
+        message = reply.message
+        if reply.finish == "length" and not (message.content.strip() or message.tool_calls):
+            raise CandidateError(
+                "the model used all its output tokens before it said anything. "
+                "Raise max_output_tokens in config.toml."
+            )
+        calls = [self.identified(call) for call in message.tool_calls]
+        return message.model_copy(update={"tool_calls": calls})
+
+    def _skill(self, name: str) -> Observation:
+        bodies = {skill.name: skill.body for skill in self.harness.skills}
+        if name not in bodies:
+            return _error(f'there is no skill "{name}". {suggest(name, bodies)}')
+        return Observation(content=bodies[name])
+
+
+def result_of(call: ToolCall, observation: Observation) -> Message:
+    content, is_error = observation.content, observation.is_error
+    return Message(role="tool", content=content, tool_call_id=call.id, is_error=is_error)
+
+
+def _error(text: str) -> Observation:
+    return Observation(content=text, is_error=True)

@@ -1,0 +1,203 @@
+"""Play one task with one harness, and judge the episode."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from pydantic import BaseModel, PositiveFloat, PositiveInt
+
+from wmo_core import (
+    Bill,
+    BudgetError,
+    CandidateError,
+    Context,
+    Episode,
+    Harness,
+    InfrastructureError,
+    Judge,
+    Message,
+    Meter,
+    Outcome,
+    Runtime,
+    Step,
+    Task,
+    ToolCall,
+    UsageError,
+    Verdict,
+    World,
+    Worlds,
+    describe,
+    steps_in,
+)
+from wmo_harness.clock import Clock, TimedEnv, TimedModel
+from wmo_harness.conversation import converse, next_user_message
+from wmo_harness.environments import Stage, real_stage
+from wmo_harness.kit import result_of
+
+_GRACE = 1.0
+"""Seconds for a runtime or a provider to notice the time limit itself, and say more than we can."""
+
+
+class PlayOptions(BaseModel):
+    world: str | None = None
+    env: str | None = None
+    model: str | None = None
+    user_model: str | None = None
+    judge: list[str] = []
+    timeout: PositiveFloat | None = None
+    max_user_turns: PositiveInt = 30
+    allow_unsandboxed: bool | None = None
+
+
+@dataclass
+class _Attempt:
+    """What is known of an episode so far, which another thread may have to report."""
+
+    task: Task
+    clock: Clock
+    bill: Bill = field(default_factory=Bill)
+    steps: list[Step] = field(default_factory=list)
+    episode: Episode | None = None
+
+    def failed(self, error: BaseException) -> Outcome:
+        return Outcome(
+            task_id=self.task.task_id,
+            error=describe(error),
+            owner="candidate" if isinstance(error, CandidateError) else "infrastructure",
+            retry=isinstance(error, InfrastructureError) and error.retry,
+            episode=self.episode or _episode_of(self.steps),
+            bill=self.bill,
+        )
+
+
+class Player:
+    """It is built from plain options, so another machine can build the same one."""
+
+    def __init__(self, context: Context, options: PlayOptions) -> None:
+        self._context, self._options = context, options
+        self._meter = context.service(Meter)
+        self.world = _world(context, options)
+        if options.env or self.world is None:
+            self.stage = real_stage(options.env or "", self.world)
+        else:
+            self.stage = Stage(self.world.env, self.world.tools)
+        if options.model:
+            self._meter.assign("agent", options.model)
+        self._model = context.model(options.model, role="agent")
+        self._judges = {spec: context.create(Judge, spec) for spec in options.judge or ["auto"]}
+        self._runtimes: dict[str, Runtime] = {}
+        self.bills: list[Bill] = []
+
+    def outcome(
+        self, candidate: str | None, harness: Harness, task: Task, stop: threading.Event
+    ) -> Outcome:
+        """Only `BudgetError` and `UsageError` are raised, and `Stopped` once `stop` is set."""
+        attempt = _Attempt(task, Clock(self._options.timeout, stop))
+        if self._options.timeout is None:
+            return self._attempt(candidate, harness, attempt)
+        result: Future[Outcome] = Future()
+
+        def work() -> None:
+            try:
+                result.set_result(self._attempt(candidate, harness, attempt))
+            except BaseException as error:
+                result.set_exception(error)
+
+        # A thread that hangs cannot be ended, only left behind.
+        threading.Thread(target=work, daemon=True).start()
+        while not wait([result], timeout=0.2).done:
+            if error := attempt.clock.overrun(_GRACE):
+                attempt.clock.abandoned = True
+                return attempt.failed(error)
+        return result.result()
+
+    def _attempt(self, candidate: str | None, harness: Harness, attempt: _Attempt) -> Outcome:
+        task = attempt.task
+        if task.harmless is None:
+            task = task.model_copy(update={"harmless": self.stage.harmless})
+        try:
+            with self._meter.charging(candidate) as attempt.bill:
+                self.bills.append(attempt.bill)
+                episode = attempt.episode = self._play(harness, task, attempt)
+                with attempt.clock.paused():
+                    verdict = self._judge(task, episode)
+        except (BudgetError, UsageError):
+            raise
+        except Exception as error:
+            self._context.log.debug("an episode failed", task=task.task_id, exc_info=error)
+            return attempt.failed(error)
+        return Outcome(
+            task_id=task.task_id,
+            score=verdict.score,
+            reason=verdict.reason,
+            episode=episode,
+            bill=attempt.bill,
+        )
+
+    def _play(self, harness: Harness, task: Task, attempt: _Attempt) -> Episode:
+        clock = attempt.clock
+        with clock.paused():
+            runtime = self._runtime(harness.config.runtime_kind)
+            env = TimedEnv(self.stage.env(steps_in(task.history)), clock, attempt.steps)
+        model = TimedModel(self._model, clock)
+        agent = partial(runtime.run, harness, env=env, tools=self.stage.tools, model=model)
+
+        def user(chat: Sequence[Message]) -> str:
+            actor = self._context.model(self._options.user_model, role="user")
+            with clock.paused():
+                return next_user_message(TimedModel(actor, clock), task.instruction, chat)
+
+        try:
+            env.reset(task.instruction)
+            if not task.conversation:  # what would pass is kept from the agent
+                return agent(
+                    Task(task_id=task.task_id, instruction=task.instruction, history=task.history)
+                )
+            turns, submit_ends = self._options.max_user_turns, "submit" in harness.config.tools
+            return converse(task, agent, user, max_turns=turns, submit_ends=submit_ends)
+        finally:
+            with suppress(Exception):
+                env.close()
+
+    def _judge(self, task: Task, episode: Episode) -> Verdict:
+        """The lowest verdict: an episode must satisfy every judge."""
+        scores, reasons = [], []
+        for spec, judge in self._judges.items():
+            verdict = Verdict.of(judge, task, episode)
+            if verdict.score is None:
+                raise InfrastructureError(f"could not judge: {verdict.reason}", retry=False)
+            scores.append(verdict.score)
+            reasons.append(f"{spec}: {verdict.reason}" if len(self._judges) > 1 else verdict.reason)
+        return Verdict(score=min(scores), reason="\n".join(reasons))
+
+    def _runtime(self, kind: str) -> Runtime:
+        if kind not in self._runtimes:
+            # By name only: a config.toml that a model wrote must not choose a file to import.
+            self._context.registry.find("runtime", kind)
+            flags = self._options.model_dump(include={"timeout", "allow_unsandboxed"})
+            self._runtimes[kind] = self._context.create(Runtime, kind, **flags)
+        return self._runtimes[kind]
+
+
+def _world(context: Context, options: PlayOptions) -> World | None:
+    try:
+        return context.service(Worlds).open(options.world)
+    except UsageError:
+        if options.env and not options.world:  # a real environment needs no world
+            return None
+        raise
+
+
+def _episode_of(steps: Sequence[Step]) -> Episode:
+    messages = []
+    for number, step in enumerate(steps):
+        name, arguments = step.action.name or "", step.action.arguments
+        call = ToolCall(id=f"step{number:05}", name=name, arguments=arguments)
+        messages += [
+            Message(role="assistant", tool_calls=[call]),
+            result_of(call, step.observation),
+        ]
+    return Episode(messages=messages, steps=list(steps))
