@@ -113,7 +113,7 @@ def check_path(path: str) -> None:
     if path.startswith("skills/") or path == "skills":
         if not re.fullmatch(rf"skills/{SLUG}\.md", path):
             raise UsageError(
-                f'bad file name "{path}": skills/ holds only NAME.md, such as skills/refund-rules.md.'
+                f'bad file name "{path}": skills/ holds only NAME.md, such as skills/do-sums.md.'
             )
     elif path.partition("/")[0] in ("doc.json", "aliases.toml") or path == "runtime":
         raise UsageError(f'bad file name "{path}": it is reserved. Rename it.')

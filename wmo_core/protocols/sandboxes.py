@@ -13,7 +13,7 @@ __all__ = ["Confinement", "Mount", "Process", "Sandbox"]
 
 @dataclass(frozen=True)
 class Mount:
-    """A file or folder, seen at `target`, or else at its own path. A later one covers an earlier."""
+    """A file or folder, seen at `target`, or else at its own path. Later ones lie on top."""
 
     source: Path
     target: str | None = None

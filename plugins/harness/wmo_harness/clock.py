@@ -28,7 +28,7 @@ class Stopped(BaseException):
 
 
 class Clock:
-    """Many calls that add up to the limit are the candidate's fault. One that takes it all is not."""
+    """Calls that add up to the limit are the candidate's fault. One that takes it all is not."""
 
     def __init__(self, limit: float | None, stop: threading.Event) -> None:
         self.limit = limit

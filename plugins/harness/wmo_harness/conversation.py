@@ -1,10 +1,19 @@
 """A whole conversation, in which a model plays the user from the task's instruction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from importlib.resources import files
 from string import Template
 
-from wmo_core import CandidateError, ChatRequest, Episode, InfrastructureError, Message, Model, Task
+from wmo_core import (
+    CandidateError,
+    ChatRequest,
+    Episode,
+    InfrastructureError,
+    Message,
+    Model,
+    Task,
+    calls_in,
+)
 
 STOP = "###STOP###"
 _GREETING = "Hello. How can I help?"
@@ -17,9 +26,12 @@ def converse(
     user: Callable[[Sequence[Message]], str],
     *,
     max_turns: int,
-    submit_ends: bool,
+    closing: Collection[str],
 ) -> Episode:
-    """Each message of the user's is a task of its own, so any runtime can hold a conversation."""
+    """Each message of the user's is a task of its own, so any runtime can hold a conversation.
+
+    It ends when the user is done, or with the turn in which a `closing` tool worked.
+    """
     whole = Episode(stop="max_turns")
     for _ in range(max_turns):
         history = task.history + whole.messages
@@ -38,8 +50,8 @@ def converse(
         whole.messages += [Message(role="user", content=said), *turn.messages]
         whole.steps += turn.steps
         whole.answer = turn.answer
-        calls = [call.name for message in turn.messages for call in message.tool_calls]
-        if STOP in text or turn.stop == "max_turns" or (submit_ends and "submit" in calls):
+        worked = {call.name for call, end in calls_in(turn.messages) if end and not end.is_error}
+        if STOP in text or turn.stop == "max_turns" or worked.intersection(closing):
             return whole.model_copy(update={"stop": turn.stop})
     return whole
 

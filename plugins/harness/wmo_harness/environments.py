@@ -24,7 +24,7 @@ from wmo_core import (
 
 @dataclass(frozen=True)
 class Stage:
-    """`env` gives an environment that begins after some steps. A `shared` one is always the same."""
+    """`env` gives an environment that begins after some steps. A `shared` one is one object."""
 
     env: Callable[[Sequence[Step]], Env]
     tools: Sequence[ToolSpec]

@@ -70,7 +70,7 @@ class HarnessFolders:
         with suppress(UsageError):
             if HarnessDoc.from_files("", read_folder(folder)).to_files() != files:
                 self._context.log.warning(
-                    f"{folder}/doc.json wins over the edited files beside it. Remove it to use them."
+                    f"{folder}/doc.json wins over the edited files. Remove it to use them."
                 )
         return files
 

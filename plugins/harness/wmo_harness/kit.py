@@ -1,4 +1,4 @@
-"""The two things that any agent loop does, asking the model and calling a tool, and their record."""
+"""What every agent loop does, asking the model and calling tools, and the record of it."""
 
 import json
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ from wmo_harness.text_calls import as_text, parse_calls
 
 
 class Kit:
-    """One episode. Its `steps` are the calls that reached the environment."""
+    """One episode. Its `steps` leave out the runtime's own tools, which judges do not know."""
 
     def __init__(
         self, harness: Harness, task: Task, env: Env, offered: Sequence[ToolSpec], model: Model
@@ -77,9 +77,10 @@ class Kit:
         """What the call returns. A call that cannot be made returns an error for the agent."""
         names = [tool.name for tool in self.tools]
         if call.name not in names:
-            return _error(f'there is no tool "{call.name}". {suggest(call.name, names)}')
+            hint = suggest(call.name, names)
+            return self._record(call, _error(f'there is no tool "{call.name}". {hint}'))
         if call.unparsed is not None:
-            return _error("the arguments are not one valid JSON object. Send the call again.")
+            return self._record(call, _error("the arguments are not a valid JSON object."))
         if call.name == "submit" and "submit" in self.harness.config.tools:
             answer = call.arguments.get("answer", "")
             self.submitted = answer if isinstance(answer, str) else json.dumps(answer)
@@ -87,10 +88,7 @@ class Kit:
                 return Observation(content="Submitted.")
         if call.name == "read_skill" and (self.harness.skills or call.name not in self._offered):
             return self._skill(str(call.arguments.get("name", "")))
-        action = Action.of(call)
-        observation = self._env.step(action.model_copy(deep=True))
-        self.steps.append(Step(action=action, observation=observation, task=self.task.instruction))
-        return observation
+        return self._record(call, self._env.step(Action.of(call).model_copy(deep=True)))
 
     def identified(self, call: ToolCall) -> ToolCall:
         self._ids += 1
@@ -99,8 +97,14 @@ class Kit:
     def episode(self, answer: str, stop: Literal["done", "max_turns"] = "done") -> Episode:
         return Episode(messages=self.messages, steps=self.steps, answer=answer, stop=stop)
 
+    def _record(self, call: ToolCall, observation: Observation) -> Observation:
+        self.steps.append(Step(action=Action.of(call), observation=observation))
+        return observation
+
     def _checked(self, reply: ChatReply) -> Message:
         message = reply.message
+        if reply.finish == "filtered":
+            raise CandidateError("the model's content filter withheld its reply.")
         if reply.finish == "length" and not (message.content.strip() or message.tool_calls):
             raise CandidateError(
                 "the model used all its output tokens before it said anything. "

@@ -87,7 +87,11 @@ class Player:
         if options.model:
             self._meter.assign("agent", options.model)
         self._model = context.model(options.model, role="agent")
-        self._judges = {spec: context.create(Judge, spec) for spec in options.judge or ["auto"]}
+        specs = options.judge or ["auto"]
+        if len(specs) == 1:
+            self._judge = context.create(Judge, specs[0])
+        else:
+            self._judge = context.create(Judge, "all", judges=specs)
         self._runtimes: dict[str, Runtime] = {}
         self.bills: list[Bill] = []
 
@@ -123,7 +127,9 @@ class Player:
                 self.bills.append(attempt.bill)
                 episode = attempt.episode = self._play(harness, task, attempt)
                 with attempt.clock.paused():
-                    verdict = self._judge(task, episode)
+                    verdict = Verdict.of(self._judge, task, episode)
+            if verdict.score is None:
+                raise InfrastructureError(f"could not judge: {verdict.reason}", retry=False)
         except (BudgetError, UsageError):
             raise
         except Exception as error:
@@ -156,22 +162,15 @@ class Player:
                 return agent(
                     Task(task_id=task.task_id, instruction=task.instruction, history=task.history)
                 )
-            turns, submit_ends = self._options.max_user_turns, "submit" in harness.config.tools
-            return converse(task, agent, user, max_turns=turns, submit_ends=submit_ends)
+            closing = {
+                *task.metadata.get("closing_tools", ()),
+                *{"submit"} & {*harness.config.tools},
+            }
+            turns = self._options.max_user_turns
+            return converse(task, agent, user, max_turns=turns, closing=closing)
         finally:
             with suppress(Exception):
                 env.close()
-
-    def _judge(self, task: Task, episode: Episode) -> Verdict:
-        """The lowest verdict: an episode must satisfy every judge."""
-        scores, reasons = [], []
-        for spec, judge in self._judges.items():
-            verdict = Verdict.of(judge, task, episode)
-            if verdict.score is None:
-                raise InfrastructureError(f"could not judge: {verdict.reason}", retry=False)
-            scores.append(verdict.score)
-            reasons.append(f"{spec}: {verdict.reason}" if len(self._judges) > 1 else verdict.reason)
-        return Verdict(score=min(scores), reason="\n".join(reasons))
 
     def _runtime(self, kind: str) -> Runtime:
         if kind not in self._runtimes:

@@ -26,7 +26,7 @@ def with_tools(prompt: str, tools: Sequence[ToolSpec]) -> str:
 
 
 def as_text(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> list[Message]:
-    """The same chat with no tool messages. It only ever grows at its end, so a cache can hold it."""
+    """The same chat with no tool messages. It grows only at its end, so a cache can hold it."""
     names = {id(result): call.name for call, result in calls_in(messages)}
     system = "\n\n".join(message.content for message in messages if message.role == "system")
     system = with_tools(system, tools)
