@@ -104,6 +104,9 @@ class _ScriptedMeter:
     def assign(self, role: str, spec: str) -> None:
         pass
 
+    def adopt(self, spec: str, provider: object) -> None:
+        pass
+
     def open_account(self, run: str | None, **limits: float | None) -> None:
         pass
 

@@ -82,7 +82,7 @@ def check_backend(
     """Run POSIX shell commands in leases of `candidate`, two at a time."""
     context = context or ScriptedContext()
     backend = built(Backend, component, context, options)
-    candidate = candidate or sample_candidate(context)
+    candidate = candidate or sample_candidate()
     with surviving("a lease"), ExitStack() as held:
 
         def lease() -> Lease:
@@ -92,33 +92,40 @@ def check_backend(
 
         first = lease()
         _check_lease(first, candidate)
-        require(lease().fetch("made") is None, "a lease must not see the changes of another.")
+        require("made" not in _files(lease()), "a lease must not see the changes of another.")
         first.release()
-        require(
-            lease().fetch("made") is None, "a lease must not see the changes of a released one."
-        )
+        require("made" not in _files(lease()), "a lease must not see a released one's changes.")
+
+
+def _files(lease: Lease, folder: str = ".") -> dict[str, bytes]:
+    return expect(lease.fetch(folder, limit=1_000_000), dict, "fetch")
 
 
 def _check_lease(lease: Lease, candidate: Candidate) -> None:
     for path, text in candidate.files.items():
-        content = text.encode("utf-8", "surrogateescape")
-        require(
-            lease.fetch(path) == content, f"fetch must give the bytes of the candidate's {path}."
-        )
-    require(lease.fetch("no/such/file") is None, "fetch must give None for a missing file.")
+        folder, _, name = path.rpartition("/")
+        held = _files(lease, folder or ".").get(name) == text.encode("utf-8", "surrogateescape")
+        require(held, f"the checkout must hold the candidate's {path}, and fetch must give it.")
+    require(not _files(lease, "no/such"), "fetch must give nothing for a missing folder.")
+    apart = not f"{lease.scratch}/".startswith(f"{lease.folder}/")
+    require(
+        apart and not _files(lease, lease.scratch), "scratch is outside the checkout, and empty."
+    )
+
     word = "it's $HOME; Zoë"
-    script = 'cat > made; printf %s "$WORD"; echo oops >&2; exit 3'
-    done = expect(lease.run(script, env={"WORD": word}, stdin="given", timeout=60), Finished, "run")
+    script = (
+        'cat >made; cp made "$OUT/a"; cp made "$OUT/b"; printf %s "$WORD"; echo oops >&2; exit 3'
+    )
+    env = {"WORD": word, "OUT": lease.scratch}
+    done = expect(lease.run(script, env=env, stdin="given", timeout=60), Finished, "run")
     require(done.exit_status == 3, f"run must give the exit status, 3, not {done.exit_status}.")
-    require(
-        done.stdout == word, f"run must pass env and give stdout: {word!r}, not {done.stdout!r}."
-    )
+    require(done.stdout == word, f"run must pass env and give stdout, and gave {done.stdout!r}.")
     require("oops" in done.stderr, "run must give stderr.")
-    require(lease.fetch("made") == b"given", "run must pass stdin, and work in the checkout.")
+    require(_files(lease).get("made") == b"given", "run must pass stdin, and work in the checkout.")
+    some = lease.fetch(lease.scratch, limit=2, skip=["b"])
+    require(some == {"a": b"gi"}, f"fetch must obey limit and skip, and gave {some!r:.80}.")
     late = lease.run("sleep 20", env={}, timeout=0.3)
-    require(
-        late.exit_status is None, "a command past its timeout is killed, with exit_status None."
-    )
+    require(late.exit_status is None, "a command past its timeout is killed: exit_status is None.")
 
 
 def check_command(

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from wmo_core import (
     Action,
     Candidate,
-    Candidates,
     Context,
     EnvState,
     Episode,
@@ -67,10 +66,8 @@ def sample_episode(task: Task, *, good: bool = True) -> Episode:
     return Episode(messages=messages, steps=steps_in(messages), answer=answer)
 
 
-def sample_candidate(context: Context | None = None) -> Candidate:
-    """The shop's harness. It is a real commit if the context has the candidates service."""
-    if context and any(c.name == "candidates" for _, c in context.registry.components("service")):
-        return context.service(Candidates).commit(None, FILES, "The sample harness")
+def sample_candidate() -> Candidate:
+    """The shop's harness."""
     return Candidate("sample", dict(FILES))
 
 

@@ -96,7 +96,7 @@ def check_proposer(
     """The proposer must have an idea for `parent` and `evidence`, by default the samples."""
     context = context or ScriptedContext()
     proposer = built(Proposer, component, context, options)
-    parent, evidence = parent or sample_candidate(context), evidence or sample_evidence(context)
+    parent, evidence = parent or sample_candidate(), evidence or sample_evidence(context)
     proposals = _proposals(proposer, parent, evidence, "propose")
     require(proposals, "propose had no idea for this evidence. Pass an evidence= that gives one.")
     for proposal in proposals:
@@ -147,7 +147,7 @@ def check_benchmark(
     """The benchmark must score `candidate` on `tasks`, by default the samples."""
     context = context or ScriptedContext()
     benchmark = built(Benchmark, component, context, options)
-    candidate, tasks = candidate or sample_candidate(context), tasks or sample_tasks()
+    candidate, tasks = candidate or sample_candidate(), tasks or sample_tasks()
     for asked in (tasks, tasks[-1:]):
         with surviving("run"), leaving(asked, "run", "tasks"):
             outcomes = [expect(one, Outcome, "run") for one in benchmark.run(candidate, asked)]

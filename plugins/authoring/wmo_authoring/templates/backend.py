@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
@@ -15,18 +15,19 @@ from wmo_core import Candidate, Finished
 
 class FolderBackend:
     def lease(self, candidate: Candidate) -> "FolderLease":
-        folder = tempfile.mkdtemp(prefix="wmo-lease-")
+        lease = FolderLease()
         for name, text in candidate.files.items():
-            path = Path(folder, name)
+            path = Path(lease.folder, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text.encode("utf-8", "surrogateescape"))
             path.chmod(0o755 if text.startswith("#!") else 0o644)
-        return FolderLease(folder)
+        return lease
 
 
 class FolderLease:
-    def __init__(self, folder: str) -> None:
-        self.folder = folder
+    def __init__(self) -> None:
+        self.folder = tempfile.mkdtemp(prefix="wmo-checkout-")
+        self.scratch = tempfile.mkdtemp(prefix="wmo-scratch-")
 
     def run(
         self, command: str, *, env: Mapping[str, str], stdin: str = "", timeout: float | None = None
@@ -54,9 +55,14 @@ class FolderLease:
                     os.killpg(process.pid, signal.SIGKILL)
         return Finished(process.returncode, out, err)
 
-    def fetch(self, path: str) -> bytes | None:
-        file = Path(self.folder, path)
-        return file.read_bytes() if file.is_file() else None
+    def fetch(self, folder: str, *, limit: int, skip: Collection[str] = ()) -> dict[str, bytes]:
+        files = {}
+        for path in Path(self.folder, folder).glob("*"):
+            if path.is_file() and not path.is_symlink() and path.name not in skip:
+                with path.open("rb") as file:
+                    files[path.name] = file.read(limit)
+        return files
 
     def release(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        for folder in (self.folder, self.scratch):
+            shutil.rmtree(folder, ignore_errors=True)
