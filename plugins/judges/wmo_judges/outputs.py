@@ -8,6 +8,9 @@ from collections.abc import Iterable
 from wmo_core import Episode
 
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+# For each kind of character at an output's end: what may not come before it, and what not after.
+# Only Latin letters have edges, since some scripts put no space between words.
+_EDGES = ((r"\d", r"(?<!\d)(?<!\d\.)", r"(?!\d|\.\d*[1-9])"), ("[a-z]", "(?<![a-z])", "(?![a-z])"))
 
 
 def replies(episode: Episode) -> list[str]:
@@ -21,10 +24,10 @@ def unsaid(outputs: Iterable[str], episode: Episode) -> list[str]:
 
 
 def contains(text: str, output: str) -> bool:
-    """Case, spacing and thousands commas do not count, and 4 is not found in 14 or in 4.5."""
+    """Case, spacing and thousands commas do not count, and a part of a word or number is no match."""
     wanted = _plain(output)
-    before = r"(?<!\d)(?<!\d\.)" if wanted[:1].isdigit() else ""
-    after = r"(?!\d|\.\d*[1-9])" if wanted[-1:].isdigit() else ""
+    before = "".join(edge for kind, edge, _ in _EDGES if re.fullmatch(kind, wanted[:1]))
+    after = "".join(edge for kind, _, edge in _EDGES if re.fullmatch(kind, wanted[-1:]))
     return re.search(before + re.escape(wanted) + after, _plain(text)) is not None
 
 

@@ -1,0 +1,1 @@
+"""Tasks files, under the names that world-model-optimizer gave them."""
