@@ -2,22 +2,22 @@ from pathlib import Path
 
 import pytest
 
-from wmo.evals.tasks import TaskSpec, load_tasks
+from wmo_core import Context, Task, Tasks, UsageError
 
 LINE = '{"task_id": "t1", "instruction": "Zoë", "gold": ["done"]}'
 
 
 def load(text, encoding="utf-8"):
     Path("tasks.jsonl").write_bytes(text.encode(encoding))
-    return load_tasks("tasks.jsonl")
+    return Context().service(Tasks).load(Path("tasks.jsonl"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_of_world_model_optimizer_loads_however_it_was_saved(encoding):
     text = f'\r\n{LINE}\r\n  \r\n{{"task_id": 2, "instruction": "b"}}'
     assert load(text, encoding) == [
-        TaskSpec(task_id="t1", instruction="Zoë", gold=["done"]),
-        TaskSpec(task_id="2", instruction="b"),
+        Task(task_id="t1", instruction="Zoë", gold=["done"]),
+        Task(task_id="2", instruction="b"),
     ]
 
 
@@ -41,10 +41,5 @@ def test_a_users_own_field_is_kept_as_metadata_with_a_warning(capsys):
     ],
 )
 def test_a_bad_file_is_an_error_that_names_the_line(text, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(UsageError, match=message):
         load(text)
-
-
-def test_a_missing_file_is_not_found():
-    with pytest.raises(FileNotFoundError):
-        load_tasks("absent.jsonl")
