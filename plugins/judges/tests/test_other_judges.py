@@ -1,4 +1,5 @@
 import json
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -133,6 +134,17 @@ def test_a_slow_command_is_ended_with_its_children():
     assert verdict.score is None and "timeout" in verdict.reason
     time.sleep(0.8)
     assert not Path("late").exists()
+
+
+def test_a_command_does_not_outlive_a_killed_wmo():
+    code = (
+        "from wmo_core import *; import os;"
+        "Context().create(Judge, f'command:: >began; kill -9 {os.getpid()}; sleep 1; touch late')"
+        ".judge(Task(task_id='t', instruction=''), Episode())"
+    )
+    subprocess.run([sys.executable, "-c", code])
+    time.sleep(1.3)
+    assert Path("began").exists() and not Path("late").exists()
 
 
 def test_a_missing_program_stops_the_run():

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 from contextlib import suppress
-from tempfile import TemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryFile
 from typing import IO
 
 from pydantic import BaseModel, Field
@@ -16,6 +16,8 @@ from wmo_judges.outputs import show
 FORMAT = 1
 KEPT_BYTES = 1 << 20
 CANNOT_START = (126, 127)
+# Our end of stdin closes however wmo ends, and the command's process group then ends too.
+_TETHERED = 'exec 3<&0; (read _ <&3; kill -9 0) & exec /bin/sh -c "$1" <"$2" 3<&-'
 
 
 class CommandJudge:
@@ -45,13 +47,12 @@ class CommandJudge:
 
     def _run(self, stdin: str) -> Finished:
         # Files, since a pipe stalls on a program that reads nothing or leaves a child behind.
-        with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
+        with NamedTemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
             given.write(stdin.encode())
-            given.seek(0)
+            given.flush()
             process = subprocess.Popen(
-                self._command,
-                shell=True,
-                stdin=given,
+                ["/bin/sh", "-c", _TETHERED, "sh", self._command, given.name],
+                stdin=subprocess.PIPE,
                 stdout=out,
                 stderr=err,
                 env=self._variables.inherited() | self._variables.loaded(),
@@ -64,7 +65,7 @@ class CommandJudge:
             finally:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
+                process.communicate()
             return Finished(status, *(self._variables.mask(_end_of(file)) for file in (out, err)))
 
 

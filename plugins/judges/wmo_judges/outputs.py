@@ -24,7 +24,7 @@ def unsaid(outputs: Iterable[str], episode: Episode) -> list[str]:
 
 
 def contains(text: str, output: str) -> bool:
-    """Case, spacing and thousands commas do not count, and a part of a word or number is no match."""
+    """Case, spacing and thousands commas do not count, nor does part of a word or number."""
     wanted = _plain(output)
     before = "".join(edge for kind, edge, _ in _EDGES if re.fullmatch(kind, wanted[:1]))
     after = "".join(edge for kind, _, edge in _EDGES if re.fullmatch(kind, wanted[-1:]))
