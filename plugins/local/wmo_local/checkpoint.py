@@ -25,7 +25,6 @@ class Shape(BaseModel):
     num_key_value_heads: int | None = None
     hidden_size: int
     head_dim: int | None = None
-    vocab_size: int
     max_position_embeddings: int
     sliding_window: int | None = None
     use_sliding_window: bool = True
@@ -38,6 +37,16 @@ class Shape(BaseModel):
     @property
     def head_size(self) -> int:
         return self.head_dim or self.hidden_size // self.num_attention_heads
+
+    @property
+    def shared_heads(self) -> int:
+        """The heads that have keys and values, each shared by a group of the others."""
+        return self.num_key_value_heads or self.num_attention_heads
+
+    @property
+    def token_bytes(self) -> int:
+        """The size of one token's keys and values."""
+        return 2 * 4 * self.head_size * self.shared_heads * self.num_hidden_layers
 
     @property
     def context(self) -> int:
@@ -134,13 +143,16 @@ def _cached(name: str) -> Checkpoint | None:
 
 
 def _download(name: str, say: Callable[[str], None]) -> Checkpoint:
-    from huggingface_hub import hf_hub_download, snapshot_download
+    import huggingface_hub as hub
 
     try:
+        # A download retries an unreachable hub for half a minute, aloud. This call fails at once.
+        url = hub.hf_hub_url(name, "config.json")
+        hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
         # The configuration comes first, so that gigabytes are not fetched only to be refused.
-        _ = Checkpoint(name, Path(hf_hub_download(name, "config.json")).parent).shape
+        _ = Checkpoint(name, Path(hub.hf_hub_download(name, "config.json")).parent).shape
         say(f"Downloading {name} from Hugging Face, once.")
-        return Checkpoint(name, Path(snapshot_download(name, allow_patterns=_PUBLISHED)))
+        return Checkpoint(name, Path(hub.snapshot_download(name, allow_patterns=_PUBLISHED)))
     except UsageError:
         raise
     except Exception as error:  # the client's errors share no base, and change with its version
@@ -148,9 +160,10 @@ def _download(name: str, say: Callable[[str], None]) -> Checkpoint:
 
 
 def _explain(name: str, error: Exception) -> UsageError | InfrastructureError:
-    cause = error.__cause__ or error
-    statuses = {getattr(getattr(e, "response", None), "status_code", 0) for e in (error, cause)}
-    if statuses & {401, 403, 404} or type(error).__name__ == "HFValidationError":
+    from huggingface_hub.errors import HFValidationError
+
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if status in (401, 403, 404) or isinstance(error, HFValidationError):
         return UsageError(
             f"{name} is neither a folder nor an open model on Hugging Face. Check the name, "
             "or set HF_TOKEN if the model is private or gated."
@@ -158,7 +171,7 @@ def _explain(name: str, error: Exception) -> UsageError | InfrastructureError:
     if isinstance(error, OSError) and error.filename:
         return UsageError(f"cannot save {name}: {error.strerror}. Set HF_HOME to another folder.")
     return InfrastructureError(
-        f"cannot download {name} from Hugging Face ({describe(cause):.100}). "
+        f"cannot download {name} from Hugging Face ({describe(error):.100}). "
         "Check the connection, or name a folder that holds the model: local:FOLDER.",
         retry=False,
     )

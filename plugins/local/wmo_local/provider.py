@@ -4,9 +4,7 @@ import json
 import math
 import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -22,23 +20,20 @@ from wmo_core import (
     describe,
 )
 from wmo_local.batching import Batcher, Job
-from wmo_local.checkpoint import Checkpoint, damaged, locate
-from wmo_local.convert import converted
+from wmo_local.cache import PromptCache
+from wmo_local.checkpoint import Checkpoint, locate
 from wmo_local.decoder import Decoder
 from wmo_local.template import Template
+from wmo_local.weights import Weights
 
 _PROMPTS = Path(__file__).with_name("prompts")
 
 
 class LocalOptions(BaseModel):
-    """With `threads` at 0, CTranslate2 chooses."""
-
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    precision: Literal["auto", "int8", "float32"] = "auto"
     max_output_tokens: int = Field(default=256, ge=1)
-    memory_mb: int = Field(default=3072, ge=1)
-    threads: int = Field(default=0, ge=0)
+    cache_mb: int = Field(default=1024, ge=1)
 
 
 class LocalProvider:
@@ -51,7 +46,7 @@ class LocalProvider:
         with _loading:
             key = (self._checkpoint.folder, self._options)
             if key not in _loaded:
-                _loaded[key] = _load(self._checkpoint, self._options, context.say)
+                _loaded[key] = _load(self._checkpoint, self._options)
             self._template, self._batcher = _loaded[key]
 
     def chat(self, request: ChatRequest) -> ChatReply:
@@ -62,7 +57,7 @@ class LocalProvider:
         if job.error:
             reason = f"{self._checkpoint.name} failed: {describe(job.error)}"
             raise InfrastructureError(reason, retry=False) from job.error
-        ended = job.output[-1] in self._template.end_tokens
+        ended = bool(job.output) and job.output[-1] in self._template.end_tokens
         if not ended and len(job.output) < job.limit:
             raise InfrastructureError(
                 f"{self._checkpoint.name} did not answer in time. "
@@ -73,7 +68,7 @@ class LocalProvider:
             message=Message(role="assistant", content=self._template.text(job.output)),
             usage=Usage(
                 input_tokens=len(job.prefix) + len(job.rest),
-                cached_input_tokens=len(job.prefix) if job.cached else 0,
+                cached_input_tokens=job.cached,
                 output_tokens=len(job.output),
             ),
             finish="stop" if ended else "length",
@@ -114,16 +109,8 @@ _loaded: dict[tuple[Path, LocalOptions], tuple[Template, Batcher]] = {}
 _loading = threading.Lock()
 
 
-def _load(
-    checkpoint: Checkpoint, options: LocalOptions, say: Callable[[str], None]
-) -> tuple[Template, Batcher]:
+def _load(checkpoint: Checkpoint, options: LocalOptions) -> tuple[Template, Batcher]:
     shape, template = checkpoint.shape, Template(checkpoint)
-    # A token's state is a key and a value, in float32, for each head of each layer.
-    token_bytes = 2 * 4 * shape.head_size * shape.num_attention_heads * shape.num_hidden_layers
-    room = options.memory_mb * 2**20 // token_bytes
-    folder = converted(checkpoint, "float32" if options.precision == "float32" else "int8", say)
-    try:
-        decoder = Decoder(folder, template.end_tokens, room=room, threads=options.threads)
-    except RuntimeError as error:
-        raise damaged(folder, error) from error
-    return template, Batcher(decoder.decode, room)
+    decoder = Decoder(Weights(checkpoint.weights), shape)
+    room = options.cache_mb * 2**20 // shape.token_bytes
+    return template, Batcher(decoder, PromptCache(shape, room), template.end_tokens, room)

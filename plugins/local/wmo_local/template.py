@@ -26,8 +26,8 @@ class Template:
             for name, token in config.items()
             if name.endswith("_token") and isinstance(token, str | dict)
         }
-        added = self._tokenizer.get_added_tokens_decoder().values()
-        special = [re.escape(token.content) for token in added if token.special]
+        added = checkpoint.json("tokenizer.json").get("added_tokens", [])
+        special = [re.escape(token["content"]) for token in added if token["special"]]
         self._special = re.compile("|".join(special) or "(?!)")
         ends = [
             checkpoint.shape.eos_token_id,
@@ -45,8 +45,7 @@ class Template:
             return (), whole
         # Templates frame a system prompt in many ways, so see what two conversations share.
         one, other = (self._encode([turns[0], ("user", word)]) for word in ("A", "1"))
-        # The decoder wants at least two tokens after a cached prefix.
-        aligned = list(zip(whole[:-2], one, other, strict=False))
+        aligned = list(zip(whole[:-1], one, other, strict=False))
         shared = next((i for i, at in enumerate(aligned) if len(set(at)) > 1), len(aligned))
         return whole[:shared], whole[shared:]
 
