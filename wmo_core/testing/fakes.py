@@ -84,7 +84,7 @@ class ScriptedContext(Context):
         self.provider = ScriptedProvider(*lines)
         self._fakes = {
             Meter: _ScriptedMeter(self.provider),
-            Worlds: SimpleNamespace(open=lambda name=None: TinyWorld()),
+            Worlds: SimpleNamespace(open=lambda name=None, model=None: TinyWorld()),
             **(services or {}),
         }
 

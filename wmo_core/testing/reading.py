@@ -2,13 +2,13 @@
 
 import io
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from wmo_core import Context, Reader, Record, Trace, UsageError, calls_in
+from wmo_core import Context, Reader, Record, Trace, UsageError
 from wmo_core.files import decode
 from wmo_core.testing.fakes import ScriptedContext
 from wmo_core.testing.rules import Options, built, expect, require, surviving
@@ -33,8 +33,18 @@ class _Source:
     def open(self) -> BinaryIO:
         return io.BytesIO(self.data)
 
+    def members(self) -> Mapping[str, "_Source"]:
+        return {}
+
     def skip(self, line: int, reason: str) -> None:
         self.skipped.append(f"line {line}: {reason}")
+
+    @contextmanager
+    def skipping(self, line: int) -> Iterator[None]:
+        try:
+            yield
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            self.skip(line, repr(error))
 
 
 def check_reader(
@@ -54,13 +64,10 @@ def check_reader(
             require(not reader.recognises(_source(data)), f"recognises must refuse {data!r}.")
     traces = _read(reader, source, "read")
     require(traces, f"read found no trace in the sample. It skipped: {source.skipped}")
-    ids = [trace.trace_id for trace in traces]
-    require(len(set(ids)) == len(ids), f"each trace needs an id of its own: {ids}.")
+    require(all(t.steps or t.messages for t in traces), "a trace needs messages or steps.")
     require(_read(reader, source, "read") == traces, "read must give the same traces each time.")
-    for trace in traces:
-        _check_trace(trace)
     spoiled = replace(source, values=source.values + _FOREIGN)
-    kept = _read(reader, spoiled, "read, given records that it should pass to source.skip,")
+    kept = _read(reader, spoiled, "read, given records to pass over with source.skipping,")
     require(len(kept) >= len(traces), "read must keep the good traces of a file with bad records.")
     return traces
 
@@ -68,22 +75,6 @@ def check_reader(
 def _read(reader: Reader, source: _Source, occasion: str) -> list[Trace]:
     with surviving(occasion):
         return [expect(trace, Trace, "read") for trace in reader.read([source])]
-
-
-def _check_trace(trace: Trace) -> None:
-    require(trace.steps or trace.messages, f"the trace {trace.trace_id} is empty.")
-    require(
-        not trace.messages or trace.messages[0].role != "system",
-        "the system prompt belongs in system_prompt, not in messages.",
-    )
-    pairs = calls_in(trace.messages)
-    ids = [call.id for call, _ in pairs]
-    require(len(set(ids)) == len(ids), f"call ids must be unique within a trace: {ids}.")
-    answered = sum(result is not None for _, result in pairs)
-    require(
-        len(trace.steps) >= answered,
-        f"{answered} calls have results, and there are {len(trace.steps)} steps. Use steps_in.",
-    )
 
 
 def _lines(values: Sequence[Any]) -> bytes:

@@ -12,6 +12,7 @@ from wmo_core import (
     Episode,
     Evidence,
     Message,
+    Model,
     Observation,
     Outcome,
     Step,
@@ -97,7 +98,10 @@ class TinyWorld:
     system_prompt = PROMPT
     tools = TOOLS
 
-    def traces(self) -> Iterator[Trace]:
+    def __init__(self, model: Model | None = None) -> None:
+        self.model = model
+
+    def traces(self, *, messages: bool = True) -> Iterator[Trace]:
         for task in sample_tasks():
             yield Trace(
                 trace_id=task.task_id,

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import PurePosixPath
+from types import SimpleNamespace
+from typing import cast
 
 from wmo_core import (
     Benchmark,
@@ -75,14 +77,12 @@ def check_judge(
 def _verdict(judge: Judge, task: Task, episode: Episode, which: str) -> Verdict:
     with surviving(f"judge, given {which},"), leaving((task, episode), "judge", "task or episode"):
         given = judge.judge(task, episode)
-    if isinstance(given, Verdict):
-        return given
-    try:
-        require(not isinstance(given, str) and 0 <= float(given) <= 1, "")
-    except (ContractError, TypeError, ValueError):
-        rule = f"judge must give a Verdict or a score from 0 to 1, and gave {given!r:.80}."
-        raise ContractError(rule) from None
-    return Verdict(score=float(given))
+    verdict = Verdict.of(cast(Judge, SimpleNamespace(judge=lambda *_: given)), task, episode)
+    require(
+        isinstance(given, Verdict) or verdict.score is not None,
+        f"judge must give a Verdict or a score from 0 to 1, and gave {given!r:.80}.",
+    )
+    return verdict
 
 
 def check_proposer(
@@ -109,10 +109,10 @@ def _proposals(proposer: Proposer, parent: Candidate, evidence: Evidence, how: s
     files = dict(parent.files)
     with surviving(how), leaving(shared, "propose", "evidence"):
         given = proposer.propose(parent, evidence)
-        many = isinstance(given, Iterable) and not isinstance(given, str | dict)
-        ideas: object = given if many else [] if given is None else [given]
-        assert isinstance(ideas, Iterable)
-        proposals = list(islice(ideas, evidence.wanted))
+        if isinstance(given, Iterable) and not isinstance(given, str | dict):
+            proposals: list[object] = list(islice(given, evidence.wanted))
+        else:
+            proposals = [] if given is None else [given]
     require(files == dict(parent.files), "propose must return its changes, not make them.")
     return proposals
 

@@ -17,7 +17,8 @@ def check_simulator(
     context: Context | None = None,
 ) -> None:
     """Having learned `world`, the simulator must answer `action`, or else one of its calls."""
-    context, world = context or ScriptedContext(), world or TinyWorld()
+    context = context or ScriptedContext()
+    world = world or TinyWorld(context.model() if isinstance(context, ScriptedContext) else None)
     folder = context.folder("sample", "simulator")
     with surviving("learn"):
         built(Simulator, component, context, options).learn(world, folder)

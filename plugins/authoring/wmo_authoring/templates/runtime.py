@@ -13,6 +13,7 @@ from wmo_core import (
     Step,
     Task,
     ToolSpec,
+    tools_of,
 )
 
 
@@ -26,7 +27,7 @@ class PlainLoop:
         for _ in range(harness.config.max_turns):
             request = ChatRequest(
                 messages=opening + episode.messages,
-                tools=list(tools),
+                tools=tools_of(harness, tools),
                 temperature=harness.config.temperature,
                 max_tokens=harness.config.max_output_tokens,
             )
