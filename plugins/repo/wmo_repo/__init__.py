@@ -1,0 +1,29 @@
+"""Improve any repository that has a benchmark."""
+
+from wmo_core import Component, hookimpl
+
+WMO_API = 1
+
+
+@hookimpl
+def wmo_benchmarks() -> list[Component]:
+    return [
+        Component(
+            "command", "wmo_repo.benchmark:CommandBenchmark", "A shell command that gives a score."
+        )
+    ]
+
+
+@hookimpl
+def wmo_commands() -> list[Component]:
+    return [
+        Component(
+            "optimize repo",
+            "wmo_repo.optimize:OptimizeRepo",
+            "Search for better code, and prove it.",
+        ),
+        Component("try", "wmo_repo.optimize:Try", "Put your uncommitted change to the proof."),
+        Component("check", "wmo_repo.check:Check", "Test a benchmark's wiring, noise and cost."),
+        Component("validate", "wmo_repo.check:Validate", "Check a benchmark's result file."),
+        Component("runs apply", "wmo_repo.apply:Apply", "Put a run's champion on a branch."),
+    ]

@@ -1,0 +1,130 @@
+"""`wmo check` and `wmo validate`: find out whether a benchmark can be trusted, before a search."""
+
+import statistics
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from wmo_core import (
+    CandidateError,
+    Candidates,
+    Context,
+    Json,
+    Report,
+    UsageError,
+    WmoError,
+    positive,
+    read_text,
+    table,
+)
+from wmo_repo import results
+from wmo_repo.benchmark import Measurement
+from wmo_repo.options import add_flags
+from wmo_repo.project import Project, command_benchmark
+from wmo_repo.repository import some
+
+_MOST_BROKEN = 1000
+_NONSENSE = "wmo check broke this file on purpose ( ' \"\n"
+
+
+class Validate:
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, metavar="RESULT.json")
+
+    def run(self, args: Namespace) -> Report:
+        try:
+            result = results.validate(results.from_file(read_text(args.file).encode()), {})
+        except CandidateError as error:
+            raise UsageError(f"{args.file}: {error}.") from error
+        data = {"valid": True, "score": result.score, "tasks": len(result.parts)}
+        return Report(data, f"Valid: score {result.score:g}, {len(result.parts)} tasks.")
+
+
+class Check:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def configure(self, parser: ArgumentParser) -> None:
+        add_flags(parser)
+        parser.add_argument("--runs", type=positive(int), default=5, metavar="N", help="default 5")
+        parser.add_argument("--backend", metavar="SPEC", help="where to run")
+        parser.add_argument("--timeout", type=positive(float), metavar="SECONDS", help="for a run")
+
+    def run(self, args: Namespace) -> Report:
+        project = Project.open(self._context, args, needs_target=False)
+        project.announce(self._context, project.uncommitted(self._context))
+        benchmark = command_benchmark(self._context, **project.options.model_dump())
+        runs = []
+        for number in range(1, args.runs + 1):
+            self._context.say(f"Run {number} of {args.runs}", passing=True)
+            runs.append(benchmark.measure(project.head, f"run-{number}"))
+            if error := runs[-1].outcome.error:
+                raise WmoError(f"run {number} failed: {error}")
+        data = _summary(runs)
+        data["gates"] = len(project.options.gates) + len(project.options.pre_gates)
+        data["reads_targets"] = self._reads_targets(project, data["scores"])
+        data["warnings"] = _warnings(runs, data, project)
+        return Report(data, _text(data))
+
+    def _reads_targets(self, project: Project, scores: list[float]) -> bool | None:
+        """Break the targets. A benchmark that does not notice is measuring some other copy."""
+        if not (paths := project.protection.changeable()[:_MOST_BROKEN]):
+            return None
+        self._context.say("One more run, with the targets broken on purpose", passing=True)
+        changes = dict.fromkeys(paths, _NONSENSE)
+        broken = self._context.service(Candidates).commit(project.head, changes, "Break targets")
+        options = {**project.options.model_dump(), "gates": [], "pre_gates": []}
+        outcome = command_benchmark(self._context, **options).measure(broken, "run-1").outcome
+        if outcome.score is None:
+            return True if outcome.owner == "candidate" else None
+        spread = max(scores) - min(scores)
+        return not min(scores) - 2 * spread <= outcome.score <= max(scores) + 2 * spread
+
+
+def _summary(runs: Sequence[Measurement]) -> Json:
+    scores = [run.outcome.score or 0.0 for run in runs]
+    units = sorted({unit for run in runs for unit in run.cost})
+    return {
+        "scores": scores,
+        "score": statistics.mean(scores),
+        "noise": statistics.stdev(scores) if len(scores) > 1 else None,
+        "tasks": len(runs[0].outcome.parts),
+        "seconds_per_run": statistics.fmean(run.seconds for run in runs),
+        "cost_per_run": {u: statistics.fmean(run.cost.get(u, 0) for run in runs) for u in units},
+    }
+
+
+def _warnings(runs: Sequence[Measurement], data: Json, project: Project) -> list[str]:
+    found = {
+        f"Breaking {some(project.options.targets)} did not change the score. The benchmark may "
+        "read another copy, such as an installed package or an absolute path, and not the "
+        "checkout's: use {target}, {worktree} or PYTHONPATH.": data["reads_targets"] is False,
+        "The number of tasks differs between runs, and a run with fewer than the baseline's "
+        "is an error.": len({len(run.outcome.parts) for run in runs}) > 1,
+        "There is no gate, so a change that breaks the code can still win. Add --gate CMD.": (
+            not data["gates"]
+        ),
+        "No task leaves a trace, so proposers see only scores. See wmo instrument.": not any(
+            part.reason for part in runs[0].outcome.parts
+        ),
+    }
+    return [warning for warning, applies in found.items() if applies]
+
+
+def _text(data: Json) -> str:
+    score, noise = data["score"], data["noise"]
+    if noise:
+        share = f", {noise / abs(score):.1%} of the score" if score else ""
+        spread = f"standard deviation {noise:.3g}{share}"
+    else:
+        spread = "unknown from one run" if noise is None else "none seen"
+    cost = "".join(f", {amount:.4g} {unit}" for unit, amount in data["cost_per_run"].items())
+    wiring = {True: "noticed", False: "not noticed", None: "not tried"}[data["reads_targets"]]
+    rows = [
+        ("Score", f"{score:.6g}, the mean of {len(data['scores'])} runs of {data['tasks']} tasks"),
+        ("Noise", spread),
+        ("Cost per run", f"{data['seconds_per_run']:.3g} s{cost}"),
+        ("Gates", f"{data['gates']} passed"),
+        ("Broken targets", wiring),
+    ]
+    return "\n".join([table(rows), *data["warnings"]])

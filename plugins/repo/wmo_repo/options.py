@@ -1,0 +1,67 @@
+"""How a repository is measured: the table `[benchmark.command]`, and the flags that beat it."""
+
+from argparse import ArgumentParser
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
+
+from wmo_core import read_text, write_whole
+
+_Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
+_Texts = Annotated[list[_Text], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class Options(BaseModel):
+    """Paths start at `folder`, the place in the repository where wmo was run and commands run."""
+
+    command: str = ""
+    metric: Literal["max", "min"] = "max"
+    targets: _Texts = []
+    protect: _Texts = []
+    gates: _Texts = []
+    pre_gates: _Texts = []
+    setup: _Texts = []
+    link: _Texts = []
+    goal: str = ""
+    timeout: float = Field(default=1800, gt=0, allow_inf_nan=False)
+    backend: str | None = None
+    # A command fills these two in.
+    folder: str = ""
+    baseline: str | None = None
+
+
+_LISTS = {
+    "--target": ("targets", "PATH", "a file, folder or glob that may change"),
+    "--protect": ("protect", "PATH", "one that may not, even inside a target"),
+    "--gate": ("gates", "CMD", "a command that must pass after the benchmark"),
+    "--pre-gate": ("pre_gates", "CMD", "a command that must pass before it"),
+    "--setup": ("setup", "CMD", "a command that prepares each checkout"),
+    "--link": ("link", "PATH", "an untracked path, such as data or .venv, to link into checkouts"),
+}
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("what is measured (or [benchmark.command] in wmo.toml)")
+    group.add_argument("--benchmark", dest="command", metavar="CMD", help="gives the score")
+    group.add_argument("--metric", choices=["max", "min"], help="which way is better (max)")
+    for flag, (name, kind, text) in _LISTS.items():
+        many = {"action": "extend", "nargs": "+"} if kind == "PATH" else {"action": "append"}
+        group.add_argument(flag, dest=name, metavar=kind, help=text, **many)  # type: ignore[arg-type]
+    group.add_argument("--goal", metavar="TEXT", help="what proposers should aim for")
+    group.add_argument("--save", action="store_true", help="write these flags into wmo.toml")
+
+
+def save(flags: Mapping[str, Any], path: Path = Path("wmo.toml")) -> None:
+    """Add to the table, keeping the rest of the file and its comments."""
+    import tomlkit
+
+    document: Any = tomlkit.parse(read_text(path) if path.exists() else "")
+    benchmarks = document.setdefault("benchmark", tomlkit.table(is_super_table=True))
+    if "command" in benchmarks:
+        benchmarks["command"].update(flags)
+    else:
+        benchmarks["command"] = dict(flags)
+    with write_whole(path) as file:
+        file.write(tomlkit.dumps(document))

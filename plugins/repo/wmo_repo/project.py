@@ -1,0 +1,120 @@
+"""Turn a command line and the repository around it into a subject for the search."""
+
+import os
+from argparse import Namespace
+from dataclasses import dataclass
+from pathlib import Path
+
+from wmo_core import Benchmark, Candidate, Candidates, Context, Subject, UsageError, suggest
+from wmo_repo import options as settings
+from wmo_repo.benchmark import CommandBenchmark
+from wmo_repo.options import Options
+from wmo_repo.protection import Protection, covers
+from wmo_repo.repository import Repository, some
+
+
+@dataclass(frozen=True)
+class Project:
+    repository: Repository
+    head: Candidate
+    options: Options
+    protection: Protection
+
+    @classmethod
+    def open(cls, context: Context, args: Namespace, *, needs_target: bool = True) -> "Project":
+        repository = Repository.around_here()
+        head = context.service(Candidates).get("HEAD", repository.root)
+        flags = {k: v for k, v in vars(args).items() if k in Options.model_fields and v is not None}
+        options = command_benchmark(context, **flags).options
+        folder = Path.cwd().resolve().relative_to(repository.root).as_posix()
+        paths = {
+            name: [_inside(repository, path) for path in getattr(options, name)]
+            for name in ("targets", "protect", "link")
+        }
+        known = {"folder": "" if folder == "." else folder, "baseline": head.id}
+        options = options.model_copy(update=paths | known)
+        project = cls(repository, head, options, Protection(head.files, options))
+        project._check(needs_target)
+        if args.save:
+            settings.save({name: getattr(options, name) for name in flags})
+            context.say("Saved the settings in wmo.toml.")
+        return project
+
+    def subject(self) -> Subject:
+        return Subject(
+            kind="repo",
+            baseline=self.head.id,
+            repository=self.repository.root,
+            benchmark="command",
+            options=self.options.model_dump(mode="json"),
+            metric=self.options.metric,
+            targets=self.protection.targets,
+            protected=self.protection.patterns(),
+            goal=self.options.goal or self._plain_goal(),
+        )
+
+    def uncommitted(self, context: Context) -> list[str]:
+        """The user's unfinished work. wmo's own settings and data are no part of it."""
+        own = [Path("wmo.toml").resolve(), context.root.resolve()]
+        own = [path for path in own if not Path.cwd().is_relative_to(path)]
+        paths = self.repository.uncommitted()
+        return [p for p in paths if not any(map((self.repository.root / p).is_relative_to, own))]
+
+    def announce(self, context: Context, left_out: list[str]) -> None:
+        """Say what will be measured, where that may differ from what the user expects."""
+        if left_out:
+            context.say(
+                f"Measuring from commit {self.head.id}, without the uncommitted {some(left_out)}. "
+                "Commit what should count."
+            )
+        if inside := [p for p in self.protection.files if covers(self.protection.targets, p)]:
+            context.say(f"Protected inside the targets: {some(inside)}.")
+        if self.protection.runs_target:
+            context.say("The target reports its own score, so only a --gate keeps it honest.")
+
+    def _plain_goal(self) -> str:
+        verb = "Raise" if self.options.metric == "max" else "Lower"
+        gates = ", ".join(f"`{gate}`" for gate in (*self.options.pre_gates, *self.options.gates))
+        goal = f"{verb} the score that `{self.options.command}` reports."
+        return f"{goal} These must still pass: {gates}." if gates else goal
+
+    def _check(self, needs_target: bool) -> None:
+        options, files = self.options, self.head.files
+        if not options.targets and (needs_target or "{target}" in options.command):
+            raise UsageError(
+                "say what may change: pass --target PATH, or set targets under "
+                "[benchmark.command] in wmo.toml."
+            )
+        named = zip(options.targets, self.protection.targets, strict=True)
+        for given, path in [*named, *zip(options.protect, self.protection.asked, strict=True)]:
+            if not any(covers([path], file) for file in files):
+                hint = suggest(path, files)
+                hint = hint if hint.startswith("Did") else "Check the path."
+                fix = "Commit it first." if os.path.lexists(given) else hint
+                raise UsageError(f'"{given}" is no file or folder of commit {self.head.id}. {fix}')
+        for path in options.link:
+            if not Path(path).exists():
+                raise UsageError(f'there is no "{path}" to link. Check the path.')
+        if options.targets and not self.protection.changeable():
+            raise UsageError(
+                f"nothing may change: {some(options.targets)} holds only the benchmark, its gates, "
+                "tests or protected files.\nName the very files to improve with --target. If the "
+                "benchmark is one of them, write it as {target} in the command."
+            )
+
+
+def command_benchmark(context: Context, **flags: object) -> CommandBenchmark:
+    benchmark = context.create(Benchmark, "repo/command", **flags)
+    assert isinstance(benchmark, CommandBenchmark)
+    return benchmark
+
+
+def _inside(repository: Repository, path: str) -> str:
+    """The path from the working directory. A link is not followed: it may be what is meant."""
+    given = Path(os.path.normpath(Path.cwd() / Path(path).expanduser()))
+    whole = given if given == repository.root else given.parent.resolve() / given.name
+    if not whole.is_relative_to(repository.root):
+        raise UsageError(
+            f'"{path}" is outside the repository {repository.root}. Name a path in it.'
+        )
+    return os.path.relpath(whole, Path.cwd().resolve())
