@@ -59,6 +59,7 @@ class WorldInfo(BaseModel):
     steps: int = 0
     tools: list[ToolSpec] = []
     calls: dict[str, int] = {}
+    rungs: list[str] = []
     system_prompt: str = ""
     model: str | None = None
     built: datetime = Field(default_factory=lambda: datetime.now(UTC))

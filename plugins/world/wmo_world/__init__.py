@@ -15,7 +15,11 @@ def wmo_commands() -> list[Component]:
     return [
         Component(
             "build", "wmo_world.commands.build:BuildCommand", "Build a world from trace files."
-        )
+        ),
+        Component(
+            "eval", "wmo_world.commands.evaluate:EvalCommand", "Measure a world on held-out traces."
+        ),
+        Component("show", "wmo_world.commands.show:ShowCommand", "Show what a world has learned."),
     ]
 
 
@@ -26,5 +30,21 @@ def wmo_simulators() -> list[Component]:
             "recorded",
             "wmo_world.recorded:RecordedRung",
             "The same call, recorded in an equivalent state.",
+        ),
+        Component(
+            "model",
+            "wmo_world.model.rung:ModelRung",
+            "A model's guess, from similar recorded steps.",
+        ),
+    ]
+
+
+@hookimpl
+def wmo_benchmarks() -> list[Component]:
+    return [
+        Component(
+            "fidelity",
+            "wmo_world.model.benchmark:FidelityBenchmark",
+            "How near a prompt brings a world's model to the real results.",
         ),
     ]

@@ -38,6 +38,10 @@ class Call:
         return self.observation.content
 
     @property
+    def step(self) -> Step:
+        return Step(action=self.action, observation=self.observation)
+
+    @property
     def whole(self) -> bool:
         """Whether the result is known, and known in full."""
         notes = self.observation.metadata

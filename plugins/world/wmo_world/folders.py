@@ -1,6 +1,7 @@
 """A world on disk. `world.json` names the build in use, so replacing it switches builds."""
 
 import json
+import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -29,6 +30,11 @@ def holds_world(folder: Path) -> bool:
     return (folder / MANIFEST).exists() or (folder / OLD_STEPS).exists()
 
 
+def is_old(folder: Path) -> bool:
+    """Whether only world-model-optimizer 0.2.0 has built here."""
+    return (folder / OLD_STEPS).exists() and not (folder / MANIFEST).exists()
+
+
 def read_manifest(folder: Path) -> tuple[WorldInfo, Path]:
     """What the world is, and the folder of its build."""
     try:
@@ -54,9 +60,11 @@ def save_fidelity(build: Path, fidelity: Fidelity) -> None:
 
 
 @contextmanager
-def new_build(folder: Path) -> Iterator[Path]:
+def new_build(folder: Path, wait: float = 0) -> Iterator[Path]:
     """An empty folder for a build, which is removed unless `publish` made it the one in use."""
-    with closing(sqlite3.connect(folder / ".lock", timeout=0)) as lock:
+    if not os.access(folder, os.W_OK):
+        raise UsageError(f"cannot write in {folder}. Copy it to a place where you can.")
+    with closing(sqlite3.connect(folder / ".lock", timeout=wait)) as lock:
         try:
             lock.execute("BEGIN EXCLUSIVE")  # a lock that every system frees when its owner dies
         except sqlite3.OperationalError as error:

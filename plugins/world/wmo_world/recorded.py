@@ -56,7 +56,9 @@ class RecordedRung:
     def learn(self, world: World, folder: Path) -> None:
         effects = {tool.name: tool.effect or "write" for tool in world.tools}
         episodes = [calls for _, calls in sample(world.traces(messages=False))]
-        reach = learn_reach(episodes, effects | {"": effects.get("", "write")})
+        # A message has no tool. It acts on the world only if the world has answered messages.
+        spoken = any(call.result and not call.tool for calls in episodes for call in calls)
+        reach = learn_reach(episodes, effects | {"": "write" if spoken else "none"})
         del episodes
         with writing(folder / "answers.db", _SCHEMA) as database:
             learned = _Recorder(world, reach, database).record()

@@ -3,14 +3,29 @@
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from wmo_core import Context, Model, Simulator, ToolSpec, Trace, UsageError, WorldInfo, suggest
+from wmo_core import (
+    Context,
+    Json,
+    Model,
+    Simulator,
+    ToolSpec,
+    Trace,
+    UsageError,
+    WorldInfo,
+    Worlds,
+    describe,
+    suggest,
+)
 from wmo_world import folders
 from wmo_world.archive import Archive, Census, sample, write_archive
+from wmo_world.database import damaged
 from wmo_world.effects import Effect, learn_effects
+from wmo_world.old_format import old_traces
 from wmo_world.world import LadderWorld
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
@@ -31,7 +46,7 @@ class WorldStore:
         found = []
         for name in self._names():
             try:
-                found.append(folders.read_manifest(self._home / name)[0])
+                found.append(self._built(self._home / name)[0])
             except UsageError as error:
                 self._context.log.warning(str(error))
         return found
@@ -39,12 +54,19 @@ class WorldStore:
     def open(
         self, name: str | Path | None = None, *, model: Model | str | Literal[False] | None = None
     ) -> LadderWorld:
-        info, build = folders.read_manifest(self._find(name))
+        info, build = self._built(self._find(name))
         world = LadderWorld(info, build, self._model(info.model if model is None else model))
         for rung, simulator in self._rungs().items():
-            if (build / rung).is_dir():
+            if rung not in info.rungs:
+                self._context.log.warning(
+                    f"the {rung} rung will join {info.name} when it is rebuilt"
+                )
+                continue
+            try:
                 simulator.load(world, build / rung)
-                world.rungs[rung] = simulator
+            except (OSError, ValueError) as error:
+                raise damaged(build / rung, describe(error)[:200]) from error
+            world.rungs[rung] = simulator
         return world
 
     def build(
@@ -58,7 +80,7 @@ class WorldStore:
         old = self.open(name, model=False) if add else None
         model = model or (old.info.model if old else None)
         ready = self._model(model)
-        folder = self._context.folder("models", name)
+        folder = old.info.folder if old else self._context.folder("models", name)
         with folders.new_build(folder) as build:
             known = self.open(name, model=False).traces() if add else ()
             info = self._learn(
@@ -67,6 +89,25 @@ class WorldStore:
             info.model = model
             folders.publish(build, info)
         return info
+
+    def trial(self, like: LadderWorld, traces: Iterable[Trace]) -> LadderWorld:
+        """A world with the same model and prompt but other traces, which is never saved."""
+        scratch = TemporaryDirectory(prefix="wmo-", ignore_cleanup_errors=True)
+        info = WorldInfo(name=like.name, folder=like.info.folder)
+        world = self._learn(info, Path(scratch.name), traces, (), like.model)
+        world.scratch = scratch
+        return world
+
+    def _built(self, folder: Path) -> tuple[WorldInfo, Path]:
+        """A world of 0.2.0 is built on first use, beside its own files, which stay as they are."""
+        if folders.is_old(folder):
+            with folders.new_build(folder, wait=600) as build:
+                if folders.is_old(folder):
+                    info = WorldInfo(name=folder.name, folder=folder)
+                    folders.publish(
+                        build, self._learn(info, build, old_traces(folder), (), None).info
+                    )
+        return folders.read_manifest(folder)
 
     def _learn(
         self,
@@ -81,7 +122,7 @@ class WorldStore:
             raise UsageError("there are no traces to build a world from. Check the files.")
         info.traces, info.steps, info.calls = census.traces, census.steps, dict(census.calls)
         info.system_prompt = census.prompts.most_common(1)[0][0]
-        info.tools = self._tools(census, Archive(build / "traces.db"))
+        info.tools = [*self._tools(census, Archive(build / "traces.db"))]
         world = LadderWorld(info, build, model)
         for name, rung in self._rungs().items():
             self._context.say(f"Learning the {name} rung", passing=True)
@@ -89,14 +130,15 @@ class WorldStore:
             rung.learn(world, build / name)
             rung.load(world, build / name)
             world.rungs[name] = rung
+        info.rungs = [*world.rungs]
         return world
 
-    def _tools(self, census: Census, archive: Archive) -> "Tools":
+    def _tools(self, census: Census, archive: Archive) -> Sequence[ToolSpec]:
         episodes = [calls for _, calls in sample(archive.traces(messages=False))]
         specs = dict(census.tools)
         for name in census.calls.keys() - specs.keys():
             calls = (call for episode in episodes for call in episode if call.tool == name)
-            fields = {field: {} for call in calls for field in call.action.arguments}
+            fields: Json = {field: {} for call in calls for field in call.action.arguments}
             schema = {"type": "object", "properties": fields}
             specs[name] = ToolSpec(name=name, parameters=schema, inferred=True)
         declared = {name: spec.effect for name, spec in specs.items() if spec.effect}
@@ -132,4 +174,8 @@ class WorldStore:
         raise UsageError(f'unknown world "{name}". {suggest(str(name), names)}')
 
 
-Tools = list[ToolSpec]
+def own_store(context: Context) -> WorldStore:
+    """The service, for the commands that need more of it than its protocol offers."""
+    if not isinstance(store := context.service(Worlds), WorldStore):
+        raise UsageError("another plugin keeps the worlds, and this command cannot read them.")
+    return store

@@ -1,8 +1,9 @@
 """A world that is open: its traces, and the ladder that answers calls."""
 
-from collections.abc import Iterator, Sequence
-from importlib.resources import files
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 from wmo_core import (
@@ -16,13 +17,16 @@ from wmo_core import (
     Task,
     ToolSpec,
     Trace,
+    UsageError,
     WorldInfo,
     read_text,
     suggest,
     write_whole,
 )
-from wmo_world.archive import Archive
+from wmo_world.archive import Archive, write_archive
 from wmo_world.calls import UNKNOWN
+from wmo_world.model.rung import DEFAULT_PROMPT, ModelRung
+from wmo_world.model.tasks import fidelity_tasks
 
 PROMPT_FILE = "prompt.md"
 
@@ -35,8 +39,9 @@ class LadderWorld:
         self.rungs: dict[str, Simulator] = {}
         self._archive = Archive(build / "traces.db")
         own = info.folder / PROMPT_FILE
-        default = files("wmo_world").joinpath(PROMPT_FILE)
-        self.prompt = read_text(own) if own.exists() else default.read_text(encoding="utf-8")
+        self.prompt = read_text(own) if own.exists() else DEFAULT_PROMPT
+        # The folder of a world that is not saved, which goes when the world does.
+        self.scratch: TemporaryDirectory[str] | None = None
 
     @property
     def name(self) -> str:
@@ -49,6 +54,14 @@ class LadderWorld:
     @property
     def tools(self) -> Sequence[ToolSpec]:
         return self.info.tools
+
+    @property
+    def model_rung(self) -> ModelRung:
+        if not isinstance(rung := self.rungs.get("model"), ModelRung):
+            raise UsageError(
+                f'the world "{self.name}" has no model rung. Add it to rungs in wmo.toml.'
+            )
+        return rung
 
     def traces(self, *, messages: bool = True) -> Iterator[Trace]:
         return self._archive.traces(messages=messages)
@@ -70,10 +83,24 @@ class LadderWorld:
         return Observation(content=text, is_error=True, metadata={"source": UNKNOWN})
 
     def step_prompt(self, action: Action, session: Session) -> str:
-        raise NotImplementedError
+        messages = self.model_rung.messages(self.prompt, action, session)
+        return "\n\n".join(message.content for message in messages)
 
     def fidelity_tasks(self) -> list[Task]:
-        raise NotImplementedError
+        return fidelity_tasks(self, self.has_rule)
+
+    def has_rule(self, action: Action, session: Session) -> bool:
+        """Whether a rule or a program answers the action."""
+        rungs = (self.rungs[name] for name in ("rule", "program") if name in self.rungs)
+        return any(rung.answer(action, session) for rung in rungs)
+
+    def holding(self, traces: Iterable[Trace]) -> "LadderWorld":
+        """This world, but with other traces as its own, so that tasks can be mined from those."""
+        other = copy(self)
+        other.scratch = TemporaryDirectory(prefix="wmo-", ignore_cleanup_errors=True)
+        write_archive(path := Path(other.scratch.name, "traces.db"), traces)
+        other._archive = Archive(path)
+        return other
 
     def save_prompt(self, text: str) -> None:
         with write_whole(self.info.folder / PROMPT_FILE) as file:

@@ -1,0 +1,102 @@
+"""How right a world is on traces that it never saw."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from wmo_core import (
+    Agreement,
+    Episode,
+    Fidelity,
+    Judge,
+    Miss,
+    SavedWorld,
+    Session,
+    Tally,
+    Task,
+    Trace,
+    Verdict,
+)
+from wmo_world.calls import UNKNOWN, same, value_of
+
+_MISSES = 10
+_SHOWN_CHARS = 2000
+
+
+def fidelity(world: SavedWorld, traces: Iterable[Trace], say: Callable[[str], None]) -> Fidelity:
+    """Ask for each step after the real steps before it, so that one miss causes no more."""
+    found = Fidelity()
+    sources: Counter[str] = Counter()
+    misses: list[tuple[float, Miss]] = []
+    for trace in traces:
+        session = Session(id=trace.trace_id, task=trace.task)
+        for step in trace.steps:
+            real = step.observation
+            if not real.metadata.get("cut"):  # a result that was cut short can confirm nothing
+                given = world.answer(step.action, session)
+                source, exact = given.metadata["source"], same(given.content, real.content)
+                sources[source] += 1
+                tallies = [
+                    found,
+                    found.by_tool.setdefault(step.action.name or "(message)", Tally()),
+                ]
+                if source != UNKNOWN:
+                    tallies.append(found.by_rung.setdefault(source, Tally()))
+                for tally in tallies:
+                    tally.steps += 1
+                    tally.answered += source != UNKNOWN
+                    tally.exact += source != UNKNOWN and exact
+                if source != UNKNOWN and not exact:
+                    texts = {
+                        "expected": real.content[:_SHOWN_CHARS],
+                        "got": given.content[:_SHOWN_CHARS],
+                    }
+                    miss = Miss(trace_id=trace.trace_id, action=step.action, source=source, **texts)
+                    misses.append((likeness(given.content, real.content), miss))
+                    misses = sorted(misses, key=lambda pair: pair[0])[:_MISSES]
+            session.history.append(step)
+        say(f"Checked {found.steps:,} steps")
+    found.by_source, found.misses = dict(sources), [miss for _, miss in misses]
+    return found
+
+
+def agreement(
+    world: SavedWorld, cases: Iterable[tuple[Trace, Task, bool]], judge: Judge
+) -> Agreement:
+    """Play each trace's calls on the world's own answers, and judge what came of them."""
+    found = Agreement()
+    for trace, task, succeeded in cases:
+        env = world.env()
+        env.reset(trace.task)
+        steps = [s.model_copy(update={"observation": env.step(s.action)}) for s in trace.steps]
+        said = [m.content for m in trace.messages if m.role == "assistant" and m.content]
+        messages = [message for message in trace.messages if message.role != "tool"]
+        episode = Episode(messages=messages, steps=steps, answer=said[-1] if said else "")
+        if (score := Verdict.of(judge, task, episode).score) is not None:
+            agreed = (score == 1) == succeeded
+            found.episodes += 1
+            found.agreed += agreed
+            found.unknown += episode.unknown_steps > 0
+            found.agreed_without_unknown += agreed and not episode.unknown_steps
+    return found
+
+
+def likeness(one: str, other: str) -> float:
+    """1 if exact, else less: the share of JSON fields, or of words, that the two have in common."""
+    if same(one, other):
+        return 1.0
+    ours, theirs = (Counter(_pieces(value_of(text), "")) for text in (one, other))
+    return min(0.99, 2 * (ours & theirs).total() / max(1, ours.total() + theirs.total()))
+
+
+def _pieces(value: Any, path: str) -> Iterator[tuple[str, object]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _pieces(item, f"{path}.{key}")
+    elif isinstance(value, list):
+        for item in value:
+            yield from _pieces(item, path)
+    elif isinstance(value, str) and not path:
+        yield from (("", word) for word in value.split())
+    else:
+        yield path, value

@@ -1,0 +1,1 @@
+"""The `model` rung, and the benchmark that measures its prompt."""

@@ -1,0 +1,74 @@
+"""The `fidelity` benchmark: how near a prompt brings the world's model to the real results."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
+
+from pydantic import BaseModel, Field, PositiveInt
+
+from wmo_core import (
+    Candidate,
+    Context,
+    Episode,
+    InfrastructureError,
+    Message,
+    Meter,
+    Outcome,
+    Session,
+    Task,
+    UsageError,
+    steps_in,
+)
+from wmo_world.calls import is_failure
+from wmo_world.evaluation import likeness
+from wmo_world.model.examples import clipped
+from wmo_world.store import own_store
+from wmo_world.world import PROMPT_FILE
+
+
+class FidelityBenchmark:
+    class Options(BaseModel):
+        world: str | None = Field(None, description="The world's name.")
+        model: str | None = Field(None, description="In place of the one it was built with.")
+        concurrency: PositiveInt = 8
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        world = own_store(context).open(context.options.world, model=context.options.model)
+        if world.model is None:
+            raise UsageError(f'the world "{world.name}" has no model to measure. Give --model.')
+        self._model, self._rung = world.model, world.model_rung
+
+    def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Iterator[Outcome]:
+        pool = ThreadPoolExecutor(self._context.options.concurrency)
+        try:
+            attempt = partial(self._outcome, candidate)
+            for future in as_completed([pool.submit(attempt, task) for task in tasks]):
+                yield future.result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _outcome(self, candidate: Candidate, task: Task) -> Outcome:
+        outcome = partial(Outcome, task_id=task.task_id)
+        if not (prompt := candidate.files.get(PROMPT_FILE, "")).strip():
+            return outcome(error=f"{PROMPT_FILE} is missing or empty", owner="candidate")
+        if not (steps := steps_in(task.reference)):
+            raise UsageError(f"the task {task.task_id} has no recorded step as its reference.")
+        action, real = steps[0].action, steps[0].observation
+        session = Session(id="", task=task.metadata.get("task"), history=steps_in(task.history))
+        with self._context.service(Meter).charging(candidate.id or None) as bill:
+            try:
+                guess = self._rung.guess(self._model, prompt, action, session, task.group or "")
+            except InfrastructureError as error:
+                return outcome(
+                    error=str(error), owner="infrastructure", retry=error.retry, bill=bill
+                )
+        reason = f"The real result was: {clipped(real.content)}"
+        if guess is None:
+            return outcome(score=0, reason=f"The reply had the wrong shape. {reason}", bill=bill)
+        score = likeness(guess.content, real.content) * (is_failure(guess) == is_failure(real))
+        said = Message(role="assistant", content=guess.content)
+        episode = Episode(messages=[said], answer=guess.content)
+        return outcome(
+            score=score, reason="Exact." if score == 1 else reason, episode=episode, bill=bill
+        )

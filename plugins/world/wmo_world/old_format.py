@@ -1,0 +1,49 @@
+"""Read a world that world-model-optimizer 0.2.0 built. It kept steps, and not their traces."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from wmo_core import Step, Trace
+from wmo_world.database import damaged
+from wmo_world.folders import OLD_STEPS
+
+# Most of its readers name a span by the start of the trace's id and a rising number.
+_SPAN = re.compile(r"(.{1,12})([0-9a-f]{6})[at]")
+
+
+def old_traces(folder: Path) -> Iterator[Trace]:
+    steps: list[Step] = []
+    first = 1
+    with (folder / OLD_STEPS).open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            try:
+                step = Step.model_validate_json(line)
+            except ValidationError as error:
+                raise damaged(folder, f"line {number} of {OLD_STEPS} is unreadable") from error
+            if steps and _begins_anew(step, steps):
+                yield _trace(first, steps)
+                steps, first = [], number
+            steps.append(step)
+    if steps:
+        yield _trace(first, steps)
+
+
+def _begins_anew(step: Step, earlier: Sequence[Step]) -> bool:
+    if step.task != earlier[-1].task:
+        return True
+    old, new = (_SPAN.fullmatch("".join(one.raw_span_ids[:1])) for one in (earlier[-1], step))
+    if old and new:
+        return old[1] != new[1] or new[2] <= old[2]
+    # Another trial of the same task: the first step comes round again, with the same result.
+    return (step.action, step.observation) == (earlier[0].action, earlier[0].observation)
+
+
+def _trace(line: int, steps: Sequence[Step]) -> Trace:
+    # The agent's last word is stored as a message with no result, and is no step of the world.
+    kept = [step for step in steps if step.action.name or step.observation.content]
+    return Trace(trace_id=f"line-{line}", steps=kept, task=steps[0].task, source="wmo-0.2")
