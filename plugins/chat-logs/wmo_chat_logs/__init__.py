@@ -8,9 +8,7 @@ WMO_API = 1
 @hookimpl
 def wmo_readers() -> list[Component]:
     return [
-        Component(
-            "openai-chat",
-            "wmo_chat_logs.openai_chat:OpenAIChatReader",
-            "OpenAI Chat Completions messages.",
-        )
+        Component("openai-chat", "wmo_chat_logs.apis:OpenAIChat", "OpenAI Chat Completions."),
+        Component("openai-responses", "wmo_chat_logs.apis:OpenAIResponses", "OpenAI Responses."),
+        Component("anthropic-messages", "wmo_chat_logs.apis:Anthropic", "Anthropic Messages."),
     ]
