@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from numbers import Real
-from typing import TYPE_CHECKING, Literal, Self
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal, Self, SupportsFloat
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -72,8 +72,9 @@ class Verdict(BaseModel):
         except (Exception, SystemExit) as error:
             return cls(score=None, reason=f"the judge raised {describe(error)}")
         score, reason = (given.score, given.reason) if isinstance(given, cls) else (given, "")
-        if isinstance(score, Real) and 0 <= float(score) <= 1:
-            return cls(score=float(score), reason=reason)
+        with suppress(OverflowError, TypeError, ValueError):
+            if isinstance(score, SupportsFloat) and 0 <= float(score) <= 1:
+                return cls(score=float(score), reason=reason)
         if isinstance(given, cls) and score is None:
             return given
         return cls(score=None, reason=f"the judge returned {score!r:.60}, not a score from 0 to 1")

@@ -2,11 +2,13 @@ import json
 import subprocess
 import sys
 import time
+from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from wmo_core import Context, Episode, Judge, Message, Task, ToolCall, UsageError
+from wmo_core import Context, Episode, Judge, Message, Task, ToolCall, UsageError, Verdict
 from wmo_core.testing import ScriptedContext, check_judge
 
 
@@ -48,6 +50,16 @@ def test_match_compares_the_answer_with_the_outputs(spec, outputs, answer, score
 def test_a_wrong_spec_says_how_to_write_it(spec, message):
     with pytest.raises(UsageError, match=message):
         judged(spec)
+
+
+@pytest.mark.parametrize(
+    ("given", "score"),
+    [(True, 1), (Decimal("0.5"), 0.5), (10**400, None), (float("nan"), None), ("1", None)],
+    ids=["bool", "decimal", "huge", "nan", "text"],
+)
+def test_a_users_judge_may_return_any_kind_of_number_from_0_to_1(given, score):
+    judge = SimpleNamespace(judge=lambda task, episode: given)
+    assert Verdict.of(judge, Task(task_id="t", instruction=""), Episode()).score == score
 
 
 def checks(*holds, quote="is cancelled", basis="quote"):
