@@ -4,11 +4,14 @@ from wmo_core import Component, hookimpl
 
 WMO_API = 1
 
+_STORE = "wmo_harness.store_commands"
+
 
 @hookimpl
 def wmo_services() -> list[Component]:
     return [
-        Component("harnesses", "wmo_harness.folders:HarnessFolders", "Find the files of an agent.")
+        Component("harnesses", "wmo_harness.folders:HarnessFolders", "Find the files of an agent."),
+        Component("host", "wmo_harness.host:KitHost", "Make the calls of a sandboxed agent loop."),
     ]
 
 
@@ -31,5 +34,9 @@ def wmo_benchmarks() -> list[Component]:
 @hookimpl
 def wmo_commands() -> list[Component]:
     return [
-        Component("run", "wmo_harness.command:RunCommand", "Run an agent on tasks and score it.")
+        Component("run", "wmo_harness.run_command:RunCommand", "Run an agent on tasks and score it."),
+        Component("harness init", f"{_STORE}:InitCommand", "Save a harness as its first version."),
+        Component("harness list", f"{_STORE}:ListCommand", "List the saved harnesses."),
+        Component("harness show", f"{_STORE}:ShowCommand", "Show a harness and its hashes."),
+        Component("harness export", f"{_STORE}:ExportCommand", "Write a harness as a folder to edit."),
     ]

@@ -27,6 +27,10 @@ class Stopped(BaseException):
     """Nobody wants this episode any more. No `except Exception` in a runtime may swallow that."""
 
 
+class Overtime(CandidateError):
+    """The episode has had its time."""
+
+
 class Clock:
     """Calls that add up to the limit are the candidate's fault. One that takes it all is not."""
 
@@ -68,7 +72,7 @@ class Clock:
                 f"{call[0]} did not answer within {limit:g} s. Check it, or raise --timeout."
             )
         if limit is not None and not call and now - self._began > limit:
-            return CandidateError(f"the episode took more than {limit:g} s (--timeout).")
+            return Overtime(f"the episode took more than {limit:g} s (--timeout).")
         return None
 
 

@@ -27,6 +27,10 @@ from wmo_core import (
 from wmo_harness.text_calls import as_text, parse_calls
 
 
+class OverBudget(CandidateError):
+    """A harness's code made more calls than an episode may."""
+
+
 class Kit:
     """One episode. Its `steps` leave out the runtime's own tools, which judges do not know."""
 

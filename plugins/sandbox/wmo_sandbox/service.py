@@ -1,0 +1,85 @@
+"""The sandbox service: bubblewrap where it works, and otherwise only what the user allows."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from wmo_core import Confinement, Context, Finished, UsageError
+from wmo_sandbox.pipes import Child
+from wmo_sandbox.walls import Bwrap, environment, limited
+
+
+class Bubblewrap:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._warning = threading.Lock()
+        private = [path.resolve() for path in (Path.home(), Path.cwd(), context.root)]
+        self._bwrap, self._lack = _probe(private)
+
+    def check(self, *, allow_unsandboxed: bool = False) -> None:
+        if self._bwrap:
+            return
+        if not allow_unsandboxed:
+            raise UsageError(
+                f"there is no sandbox to run a model's or a harness's code in: {self._lack}.\n"
+                "Mend that, or add --allow-unsandboxed to let it reach your files and the network."
+            )
+        if self._warning.acquire(blocking=False):  # once
+            self._context.log.warning(f"running code with no sandbox: {self._lack}.")
+
+    def run(
+        self, command: Sequence[str], confinement: Confinement, *, timeout: float, stdin: str = ""
+    ) -> Finished:
+        with self.start(command, confinement) as child:
+            return child.finish(stdin, timeout)
+
+    @contextmanager
+    def start(self, command: Sequence[str], confinement: Confinement) -> Iterator[Child]:
+        self.check(allow_unsandboxed=confinement.allow_unsandboxed)
+        for mount in confinement.mounts:
+            if not mount.source.exists():
+                raise UsageError(f"cannot put {mount.source} in the sandbox: it does not exist.")
+        with ExitStack() as stack:
+            if self._bwrap:
+                home, cwd, command = "/tmp", None, self._bwrap.command(command, confinement)
+            else:
+                home = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+                cwd, command = _outside(confinement) or Path(home), limited(command, confinement)
+            child = Child(command, environment(confinement, home), cwd, confinement.output_bytes)
+            yield stack.enter_context(closing(child))
+
+
+def _probe(private: Sequence[Path]) -> tuple[Bwrap | None, str]:
+    """A bubblewrap that was seen to work, or else the reason why there is none."""
+    if sys.platform != "linux":
+        return None, "bubblewrap needs Linux, so use a container or a virtual machine"
+    if (path := shutil.which("bwrap")) is None:
+        return None, "bubblewrap is not installed (apt install bubblewrap)"
+    usage = subprocess.run([path, "--help"], capture_output=True, text=True, check=False).stdout
+    bwrap = Bwrap(path, usage, private)
+    trial = subprocess.run(
+        bwrap.command([str(Path(sys.executable).resolve()), "-ISc", ""], Confinement()),
+        env=environment(Confinement(), "/tmp"),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if trial.returncode:
+        return None, f"bubblewrap fails here ({' '.join(trial.stderr.split()):.200})"
+    return bwrap, ""
+
+
+def _outside(confinement: Confinement) -> Path | None:
+    """The real folder behind the one that a sandboxed program would start in."""
+    if confinement.cwd is None:
+        return None
+    cwd = Path(confinement.cwd)
+    for mount in reversed(confinement.mounts):
+        if mount.target and cwd.is_relative_to(mount.target):
+            return mount.source / cwd.relative_to(mount.target)
+    return cwd
