@@ -34,9 +34,13 @@ def wmo_benchmarks() -> list[Component]:
 @hookimpl
 def wmo_commands() -> list[Component]:
     return [
-        Component("run", "wmo_harness.run_command:RunCommand", "Run an agent on tasks and score it."),
+        Component(
+            "run", "wmo_harness.run_command:RunCommand", "Run an agent on tasks and score it."
+        ),
         Component("harness init", f"{_STORE}:InitCommand", "Save a harness as its first version."),
         Component("harness list", f"{_STORE}:ListCommand", "List the saved harnesses."),
         Component("harness show", f"{_STORE}:ShowCommand", "Show a harness and its hashes."),
-        Component("harness export", f"{_STORE}:ExportCommand", "Write a harness as a folder to edit."),
+        Component(
+            "harness export", f"{_STORE}:ExportCommand", "Write a harness as a folder to edit."
+        ),
     ]

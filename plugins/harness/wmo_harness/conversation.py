@@ -71,8 +71,8 @@ def next_user_message(model: Model, instruction: str, chat: Sequence[Message]) -
     try:
         return model.chat(ChatRequest(messages=seen, temperature=0)).message.content.strip()
     except CandidateError as error:
-        message = f"the model that plays the user failed: {error}"
-        raise InfrastructureError(message, retry=False) from error
+        reason = f"the model that plays the user failed: {error}"
+        raise InfrastructureError(reason, retry=False) from error
 
 
 def _heard(texts: Sequence[str]) -> Message:

@@ -98,13 +98,17 @@ class Kit:
         temperature: float | None = None,
         max_tokens: int = 2048,
     ) -> str:
-        reply = self.chat(system, messages, tools=[], temperature=temperature, max_tokens=max_tokens)
+        reply = self.chat(
+            system, messages, tools=[], temperature=temperature, max_tokens=max_tokens
+        )
         return str(reply.content)
 
     def call(self, call: Any) -> Message:
         """Run one of a reply's `tool_calls`, and return the message that answers it."""
         seen = self._run(_plain(call))
-        return Message("tool", seen.content, tool_call_id=_plain(call)["id"], is_error=seen.is_error)
+        return Message(
+            "tool", seen.content, tool_call_id=_plain(call)["id"], is_error=seen.is_error
+        )
 
     def execute(self, tool: str, arguments: dict[str, Any]) -> SimpleNamespace:
         return self._run({"name": tool, "arguments": arguments})
@@ -170,7 +174,7 @@ def main() -> None:
     except OutOfTurns:
         link.ask("end", stop="max_turns")
     except BaseException as error:
-        text = f"runtime.py raised {type(error).__name__}{_where(error)}: {str(error):.500}"
+        text = f"runtime.py raised {type(error).__name__}{_where(error)}: {error!s:.500}"
         link.ask("crash", text=text, over_budget=isinstance(error, BudgetExceeded))
 
 

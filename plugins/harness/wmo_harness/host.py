@@ -24,6 +24,7 @@ from wmo_core import (
     Task,
     ToolCall,
     ToolSpec,
+    calls_in,
     skills_index,
     tools_text,
 )
@@ -100,11 +101,13 @@ class _Calls:
         self._made[op] += 1
         budget = max(LEAST_BUDGET, 2 * self._kit.harness.config.max_turns)
         what = "model" if op == "chat" else "tool"
-        return {"over_budget": f"more than {budget} {what} calls"} if self._made[op] > budget else {}
+        return (
+            {"over_budget": f"more than {budget} {what} calls"} if self._made[op] > budget else {}
+        )
 
     def chat(self, request: Request) -> Json:
-        if all(message.role == "system" for message in request.messages):
-            return {"refused": "a request needs at least one message"}
+        if fault := _fault(request.messages):
+            return {"refused": fault}
         tools = [t for t in self._kit.tools if request.tools is None or t.name in request.tools]
         try:
             reply = self._kit.chat(
@@ -136,6 +139,16 @@ class _Calls:
         return {"observation": {**seen, "reward": None, "metadata": {}}}
 
 
+def _fault(messages: Sequence[Message]) -> str:
+    """An endpoint would refuse such a chat, and that would pass for the infrastructure's error."""
+    results = [result for _, result in calls_in(messages)]
+    if all(message.role == "system" for message in messages):
+        return "a request needs at least one message"
+    if None in results or len(results) != sum(message.role == "tool" for message in messages):
+        return "each tool call needs its result, and each result its call"
+    return ""
+
+
 def _opening(kit: Kit) -> Json:
     harness = kit.harness
     return {
@@ -145,7 +158,9 @@ def _opening(kit: Kit) -> Json:
         "history": [message.model_dump(mode="json") for message in kit.task.history],
         "prompt": kit.prompt,
         "system_prompt": with_tools(kit.prompt, kit.tools),
-        "tools": [tool.model_dump(include={"name", "description", "parameters"}) for tool in kit.tools],
+        "tools": [
+            tool.model_dump(include={"name", "description", "parameters"}) for tool in kit.tools
+        ],
         "tools_text": tools_text(kit.tools),
         "skills": {skill.name: skill.body for skill in harness.skills},
         "skills_index": skills_index(harness.skills),

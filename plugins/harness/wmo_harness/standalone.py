@@ -70,8 +70,12 @@ class Standalone:
         self._runtime = context.create(Runtime, kind, **{**options, "timeout": self._timeout})
         self._meter = context.service(Meter)
         if not isinstance(provider, str):
-            self._meter.adopt("own:model", provider if hasattr(provider, "chat") else _Text(provider))
-        self._model = context.model(provider if isinstance(provider, str) else "own:model", role="agent")
+            self._meter.adopt(
+                "own:model", provider if hasattr(provider, "chat") else _Text(provider)
+            )
+        self._model = context.model(
+            provider if isinstance(provider, str) else "own:model", role="agent"
+        )
 
     def run(self, task_id: str, instruction: str, environment: Any) -> RunResult:
         """`environment.execute(action)` answers each tool call. The caller closes it."""
@@ -89,10 +93,17 @@ class Standalone:
         with self._meter.charging(None) as bill:
             try:
                 episode = self._runtime.run(harness, task, env, tools=tools, model=model)
-                steps, answer, stop = steps_in(episode.messages), episode.answer, self._stop(episode)
+                steps, answer, stop = (
+                    steps_in(episode.messages),
+                    episode.answer,
+                    self._stop(episode),
+                )
             except CandidateError as error:
                 reason = Observation(content=str(error), is_error=True)
-                steps = [*env.steps, Step(action=Action(kind=ActionKind.MESSAGE), observation=reason)]
+                steps = [
+                    *env.steps,
+                    Step(action=Action(kind=ActionKind.MESSAGE), observation=reason),
+                ]
                 answer = ""
                 stop = StopReason.BUDGET if isinstance(error, OverBudget) else StopReason.ERROR
         return RunResult(
@@ -118,7 +129,9 @@ class _Text:
     provider: Any
 
     def chat(self, request: ChatRequest) -> ChatReply:
-        system = "".join(message.content for message in request.messages if message.role == "system")
+        system = "".join(
+            message.content for message in request.messages if message.role == "system"
+        )
         chat = [message for message in request.messages if message.role != "system"]
         done = self.provider.complete(
             system, chat, temperature=request.temperature, max_tokens=request.max_tokens

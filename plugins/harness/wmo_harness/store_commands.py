@@ -69,7 +69,9 @@ class ListCommand(_StoreCommand):
                 self._context.log.warning(str(error))
                 aliases = {}
             saved.append({"name": name, "versions": versions, "aliases": aliases})
-            rows.append((name, f"v{versions[-1]}", " ".join(f"{a}=v{n}" for a, n in aliases.items())))
+            rows.append(
+                (name, f"v{versions[-1]}", " ".join(f"{a}=v{n}" for a, n in aliases.items()))
+            )
         if not saved:
             return Report([], "No harness is saved. Save one with: wmo harness init NAME")
         return Report(saved, table([("NAME", "LATEST", "ALIASES"), *rows]))

@@ -37,12 +37,24 @@ class Bwrap:
         words += self._programs()
         for mount in confinement.mounts:
             bind = "--bind" if mount.writable else "--ro-bind"
-            words += [bind, str(mount.source.resolve()), mount.target or str(mount.source.absolute())]
-        words += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", confinement.cwd or SCRATCH]
+            words += [
+                bind,
+                str(mount.source.resolve()),
+                mount.target or str(mount.source.absolute()),
+            ]
+        words += [
+            "--remount-ro",
+            "/dev",
+            "--remount-ro",
+            "/",
+            "--chdir",
+            confinement.cwd or SCRATCH,
+        ]
         return [*words, "--", *limited(command, confinement, processes=_PROCESSES)]
 
     def _programs(self) -> list[str]:
-        words, visible = [], []
+        words: list[str] = []
+        visible: list[Path] = []
         for path in (*map(Path, _SYSTEM + _LOADER), *_python_folders()):
             if path.is_symlink() and str(path) in _SYSTEM:
                 words += ["--symlink", str(path.readlink()), str(path)]
@@ -59,7 +71,11 @@ class Bwrap:
 
 def limited(command: Sequence[str], confinement: Confinement, *, processes: int = 0) -> list[str]:
     """The memory limit is on data, since Node and others reserve far more space than they use."""
-    limits = [f"ulimit -d {confinement.memory_mb * 1024}", f"ulimit -f {_FILE_BLOCKS}", "ulimit -c 0"]
+    limits = [
+        f"ulimit -d {confinement.memory_mb * 1024}",
+        f"ulimit -f {_FILE_BLOCKS}",
+        "ulimit -c 0",
+    ]
     if processes:  # dash and bash spell it differently
         limits.append(f"ulimit -u {processes} || ulimit -p {processes}")
     script = f'{{ {"; ".join(limits)}; }} 2>/dev/null; exec "$@"'

@@ -1,0 +1,5 @@
+"""What `HarnessDoc.runtime(...).run(...)` returns."""
+
+from wmo_harness.standalone import RunResult, StopReason
+
+__all__ = ["RunResult", "StopReason"]
