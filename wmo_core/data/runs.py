@@ -94,7 +94,7 @@ class Evidence:
 
     `outcomes` are the parent's, on some of the `tasks`. `folder` holds the same as files, and
     `brief` as one text. `seed` differs with each round, and repeats with `--rng-seed`. `wanted`
-    is the most proposals that will be taken, and `check` raises `CandidateError` with the reason
+    is how many proposals are asked for, and `check` raises `CandidateError` with the reason
     why one would be rejected. `rivals` maps each earlier candidate to its files, and `scores` to
     its score on each training task that it ran. `memory` is a folder of the proposer's own that
     lasts for the run.
@@ -136,17 +136,22 @@ class Proof(BaseModel):
     """One candidate against the baseline, on data that the search never saw.
 
     The true gain is below the interval with a probability of at most `alpha`, and likewise above.
+    A positive gain is better, whatever the metric. `score` is the candidate's, and `saving` the
+    share of the cost that it saves. A `regression` is proven worse, or broke the benchmark.
     """
 
     candidate: str
     proven: bool
     claim: str
     gain: float
-    interval: tuple[float | None, float | None]
+    interval: tuple[float, float] | None
     alpha: float
     units: int
     wins: int
     losses: int
+    score: float | None = None
+    saving: float | None = None
+    regression: bool = False
 
 
 class RunSummary(BaseModel):
@@ -168,4 +173,6 @@ class RunSummary(BaseModel):
     unknown_episodes: int = 0
     errors: int = 0
     bill: Bill = Bill()
+    saved_as: str | None = None
+    seconds: float = 0
     started: datetime = Field(default_factory=lambda: datetime.now(UTC))

@@ -22,6 +22,8 @@ class Proposer(Protocol):
 
 
 class Benchmark(Protocol):
+    """One that holds processes or machines may have a `close()`, which is called as a run ends."""
+
     def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Iterable[Outcome]:
         """One outcome for each task, in any order. Yield each at once, so that it is saved."""
 

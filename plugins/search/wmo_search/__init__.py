@@ -4,24 +4,25 @@ from wmo_core import Component, hookimpl
 
 WMO_API = 1
 
+_COMMANDS = [
+    ("optimize harness", "harness:OptimizeHarness", "Search for a better harness, and prove it."),
+    ("compare", "compare:Compare", "Test two harnesses, models or commits against each other."),
+    ("runs list", "runs:ListRuns", "List runs."),
+    ("runs show", "runs:ShowRun", "Show a run and the fate of each candidate."),
+    ("runs diff", "runs:DiffRun", "Show what a run's champion changed."),
+    ("runs export", "runs:ExportRun", "Write a run's champion into a folder."),
+    ("runs compare", "runs:CompareRuns", "Show runs side by side."),
+    ("runs resume", "steering:ResumeRun", "Go on with a run that stopped or spent its budget."),
+    ("runs prune", "steering:Prune", "Keep the search from building on a candidate."),
+    ("runs restore", "steering:Restore", "Let the search build on a pruned candidate again."),
+]
+
 
 @hookimpl
 def wmo_commands() -> list[Component]:
-    return [
-        Component(
-            "optimize harness",
-            "wmo_search.commands.optimize:OptimizeHarness",
-            "Search for a better harness, and prove it.",
-        ),
-        Component("runs list", "wmo_search.commands.runs:ListRuns", "List runs."),
-        Component(
-            "runs show",
-            "wmo_search.commands.runs:ShowRun",
-            "Show a run and the fate of each candidate.",
-        ),
-        Component(
-            "runs export",
-            "wmo_search.commands.runs:ExportRun",
-            "Write a run's champion into a folder.",
-        ),
-    ]
+    return [Component(name, f"wmo_search.commands.{at}", says) for name, at, says in _COMMANDS]
+
+
+@hookimpl
+def wmo_services() -> list[Component]:
+    return [Component("search", "wmo_search.service:SearchService", "The loop and the gate.")]

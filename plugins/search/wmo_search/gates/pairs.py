@@ -1,0 +1,66 @@
+"""What two candidates' episodes of one task are worth against each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from wmo_core import Outcome
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Every doubt goes against the challenger, so that nothing but a better score wins."""
+
+    opponent: Sequence[Outcome]
+    challenger: Sequence[Outcome]
+
+    @property
+    def scores(self) -> tuple[float | None, float | None]:
+        """None where nothing could be judged. An episode that hit `unknown` can at best tie."""
+        theirs = score(self.opponent)
+        own = [
+            min(value, theirs or 0) if outcome.unknown else value
+            for outcome in self.challenger
+            if (value := score([outcome])) is not None
+        ]
+        return theirs, fmean(own) if own else None
+
+    @property
+    def difference(self) -> float:
+        theirs, own = self.scores
+        if theirs is None and own is None:
+            return 0.0
+        own = (own or 0) * _judged(self.challenger)
+        return own - (1 - (1 - (theirs or 0)) * _judged(self.opponent))
+
+
+def score(outcomes: Sequence[Outcome]) -> float | None:
+    """The mean score. A candidate's own error is a 0, and the infrastructure's is no score."""
+    values = [outcome.score or 0.0 for outcome in outcomes if outcome.owner != "infrastructure"]
+    return fmean(values) if values else None
+
+
+def costs(units: Sequence[Sequence[Pair]]) -> list[tuple[float, float]]:
+    """What each side spent on each unit: in dollars if every call has a price, else in tokens."""
+    bills = [o.bill for unit in units for p in unit for o in (*p.opponent, *p.challenger)]
+    priced = any(bill.usd for bill in bills) and not any(bill.unpriced_calls for bill in bills)
+
+    def cost(outcomes: Sequence[Outcome]) -> float:
+        if priced:
+            return sum(outcome.bill.usd or 0 for outcome in outcomes)
+        return sum(outcome.bill.input_tokens + outcome.bill.output_tokens for outcome in outcomes)
+
+    return [
+        (sum(cost(pair.opponent) for pair in unit), sum(cost(pair.challenger) for pair in unit))
+        for unit in units
+    ]
+
+
+def saving(units: Sequence[Sequence[Pair]]) -> float:
+    """The share of the opponent's cost that the challenger saves."""
+    theirs, own = map(sum, zip(*costs(units), strict=True))
+    return 1 - own / theirs if theirs else 0.0
+
+
+def _judged(outcomes: Sequence[Outcome]) -> float:
+    return fmean(outcome.owner != "infrastructure" for outcome in outcomes)

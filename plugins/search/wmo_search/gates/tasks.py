@@ -1,0 +1,219 @@
+"""The gate for a claim about new tasks. Its unit of evidence is a group of the test split."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from wmo_core import BudgetError, CandidateRecord, Outcome, Proof, Standing, Task, WmoError
+from wmo_search import statistics
+from wmo_search.frontier import Node
+from wmo_search.gates import Fate, Trial
+from wmo_search.gates.pairs import Pair, costs, saving, score
+from wmo_search.measure import Job, Measure
+from wmo_search.plan import Options
+from wmo_search.run import Run
+from wmo_search.splits import spread
+from wmo_search.statistics import signs, wealth
+
+BATCH = 8
+STUDY_BATCH, STUDY_BATCHES = 12, 4
+CLEAR_LOSS = 3  # the wealth of a bet against a racing candidate at which it is dropped
+ENOUGH_GROUPS = 30  # a proof plays at least these, if it has them, for a useful interval
+
+
+def groups_needed(options: Options, alpha: float) -> int:
+    """With fewer test groups than this, even the best candidate could not be proven."""
+    if options.objective == "cost":
+        return max(
+            statistics.units_needed(alpha, 0, -options.margin), statistics.units_needed(alpha)
+        )
+    return statistics.units_needed(alpha)
+
+
+class TaskGate:
+    def __init__(self, run: Run, measure: Measure) -> None:
+        self._run, self._measure, self._options = run, measure, run.options
+        split = run.plan.split
+        self._train = run.tasks(spread(split.train))
+        self._validation = run.tasks(spread(split.validation))[: run.options.screen_tasks]
+        self._test = [run.tasks(group) for group in split.test]
+        self._margin = run.options.margin if run.options.objective == "cost" else 0.0
+        self.reserve = 2 * run.options.k * sum(map(len, self._test))
+
+    def study(self, parent: str) -> list[Outcome]:
+        """More tasks for a parent that is chosen often, or that has no failure to learn from."""
+        least = 1 + sum(record.parent == parent for record in self._run.records) // 3
+        for batches in range(1, STUDY_BATCHES + 1):
+            tasks = self._train[: batches * STUDY_BATCH]
+            self._measure([Job(parent, "train", task, vet=_bounded) for task in tasks])
+            outcomes = self._measure.everything(parent, "train")
+            self._require_a_score(outcomes)
+            if batches >= least and (self._margin or any(score([o]) != 1 for o in outcomes)):
+                break
+        return [o for task in self._train for o in self._measure.of(parent, "train", task)]
+
+    def shown(self, candidate: str) -> dict[str, float]:
+        return self._scores(candidate, "train")
+
+    def jobs(self, record: CandidateRecord, look: int) -> list[Job]:
+        sides = dict.fromkeys([self._run.baseline, str(record.parent), record.id])
+        return self._jobs(list(sides), "validation", self._raced(look))
+
+    def fate(self, record: CandidateRecord, look: int) -> Fate | None:
+        tasks = self._raced(look)
+        to_parent = self._pairs(record.id, str(record.parent), "validation", tasks)
+        to_baseline = self._pairs(record.id, self._run.baseline, "validation", tasks)
+        differences = [pair.difference for pair in to_parent]
+        gain = fmean(pair.difference for pair in to_baseline)
+        results = signs(differences)
+        tally = (
+            f"won {results.count(1)} and lost {results.count(-1)} of {len(tasks)} validation tasks"
+        )
+        errors = [o.error for pair in to_parent for o in pair.challenger if o.error]
+        tally += f"; {len(errors)} errors, such as: {errors[0]}" if errors else ""
+        ranking = saving([to_baseline]) if self._margin else gain
+        if wealth([-d for d in differences], self._margin) >= CLEAR_LOSS:
+            return Fate("dropped", f"clearly worse than its parent: {tally}", ranking)
+        if len(tasks) < len(self._validation):
+            return None
+        if self._margin:
+            saved = saving([to_parent])
+            reason = f"costs {-saved:+.0%} against its parent, and {tally}"
+            return Fate(
+                "promising" if saved > 0 and gain > -self._margin else "dropped", reason, ranking
+            )
+        if signs([sum(differences), gain]) == [1, 1]:
+            return Fate("promising", f"better than its parent: {tally}", gain)
+        return Fate("dropped", f"no better than its parent: {tally}", gain)
+
+    def node(self, record: CandidateRecord) -> Node:
+        tasks = {} if self._margin else self._scores(record.id, "validation")
+        return Node(record.id, record.gain or 0, tasks)
+
+    def standing(self) -> tuple[Standing, str]:
+        name, split = self._run.baseline, self._run.plan.split
+        for stage, groups in (("validation", split.validation), ("train", split.train)):
+            if scores := self._scores(name, stage):
+                units = [[scores.get(task) for task in group] for group in groups]
+                return _standing(name, units), f"{len(scores)} {stage} tasks"
+        return Standing(id=name), ""
+
+    def finalist(self, records: Sequence[CandidateRecord]) -> CandidateRecord:
+        return max(records, key=lambda record: record.gain or 0)
+
+    def prove(self, challenger: str, opponent: str, alpha: float) -> Trial | None:
+        searching = self._run.plan.challenger is None
+        if searching and len(self._test) < groups_needed(self._options, alpha):
+            return None
+        units: list[list[Pair]] = []
+        for groups in self._test_batches():
+            sides = self._run.rng("order", len(units)).sample([opponent, challenger], 2)
+            try:
+                self._measure(self._jobs(sides, "test", [task for g in groups for task in g]))
+            except BudgetError:
+                if units and self._holds(units, alpha):
+                    break
+                raise
+            self._require_a_score(self._measure.everything(opponent, "test"))
+            units += [self._pairs(challenger, opponent, "test", group) for group in groups]
+            hopeless = searching and not self._within_reach(units, alpha)
+            decided = self._holds(units, alpha) or self._worse(units, alpha)
+            if len(units) >= ENOUGH_GROUPS and (decided or hopeless):
+                break
+        return self._trial(challenger, opponent, units, alpha)
+
+    def _holds(self, units: Sequence[Sequence[Pair]], alpha: float) -> bool:
+        if wealth(_differences(units), -self._margin) < 1 / alpha:
+            return False
+        if not self._margin:
+            return True
+        cheaper = signs(theirs - own for theirs, own in costs(units))
+        return wealth(cheaper) >= 1 / alpha and saving(units) > 0
+
+    def _worse(self, units: Sequence[Sequence[Pair]], alpha: float) -> bool:
+        return wealth([-d for d in _differences(units)], self._margin) >= 1 / alpha
+
+    def _within_reach(self, units: Sequence[Sequence[Pair]], alpha: float) -> bool:
+        all_won = [1.0] * (len(self._test) - len(units))
+        return wealth(_differences(units) + all_won, -self._margin) >= 1 / alpha
+
+    def _trial(
+        self, challenger: str, opponent: str, units: Sequence[Sequence[Pair]], alpha: float
+    ) -> Trial:
+        differences = _differences(units)
+        results = signs(differences)
+        theirs = _standing(opponent, [[pair.scores[0] for pair in unit] for unit in units])
+        own = _standing(challenger, [[pair.scores[1] for pair in unit] for unit in units])
+        claim = (
+            f"costs less, and scores at most {self._margin:g} lower,"
+            if self._margin
+            else "scores higher"
+        )
+        proof = Proof(
+            candidate=challenger,
+            proven=self._holds(units, alpha),
+            regression=self._worse(units, alpha),
+            claim=f"{claim} on new tasks like these",
+            gain=fmean(differences),
+            interval=statistics.mean_interval(differences, alpha),
+            alpha=self._options.alpha,
+            units=len(units),
+            wins=results.count(1),
+            losses=results.count(-1),
+            score=own.score,
+            saving=saving(units) if self._margin else None,
+        )
+        scored_on = f"{sum(map(len, units))} test tasks in {len(units)} groups"
+        why = f"won {proof.wins} and lost {proof.losses} of {len(units)} test groups"
+        return Trial(proof, theirs, own, scored_on, why)
+
+    def _raced(self, look: int) -> list[Task]:
+        """Batches start small, so that losers stop early, and grow to the concurrency."""
+        size = 0
+        for _ in range(look):
+            size += max(BATCH, min(self._run.concurrency, max(size, 12)))
+        return self._validation[:size]
+
+    def _test_batches(self) -> Iterator[list[list[Task]]]:
+        batch: list[list[Task]] = []
+        for group in self._test:
+            batch.append(group)
+            if sum(map(len, batch)) >= max(BATCH, self._run.concurrency) or group is self._test[-1]:
+                yield batch
+                batch = []
+
+    def _jobs(self, sides: Sequence[str], stage: str, tasks: Sequence[Task]) -> list[Job]:
+        return [Job(s, stage, task, self._options.k, _bounded) for s in sides for task in tasks]
+
+    def _pairs(self, own: str, theirs: str, stage: str, tasks: Sequence[Task]) -> list[Pair]:
+        of = self._measure.of
+        return [Pair(of(theirs, stage, task), of(own, stage, task)) for task in tasks]
+
+    def _scores(self, candidate: str, stage: str) -> dict[str, float]:
+        tasks = self._train if stage == "train" else self._validation
+        scores = {task.task_id: score(self._measure.of(candidate, stage, task)) for task in tasks}
+        return {task: value for task, value in scores.items() if value is not None}
+
+    def _require_a_score(self, outcomes: Sequence[Outcome]) -> None:
+        known = self._measure.everything(self._run.baseline)
+        if outcomes and all(outcome.error for outcome in known):
+            raise WmoError(f"no episode of the baseline got a score: {outcomes[0].error}")
+
+
+def _differences(units: Sequence[Sequence[Pair]]) -> list[float]:
+    return [fmean(pair.difference for pair in unit) for unit in units]
+
+
+def _standing(name: str, units: Sequence[Sequence[float | None]]) -> Standing:
+    means = [fmean(known) for unit in units if (known := [s for s in unit if s is not None])]
+    if not means:
+        return Standing(id=name)
+    mean = fmean(means)
+    return Standing(id=name, score=mean, interval=statistics.score_interval(mean, len(means)))
+
+
+def _bounded(outcome: Outcome) -> Outcome:
+    if outcome.score is not None and not 0 <= outcome.score <= 1:
+        raise WmoError(
+            f"a task's score must be from 0 to 1, and the benchmark gave {outcome.score}."
+        )
+    return outcome
