@@ -1,0 +1,128 @@
+"""`wmo discover`: survey a project, rank what could be measured, and keep the rest as notes."""
+
+import json
+import re
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from wmo_core import ChatRequest, Context, Json, Message, Report, UsageError, read_text, write_whole
+from wmo_discover.dimensions import Dimension, propose
+from wmo_discover.survey import Survey
+
+_HEADING = "## Future experiment candidates"
+_BEGIN, _END = "<!-- wmo discover 1: rewritten by each run -->", "<!-- end of wmo discover -->"
+_SHOWN, _KEPT = 4, 50
+
+
+class _Judgement(BaseModel):
+    name: str
+    signal: str
+    slack: str
+    cost: str
+
+
+class _Ranking(BaseModel):
+    ranking: list[_Judgement]
+
+
+class Discover:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def configure(self, parser: ArgumentParser) -> None:
+        parser.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR")
+        parser.add_argument("--model", metavar="SPEC", help="a model that ranks the findings")
+
+    def run(self, args: Namespace) -> Report:
+        survey = Survey(args.folder)
+        if not survey.code:
+            raise UsageError(f"there is no source code in {args.folder}. Name a project's folder.")
+        kinds, dimensions = propose(survey)
+        evidence = {
+            "benchmarks": [*survey.benchmarks, *map(str, survey.benchmark_commands)][:_KEPT],
+            "instrumentation": [str(quote) for quote in survey.instrumentation[:_KEPT]],
+            "notes": [str(quote) for quote in survey.notes[:_KEPT]],
+        }
+        ranked = self._rank(args.model, kinds, dimensions) if args.model and dimensions else None
+        dimensions = ranked or dimensions
+        best = next((d for d in dimensions if d.work != "Substantial"), None)
+        notes = self._context.folder() / "project.md"
+        rest = "\n".join(_describe(d, "### ") for d in dimensions if d is not best)
+        text = _with_candidates(read_text(notes) if notes.exists() else "", rest)
+        with write_whole(notes) as file:
+            file.write(text)
+        data = {
+            "kinds": kinds,
+            "evidence": evidence,
+            "dimensions": [dimension.model_dump() for dimension in dimensions],
+            "recommended": best and best.name,
+            "ranked_by": args.model if ranked else None,
+            "saved": str(notes),
+        }
+        return Report(data, _text(data, dimensions, best))
+
+    def _rank(
+        self, spec: str, kinds: dict[str, str], dimensions: list[Dimension]
+    ) -> list[Dimension] | None:
+        """The model orders and judges. It cannot alter what was found, or the work it takes."""
+        facts = [d.model_dump(exclude={"signal", "slack", "cost"}) for d in dimensions]
+        prompt = Path(__file__).with_name("rank.txt").read_text(encoding="utf-8")
+        prompt += json.dumps({"kinds": kinds, "dimensions": facts}, ensure_ascii=False)
+        request = ChatRequest(
+            messages=[Message(role="user", content=prompt)],
+            response_schema=_Ranking.model_json_schema(),
+        )
+        said = self._context.model(spec, role="discover").chat(request).message.content or ""
+        try:
+            reply = _Ranking.model_validate_json(said[said.find("{") : said.rfind("}") + 1])
+        except ValidationError:
+            reply = _Ranking(ranking=[])
+        left = {dimension.name: dimension for dimension in dimensions}
+        ranked = [
+            left.pop(judgement.name).model_copy(update=judgement.model_dump())
+            for judgement in reply.ranking
+            if judgement.name in left
+        ]
+        if not ranked:
+            self._context.say(f"{spec} gave no usable ranking, so the evidence sets the order.")
+            return None
+        return [*ranked, *left.values()]
+
+
+def _with_candidates(notes: str, candidates: str) -> str:
+    """Replace our own block under the heading, and keep all that the user wrote."""
+    block = f"{_BEGIN}\n{candidates.replace('<', '&lt;')}{_END}"
+    ours = re.compile(f"{re.escape(_BEGIN)}(?:(?!{re.escape(_BEGIN)}).)*?{re.escape(_END)}", re.S)
+    if ours.search(notes):
+        return ours.sub(lambda _: block, notes, count=1)
+    if heading := re.search(r"^#+ Future experiment candidates.*", notes, re.MULTILINE):
+        return f"{notes[: heading.end()]}\n\n{block}{notes[heading.end() :]}"
+    return f"{notes.rstrip() or '# Project notes'}\n\n{_HEADING}\n\n{block}\n"
+
+
+def _describe(dimension: Dimension, mark: str = "") -> str:
+    lines = [
+        f"Measures {dimension.measures}.",
+        *dimension.why,
+        f"Covered by: {', '.join(dimension.covered_by[:_SHOWN]) or 'no benchmark that was found'}",
+        f"Work: {dimension.work}. {dimension.next_step}",
+        f"Signal: {dimension.signal}",
+        f"Slack: {dimension.slack}",
+        f"Cost per run: {dimension.cost}",
+    ]
+    return f"{mark}{dimension.name}\n" + "".join(f"- {line}\n" for line in lines)
+
+
+def _text(data: Json, dimensions: list[Dimension], best: Dimension | None) -> str:
+    lines = [f"Kind: {kind}, going by {quote}" for kind, quote in data["kinds"].items()]
+    for name, found in data["evidence"].items():
+        lines.append(f"{name.capitalize()}:{'' if found else ' none found'}")
+        lines += [f"  {item}" for item in found[:_SHOWN]]
+        lines += ["  and more, listed by --json"] if found[_SHOWN:] else []
+    verdict = "Nothing can be measured with None or Minor work, so there is no recommendation."
+    if best:
+        verdict = f"Recommended: {best.name}. {best.next_step}"
+    saved = f"The rest are saved in {data['saved']}."
+    return "\n".join([*lines, "", *map(_describe, dimensions), verdict, saved])

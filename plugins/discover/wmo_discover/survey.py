@@ -1,0 +1,167 @@
+"""Read a project, and quote the lines that bear on what to measure."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from wmo_core import encoding_of
+
+_MAX_FILES, _MAX_BYTES, _MAX_QUOTE = 5000, 400_000, 200
+_FOREIGN = re.compile(
+    r"(^|/)(\.[^/]+|node_modules|_?vendor\w*|third_party|venv|site-packages|build|dist|target"
+    r"|__pycache__|[^/]+\.egg-info)/|\.min\.js$|(^|/)wmo_bench\.\w+$"
+)
+_CODE = re.compile(r"\.(pyx?|[cm]?[jt]sx?|c|cc|cpp|cu|h|hpp|rs|go|java|kt|rb|php|swift|cs|jl|sh)$")
+_MANIFEST = re.compile(r"pyproject\.toml|setup\.(py|cfg)|package\.json|Cargo\.toml")
+_TEST = re.compile(r"(^|/)(tests?|__tests__|spec)/|(^|/)tests?[_.][^/]*$|[._](test|spec)\.\w+$")
+_ASIDE = re.compile(r"(^|/)(docs?|examples?|demos?|scripts|extras)/")
+_BENCHMARK_NAME = re.compile(r"(^|[/_.-])(bench(es|marks?|marking)?|perf)[/_.-]|(^|/)evals/", re.I)
+_BENCHMARK_CODE = re.compile(
+    r"\bbenchmark(\.pedantic)?\(|^func Benchmark|criterion_main!|#\[bench\]|@Benchmark\b", re.M
+)
+_DATA = re.compile(
+    r"(^|[/_.-])(evals?|datasets?|gold(en)?|labell?(s|ed)|qrels|tasks|spec)[/_.-].*(?<=\.)(jsonl?|[ct]sv)$"
+)
+_FIXTURE = re.compile(r"(^|/)(fixtures?|testdata|test[_-]data|cases)/")
+_RUNNABLE = re.compile(r"__main__|^\s*def (test|time)_|^([\w.]+\(|for |with )", re.MULTILINE)
+_PROSE = r'''(?s:""".*?""")|^[ \t]*(#|//|/?\*).*'''
+_MARKUP = (
+    r"(?s:```.*?```|<!--.*?-->)|!\[[^\]]*\]\([^)]*\)|<[^<>]+>|(?<=\])\([^)]*\)"
+    r"|^([ \t]*(\||#|\.\. |:\w+:|>>>|\$|\[.*\]:|[=~-]{3})).*|(?<=\n\n)(( {4}|\t).*\n)+"
+)
+# A sentence goes on over a line break, unless a blank line or a list item follows.
+_SENTENCE = re.compile(r"\w(?:[^.!?\n]|[.!?](?=\S)|\n(?=\w))*[.!?]?")
+_NOTE = re.compile(r"(#|//|/\*|^\s*\*).*\b(TODO|FIXME|XXX|HACK)\b")
+_PROBE = (
+    r"\b(perf_counter(_ns)?|process_time|performance\.now|hrtime|tracemalloc\.start|Instant::now)\("
+    r"|^\s*(import|from) .*\b(opentelemetry|prometheus_client|prom-client|statsd|wandb|mlflow)\b"
+)
+_REPORTING = re.compile(
+    r"""(EVO|WMO)_RESULT_PATH|\bevo[_-]agent\b|\bwmo_bench\b"""
+    r"""|(print|console\.log)\((json\.dumps|JSON\.stringify)\(\s*\{\s*["']?score\b"""
+)
+
+
+@dataclass(frozen=True)
+class Quote:
+    path: str
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}: {self.text}"
+
+
+class Survey:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._texts = folder, dict[str, str]()
+        own = (path for path in _paths(folder) if not _FOREIGN.search(path))
+        self.paths = sorted(own, key=lambda path: (path.count("/"), path))
+        self.code = [path for path in self.paths if _CODE.search(path)][:_MAX_FILES]
+        self.manifests = [path for path in self.paths if _MANIFEST.fullmatch(path)]
+        self.scoring = [path for path in self.code if _REPORTING.search(self.text(path))]
+        self.benchmarks = [path for path in self.code if self._is_benchmark(path)]
+        rest = [path for path in self.code if path not in self.benchmarks]
+        self.tests = [path for path in rest if _TEST.search(path)]
+        self.source = [path for path in rest if not (_TEST.search(path) or _ASIDE.search(path))]
+
+    def text(self, path: str) -> str:
+        if path not in self._texts:
+            self._texts[path], file = "", self._folder / path
+            with suppress(OSError):
+                if file.is_file() and not file.is_symlink() and file.stat().st_size <= _MAX_BYTES:
+                    data = file.read_bytes()
+                    text = data.decode(encoding_of(data), errors="replace")
+                    self._texts[path] = re.sub(r"\r\n?", "\n", text)
+        return self._texts[path]
+
+    def grep(self, pattern: str, paths: Iterable[str]) -> Iterator[Quote]:
+        """The first match in each file, outside its comments and docstrings."""
+        wanted = re.compile(pattern, re.IGNORECASE | re.MULTILINE)
+        for path in paths if pattern else ():
+            text = self.text(path)
+            if wanted.search(text) and (match := wanted.search(code := _blank(_PROSE, text))):
+                number = code.count("\n", 0, match.end() - 1)
+                yield _quote(path, number + 1, text.split("\n")[number])
+
+    @cached_property
+    def readme(self) -> list[Quote]:
+        """The README's sentences, less its code, tables, headings and markup."""
+        path = next((p for p in self.paths if re.fullmatch(r"readme(\.\w+)?", p, re.I)), "")
+        text = re.sub(r"[*`\[\]]", "", _blank(_MARKUP, self.text(path)))
+        return [
+            _quote(path, text.count("\n", 0, sentence.start()) + 1, sentence[0])
+            for sentence in _SENTENCE.finditer(text)
+            if len(sentence[0].split()) > 3
+        ]
+
+    @cached_property
+    def benchmark_commands(self) -> list[Quote]:
+        runners = [path for path in self.paths if path in ("package.json", "Makefile", "justfile")]
+        return [
+            _quote(path, number, line, most=400)
+            for path in runners
+            for number, line in enumerate(self.text(path).split("\n"), 1)
+            if re.match(r'(\s*")?(bench|perf\b)[\w:-]*"?:(?!\s*"[~^\d])', line)
+        ]
+
+    def examples_of(self, what: str) -> list[str]:
+        """Files that a new benchmark could take its inputs from, the likeliest first."""
+        if what == "tests":
+            return sorted(self.tests, key=lambda path: -len(self.text(path)))
+        pattern = _FIXTURE if what == "fixtures" else _DATA
+        return [path for path in self.paths if pattern.search(path) and not _CODE.search(path)]
+
+    @cached_property
+    def description(self) -> list[Quote]:
+        """Where the project says what it is."""
+        stated = self.grep(r"""^\s*"?description"?\s*[:=]\s*["']?\w+ """, self.manifests)
+        return [*stated, *self.readme[:3]]
+
+    @cached_property
+    def notes(self) -> list[Quote]:
+        return [
+            _quote(path, number, line)
+            for path in self.source
+            for number, line in enumerate(self.text(path).split("\n"), 1)
+            if len(line) < 400 and _NOTE.search(line)
+        ]
+
+    @cached_property
+    def instrumentation(self) -> list[Quote]:
+        return [*self.grep(_REPORTING.pattern, self.scoring), *self.grep(_PROBE, self.source)]
+
+    def _is_benchmark(self, path: str) -> bool:
+        text = self.text(path)
+        if path in self.scoring or (_TEST.search(path) and _BENCHMARK_CODE.search(text)):
+            return True
+        is_module = path.endswith(".py") and not _RUNNABLE.search(text)
+        return bool(_BENCHMARK_NAME.search(path)) and not is_module
+
+
+def _blank(pattern: str, text: str) -> str:
+    """The text less what matches, with every line still at its number."""
+    return re.sub(pattern, lambda match: "\n" * match[0].count("\n"), text, flags=re.MULTILINE)
+
+
+def _quote(path: str, line: int, text: str, most: int = _MAX_QUOTE) -> Quote:
+    text = " ".join(text.split())
+    return Quote(path, line, text if len(text) <= most else f"{text[:most]}…")
+
+
+def _paths(folder: Path) -> list[str]:
+    """What git tracks or would track, or else all that is there."""
+    with suppress(OSError):
+        command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+        if listed := subprocess.run(command, cwd=folder, capture_output=True).stdout:
+            return listed.decode(errors="replace").split("\0")[:-1]
+    found = []
+    for place, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not _FOREIGN.search(f"{name}/")]
+        found += [Path(place, name).relative_to(folder).as_posix() for name in names]
+    return [os.fsencode(path).decode(errors="replace") for path in found]
