@@ -4,6 +4,7 @@ import shutil
 import textwrap
 from collections import Counter
 from contextlib import suppress
+from itertools import chain
 
 import importlib_metadata
 
@@ -56,10 +57,10 @@ def plugins(registry: Registry) -> Report:
         facts = {key: getattr(plugin, key) for key in ("name", "version", "status", "package")}
         data.append({**facts, "provides": provides, "cause": plugin.cause, "problems": problems})
         notes += [f"{plugin.name}: {problem}" for problem in problems]
-        text = "; ".join(f"{kind}: {', '.join(found)}" for kind, found in provides.items())
-        if plugin.events:
-            text = "; ".join(filter(None, [text, "listens to events"]))
-        first, *more = textwrap.wrap(text, max(room, 40), break_on_hyphens=False) or [""]
+        parts = [f"{kind}: {', '.join(found)}" for kind, found in provides.items()]
+        parts += ["listens to events"] if plugin.events else []
+        wrapped = (textwrap.wrap(part, max(room, 40), break_on_hyphens=False) for part in parts)
+        first, *more = list(chain.from_iterable(wrapped)) or [""]
         rows.append((plugin.name, plugin.version, plugin.status, first))
         rows += [("", "", "", line) for line in more]
     text = "\n\n".join(filter(None, [table(rows), "\n".join(notes)]))

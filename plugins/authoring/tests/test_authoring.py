@@ -67,9 +67,24 @@ def test_show_gives_the_origin_the_description_and_the_options(wmo, brief):
     assert "file:///src (editable)" in text
     assert "Pass an episode that ends with a short answer." in text
     assert "[judge.brief] in wmo.toml or as WMO_JUDGE_BRIEF_OPTION" in text
-    assert "max_words  int  = 60  The longest answer that passes." in text
+    assert "max_words = 60  The longest answer that passes. (int)" in text
     [judge] = wmo("plugin", "show", "wmo-brief-judge", "--json").json["components"]
     assert judge["options"][0]["variable"] == "WMO_JUDGE_BRIEF_MAX_WORDS"
+
+
+def test_show_writes_types_plainly_and_keeps_a_secret_default_hidden(wmo, brief):
+    more = """
+        tags: list[Annotated[str, Field(min_length=1)]] | None
+        mode: Literal["a", "b"] = "a"
+        key: SecretStr = SecretStr("hunter2")
+        max_words:"""
+    source = (brief / "judge.py").read_text().replace("max_words:", more, 1)
+    (brief / "judge.py").write_text(
+        f"from typing import *\nfrom pydantic import SecretStr\n{source}"
+    )
+    text = " ".join(wmo("plugin", "show", "brief").out.split())
+    assert 'tags = (required) (list[str] | None) mode = "a" ("a" | "b") key' in text
+    assert "hunter2" not in text
 
 
 def test_show_finds_a_plugin_by_its_component_or_suggests_one(wmo):

@@ -6,6 +6,8 @@ import re
 import textwrap
 from argparse import ArgumentParser, Namespace
 from importlib import metadata
+from types import NoneType, UnionType
+from typing import Annotated, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -110,15 +112,26 @@ def _option(name: str, field: FieldInfo, variable: str) -> Option:
     if not field.is_required():
         value = field.default_factory() if field.default_factory else field.default  # type: ignore[call-arg]
         default = json.dumps(to_jsonable_python(value, fallback=str), ensure_ascii=False)
-    annotation = field.annotation
-    kind = annotation.__name__ if isinstance(annotation, type) else str(annotation)
     return Option(
         name=name,
-        type=re.sub(r"\b[a-z_][\w.]*\.(?=[A-Z])", "", kind),  # pathlib.Path is just Path
+        type=_type_name(field.annotation),
         default=default,
         description=field.description or "",
         variable=variable,
     )
+
+
+def _type_name(annotation: object) -> str:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _type_name(arguments[0])
+    if origin is Literal:
+        return " | ".join(json.dumps(choice, default=str) for choice in arguments)
+    if origin in (Union, UnionType):
+        return " | ".join(map(_type_name, arguments))
+    if origin:
+        return f"{_type_name(origin)}[{', '.join(map(_type_name, arguments))}]"
+    return "None" if annotation is NoneType else getattr(annotation, "__name__", str(annotation))
 
 
 def _text(shown: Shown) -> str:
@@ -138,7 +151,7 @@ def _text(shown: Shown) -> str:
             pattern = part.options[0].variable.removesuffix(part.options[0].name.upper())
             lines.append(f"Options, under [{part.kind}.{key}] in wmo.toml or as {pattern}OPTION:")
             options = table(
-                (o.name, o.type, f"= {o.default}" if o.default else "required", o.description)
+                (f"{o.name} = {o.default or '(required)'}", f"{o.description} ({o.type})")
                 for o in part.options
             )
             lines.append(textwrap.indent(options, "  "))
