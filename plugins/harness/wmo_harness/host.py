@@ -20,6 +20,7 @@ from wmo_core import (
     Json,
     Message,
     Model,
+    Observation,
     Process,
     Task,
     ToolCall,
@@ -38,7 +39,7 @@ LEAST_BUDGET = 40
 
 
 class Request(BaseModel):
-    op: Literal["chat", "call", "parse", "end", "crash"]
+    op: Literal["chat", "call", "withhold", "parse", "end", "crash"]
     messages: list[Message] = []
     tools: list[str] | None = None
     temperature: float | None = Field(default=None, ge=0, le=2)
@@ -80,7 +81,7 @@ class KitHost:
                 reply = _parsed(request.text, kit)
             elif not (reply := calls.refusal(request.op)):
                 began = time.monotonic()
-                reply = calls.chat(request) if request.op == "chat" else calls.call(request.call)
+                reply = calls.chat(request) if request.op == "chat" else calls.call(request)
                 deadline += time.monotonic() - began
         return kit.episode(kit.submitted)
 
@@ -124,15 +125,20 @@ class _Calls:
             self._reply, self._shown = reply, None
         return {"message": reply.model_dump(mode="json")}
 
-    def call(self, call: ToolCall) -> Json:
-        kit, call = self._kit, self._kit.identified(call)
+    def call(self, request: Request) -> Json:
+        """Make a call, or only note one that the loop chose to withhold."""
+        kit, call = self._kit, self._kit.identified(request.call)
         if all(call.id != asked.id for asked in self._reply.tool_calls):
             self._reply, self._shown = Message(role="assistant"), None
         if self._shown is None:
             self._shown = self._reply.model_copy(update={"tool_calls": []})
             kit.messages.append(self._shown)
         self._shown.tool_calls.append(call)
-        observation = kit.execute(call)
+        if request.op == "withhold":
+            reason = f"The harness did not make this call: {request.text:.1000}"
+            observation = Observation(content=reason, is_error=True)
+        else:
+            observation = kit.execute(call)
         kit.messages.append(result_of(call, observation))
         # No metadata or reward: a loop must not lean on what only a simulation would tell it.
         seen = observation.model_dump(include={"content", "is_error"})

@@ -1,0 +1,55 @@
+"""The runtime `pi-node`: pi runs the loop in a sandbox, and the host makes its calls."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel, PositiveFloat, PositiveInt
+
+from wmo_core import (
+    Confinement,
+    Context,
+    Env,
+    Episode,
+    Harness,
+    Host,
+    Model,
+    Mount,
+    Sandbox,
+    Task,
+    ToolSpec,
+    UsageError,
+)
+from wmo_pi.install import find_node, pi_folder
+
+_RUNNER = Path(__file__).with_name("runner.mjs")
+
+
+class PiRuntime:
+    class Options(BaseModel):
+        timeout: PositiveFloat | None = None
+        memory_mb: PositiveInt = 2048
+        allow_unsandboxed: bool = False
+
+    def __init__(self, context: Context) -> None:
+        folder = pi_folder()
+        if not folder.is_dir():
+            raise UsageError("the runtime pi-node needs pi. Run: wmo pi install")
+        node = find_node()
+        needed = [folder, _RUNNER, node, node.parent.parent / "lib"]
+        self._context = context
+        self._command = [str(node), "--no-warnings", str(_RUNNER), str(folder / "node_modules")]
+        self._confinement = Confinement(
+            mounts=[Mount(path) for path in needed if path.exists()],
+            memory_mb=context.options.memory_mb,
+            output_bytes=16 * 2**20,
+            allow_unsandboxed=context.options.allow_unsandboxed,
+        )
+
+    def run(
+        self, harness: Harness, task: Task, env: Env, *, tools: Sequence[ToolSpec], model: Model
+    ) -> Episode:
+        host, timeout = self._context.service(Host), self._context.options.timeout
+        with self._context.service(Sandbox).start(self._command, self._confinement) as process:
+            return host.serve(
+                process, harness, task, env, tools=tools, model=model, timeout=timeout
+            )
