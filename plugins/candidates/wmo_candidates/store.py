@@ -66,7 +66,7 @@ class GitCandidates:
 
     def changed(self, old: Candidate, new: Candidate) -> list[str]:
         before, after = self.stored(old).commit, self.stored(new).commit
-        names = git(after.git_dir, "diff-tree", "-rz", "--name-only", before.name, after.name)
+        names = git(after.git_dir, "diff-tree", "-r", "-z", "--name-only", before.name, after.name)
         return os.fsdecode(names).split("\0")[:-1]
 
     def export(self, candidate: Candidate, folder: Path) -> None:

@@ -119,6 +119,8 @@ def _work(usual: _Usual, covered_by: list[str], survey: Survey) -> tuple[Work, s
         return "Minor", "A short script will do, and it needs no data."
     if have := survey.examples_of(usual.needs):
         return "Minor", f"Write a short script, and look for its inputs in {have[0]}."
+    if usual.needs == "tests":
+        return "Minor", "Write a short script with made-up inputs, and a gate: no tests turned up."
     return "Substantial", f"No {usual.needs} turned up, so inputs and answers must be made first."
 
 

@@ -27,12 +27,13 @@ _BENCHMARK_CODE = re.compile(
 _DATA = re.compile(
     r"(^|[/_.-])(evals?|datasets?|gold(en)?|labell?(s|ed)|qrels|tasks|spec)[/_.-].*(?<=\.)(jsonl?|[ct]sv)$"
 )
-_FIXTURE = re.compile(r"(^|/)(fixtures?|testdata|test[_-]data|cases)/")
+_FIXTURE = re.compile(r"(^|/)(fixtures?|testdata|test[_-]data|tests?/(cases|data))/")
 _RUNNABLE = re.compile(r"__main__|^\s*def (test|time)_|^([\w.]+\(|for |with )", re.MULTILINE)
 _PROSE = r'''(?s:""".*?""")|^[ \t]*(#|//|/?\*).*'''
 _MARKUP = (
     r"(?s:```.*?```|<!--.*?-->)|!\[[^\]]*\]\([^)]*\)|<[^<>]+>|(?<=\])\([^)]*\)"
     r"|^([ \t]*(\||#|\.\. |:\w+:|>>>|\$|\[.*\]:|[=~-]{3})).*|(?<=\n\n)(( {4}|\t).*\n)+"
+    r"|^.*\S {3,}\S.* {3,}\S.*"
 )
 # A sentence goes on over a line break, unless a blank line or a list item follows.
 _SENTENCE = re.compile(r"\w(?:[^.!?\n]|[.!?](?=\S)|\n(?=\w))*[.!?]?")

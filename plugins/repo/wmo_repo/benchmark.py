@@ -14,6 +14,7 @@ from wmo_core import (
     Candidates,
     Context,
     InfrastructureError,
+    Lease,
     Outcome,
     Task,
     UsageError,
@@ -71,10 +72,19 @@ class CommandBenchmark:
         self._records: dict[str, _Record] = {}
         self._protections: dict[str, Protection] = {}
         self._outputs: set[str] = set()
+        self._baseline_prints = False
+        self._leases: dict[int, Lease] = {}
+        self._closed = False
 
     def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Iterator[Outcome]:
         for task in tasks:
             yield self.measure(candidate, task.task_id).outcome
+
+    def close(self) -> None:
+        """End the runs that other threads still have under way."""
+        self._closed = True
+        for lease in list(self._leases.values()):
+            lease.release()
 
     def measure(self, candidate: Candidate, task_id: str) -> Measurement:
         record = self._records.setdefault(candidate.id, _Record())
@@ -90,6 +100,7 @@ class CommandBenchmark:
                 started = time.monotonic()
                 result = checkout.measure(candidate.id, attempt, progress)
                 seconds = time.monotonic() - started
+                self._refuse_forgery(candidate, wrote_result=checkout.wrote_result)
                 self._once(record, "after", lambda: _pass(checkout, self.options.gates))
         except InfrastructureError as error:
             cause = self._variables.mask(str(error))
@@ -105,11 +116,15 @@ class CommandBenchmark:
     def _checkout(self, candidate: Candidate) -> Iterator[Checkout]:
         loaded = self._variables.loaded()
         lease = self._backend.lease(candidate)
+        self._leases[id(lease)] = lease
         try:
+            if self._closed:
+                raise InfrastructureError("the run has ended", retry=False)
             checkout = Checkout(lease, self.options, loaded, candidate.repository)
             checkout.prepare(self._protection(candidate).files if self.options.baseline else [])
             yield checkout
         finally:
+            del self._leases[id(lease)]
             lease.release()
         self._refuse_tampering(candidate, checkout.rewritten)
 
@@ -145,6 +160,13 @@ class CommandBenchmark:
             failure = CandidateError(f"it rewrote the protected {some(tampered)} while it ran")
             self._records[candidate.id].failure = failure
             raise failure
+
+    def _refuse_forgery(self, candidate: Candidate, *, wrote_result: bool) -> None:
+        """A result file beats stdout, so the code under test could slip one in."""
+        if self._is_baseline(candidate):
+            self._baseline_prints = not wrote_result
+        elif wrote_result and self._baseline_prints:
+            raise CandidateError("it wrote a result file, where the benchmark prints its result")
 
     def _is_baseline(self, candidate: Candidate) -> bool:
         return self.options.baseline in (None, candidate.id)

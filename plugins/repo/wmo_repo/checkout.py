@@ -40,6 +40,7 @@ class Checkout:
         self._trace_files: dict[str, bytes] = {}
         self._watched: dict[str, str] = {}
         self.rewritten: set[str] = set()
+        self.wrote_result = False
 
     @property
     def traces(self) -> dict[str, Json]:
@@ -93,6 +94,7 @@ class Checkout:
         with self._streaming(places["traces"], progress):
             done = self.run("the benchmark", self._options.command, env)
         file = self._lease.fetch(places["result"], limit=MAX_RESULT + 1).get("result.json")
+        self.wrote_result = file is not None
         try:
             if file is not None and len(file) > MAX_RESULT:
                 raise CandidateError(f"the result file is over {MAX_RESULT >> 20} MB")

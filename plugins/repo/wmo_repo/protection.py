@@ -1,12 +1,12 @@
 """Work out which files do the measuring, so that no candidate may change them."""
 
-import glob
 import json
 import posixpath
 import re
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
+from glob import escape
 
 from wmo_repo.options import Options
 from wmo_repo.shell import simple_commands
@@ -48,11 +48,9 @@ _IMPORTED_UNASKED = {
 def covers(patterns: Iterable[str], path: str) -> bool:
     """Whether a path is one of these files, lies in one of these folders, or fits a glob."""
     return any(
-        pattern in (".", path)
-        or path.startswith(f"{pattern}/")
-        or fnmatchcase(path, pattern)
-        or fnmatchcase(path, f"{pattern}/*")
+        pattern in (".", path) or path.startswith(f"{pattern}/") or fnmatchcase(path, glob)
         for pattern in patterns
+        for glob in (pattern, f"{pattern}/*", pattern.replace("**/", ""))
     )
 
 
@@ -103,7 +101,7 @@ class Protection:
         unwritten = ["conftest.py", "*/conftest.py", *sorted(self._settings - set(self._tree))]
         if all(target in self._tree for target in self.targets):
             unwritten = []
-        return [*self.asked, *map(glob.escape, inside), *unwritten]
+        return [*self.asked, *map(escape, inside), *unwritten]
 
     def impostors(self, new_paths: Collection[str]) -> list[str]:
         """New files that Python would import in place of a module that the benchmark relies on."""

@@ -1,0 +1,3 @@
+def unique(words: list[str]) -> list[str]:
+    """Fast, but it loses the order."""
+    return list(set(words))
