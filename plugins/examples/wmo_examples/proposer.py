@@ -1,0 +1,103 @@
+"""Propose a set of worked examples, as the harness's `examples.jsonl`."""
+
+import json
+import random
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, zip_longest
+
+from pydantic import BaseModel, PositiveInt
+
+from wmo_core import Candidate, CandidateError, Context, Evidence, Harness, Proposal
+from wmo_examples.cutting import Example, example_of
+
+FILE = "examples.jsonl"
+FAILURE_WEIGHT = 5
+SPARE_DRAWS = 20
+
+
+class ExamplesProposer:
+    class Options(BaseModel):
+        max_examples: PositiveInt = 8
+        max_characters: PositiveInt = 4000
+
+    def __init__(self, context: Context) -> None:
+        self._options: ExamplesProposer.Options = context.options
+
+    def propose(self, parent: Candidate, evidence: Evidence) -> list[Proposal] | None:
+        if evidence.subject != "harness":
+            return None
+        outcomes = {outcome.task_id: outcome for outcome in evidence.outcomes}
+        cut = (example_of(task, outcomes.get(task.task_id)) for task in evidence.tasks)
+        examples = [example for example in cut if example]
+        failed = {outcome.task_id for outcome in evidence.failures}
+        # A line that names no task is the user's own, and stays.
+        own = [line for line in _lines(parent) if "task" not in json.loads(line)]
+        tried = {frozenset(_lines(rival)) for rival in (parent, *evidence.rivals.values())}
+        rng, proposals = random.Random(evidence.seed), []
+        for _ in range(evidence.wanted + SPARE_DRAWS):
+            chosen = self._within_bounds(by_turns(examples, failed, rng))
+            rng.shuffle(chosen)
+            lines = own + [example.line() for example in chosen]
+            if not chosen or frozenset(lines) in tried:
+                continue
+            tried.add(frozenset(lines))
+            proposal = Proposal(_hypothesis(chosen, failed), {FILE: "\n".join(lines) + "\n"})
+            if _acceptable(proposal, evidence):
+                proposals.append(proposal)
+            if len(proposals) == evidence.wanted:
+                break
+        return proposals or None
+
+    def _within_bounds(self, examples: Iterator[Example]) -> list[Example]:
+        """No example may take more than a third of the room."""
+        chosen: list[Example] = []
+        room = self._options.max_characters
+        for example in examples:
+            if example.size <= min(room, self._options.max_characters // 3):
+                chosen.append(example)
+                room -= example.size
+            if len(chosen) == self._options.max_examples:
+                break
+        return chosen
+
+
+def by_turns(
+    examples: Sequence[Example], failed: Collection[str], rng: random.Random
+) -> Iterator[Example]:
+    """One example of each set of tools, then a second of each, and so on.
+
+    The order is random, with failed tasks tending to come first and invented values last.
+    """
+
+    def rank(example: Example) -> tuple[bool, float]:
+        weight = FAILURE_WEIGHT if example.task in failed else 1
+        return example.invented > 0, rng.expovariate(weight)
+
+    kinds: dict[tuple[str, ...], list[Example]] = defaultdict(list)
+    for example in sorted(examples, key=rank):
+        kinds[example.tools].append(example)
+    return filter(None, chain(*zip_longest(*kinds.values())))
+
+
+def _lines(candidate: Candidate) -> list[str]:
+    if FILE not in candidate.files:
+        return []
+    clean = Harness.from_files({"SYSTEM.md": "", FILE: candidate.files[FILE]}).files[FILE]
+    return [line for line in clean.split("\n") if line.strip()]
+
+
+def _acceptable(proposal: Proposal, evidence: Evidence) -> bool:
+    try:
+        evidence.check(proposal)
+    except CandidateError:
+        return False
+    return True
+
+
+def _hypothesis(chosen: Sequence[Example], failed: Collection[str]) -> str:
+    tools = Counter(tool for example in chosen for tool in example.tools)
+    failures = sum(example.task in failed for example in chosen)
+    text = f"The agent does better with {len(chosen)} worked example{'s' * (len(chosen) > 1)}"
+    text += f", {failures} of them from tasks that it failed" if failures else ""
+    return f"{text}.\nThey show: {', '.join(sorted(tools))}." if tools else f"{text}."
