@@ -26,6 +26,7 @@ OPTIMIZE = ["optimize", "harness", "default", "--model", "openai:m", "--max-cand
 def follow(wmo, endpoint):
     """Do as a page says, up to a heading: save each file and run each command."""
     endpoint.script = shop_model
+    Path("docs").symlink_to(DOCS)
 
     def page(name, until="\0"):
         text = (DOCS / name).read_text(encoding="utf-8").partition(until)[0]
@@ -35,9 +36,7 @@ def follow(wmo, endpoint):
             program, *words = shlex.split(line.replace("$MODEL", "openai:m"))
             if program == "python":
                 script, _, out = words
-                Path(out).write_bytes(
-                    subprocess.check_output([sys.executable, REPOSITORY / script])
-                )
+                Path(out).write_bytes(subprocess.check_output([sys.executable, script]))
             elif not program.startswith("MODEL="):
                 ran = wmo(*words)
                 assert (program, ran.status) == ("wmo", 0), ran.err
