@@ -8,11 +8,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 @dataclass
 class Raw:
-    """A response given as it is, such as an error."""
+    """A response given as it is, such as an error. A `cut` one stops halfway through."""
 
     status: int
     body: object = ""
     headers: dict = field(default_factory=dict)
+    cut: bool = False
 
 
 def call(name, /, **arguments):
@@ -44,6 +45,11 @@ class Endpoint(ThreadingHTTPServer):
     def handle_error(self, request, client_address):
         """A client that was killed on purpose is no error."""
 
+    def route(self, path, headers, content):
+        if path != "/v1/chat/completions":
+            return Raw(404, {"error": {"message": "Not found"}})
+        return self.respond(json.loads(content))
+
     def respond(self, body):
         said = self.script(body)
         if isinstance(said, Raw):
@@ -68,18 +74,18 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(body)
+        content = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.requests.append(json.loads(content))
         self.server.headers.append(self.headers)
-        known = self.path == "/v1/chat/completions"
-        raw = self.server.respond(body) if known else Raw(404, {"error": {"message": "Not found"}})
+        raw = self.server.route(self.path, self.headers, content)
         data = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
         self.send_response(raw.status)
         for name, value in {"Content-Type": "application/json", **raw.headers}.items():
             self.send_header(name, value)
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()
-        self.wfile.write(data)
+        self.wfile.write(data[: len(data) // 2] if raw.cut else data)
+        self.close_connection |= raw.cut
 
     def log_message(self, *_):
         pass

@@ -57,11 +57,15 @@ class ToolCall(BaseModel):
 
 
 class Reasoning(BaseModel):
-    """What a model thought. `blocks` are its whole turn as `api` sent it, and go back unchanged."""
+    """What a model thought. `blocks` are its whole turn as `api` sent it, signatures and all.
+
+    They go back unchanged for as long as the rest of the message has the hash `seal`.
+    """
 
     text: str = ""
     api: str = ""
     blocks: list[Json] = []
+    seal: str = ""
 
 
 class Message(BaseModel):
@@ -78,6 +82,7 @@ class ChatRequest(BaseModel):
 
     messages: list[Message]
     tools: list[ToolSpec] = []
+    require_tool: bool = False
     response_schema: Json | None = None
     temperature: float | None = None
     max_tokens: int = 4096

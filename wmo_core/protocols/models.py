@@ -8,7 +8,7 @@ from typing import Protocol
 from wmo_core.data.chat import Bill, ChatReply, ChatRequest, Json, Receipt, Usage
 from wmo_core.errors import InfrastructureError
 
-__all__ = ["ChatApi", "Http", "LostReplyError", "Meter", "Model", "Provider", "Receipts"]
+__all__ = ["ChatApi", "Http", "LostReplyError", "Meter", "Model", "Provider", "Receipts", "Site"]
 
 
 class Provider(Protocol):
@@ -27,7 +27,19 @@ class Provider(Protocol):
 class LostReplyError(InfrastructureError):
     """The model was at work, but no usable reply came. The attempt may have been billed."""
 
-    usage: Usage | None = None
+    def __init__(self, message: str, usage: Usage | None = None) -> None:
+        super().__init__(message)
+        self.usage = usage
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a model is served, and the key that may go there, from the variable `credentials`."""
+
+    model: str
+    base_url: str
+    key: str = field(repr=False)
+    credentials: str
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,12 @@ class ChatApi:
 
 
 class Http(Protocol):
+    def site(self, model: str, vendor: str, home: str, key: str | None = None) -> Site:
+        """`MODEL` is at `VENDOR_BASE_URL`, else at `home`, with `key` or else `VENDOR_API_KEY`.
+
+        `MODEL@URL` is elsewhere, so it gets `WMO_ENDPOINT_API_KEY` and never the vendor's.
+        """
+
     def provider(self, api: ChatApi) -> Provider:
         """A provider that keeps connections, gives each failure an owner, and hides the key."""
 

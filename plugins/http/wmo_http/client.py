@@ -1,6 +1,7 @@
 """One attempt at a chat request, over a connection that is kept for the next."""
 
 import json
+import os
 import re
 import weakref
 from collections.abc import Iterator, Mapping
@@ -18,11 +19,12 @@ from wmo_core import (
     InfrastructureError,
     Json,
     LostReplyError,
+    Site,
     UsageError,
     WmoError,
     describe,
 )
-from wmo_http import failures
+from wmo_http import concessions, failures
 from wmo_http.conversation import restored, well_formed
 
 CONNECT_SECONDS = 15.0
@@ -33,6 +35,23 @@ class HttpProviders:
     def __init__(self, context: Context) -> None:
         self._context = context
 
+    def site(self, model: str, vendor: str, home: str, key: str | None = None) -> Site:
+        name, at, rest = model.partition("@http")
+        if not name.strip():
+            raise UsageError(f"the model has no name. Write {vendor.lower()}:MODEL.")
+        base = f"http{rest}" if at else os.environ.get(f"{vendor}_BASE_URL", "").strip() or home
+        variable = "WMO_ENDPOINT_API_KEY" if at else f"{vendor}_API_KEY"
+        address = _address(base, "what follows @" if at else f"{vendor}_BASE_URL")
+        if at and (address.userinfo or address.query):  # a model's name is on every receipt
+            raise UsageError(f"keep keys out of a model's name. Put the key in {variable}.")
+        key = (key or os.environ.get(variable, "")).strip()
+        if not key and address.host == httpx.URL(home).host:
+            raise UsageError(
+                f"{variable} is not set. Set it to your key, or set {vendor}_BASE_URL to the "
+                "address of a server that needs none."
+            )
+        return Site(name, base.rstrip("/"), key, variable)
+
     def provider(self, api: ChatApi) -> "HttpProvider":
         return HttpProvider(api, self._context)
 
@@ -42,7 +61,7 @@ class HttpProvider:
 
     def __init__(self, api: ChatApi, context: Context) -> None:
         self._api, self._context = api, context
-        self._url = _address(api.url)
+        self._url = _address(api.url, "the endpoint's address")
         self._place = str(self._url.copy_with(userinfo=b"", query=None))
         self._conceded: frozenset[str] = frozenset()
         self._reached = False
@@ -50,9 +69,11 @@ class HttpProvider:
         weakref.finalize(self, _close, self._idle)
 
     def chat(self, request: ChatRequest) -> ChatReply:
+        """A refusal is free, so a request that the model cannot take is mended and sent again."""
         sendable, conceded = well_formed(request), self._conceded
         while True:
-            body = self._api.write(sendable)
+            plain = concessions.granted(sendable, conceded)
+            body = self._api.write(plain)
             for pattern, concede in self._api.concessions.items():
                 if pattern in conceded:
                     concede(body)
@@ -60,11 +81,13 @@ class HttpProvider:
             if not isinstance(answer, failures.Failure):
                 self._conceded |= conceded
                 return restored(self._read(answer), request)
-            asked_for = failures.concession(answer, self._api.concessions.keys() - conceded)
-            if asked_for is None:
+            if lasting := concessions.lasting(answer, plain, self._api.concessions, conceded):
+                conceded |= {lasting}
+            elif mended := concessions.for_once(answer, sendable):
+                sendable = mended
+            else:
                 raise failures.blame(answer, self._place, self._api.credentials, request)
-            self._context.log.info("changed a request that was refused", reason=answer.message)
-            conceded |= {asked_for}
+            self._context.log.info("mended a refused request", reason=answer.message)
 
     def _read(self, answer: Json) -> ChatReply:
         try:
@@ -140,14 +163,14 @@ class HttpProvider:
             self._idle.append(client)
 
 
-def _address(url: str) -> httpx.URL:
+def _address(url: str, name: str) -> httpx.URL:
     try:
         address = httpx.URL(url)
         if address.scheme in ("http", "https") and address.host:
             return address
     except httpx.InvalidURL:
         pass
-    raise UsageError("the endpoint's address is not a URL. Write it as http://localhost:8000/v1.")
+    raise UsageError(f"{name} is not a URL. Write it like http://localhost:8000/v1.")
 
 
 def _decoded(content: bytes) -> object:

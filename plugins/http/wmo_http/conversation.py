@@ -1,7 +1,9 @@
 """Recorded conversations break rules that the vendors enforce. Mend them on the way out."""
 
 import hashlib
+import json
 import re
+from typing import Any
 
 from wmo_core import ChatReply, ChatRequest, Message, ToolCall
 
@@ -28,12 +30,18 @@ def well_formed(request: ChatRequest) -> ChatRequest:
             message = message.model_copy(update={"tool_calls": [call for _, call in waiting]})
         elif message.role == "tool":
             message = Message(role="user", content=message.content)
+        if message.reasoning and message.reasoning.seal != _seal(message):
+            message = message.model_copy(update={"reasoning": None})
         messages.append(message)
     tools = [
         tool if VALID.fullmatch(tool.name) else tool.model_copy(update={"name": _valid(tool.name)})
         for tool in request.tools
     ]
-    return request.model_copy(update={"messages": messages + _unanswered(waiting), "tools": tools})
+    messages += _unanswered(waiting)
+    schema = _closed(request.response_schema)
+    return request.model_copy(
+        update={"messages": messages, "tools": tools, "response_schema": schema}
+    )
 
 
 def restored(reply: ChatReply, request: ChatRequest) -> ChatReply:
@@ -42,7 +50,25 @@ def restored(reply: ChatReply, request: ChatRequest) -> ChatReply:
     for place, call in enumerate(reply.message.tool_calls):
         call.name = names.get(call.name, call.name)
         call.id = call.id or f"call_{len(request.messages)}_{place}"
+    if reply.message.reasoning:
+        reply.message.reasoning.seal = _seal(reply.message)
     return reply
+
+
+def _seal(message: Message) -> str:
+    calls = [(call.id, _valid(call.name), call.arguments) for call in message.tool_calls]
+    return _digest(json.dumps([message.content, calls], sort_keys=True, default=str))
+
+
+def _closed(schema: Any) -> Any:
+    """Vendors enforce only a schema whose objects allow no properties beyond those listed."""
+    if isinstance(schema, list):
+        return [_closed(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    lists_them = schema.get("type") == "object" and "properties" in schema
+    parts = {key: _closed(part) for key, part in schema.items()}
+    return {"additionalProperties": False} | parts if lists_them else parts
 
 
 def _sendable(call: ToolCall, used: set[str]) -> ToolCall:

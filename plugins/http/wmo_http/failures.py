@@ -33,13 +33,16 @@ TOO_LONG = (
     r"context[_ ](length|size|window|limit)|(prompt|input) is too long|too many (input )?tokens"
     r"|maximum (prompt|model) length|request[_ ]too[_ ]large|input token count|string_above_max"
 )
-FILTERED = r"content[_ ](filter|policy|management)|invalid_prompt|\bflagged\b"
+FILTERED = (
+    r"content[_ ](filter|policy|management)|invalid_prompt|bio_policy|policy_violation|\bflagged\b"
+)
 NO_TOOLS = (
     r"(not|n't) support (tool|function)|support tool use|enable-auto-tool-choice|--jinja"
     r"|(tools?|tool use|(tool|function) calling)\W+(is |are )?(not |un)supported"
     r"|(unsupported|unknown|unrecognized) (param|field|request arg)[^.]{0,24}\btools\b"
 )
 BROKEN_CALL = r"tool_use_failed|(failed to parse|error parsing) tool call"
+CUT_OFF = r"output limit was reached"
 PASSING = (408, 409, 424, 425, 429)
 THROTTLED = (429, 529)
 
@@ -88,6 +91,8 @@ def blame(failure: Failure, place: str, credentials: str, request: ChatRequest) 
         return CandidateError(f"a content filter refused the prompt: {failure.message}.")
     if request.tools and failure.says(NO_TOOLS):
         return NoNativeToolsError(said)
+    if failure.says(CUT_OFF):
+        return CandidateError(f"the reply reached its limit of {request.max_tokens} tokens.")
     if failure.says(BROKEN_CALL):
         return CandidateError(f"the model wrote a broken tool call: {failure.message}.")
     if status in (401, 403) or failure.says(WRONG_KEY):
@@ -96,13 +101,6 @@ def blame(failure: Failure, place: str, credentials: str, request: ChatRequest) 
         return UsageError(f"{said}\nCheck the model's name and the base URL.")
     passing = status in PASSING or status < 300 or (status >= 500 and status != 501)
     return InfrastructureError(said, retry=passing, retry_after=failure.retry_after)
-
-
-def concession(failure: Failure, patterns: Iterable[str]) -> str | None:
-    """The pattern that names what was wrong with a request, if changing it could help."""
-    if failure.status not in (400, 422) or failure.says(TOO_LONG):
-        return None
-    return next(filter(failure.says, sorted(patterns)), None)
 
 
 def retry_after(headers: Mapping[str, str], now: float) -> float | None:

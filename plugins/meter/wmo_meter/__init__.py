@@ -14,3 +14,14 @@ def wmo_services() -> list[Component]:
             "Retry model calls, keep the budget and write receipts.",
         )
     ]
+
+
+@hookimpl
+def wmo_commands() -> list[Component]:
+    return [
+        Component(
+            "providers verify",
+            "wmo_meter.verify:VerifyCommand",
+            "Make one cheap call to a model, and explain a failure.",
+        )
+    ]

@@ -40,9 +40,7 @@ def attempt(provider: Provider, spec: str, request: ChatRequest) -> ChatReply:
     if not isinstance(result, ChatReply):
         raise UsageError(f"{spec} must return a ChatReply, and returned {type(result).__name__}.")
     if _is_empty(result):
-        lost = LostReplyError(f"{spec} sent an empty reply.")
-        lost.usage = result.usage
-        raise lost
+        raise LostReplyError(f"{spec} sent an empty reply.", result.usage)
     return result
 
 

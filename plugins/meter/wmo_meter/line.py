@@ -1,7 +1,6 @@
 """The way to one model: a place in the throttle, then attempts, each reserved and on a receipt."""
 
 import time
-from collections.abc import Callable
 from functools import partial
 
 import stamina
@@ -29,10 +28,10 @@ ATTEMPTS_WHILE_DOWN = 2
 
 
 class Limits(BaseModel):
-    attempts: int = Field(8, ge=1)
-    backoff: float = Field(0.25, ge=0, le=60)
-    timeout: float = Field(600, gt=0, le=86_400)
-    concurrency: int | None = Field(None, ge=1)
+    attempts: int = Field(default=8, ge=1)
+    backoff: float = Field(default=0.25, ge=0, le=60)
+    timeout: float = Field(default=600, gt=0, le=86_400)
+    concurrency: int | None = Field(default=None, ge=1)
 
 
 class Line:
@@ -113,13 +112,9 @@ class Line:
         return reply
 
 
-def _unless_ours(
-    hook: Callable[[instrumentation.RetryDetails], object], retry: instrumentation.RetryDetails
-) -> object:
-    return None if retry.name == OPERATION else hook(retry)
+def _unless_ours(hook: instrumentation.RetryHook) -> instrumentation.RetryHook:
+    return lambda details: None if details.name == OPERATION else hook(details)
 
 
 # stamina's default hook prints each retry on stdout. A host program keeps it for its own retries.
-instrumentation.set_on_retry_hooks(
-    [partial(_unless_ours, hook) for hook in instrumentation.get_on_retry_hooks()]  # type: ignore[misc]
-)
+instrumentation.set_on_retry_hooks(list(map(_unless_ours, instrumentation.get_on_retry_hooks())))

@@ -1,4 +1,4 @@
-"""Call OpenAI, or any endpoint that speaks its API."""
+"""Call OpenAI, Azure OpenAI, or any endpoint that speaks their API."""
 
 from wmo_core import Component, hookimpl
 
@@ -11,6 +11,16 @@ def wmo_providers() -> list[Component]:
         Component(
             "openai",
             "wmo_openai.provider:OpenAIProvider",
-            "openai:MODEL, at OpenAI or at OPENAI_BASE_URL.",
-        )
+            "openai:MODEL, at OpenAI or at OPENAI_BASE_URL; openai:MODEL@URL, anywhere else.",
+        ),
+        Component(
+            "openai_responses",
+            "wmo_openai.provider:ResponsesProvider",
+            "The same as openai, but through the Responses API at any address.",
+        ),
+        Component(
+            "azure",
+            "wmo_openai.provider:AzureProvider",
+            "azure:DEPLOYMENT, at AZURE_OPENAI_ENDPOINT.",
+        ),
     ]

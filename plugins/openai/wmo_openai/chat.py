@@ -17,7 +17,7 @@ from wmo_openai.schemas import json_schema
 
 PATH = "chat/completions"
 API = "chat-completions"
-FINISHES: dict[str, Literal["length", "filtered"]] = {
+FINISHES: dict[str, Literal["stop", "length", "filtered"]] = {
     "length": "length",
     "model_length": "length",
     "content_filter": "filtered",
@@ -26,9 +26,9 @@ FINISHES: dict[str, Literal["length", "filtered"]] = {
 THOUGHTS = ("reasoning_content", "reasoning", "reasoning_details")
 
 
-def write(request: ChatRequest, model: str, effort: str | None, limit_field: str) -> Json:
-    body: Json = {"model": model, "messages": [_message(m) for m in request.messages]}
-    body[limit_field] = request.max_tokens
+def write(request: ChatRequest, model: str, effort: str | None) -> Json:
+    body: Json = {"model": model, "messages": [write_message(m) for m in request.messages]}
+    body["max_tokens"] = request.max_tokens
     if request.temperature is not None:
         body["temperature"] = request.temperature
     if effort:
@@ -37,6 +37,8 @@ def write(request: ChatRequest, model: str, effort: str | None, limit_field: str
         fields = {"name", "description", "parameters"}
         functions = [tool.model_dump(include=fields) for tool in request.tools]
         body["tools"] = [{"type": "function", "function": function} for function in functions]
+        if request.require_tool:
+            body["tool_choice"] = "required"
     if request.response_schema is not None:
         schema = json_schema(request.response_schema)
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -50,9 +52,12 @@ def read(answer: Json) -> ChatReply:
     if finish == "content_filter":
         said = said or {}
     if said is None or finish in ("error", "abort", "insufficient_system_resource"):
-        lost = LostReplyError("the endpoint failed while the model was writing its reply.")
-        lost.usage = usage
-        raise lost
+        raise LostReplyError("the endpoint failed while the model was writing.", usage)
+    ended = "filtered" if said.get("refusal") else FINISHES.get(finish or "", "stop")
+    return ChatReply(message=read_message(said), usage=usage, finish=ended)
+
+
+def read_message(said: Json) -> Message:
     message = Message(
         role="assistant",
         content=_text(said.get("content")) or said.get("refusal") or "",
@@ -67,11 +72,10 @@ def read(answer: Json) -> ChatReply:
     if signed or any(said.get(field) for field in THOUGHTS):
         text = _text(said.get("reasoning_content") or said.get("reasoning"))
         message.reasoning = Reasoning(text=text, api=API, blocks=[said])
-    ended = "filtered" if said.get("refusal") else FINISHES.get(finish or "", "stop")
-    return ChatReply(message=message, usage=usage, finish=ended)
+    return message
 
 
-def _message(message: Message) -> Json:
+def write_message(message: Message) -> Json:
     sent: Json = {"role": message.role, "content": message.content}
     if message.role == "tool":
         sent["tool_call_id"] = message.tool_call_id
@@ -116,34 +120,10 @@ def _usage(used: Json | None) -> Usage | None:
     )
 
 
-def _rename(body: Json, old: str, new: str) -> None:
-    if old in body:
-        body[new] = body.pop(old)
+def _rename_the_limit(body: Json) -> None:
+    """Every compatible server knows the old name, and OpenAI's reasoning models only the new."""
+    if "max_tokens" in body:
+        body["max_completion_tokens"] = body.pop("max_tokens")
 
 
-def _ask_for_json_in_words(body: Json) -> None:
-    if wanted := body.pop("response_format", None):
-        schema = json.dumps(wanted["json_schema"]["schema"])
-        last = body["messages"][-1]
-        last["content"] = (
-            f"{last['content'] or ''}\n\nReply with only JSON of this schema: {schema}"
-        )
-
-
-def _leave_out_thoughts(body: Json) -> None:
-    for message in body["messages"]:
-        for field in THOUGHTS:
-            message.pop(field, None)
-
-
-CONCESSIONS = {
-    r"temperature": lambda body: body.pop("temperature", None),
-    r"max_tokens.*max_completion_tokens": lambda body: _rename(
-        body, "max_tokens", "max_completion_tokens"
-    ),
-    r"(unrecognized|unknown|extra)[^.]*max_completion_tokens": lambda body: _rename(
-        body, "max_completion_tokens", "max_tokens"
-    ),
-    r"response_format|json_schema": _ask_for_json_in_words,
-    r"reasoning(_content|_details)?\b": _leave_out_thoughts,
-}
+CONCESSIONS = {r"use\W+max_completion_tokens|max_tokens\W+is not supported": _rename_the_limit}

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from wmo_core import Context, Receipt, Usage
 
 PerMillion = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-VENDORS = {"bedrock": "aws", "openai-responses": "openai"}
+VENDORS = {"bedrock": "aws", "openai_responses": "openai"}
 
 
 class Price(BaseModel):

@@ -1,0 +1,140 @@
+"""The Messages API: from our request to its body, and from its answer to our reply."""
+
+import json
+from typing import Literal
+
+from wmo_core import (
+    ChatReply,
+    ChatRequest,
+    Json,
+    LostReplyError,
+    Message,
+    Reasoning,
+    ToolCall,
+    Usage,
+)
+
+API = "anthropic-messages"
+CACHED = {"cache_control": {"type": "ephemeral"}}
+THOUGHTS = ("thinking", "redacted_thinking")
+LEAST_THINKING = 1024
+FINISHES: dict[str, Literal["stop", "length", "filtered"]] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "filtered",
+}
+
+
+def write(request: ChatRequest, model: str, effort: str | None, cache: bool) -> Json:
+    turns = _turns(request.messages)
+    body: Json = {"model": model, "max_tokens": request.max_tokens, "messages": turns}
+    system = "\n\n".join(m.content for m in request.messages if m.role == "system").strip()
+    if system:
+        body["system"] = [{"type": "text", "text": system, **(CACHED if cache else {})}]
+    # Writing to the cache costs extra, so a lone question, which nothing will follow, is left out.
+    if cache and (request.tools or len(turns) > 1) and turns[-1]["role"] == "user":
+        turns[-1]["content"][-1] |= CACHED
+    if request.tools:
+        body["tools"] = [
+            {
+                "name": tool.name,
+                "description": tool.description,
+                "input_schema": {"type": "object", **tool.parameters},
+            }
+            for tool in request.tools
+        ]
+        if request.require_tool:
+            body["tool_choice"] = {"type": "any"}
+    if effort:
+        body |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
+    elif request.temperature is not None:
+        body["temperature"] = min(request.temperature, 1.0)
+    if request.response_schema is not None:
+        wanted = {"type": "json_schema", "schema": request.response_schema}
+        body.setdefault("output_config", {})["format"] = wanted
+    return body
+
+
+def read(answer: Json) -> ChatReply:
+    blocks, stop = answer["content"], answer.get("stop_reason") or ""
+    usage = _usage(answer.get("usage"))
+    if stop == "schema_enforcement_failed":
+        raise LostReplyError("Anthropic could not hold the reply to its schema.", usage)
+    message = Message(
+        role="assistant",
+        content="".join(block["text"] for block in blocks if block["type"] == "text"),
+        tool_calls=[
+            ToolCall.written(block["id"], block["name"], block.get("input"))
+            for block in blocks
+            if block["type"] == "tool_use"
+        ],
+    )
+    if thoughts := [block for block in blocks if block["type"] in THOUGHTS]:
+        text = "\n\n".join(filter(None, (block.get("thinking") for block in thoughts)))
+        message.reasoning = Reasoning(text=text, api=API, blocks=blocks)
+    if stop == "max_tokens" and blocks and blocks[-1]["type"] == "tool_use":
+        # The arguments that were finished come back as a valid object, which is not the call.
+        cut = message.tool_calls[-1]
+        cut.unparsed, cut.arguments = cut.unparsed or json.dumps(cut.arguments)[:-1], {}
+    return ChatReply(message=message, usage=usage, finish=FINISHES.get(stop, "stop"))
+
+
+def _turns(messages: list[Message]) -> list[Json]:
+    """Turns alternate from the user's, and none is empty. Tool results are the user's."""
+    turns: list[Json] = [{"role": "user", "content": []}]
+    for message in messages:
+        role = "assistant" if message.role == "assistant" else "user"
+        if message.role != "system" and (blocks := _blocks(message)):
+            if role != turns[-1]["role"]:
+                turns.append({"role": role, "content": []})
+            turns[-1]["content"] += blocks
+    turns[0]["content"] = turns[0]["content"] or [{"type": "text", "text": "."}]
+    return turns
+
+
+def _blocks(message: Message) -> list[Json]:
+    if message.role == "tool":
+        result = {"tool_use_id": message.tool_call_id, "is_error": message.is_error}
+        content = message.content or (
+            "Error" if message.is_error else ""
+        )  # an empty one is refused
+        return [{"type": "tool_result", "content": content, **result}]
+    text: list[Json] = (
+        [{"type": "text", "text": message.content}] if message.content.strip() else []
+    )
+    if (text or message.tool_calls) and message.reasoning and message.reasoning.api == API:
+        return [block for block in message.reasoning.blocks if block.get("text", ".").strip()]
+    return text + [
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
+        for call in message.tool_calls
+    ]
+
+
+def _usage(used: Json | None) -> Usage | None:
+    """Anthropic counts cached tokens beside the input, where we count them in it."""
+    used = used or {}
+    read = used.get("cache_read_input_tokens") or 0
+    written = used.get("cache_creation_input_tokens") or 0
+    if not (tokens := (used.get("input_tokens") or 0) + read + written):
+        return None
+    return Usage(
+        input_tokens=tokens,
+        output_tokens=used["output_tokens"],
+        cached_input_tokens=read,
+        cache_write_tokens=written,
+        reasoning_tokens=(used.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
+    )
+
+
+def _think_on_a_budget(body: Json) -> None:
+    """Older models take a number of tokens, which must leave room for the answer."""
+    if not body.get("output_config", {}).pop("effort", None):
+        return
+    del body["thinking"]
+    if (budget := body["max_tokens"] // 2) >= LEAST_THINKING:
+        body["thinking"] = {"type": "enabled", "budget_tokens": budget}
+    if not body["output_config"]:
+        del body["output_config"]
+
+
+CONCESSIONS = {r"adaptive thinking is not|not support the effort parameter": _think_on_a_budget}

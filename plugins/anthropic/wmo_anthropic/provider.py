@@ -1,0 +1,42 @@
+"""Where Claude is served, and which key goes there."""
+
+import os
+
+from pydantic import BaseModel
+
+from wmo_anthropic import messages
+from wmo_core import ChatApi, ChatReply, ChatRequest, Context, Http, Json
+
+HOME = "https://api.anthropic.com"
+VERSION = "2023-06-01"  # the next one, 2026-10-21, takes no temperature
+
+
+class AnthropicProvider:
+    native_tools = True
+
+    class Options(BaseModel):
+        reasoning_effort: str | None = None
+        cache: bool = True
+        extra_body: Json = {}
+
+    def __init__(self, context: Context, key: str | None = None) -> None:
+        http, options = context.service(Http), context.options
+        has_key = key or os.environ.get("ANTHROPIC_API_KEY") or "@http" in context.arg
+        token = None if has_key else os.environ.get("ANTHROPIC_AUTH_TOKEN")
+        site = http.site(context.arg, "ANTHROPIC", HOME, key or token)
+        headers = {"anthropic-version": VERSION}
+        if site.key:
+            headers |= {"Authorization": f"Bearer {site.key}"} if token else {"x-api-key": site.key}
+
+        def write(request: ChatRequest) -> Json:
+            body = messages.write(request, site.model, options.reasoning_effort, options.cache)
+            return {**body, **options.extra_body}
+
+        url = f"{site.base_url.removesuffix('/v1')}/v1/messages"
+        credentials = "ANTHROPIC_AUTH_TOKEN" if token else site.credentials
+        self._provider = http.provider(
+            ChatApi(url, lambda _: headers, credentials, write, messages.read, messages.CONCESSIONS)
+        )
+
+    def chat(self, request: ChatRequest) -> ChatReply:
+        return self._provider.chat(request)

@@ -1,0 +1,107 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from vendors import CACHED, INPUT, KEY, KEY_VARIABLES, OUTPUT, SIGNATURE, Turn
+from wmo.providers import (
+    ChatResponse,
+    Completion,
+    Message,
+    Provider,
+    ProviderConfig,
+    ProviderKind,
+    get_provider,
+)
+from wmo.providers.base import TokenUsage
+from wmo.providers.yours import attach
+from wmo_core import ChatRequest, Context, Ledger, ToolSpec, UsageError
+
+KINDS = ["openai", "openai_responses", "azure", "anthropic", "bedrock"]
+HI = [{"role": "user", "content": "Hi"}]
+TOOLS = [{"type": "function", "function": {"name": name}} for name in ("find", "other")]
+
+
+def receipts():
+    return Context().service(Ledger).receipts()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_completes_and_verifies_with_the_key_it_is_given(vendors, monkeypatch, kind):
+    for name in KEY_VARIABLES:
+        monkeypatch.setenv(name, "a-wrong-key")
+    config = ProviderConfig(kind=ProviderKind(kind), model="m")
+    failed = get_provider(config).verify()
+    assert (failed.ok, failed.kind, failed.model) == (False, kind, "m") and "Check" in failed.detail
+    provider = get_provider(config, api_key=KEY)
+    assert isinstance(provider, Provider) and provider.verify().ok
+    usage = TokenUsage(input_tokens=INPUT, output_tokens=OUTPUT, cached_input_tokens=CACHED)
+    assert provider.complete("Be brief.", [Message(**HI[0])]) == Completion(text="Hello.", usage=usage)
+    assert len(receipts()) == 2
+
+
+def test_an_endpoint_never_gets_the_openai_key(vendors, monkeypatch):
+    monkeypatch.setenv("WMO_ENDPOINT_API_KEY", "for-the-endpoint")
+    get_provider(ProviderConfig(kind="openai", model="m", endpoint=vendors.url)).verify()
+    assert vendors.headers[0]["Authorization"] == "Bearer for-the-endpoint"
+
+
+def test_azures_fields_choose_the_address(vendors, monkeypatch):
+    monkeypatch.delenv("AZURE_OPENAI_ENDPOINT")
+    where = {"endpoint": vendors.origin, "deployment": "mine", "api_version": "2024-10-21"}
+    assert get_provider(ProviderConfig(kind="azure", model="m", **where)).verify().ok
+    assert vendors.paths == ["/openai/deployments/mine/chat/completions?api-version=2024-10-21"]
+
+
+@pytest.mark.parametrize("kind", ["openai", "azure", "bedrock"])
+def test_embeddings_are_metered(vendors, kind):
+    provider = get_provider(ProviderConfig(kind=kind, model="m", embed_dim=2))
+    assert provider.embed(["a", "abc"]) == [[1, 1], [3, 3]]
+    assert receipts()[0].role == "embed" and receipts()[0].usd > 0
+
+
+def test_complete_chat_speaks_openais_shape_to_any_vendor(vendors):
+    vendors.script = lambda body: Turn(calls=[("find", {"q": 1})], thought="Hmm.")
+    provider = get_provider(ProviderConfig(kind="anthropic", model="m"))
+    response = provider.complete_chat({"messages": HI, "tools": TOOLS, "tool_choice": TOOLS[0]})
+    [choice], [sent] = response.choices, vendors.requests
+    assert (len(sent["tools"]), sent["tool_choice"]) == (1, {"type": "any"})
+    assert (choice.finish_reason, response.usage.prompt_tokens) == ("tool_calls", INPUT)
+    [call] = choice.message.tool_calls
+    assert json.loads(call.function.arguments) == {"q": 1}
+    result = {"role": "tool", "tool_call_id": call.id, "content": "42"}
+    provider.complete_chat({"messages": [*HI, choice.message, result], "tools": TOOLS})
+    assert SIGNATURE in json.dumps(vendors.requests[1])
+
+
+class Mine:
+    config = SimpleNamespace(kind="openai", model="gpt-5")
+
+    def complete(self, system, messages, *, temperature=0.7, max_tokens=8192):
+        text = f"{system} {messages[0].content} {temperature} {max_tokens}"
+        return Completion(text=text, usage=TokenUsage(input_tokens=7, output_tokens=3))
+
+
+class MineWithTools(Mine):
+    def complete_chat(self, request):
+        call = {"id": "1", "function": {"name": request.tools[0].function.name}}
+        return ChatResponse(choices=[{"message": {"role": "assistant", "tool_calls": [call]}}])
+
+
+def test_your_own_object_goes_behind_the_meter():
+    context = Context()
+    model = context.model(attach(context, Mine()))
+    assert model.ask("Hi", system="Sir", max_tokens=9) == "Sir Hi 0.7 9" and not model.native_tools
+    model = context.model(attach(context, MineWithTools()))
+    reply = model.chat(ChatRequest(messages=HI, tools=[ToolSpec(name="find")]))
+    assert reply.message.tool_calls[0].name == "find"
+    priced, unpriced = receipts()
+    assert (priced.model, priced.input_tokens, unpriced.usd) == ("openai:gpt-5", 7, None)
+    with pytest.raises(UsageError, match="not a provider"):
+        attach(context, object())
+
+
+def test_one_of_ours_is_not_billed_twice(vendors):
+    context = Context()
+    spec = attach(context, get_provider(ProviderConfig(kind="openai", model="m")))
+    assert context.model(spec).ask("Hi") == "Hello." and len(receipts()) == 1

@@ -1,0 +1,28 @@
+"""Provider objects in the shape of 0.2.0: ours for you to call, and yours behind the meter."""
+
+from wmo.providers.base import (
+    DEFAULT_MAX_TOKENS,
+    Completion,
+    Message,
+    Provider,
+    ProviderConfig,
+    ProviderKind,
+    TokenUsage,
+    VerifyResult,
+)
+from wmo.providers.chat import ChatRequest, ChatResponse
+from wmo.providers.ours import get_provider
+
+__all__ = [
+    "DEFAULT_MAX_TOKENS",
+    "ChatRequest",
+    "ChatResponse",
+    "Completion",
+    "Message",
+    "Provider",
+    "ProviderConfig",
+    "ProviderKind",
+    "TokenUsage",
+    "VerifyResult",
+    "get_provider",
+]

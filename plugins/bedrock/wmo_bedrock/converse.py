@@ -1,0 +1,131 @@
+"""The Converse API: from our request to its body, and from its answer to our reply."""
+
+import json
+import re
+from itertools import groupby
+from typing import Literal
+
+from wmo_core import ChatReply, ChatRequest, Json, Message, Reasoning, ToolCall, ToolSpec, Usage
+
+API = "bedrock-converse"
+CACHE_POINT = {"cachePoint": {"type": "default"}}
+FINISHES: dict[str, Literal["stop", "length", "filtered"]] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "guardrail_intervened": "filtered",
+    "content_filtered": "filtered",
+}
+
+
+def write(request: ChatRequest, model: str, effort: str | None, cache: bool) -> Json:
+    turns = _turns(request)
+    body: Json = {"messages": turns, "inferenceConfig": {"maxTokens": request.max_tokens}}
+    prompts = [m.content for m in request.messages if m.role == "system" and m.content.strip()]
+    marks = [CACHE_POINT] if cache and re.search(r"claude|nova", model) else []
+    if prompts:
+        body["system"] = [{"text": prompt} for prompt in prompts] + marks
+    if request.tools or len(turns) > 1:  # nothing follows a lone question, and caching costs
+        turns[-1]["content"] += marks
+    if request.tools:
+        body["toolConfig"] = {"tools": [{"toolSpec": _tool(tool)} for tool in request.tools]}
+        if request.require_tool:
+            body["toolConfig"]["toolChoice"] = {"any": {}}
+    if effort:
+        body["outputConfig"] = {"effort": effort}
+        if "claude" in model:
+            body["additionalModelRequestFields"] = {"thinking": {"type": "adaptive"}}
+    elif request.temperature is not None:
+        body["inferenceConfig"]["temperature"] = min(request.temperature, 1.0)
+    if request.response_schema is not None:
+        schema = {"jsonSchema": {"name": "reply", "schema": json.dumps(request.response_schema)}}
+        wanted = {"type": "json_schema", "structure": schema}
+        body.setdefault("outputConfig", {})["textFormat"] = wanted
+    return body
+
+
+def read(answer: Json) -> ChatReply:
+    blocks, stop = answer["output"]["message"]["content"], answer.get("stopReason") or ""
+    uses = [block["toolUse"] for block in blocks if "toolUse" in block]
+    calls = [ToolCall.written(use["toolUseId"], use["name"], use.get("input")) for use in uses]
+    if calls and stop in ("max_tokens", "malformed_tool_use"):
+        # What could be parsed of the arguments comes back as an object, which is not the call.
+        last = calls[-1]
+        last.unparsed, last.arguments = last.unparsed or json.dumps(last.arguments)[:-1], {}
+    text = "".join(block.get("text", "") for block in blocks)
+    message = Message(role="assistant", content=text, tool_calls=calls)
+    if thoughts := [block["reasoningContent"] for block in blocks if "reasoningContent" in block]:
+        shown = [one["reasoningText"]["text"] for one in thoughts if "reasoningText" in one]
+        message.reasoning = Reasoning(text="\n\n".join(shown), api=API, blocks=blocks)
+    usage = _usage(answer.get("usage"))
+    return ChatReply(message=message, usage=usage, finish=FINISHES.get(stop, "stop"))
+
+
+def _turns(request: ChatRequest) -> list[Json]:
+    """Converse takes no empty turn, no two of one role in a row, and the user's first."""
+    blocks = [
+        ("assistant" if message.role == "assistant" else "user", block)
+        for message in request.messages
+        if message.role != "system"
+        for block in _blocks(message, with_tools=bool(request.tools))
+    ]
+    if not blocks or blocks[0][0] != "user":
+        blocks.insert(0, ("user", {"text": "."}))
+    return [
+        {"role": role, "content": [block for _, block in turn]}
+        for role, turn in groupby(blocks, key=lambda pair: pair[0])
+    ]
+
+
+def _blocks(message: Message, *, with_tools: bool) -> list[Json]:
+    text: list[Json] = [{"text": message.content}] if message.content.strip() else []
+    calls = message.tool_calls
+    if not with_tools and (calls or message.role == "tool"):  # such blocks need a toolConfig
+        return text + [{"text": f"{call.name}({json.dumps(call.arguments)})"} for call in calls]
+    if message.role == "tool":
+        result = {"toolUseId": message.tool_call_id, "content": text or [{"text": "(empty)"}]}
+        return [{"toolResult": result | ({"status": "error"} if message.is_error else {})}]
+    if (text or calls) and message.reasoning and message.reasoning.api == API:
+        return [block for block in message.reasoning.blocks if block.get("text", ".").strip()]
+    return text + [
+        {"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.arguments}}
+        for call in calls
+    ]
+
+
+def _tool(tool: ToolSpec) -> Json:
+    schema = {"json": {"type": "object", **tool.parameters}}
+    return {"name": tool.name, "description": tool.description or tool.name, "inputSchema": schema}
+
+
+def _usage(used: Json | None) -> Usage | None:
+    """`inputTokens` leaves out what was read from the cache, or written to it."""
+    if not used:
+        return None
+    read, written = (used.get(f"cache{way}InputTokens") or 0 for way in ("Read", "Write"))
+    return Usage(
+        input_tokens=used["inputTokens"] + read + written,
+        output_tokens=used["outputTokens"],
+        cached_input_tokens=read,
+        cache_write_tokens=written,
+    )
+
+
+def _without_cache_points(body: Json) -> None:
+    for blocks in [body.get("system", []), *(turn["content"] for turn in body["messages"])]:
+        blocks[:] = [block for block in blocks if block != CACHE_POINT]
+
+
+def _without_status(body: Json) -> None:
+    for block in (block for turn in body["messages"] for block in turn["content"]):
+        block.get("toolResult", {}).pop("status", None)
+
+
+def _system_as_user(body: Json) -> None:
+    body["messages"][0]["content"][:0] = body.pop("system", [])
+
+
+CONCESSIONS = {
+    r"prompt caching|cachePoint": _without_cache_points,
+    r"status field": _without_status,
+    r"support system messages": _system_as_user,
+}

@@ -1,0 +1,105 @@
+"""The Responses API: from our request to its body, and from its answer to our reply."""
+
+import json
+from typing import Literal
+
+from wmo_core import (
+    ChatReply,
+    ChatRequest,
+    Json,
+    LostReplyError,
+    Message,
+    Reasoning,
+    ToolCall,
+    Usage,
+)
+from wmo_openai.schemas import json_schema
+
+PATH = API = "responses"
+CONCESSIONS = {r"encrypted content is not supported": lambda body: body.pop("include")}
+
+
+def write(request: ChatRequest, model: str, effort: str | None) -> Json:
+    body: Json = {
+        "model": model,
+        "input": [item for message in request.messages for item in _items(message)],
+        "max_output_tokens": max(request.max_tokens, 16),  # the least that it takes
+        # Nothing is kept at OpenAI, so reasoning must travel with the conversation.
+        "store": False,
+        "include": ["reasoning.encrypted_content"],
+    }
+    if request.temperature is not None:
+        body["temperature"] = request.temperature
+    if effort:
+        body["reasoning"] = {"effort": effort}
+    if request.tools:
+        # Strict is the default here, and would make every optional argument a required one.
+        function, fields = (
+            {"type": "function", "strict": False},
+            {"name", "description", "parameters"},
+        )
+        body["tools"] = [function | tool.model_dump(include=fields) for tool in request.tools]
+        if request.require_tool:
+            body["tool_choice"] = "required"
+    if request.response_schema is not None:
+        body["text"] = {"format": {"type": "json_schema", **json_schema(request.response_schema)}}
+    return body
+
+
+def read(answer: Json) -> ChatReply:
+    usage, items = _usage(answer.get("usage")), answer["output"]
+    if (status := answer.get("status") or "completed") not in ("completed", "incomplete"):
+        raise LostReplyError(f"the endpoint left the response {status}.", usage)
+    parts = [part for item in items if item["type"] == "message" for part in item["content"]]
+    message = Message(
+        role="assistant",
+        content="".join(part.get("text") or part.get("refusal") or "" for part in parts),
+        tool_calls=[
+            ToolCall.written(item.get("call_id") or "", item["name"], item.get("arguments"))
+            for item in items
+            if item["type"] == "function_call"
+        ],
+    )
+    thoughts = [item for item in items if item["type"] == "reasoning"]
+    if thoughts or any(item.get("phase") for item in items):
+        shown = [part for item in thoughts for part in item.get("content") or item["summary"]]
+        text = "\n\n".join(part["text"] for part in shown)
+        message.reasoning = Reasoning(text=text, api=API, blocks=items)
+    cut = (answer.get("incomplete_details") or {}).get("reason")
+    finish: Literal["stop", "length", "filtered"] = "length" if status == "incomplete" else "stop"
+    if cut == "content_filter" or any(part["type"] == "refusal" for part in parts):
+        finish = "filtered"
+    return ChatReply(message=message, usage=usage, finish=finish)
+
+
+def _items(message: Message) -> list[Json]:
+    if message.role == "tool":
+        result = {"call_id": message.tool_call_id, "output": message.content}
+        return [{"type": "function_call_output", **result}]
+    spoke = message.content or message.tool_calls  # reasoning that led to nothing is refused
+    if spoke and message.reasoning and message.reasoning.api == API:
+        return message.reasoning.blocks
+    said = {"type": "message", "role": message.role, "content": message.content}
+    calls: list[Json] = [
+        {
+            "type": "function_call",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": json.dumps(call.arguments, ensure_ascii=False),
+        }
+        for call in message.tool_calls
+    ]
+    return [said, *calls] if message.content or not calls else calls
+
+
+def _usage(used: Json | None) -> Usage | None:
+    if not used or not used.get("input_tokens"):
+        return None
+    cache, output = used.get("input_tokens_details") or {}, used.get("output_tokens_details") or {}
+    return Usage(
+        input_tokens=used["input_tokens"],
+        output_tokens=used["output_tokens"],
+        cached_input_tokens=cache.get("cached_tokens") or 0,
+        cache_write_tokens=cache.get("cache_write_tokens") or 0,
+        reasoning_tokens=output.get("reasoning_tokens") or 0,
+    )
