@@ -36,7 +36,9 @@ def test_each_kind_completes_and_verifies_with_the_key_it_is_given(vendors, monk
     provider = get_provider(config, api_key=KEY)
     assert isinstance(provider, Provider) and provider.verify().ok
     usage = TokenUsage(input_tokens=INPUT, output_tokens=OUTPUT, cached_input_tokens=CACHED)
-    assert provider.complete("Be brief.", [Message(**HI[0])]) == Completion(text="Hello.", usage=usage)
+    assert provider.complete("Be brief.", [Message(**HI[0])]) == Completion(
+        text="Hello.", usage=usage
+    )
     assert len(receipts()) == 2
 
 

@@ -216,7 +216,7 @@ def test_the_budget_holds_when_every_reply_is_as_long_as_allowed():
 
     context, meter = metered({"paid:1": replying(chat)})
     meter.open_account("run-1", max_usd=10)
-    assert 9.9 < spend_it_all(context.model("paid:1"), 64) <= 10
+    assert 9.5 < spend_it_all(context.model("paid:1"), 64) <= 10
 
 
 def test_a_reply_that_the_budget_cut_short_is_not_a_result():

@@ -1,56 +1,54 @@
 """Keep a limit strictly: each attempt reserves the most that it could cost before it is sent."""
 
 import json
+import math
 import threading
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from wmo_core import BudgetError, ChatRequest, Usage
 
-# What a vendor adds to a prompt: its chat template, and its instructions for tools.
-TEMPLATE_TOKENS, TOOL_INSTRUCTION_TOKENS = 100, 700
+# What a vendor adds to a prompt: its chat template, and its instructions for tools or a schema.
+TEMPLATE_TOKENS, INSTRUCTION_TOKENS = 100, 700
 SHORTEST_USEFUL_REPLY = 64
 
 
 @dataclass(frozen=True)
 class Reservation:
-    usd: float
     max_tokens: int
+    input_tokens: float = math.inf
+    usd: float = 0.0
 
 
 class Ceiling:
-    """The most that a call to one model can cost, corrected by what its calls have cost."""
+    """The most that a call to one model can cost, corrected by what its calls have used."""
 
     def __init__(self, price: Callable[[Usage], float | None]) -> None:
         self._price = price
-        self._overrun = 0.0
+        self._extra_input = self._extra_output = 0
         self.useful_reply = SHORTEST_USEFUL_REPLY
 
-    def of(self, request: ChatRequest) -> Callable[[int], float]:
-        """The cost of this request at worst, by the length to which its reply is limited."""
-        tokens = len(as_sent(request))  # no token is shorter than a byte
-        tokens += TEMPLATE_TOKENS + (TOOL_INSTRUCTION_TOKENS if request.tools else 0)
+    def of(self, input_tokens: int, max_tokens: int) -> Reservation:
+        read, written = input_tokens + self._extra_input, max_tokens + self._extra_output
+        usages = (
+            Usage(input_tokens=read, output_tokens=written, cache_write_tokens=n) for n in (0, read)
+        )
+        return Reservation(max_tokens, input_tokens, max(self._price(u) or 0 for u in usages))
 
-        def cost(max_tokens: int) -> float:
-            plain = Usage(input_tokens=tokens, output_tokens=max_tokens)
-            cached = plain.model_copy(update={"cache_write_tokens": tokens})
-            return max(self._price(plain) or 0, self._price(cached) or 0) + self._overrun
-
-        return cost
-
-    def learn(self, reserved: Reservation, usage: Usage, usd: float) -> None:
+    def learn(self, reserved: Reservation, usage: Usage) -> None:
         """An endpoint may add to the prompt, or think beyond the limit that it was given."""
+        self._extra_input = int(max(self._extra_input, usage.input_tokens - reserved.input_tokens))
+        self._extra_output = max(self._extra_output, usage.output_tokens - reserved.max_tokens)
         self.useful_reply = max(self.useful_reply, usage.output_tokens)
-        if reserved.usd and usd > reserved.usd:
-            self._overrun += usd - reserved.usd
 
 
 class Budget:
     def __init__(self) -> None:
         self.limit: float | None = None
         self._spent = 0.0
-        self._held: list[Reservation] = []
+        self._held: list[float] = []
         self._changed = threading.Condition()
 
     def reset(self, limit: float | None, spent: float) -> None:
@@ -60,45 +58,51 @@ class Budget:
 
     def reserve(self, request: ChatRequest, ceiling: Ceiling) -> Reservation:
         """Wait for calls in flight to return what they did not use. Alone, take what is left."""
-        cost = ceiling.of(request) if self.limit is not None else lambda _: 0.0
-        wanted = Reservation(cost(request.max_tokens), request.max_tokens)
+        if self.limit is None:
+            return Reservation(request.max_tokens)
+        worst = partial(ceiling.of, _most_input_tokens(request))
+        if not (wanted := worst(request.max_tokens)).usd:
+            return wanted
         with self._changed:
             try:
-                while wanted.usd and wanted.usd > self._left() and self._held:
+                while wanted.usd > self._left() and self._held:
                     self._changed.wait()
-                    wanted = Reservation(cost(request.max_tokens), request.max_tokens)
-                if wanted.usd and wanted.usd > self._left():
-                    wanted = self._shortened(cost, request.max_tokens, ceiling.useful_reply)
-                self._held.append(wanted)
+                    wanted = worst(request.max_tokens)
+                if wanted.usd > self._left():
+                    lengths = range(1, request.max_tokens)
+                    affordable = bisect_right(lengths, self._left(), key=lambda n: worst(n).usd)
+                    if affordable < min(ceiling.useful_reply, request.max_tokens):
+                        raise self.exhausted()
+                    wanted = worst(affordable)
+                self._held.append(wanted.usd)
                 return wanted
             finally:
                 self._changed.notify()  # the next in line may fit too, or must also give up
 
     def settle(self, reserved: Reservation, usd: float) -> None:
         with self._changed:
-            self._held.remove(reserved)
+            if reserved.usd:
+                self._held.remove(reserved.usd)
             self._spent += usd
             self._changed.notify()
 
     def exhausted(self) -> BudgetError:
         return BudgetError(
-            f"the next model call could pass the budget of ${self.limit:g}, of which "
-            f"${self._spent:.4f} is spent. Raise --max-usd to go on."
+            f"the next model call could pass the budget: ${self._spent:.4f} is spent, of "
+            f"${self.limit or 0:.4f}. Raise --max-usd to go on."
         )
 
     def _left(self) -> float:
-        if self.limit is None:
-            return float("inf")
-        return self.limit - self._spent - sum(held.usd for held in self._held)
-
-    def _shortened(self, cost: Callable[[int], float], longest: int, useful: int) -> Reservation:
-        affordable = bisect_right(range(1, longest), self._left(), key=cost)
-        if affordable < min(useful, longest):
-            raise self.exhausted()
-        return Reservation(cost(affordable), affordable)
+        return math.inf if self.limit is None else self.limit - self._spent - sum(self._held)
 
 
 def as_sent(request: ChatRequest) -> bytes:
     """All of a request that bears on its reply."""
     fields = request.model_dump(exclude={"timeout"}, exclude_defaults=True)
     return json.dumps(fields, ensure_ascii=False, default=str).encode(errors="replace")
+
+
+def _most_input_tokens(request: ChatRequest) -> int:
+    """No token is shorter than a byte."""
+    instructed = request.tools or request.response_schema
+    return len(as_sent(request)) + TEMPLATE_TOKENS + (INSTRUCTION_TOKENS if instructed else 0)

@@ -95,7 +95,7 @@ class Line:
             nonlocal cost
             usd = self._account.price(self.spec, usage) if usage else None
             cost = reserved.usd if usd is None else usd  # an unknown cost counts as the worst
-            self._ceiling.learn(reserved, usage or Usage(), cost)
+            self._ceiling.learn(reserved, usage or Usage())
             facts = {"usd": usd, "seconds": time.monotonic() - started, **dict(usage or Usage())}
             self._account.record(blank.model_copy(update=facts))
 
