@@ -16,6 +16,7 @@ from wmo_core import (
     InfrastructureError,
     Message,
     Model,
+    NoNativeToolsError,
     Observation,
     Step,
     WmoError,
@@ -78,17 +79,24 @@ class Clock:
 
 @dataclass
 class TimedModel:
+    """Episodes share `refused_tools`, so that an endpoint refuses tool schemas only once."""
+
     model: Model
     clock: Clock
+    refused_tools: threading.Event = field(default_factory=threading.Event)
 
     @property
     def native_tools(self) -> bool:
-        return self.model.native_tools
+        return self.model.native_tools and not self.refused_tools.is_set()
 
     def chat(self, request: ChatRequest) -> ChatReply:
         with self.clock.calling("the model"):
             timeout = request.timeout or self.clock.limit
-            return self.model.chat(request.model_copy(update={"timeout": timeout}))
+            try:
+                return self.model.chat(request.model_copy(update={"timeout": timeout}))
+            except NoNativeToolsError:
+                self.refused_tools.set()
+                raise
 
     def ask(self, prompt: str, *, system: str = "", max_tokens: int = 4096) -> str:
         messages = [Message(role="system", content=system)] * bool(system)

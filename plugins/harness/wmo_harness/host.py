@@ -191,5 +191,5 @@ def _exchange(process: Process, reply: Json, deadline: float, limit: float) -> R
 
 
 def _parsed(text: str, kit: Kit) -> Json:
-    calls = parse_calls(text, [tool.name for tool in kit.tools]).tool_calls
+    calls = parse_calls(text[:200_000], [tool.name for tool in kit.tools]).tool_calls
     return {"calls": [{"tool": c.name, "arguments": c.arguments} for c in calls if not c.unparsed]}

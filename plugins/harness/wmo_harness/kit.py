@@ -66,16 +66,11 @@ class Kit:
         )
         if self._native and tools:
             try:
-                return self._checked(self._model.chat(request))
+                return self._message(self._model.chat(request), tools)
             except NoNativeToolsError:
                 self._native = False
         in_text = {"messages": as_text(messages, tools), "tools": []}
-        reply = self._model.chat(request.model_copy(update=in_text))
-        if tools and not reply.message.tool_calls:
-            names = [tool.name for tool in tools]
-            message = parse_calls(reply.message.content, names, cut=reply.finish == "length")
-            reply = reply.model_copy(update={"message": message})
-        return self._checked(reply)
+        return self._message(self._model.chat(request.model_copy(update=in_text)), tools)
 
     def execute(self, call: ToolCall) -> Observation:
         """What the call returns. A call that cannot be made returns an error for the agent."""
@@ -105,7 +100,7 @@ class Kit:
         self.steps.append(Step(action=Action.of(call), observation=observation))
         return observation
 
-    def _checked(self, reply: ChatReply) -> Message:
+    def _message(self, reply: ChatReply, tools: Sequence[ToolSpec]) -> Message:
         message = reply.message
         if reply.finish == "filtered":
             raise CandidateError("the model's content filter withheld its reply.")
@@ -114,8 +109,14 @@ class Kit:
                 "the model used all its output tokens before it said anything. "
                 "Raise max_output_tokens in config.toml."
             )
-        calls = [self.identified(call) for call in message.tool_calls]
-        return message.model_copy(update={"tool_calls": calls})
+        said = message
+        if tools and not message.tool_calls:
+            names = [tool.name for tool in tools]
+            written = parse_calls(message.content, names, cut=reply.finish == "length")
+            # With native tools, a written call counts only if it stands alone.
+            said = message if self._native and written.content else written
+        calls = [self.identified(call) for call in said.tool_calls]
+        return message.model_copy(update={"content": said.content, "tool_calls": calls})
 
     def _skill(self, name: str) -> Observation:
         bodies = {skill.name: skill.body for skill in self.harness.skills}

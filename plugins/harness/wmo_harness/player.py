@@ -93,6 +93,7 @@ class Player:
         else:
             self._judge = context.create(Judge, "all", judges=specs)
         self._runtimes: dict[str, Runtime] = {}
+        self._refused_tools = threading.Event()
         self.bills: list[Bill] = []
 
     def outcome(
@@ -126,6 +127,8 @@ class Player:
             with self._meter.charging(candidate) as attempt.bill:
                 self.bills.append(attempt.bill)
                 episode = attempt.episode = self._play(harness, task, attempt)
+                if late := attempt.clock.overrun():
+                    raise late
                 with attempt.clock.paused():
                     verdict = Verdict.of(self._judge, task, episode)
             if verdict.score is None:
@@ -148,7 +151,7 @@ class Player:
         with clock.paused():
             runtime = self._runtime(harness.config.runtime_kind)
             env = TimedEnv(self.stage.env(steps_in(task.history)), clock, attempt.steps)
-        model = TimedModel(self._model, clock)
+        model = TimedModel(self._model, clock, self._refused_tools)
         agent = partial(runtime.run, harness, env=env, tools=self.stage.tools, model=model)
 
         def user(chat: Sequence[Message]) -> str:

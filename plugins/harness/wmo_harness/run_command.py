@@ -102,6 +102,10 @@ class RunCommand:
             listed = tools_of(checked(self._context, files), offered)
         except CandidateError as error:
             raise UsageError(f"in the harness {agent}, {error}") from error
+        if not listed and not benchmark.player.world:
+            self._context.log.warning(
+                "the agent has no tools. Give the environment a `tools` list."
+            )
         if offered and not any(tool in offered for tool in listed):
             self._context.log.warning(
                 f"{agent} lists none of this environment's tools. "

@@ -12,11 +12,14 @@ from typing import Any
 from wmo_core import Message, ToolCall, ToolSpec, calls_in, tools_text
 
 _PROMPT = Template((files(__package__) / "prompts/text-calls.md").read_text(encoding="utf-8"))
+_MOST_OBJECTS = 64
 _ARGUMENTS = ("arguments", "parameters", "args", "input")
-_OPENING = re.compile(r"""\{\s*["']?(?:tool|name|arguments)["']?\s*:""")
+_OPENING = re.compile(r"""\{\s*+["']?\w++["']?\s*+:""")
 _NAMED = re.compile(r"""\{\s*["']?tool["']?\s*:\s*["']([\w.:/-]+)""")
 _BETWEEN = re.compile(r"(?:[\s,\[\]]|```(?:json)?|</?tool_calls?>)*")
-_TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[A-Za-z_]\w*|[][{}]""", re.DOTALL)
+_LEAD_IN = re.compile(r"(?:\[|```(?:json)?|<tool_calls?>)\s*+\[?\s*+\Z")
+_TOKEN = re.compile(r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|[A-Za-z_]\w*|[][{}]""", re.DOTALL)
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _CONSTANTS = {"true": "True", "false": "False", "null": "None"}
 
 
@@ -51,31 +54,30 @@ def parse_calls(text: str, known: Collection[str], *, cut: bool = False) -> Mess
 
     What follows the calls is dropped: it is the model's guess at their results.
     """
-    thought = text.rfind("</think>")
-    position = first = max(thought, 0)
+    position = first = max(text.rfind("</think>"), 0)
     calls: list[ToolCall] = []
-    while opening := _OPENING.search(text, position):
-        start = opening.start()
-        if calls and not _BETWEEN.fullmatch(text, position, start):
+    for _ in range(_MOST_OBJECTS):
+        opening = _OPENING.search(text, position)
+        if not opening or (calls and not _BETWEEN.fullmatch(text, position, opening.start())):
             break
+        start = opening.start()
         value, end = _object_at(text, start, cut)
         call = _call(value, known)
         if value is None and (named := _NAMED.match(text, start)):
             call = ToolCall(name=named[1], unparsed=text[start:end])
-        if call is None and calls:
-            break
-        if call is not None and call not in calls:  # a small model often repeats itself
+        if call and call not in calls:  # a small model often repeats itself
             first = first if calls else start
             calls.append(call)
-        position = end
+        position = end if call else start + 1  # a call may be wrapped in another object
     if not calls:
         return Message(role="assistant", content=text)
-    words = re.sub(r"(?:\[|```(?:json)?|<tool_calls?>)\s*\[?\s*\Z", "", text[:first]).strip()
-    return Message(role="assistant", content=words, tool_calls=calls)
+    return Message(
+        role="assistant", content=_LEAD_IN.sub("", text[:first]).strip(), tool_calls=calls
+    )
 
 
 def _written(call: ToolCall) -> str:
-    if call.unparsed is not None and _OPENING.match(call.unparsed):
+    if call.unparsed is not None and _NAMED.match(call.unparsed):
         return call.unparsed
     arguments = call.arguments if call.unparsed is None else call.unparsed
     return json.dumps({"tool": call.name, "arguments": arguments}, ensure_ascii=False)
@@ -111,17 +113,17 @@ def _as_python(token: re.Match[str]) -> str:
 
 
 def _call(value: Any, known: Collection[str]) -> ToolCall | None:
-    """`name` may stand for `tool` only where it names a tool, since answers have names too."""
+    """An answer may hold JSON too, so a call names a known tool or has a call's exact keys."""
     if not isinstance(value, dict):
         return None
     key = "tool" if "tool" in value else "name"
     name = value.get(key)
-    if not isinstance(name, str) or (key == "name" and name not in known):
+    if not isinstance(name, str) or not (name in known or {"tool", "arguments"} <= value.keys()):
         return None
     beside = {k: item for k, item in value.items() if k != key}
     arguments = next((value[k] for k in _ARGUMENTS if k in value), beside) or {}
     if isinstance(arguments, str) and arguments.startswith("{"):
         arguments = _object_at(arguments, 0, cut=True)[0] or arguments
-    if not isinstance(arguments, dict):
-        return ToolCall(name=name, unparsed=json.dumps(value, ensure_ascii=False))
+    if not isinstance(arguments, dict) or _SURROGATE.search(json.dumps(value, ensure_ascii=False)):
+        return ToolCall(name=_SURROGATE.sub("?", name), unparsed=json.dumps(value))
     return ToolCall(name=name, arguments=arguments)
