@@ -78,9 +78,13 @@ class Message(BaseModel):
 
 
 class ChatRequest(BaseModel):
-    """`response_schema` asks for JSON of that shape. `timeout` is in seconds."""
+    """`response_schema` asks for JSON of that shape. `timeout` is in seconds.
+
+    `preamble` counts the first messages that many requests share, for a provider that caches.
+    """
 
     messages: list[Message]
+    preamble: int = 0
     tools: list[ToolSpec] = []
     require_tool: bool = False
     response_schema: Json | None = None

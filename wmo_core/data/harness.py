@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import re
 import symtable
 import tomllib
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from wmo_core.data.chat import Message
 from wmo_core.data.parsing import parse
 from wmo_core.errors import UsageError
 from wmo_core.files import decode
@@ -70,6 +72,7 @@ class Harness:
     config: HarnessConfig
     skills: tuple[Skill, ...]
     files: Mapping[str, str]
+    examples: tuple[list[Message], ...] = ()
 
     @classmethod
     def from_files(cls, files: Mapping[str, str]) -> Harness:
@@ -89,7 +92,29 @@ class Harness:
             if path.startswith("skills/")
         )
         config = parse(HarnessConfig, config_table(texts.get("config.toml", "")), "config.toml")
-        return cls(texts["SYSTEM.md"].strip(), config, skills, texts)
+        examples = tuple(_examples(texts.get("examples.jsonl", "")))
+        return cls(texts["SYSTEM.md"].strip(), config, skills, texts, examples)
+
+
+class _Example(BaseModel, extra="forbid"):
+    """A line of `examples.jsonl`. `task` names the training task that it was cut from."""
+
+    messages: list[Message]
+    task: str | None = None
+
+
+def _examples(text: str) -> Iterator[list[Message]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        where = f"examples.jsonl line {number}"
+        try:
+            messages = parse(_Example, json.loads(line), where).messages
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{where} is not valid JSON: {error}.") from error
+        if len(messages) < 2 or messages[0].role != "user":
+            raise UsageError(f"{where}: begin with a user's message, and show its answer.")
+        yield messages
 
 
 def check_paths(paths: Collection[str]) -> None:

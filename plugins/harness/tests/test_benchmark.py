@@ -72,7 +72,10 @@ def test_the_budget_is_raised_after_the_outcomes_that_were_paid_for():
 def test_a_failed_episode_keeps_its_steps():
     world, _ = benchmark(GET, CandidateError("too long"))
     [outcome] = world.run(AGENT, TASKS[:1])
-    assert (outcome.owner, outcome.episode.messages[0].tool_calls[0].name) == ("candidate", GET.name)
+    assert (outcome.owner, outcome.episode.messages[0].tool_calls[0].name) == (
+        "candidate",
+        GET.name,
+    )
 
 
 def test_many_turns_that_outlast_the_timeout_are_the_candidates_fault():

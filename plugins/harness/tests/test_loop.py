@@ -58,7 +58,7 @@ def test_keeps_the_contract(loop):
 
 def test_a_reply_is_sent_back_as_it_came(loop):
     calls = [GET.model_copy(update={"id": id}) for id in "ab"]
-    reasoning = {"format": "x", "blocks": [{"signature": "s"}]}
+    reasoning = {"api": "x", "blocks": [{"signature": "s"}]}
     reply = Message(role="assistant", content="Looking.", tool_calls=calls, reasoning=reasoning)
     model = ScriptedProvider(reply, "Shipped.")
     episode = play(model, loop)

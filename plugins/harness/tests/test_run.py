@@ -186,7 +186,9 @@ def test_the_default_agent_has_turns_enough_for_its_longest_recorded_one(wmo):
     again = Message(role="assistant", tool_calls=[ToolCall(name="get_order")])
     trace.messages += [again, Message(role="tool", content="{}")] * 28
     Context().service(Worlds).build("long", [trace])
-    assert "31" in [s["content"] for s in wmo("harness", "show", "default", "--json").json["surfaces"]]
+    assert "31" in [
+        s["content"] for s in wmo("harness", "show", "default", "--json").json["surfaces"]
+    ]
 
 
 @pytest.mark.parametrize(

@@ -134,6 +134,9 @@ class _Calls:
             self._shown = self._reply.model_copy(update={"tool_calls": []})
             kit.messages.append(self._shown)
         self._shown.tool_calls.append(call)
+        # Reasoning blocks hold the model's whole turn, so they fit only if all of it was done.
+        whole = self._shown.tool_calls == self._reply.tool_calls
+        self._shown.reasoning = self._reply.reasoning if whole else None
         if request.op == "withhold":
             reason = f"The harness did not make this call: {request.text:.1000}"
             observation = Observation(content=reason, is_error=True)

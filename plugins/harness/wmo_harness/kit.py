@@ -24,6 +24,7 @@ from wmo_core import (
     tools_of,
     with_skills,
 )
+from wmo_harness.examples import examples_played, examples_told
 from wmo_harness.text_calls import as_text, parse_calls
 
 
@@ -64,12 +65,18 @@ class Kit:
             temperature=config.temperature if temperature is None else temperature,
             max_tokens=max_tokens or config.max_output_tokens,
         )
+        examples = self.harness.examples if tools or not self.tools else ()  # not in a side call
         if self._native and tools:
+            told = {"messages": examples_told(request.messages, examples)}
             try:
-                return self._message(self._model.chat(request), tools)
+                return self._message(self._model.chat(request.model_copy(update=told)), tools)
             except NoNativeToolsError:
                 self._native = False
-        in_text = {"messages": as_text(messages, tools), "tools": []}
+        in_text = {
+            "messages": as_text(examples_played(messages, examples), tools),
+            "preamble": len(as_text(examples_played([], examples), tools)),
+            "tools": [],
+        }
         return self._message(self._model.chat(request.model_copy(update=in_text)), tools)
 
     def execute(self, call: ToolCall) -> Observation:
@@ -109,14 +116,14 @@ class Kit:
                 "the model used all its output tokens before it said anything. "
                 "Raise max_output_tokens in config.toml."
             )
-        said = message
         if tools and not message.tool_calls:
             names = [tool.name for tool in tools]
             written = parse_calls(message.content, names, cut=reply.finish == "length")
             # With native tools, a written call counts only if it stands alone.
-            said = message if self._native and written.content else written
-        calls = [self.identified(call) for call in said.tool_calls]
-        return message.model_copy(update={"content": said.content, "tool_calls": calls})
+            if written.tool_calls and not (self._native and written.content):
+                message = written
+        calls = [self.identified(call) for call in message.tool_calls]
+        return message.model_copy(update={"tool_calls": calls})
 
     def _skill(self, name: str) -> Observation:
         bodies = {skill.name: skill.body for skill in self.harness.skills}
