@@ -123,7 +123,9 @@ def test_a_worlds_tools_survive_saving(tools):
 def test_a_source_tree_round_trips():
     tree = HarnessSourceTree.from_doc(PARENT)
     assert tree.file_map().keys() == FILES.keys()
-    assert PARENT.surface_hashes().items() <= tree.to_doc("x").surface_hashes().items()
+    again = tree.to_doc("x")
+    assert again.to_files() == tree.file_map() and again.skills() == PARENT.skills()
+    assert (again.tools(), again.max_turns(), again.temperature()) == (["bash", "submit"], 7, 1)
     assert "- read_skill(name: string)" in PARENT.assembled_prompt()
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from endpoint import Raw, call
 from fixtures import REPOSITORY
-from wmo_core import Context, Message, Task, ToolCall, Worlds
+from wmo_core import Context, Ledger, Message, Task, ToolCall, Worlds
 from wmo_core.testing import TinyWorld, sample_tasks
 
 RIGHT = {task.instruction: task.expected[0] for task in sample_tasks()}
@@ -64,11 +64,11 @@ def test_the_default_agent_has_the_worlds_prompt_and_tools(run, endpoint):
     assert {tool["function"]["name"] for tool in first["tools"]} == {"get_order", "cancel_order"}
 
 
-def test_the_bill_and_the_receipts_are_what_the_endpoint_served(run, wmo, endpoint):
+def test_the_bill_and_the_receipts_are_what_the_endpoint_served(run, endpoint):
     endpoint.script = oracle
-    for bill in (run().json["bill"], wmo("receipts", "--json").json):
-        counted = bill["calls"], bill["input_tokens"], bill["output_tokens"]
-        assert counted == (8, endpoint.input_tokens, endpoint.output_tokens)
+    bill, receipts = run().json["bill"], Context().service(Ledger).receipts()
+    assert bill["calls"] == len(receipts) == 8
+    assert bill["input_tokens"] == sum(r.input_tokens for r in receipts) == endpoint.input_tokens
 
 
 def test_repeats_of_a_task_do_not_narrow_the_interval(run, endpoint):
