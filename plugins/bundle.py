@@ -51,9 +51,11 @@ class MergedPackages(BuildHookInterface):  # type: ignore[type-arg]
             return
         pth.write_text(f"{PRIVATE}\n", encoding="utf-8")
         build_data["force_include"][str(pth)] = pth.name
+        # Not `path_is_excluded`: under `bypass-selection`, that excludes every file.
+        excluded = self.build_config.exclude_spec
         for package in packages(root):
             for file in filter(Path.is_file, package.rglob("*")):
-                ignored = self.build_config.path_is_excluded(str(file.relative_to(root)))
+                ignored = excluded and excluded.match_file(file.relative_to(root))
                 if not ignored and file != package / "pyproject.toml":
                     inside = file.relative_to(package.parent).as_posix()
                     build_data["force_include"][str(file)] = f"{PRIVATE}/{inside}"
