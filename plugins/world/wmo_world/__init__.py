@@ -32,6 +32,11 @@ def wmo_simulators() -> list[Component]:
             "The same call, recorded in an equivalent state.",
         ),
         Component(
+            "rule",
+            "wmo_world.rules.rung:RuleRung",
+            "Rules learned from the traces, and verified on them.",
+        ),
+        Component(
             "model",
             "wmo_world.model.rung:ModelRung",
             "A model's guess, from similar recorded steps.",

@@ -75,7 +75,7 @@ class Call:
     def names(self) -> dict[str, str]:
         """The values that seem to name a record, each with its field."""
         found = leaves(self.action.arguments)
-        return {str(value): field for field, value in found if _is_name(field, value)}
+        return {str(value): field for field, value in found if is_name(field, value)}
 
 
 def calls_of(steps: Iterable[Step]) -> list[Call]:
@@ -152,7 +152,7 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name))
 
 
-def _is_name(field: str, value: str | int | float) -> bool:
+def is_name(field: str, value: Any) -> bool:
     if not _NAMING.isdisjoint(words(field)[-1:]):
         return True
     if not isinstance(value, str) or " " in value or _DATE.match(value):

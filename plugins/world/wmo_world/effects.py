@@ -13,7 +13,9 @@ from wmo_world.changes import Episode, repeats
 Effect = Literal["read", "write", "none"]
 
 _LISTS = tomllib.loads(files("wmo_world").joinpath("verbs.toml").read_text(encoding="utf-8"))
-_READ, _WRITE, _PROGRAM = (frozenset(_LISTS[name].split()) for name in ("read", "write", "program"))
+_READ, _WRITE, _CREATE, _REMOVE, _PROGRAM = (
+    frozenset(_LISTS[name].split()) for name in ("read", "write", "create", "remove", "program")
+)
 _SQL_WRITE = re.compile(
     r"\s*(insert\s+into|update\s+\S+\s+set|delete\s+from|(create|drop|alter)\s+table)\b", re.I
 )
@@ -43,6 +45,14 @@ def verb_effect(tool: str) -> Effect | None:
         if word in _WRITE:
             return "write"
     return None
+
+
+def creates(tool: str) -> bool:
+    return verb_effect(tool) != "read" and not _CREATE.isdisjoint(words(tool))
+
+
+def removes(tool: str) -> bool:
+    return not _REMOVE.isdisjoint(words(tool))
 
 
 def runs_programs(call: Call) -> bool:

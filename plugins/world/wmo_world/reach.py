@@ -49,19 +49,20 @@ class Reach(BaseModel):
 
     def touching(self, call: Call, shown: str, history: Sequence[Call]) -> list[int]:
         """The places of the writes that could matter to a call which is known to show `shown`."""
-        found: list[int] = []
-        for index in reversed(range(len(history))):
-            write = history[index]
-            if (
-                self.writes(write)
-                and (
-                    self.touches(write, call, shown)
-                    # A write that does not say what it did passes on whatever was done before it.
-                    or any(self._passes_on(write, history[later]) for later in found[-8:])
-                )
-            ):
+        writes = [(index, write) for index, write in enumerate(history) if self.writes(write)]
+        found = []
+        for index, write in writes:
+            if self.touches(write, call, shown):
                 found.append(index)
-        return found[::-1]
+                shown += f" {write.result[:2000]}"  # what the write brought in, the call may show
+        # A write that ties two records, as a move does, passes on what was done to either.
+        carried: set[str] = set()
+        for index, write in reversed(writes) if found else ():
+            if index not in found and not carried.isdisjoint(write.names):
+                found.append(index)
+            if index in found and len(write.names) > 1 and not write.result.startswith("{"):
+                carried.update(write.names)
+        return sorted(found)
 
     def touches(self, write: Call, call: Call, shown: str) -> bool:
         if self.effects.get(call.tool) == "none":
@@ -80,9 +81,6 @@ class Reach(BaseModel):
             link in self.blamed or (naming and link not in self.cleared)
             for link, naming in links.items()
         )
-
-    def _passes_on(self, write: Call, later: Call) -> bool:
-        return len(later.names) > 1 and not later.names.keys().isdisjoint(write.names)
 
 
 def links_between(write: Call, call: Call, shown: str) -> dict[Link, bool]:

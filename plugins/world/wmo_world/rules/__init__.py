@@ -1,0 +1,1 @@
+"""The `rule` rung. A rule is a formula for a result, and a guard that says where it holds."""

@@ -1,0 +1,50 @@
+"""The `rule` rung: what the traces imply, for calls that they never made."""
+
+import re
+from pathlib import Path
+
+from wmo_core import Action, Observation, Session, World
+from wmo_world.archive import sample
+from wmo_world.calls import asking, calls_of
+from wmo_world.model.examples import clipped
+from wmo_world.recorded import RecordedRung
+from wmo_world.rules.formulas import written
+from wmo_world.rules.learning import learn_rules
+from wmo_world.rules.state import Reasoner, Rulebook
+
+
+class RuleRung:
+    def learn(self, world: World, folder: Path) -> None:
+        book = learn_rules(sample(world.traces(messages=False)), _recorded(world, folder))
+        (folder / "rules.json").write_text(book.model_dump_json(), encoding="utf-8")
+
+    def load(self, world: World, folder: Path) -> None:
+        book = Rulebook.model_validate_json((folder / "rules.json").read_bytes())
+        self._reasoner = Reasoner(book, _recorded(world, folder))
+
+    def answer(self, action: Action, session: Session) -> Observation | None:
+        if action.content is not None:  # a message, or arguments that were not JSON
+            return None
+        return self._reasoner.derive(asking(action), calls_of(session.history))
+
+    def describe(self) -> list[str]:
+        book, lines = self._reasoner.book, []
+        for topic, rules in book.rules:
+            when = topic.tool + (f" after {topic.after}" if topic.after else "")
+            when += f", if {topic.given}" if topic.given else ""
+            for rule in rules:
+                formula = re.sub(r"\w+\([\w, ]*\)(?=[.,]| number)", "before", written(rule.formula))
+                lines.append(f"{when} → {clipped(formula, 300)} ({rule.support} examples)")
+        for read, writers in book.mirrors.items():
+            lines += [f"{read} after {write} → the record that it returned" for write in writers]
+        return sorted(lines)
+
+
+def _recorded(world: World, folder: Path) -> RecordedRung:
+    """Rules start from recorded answers: those of the rung beside this one, or else their own."""
+    rung, home = RecordedRung(), folder.with_name("recorded")
+    if not home.is_dir() and not (home := folder / "recorded").is_dir():
+        home.mkdir()
+        rung.learn(world, home)
+    rung.load(world, home)
+    return rung

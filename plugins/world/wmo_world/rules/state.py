@@ -1,0 +1,233 @@
+"""An episode's state, as what each read would now return, and the situations that rules see.
+
+There are two kinds of rule. One gives a call's result from its arguments and from its views: the
+reads of the records that it names. The other gives a read's result after a write, from the write
+and from what the read gave before it.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from wmo_core import Action, ActionKind, Observation
+from wmo_world.calls import Call, asking, equal, is_failure, mentions, value_of
+from wmo_world.recorded import RecordedRung
+from wmo_world.rules.fitting import NUMBER, number_in
+from wmo_world.rules.formulas import NO_VALUE
+from wmo_world.rules.guards import AFTER, TIE, shape_of
+from wmo_world.rules.induction import Rule, Situation, content_of
+
+# What is known of a view: its result; that it fails; that its key was mentioned somewhere; that
+# its key is new, and formed like real keys or not; or nothing, since a write has changed it.
+Status = Literal["known", "failing", "named", "unseen", "malformed", "lost"]
+
+_LONGEST_CHAIN = 60
+
+
+class View(BaseModel, frozen=True):
+    """A read whose `parameters` are filled from these `arguments` of another call."""
+
+    tool: str
+    parameters: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.tool}({', '.join(self.arguments)})"
+
+    def call(self, other: Call) -> Call | None:
+        given = other.action.arguments
+        if not all(isinstance(given.get(name), str | int) for name in self.arguments):
+            return None
+        arguments = {p: given[a] for p, a in zip(self.parameters, self.arguments, strict=True)}
+        return asking(Action(kind=ActionKind.TOOL_CALL, name=self.tool, arguments=arguments))
+
+
+class Topic(NamedTuple):
+    """Rules compete within a topic: a tool, the write before it if any, and what is known."""
+
+    tool: str
+    after: str
+    given: str
+
+
+class Rulebook(BaseModel):
+    """`views` lists, for a tool, each set of views that its rules may use.
+
+    `mirrors` names the writes that return the record as a read will, and the fields of its key.
+    `names` are the keys that the traces mention, and `shapes` the forms of each read's real keys.
+    """
+
+    views: dict[str, list[list[View]]] = {}
+    rules: list[tuple[Topic, list[Rule]]] = []
+    mirrors: dict[str, dict[str, dict[str, str]]] = {}
+    names: set[str] = set()
+    shapes: dict[str, set[str]] = {}
+
+
+class Reasoner:
+    def __init__(self, book: Rulebook, recorded: RecordedRung) -> None:
+        self.book, self._recorded, self._reach = book, recorded, recorded.learned.reach
+        self._rules = dict(book.rules)
+        self._subjects = {topic[:2] for topic in self._rules}
+
+    def writes(self, call: Call) -> bool:
+        return self._reach.writes(call)
+
+    def derive(self, call: Call, history: Sequence[Call], depth: int = 0) -> Observation | None:
+        if depth > _LONGEST_CHAIN:
+            return None
+        if (index := self.last_write(call, history)) is not None:
+            write = history[index]
+            if write.whole and self.mirrored(call, write):
+                return Observation(content=write.result)
+            if write.whole and (call.tool, write.tool) in self._subjects:
+                found = self._conclude(self.after_write(call, history, index, depth))
+                if found is not None:
+                    return found
+        if (call.tool, "") in self._subjects:
+            return self._conclude(self.direct(call, history, self.book.names.__contains__, depth))
+        return None
+
+    def last_write(self, call: Call, history: Sequence[Call]) -> int | None:
+        """The place of the last write that could touch a read."""
+        if self._reach.effects.get(call.tool) != "read" or not any(
+            map(self._reach.writes, history)
+        ):
+            return None
+        told = (old.result for old in history if old.tool == call.tool and old.key == call.key)
+        shown = " ".join([self._recorded.shown(call), *told])
+        return max(self._reach.touching(call, shown, history), default=None)
+
+    def mirrored(self, read: Call, write: Call) -> bool:
+        fields = self.book.mirrors.get(read.tool, {}).get(write.tool)
+        if not fields or not isinstance(record := value_of(write.result), dict):
+            return False
+        return read.action.arguments == {name: record.get(field) for name, field in fields.items()}
+
+    def direct(
+        self,
+        call: Call,
+        history: Sequence[Call],
+        is_named: Callable[[str], bool],
+        depth: int = 0,
+        *,
+        blind: bool = False,
+    ) -> Iterator[tuple[Topic, Situation]]:
+        """A situation for each set of views. `blind` forgets what only other traces have shown."""
+        looked: dict[View, tuple[Status, Observation | None]] = {}
+        for views in self.book.views.get(call.tool, []):
+            inputs: dict[str, Any] = {"arguments": call.action.arguments}
+            given = []
+            for view in views:
+                if (read := view.call(call)) is None:
+                    continue
+                if view not in looked:
+                    forget = blind or view.tool == call.tool or depth > 0
+                    looked[view] = self._look(read, history, is_named, depth, blind=forget)
+                status, observation = looked[view]
+                given.append(f"{view} is {status}")
+                if observation and status == "known":
+                    inputs |= _as_inputs(str(view), observation)
+            if not any(text.endswith("lost") for text in given):
+                facts = self._history(call, history)
+                if self._reach.effects[call.tool] == "write":
+                    inputs["count"] = sum(
+                        old.tool == call.tool and not old.failed for old in history
+                    )
+                    facts[AFTER + "count"] = str(inputs["count"])
+                yield Topic(call.tool, "", ", ".join(given)), Situation(inputs, facts)
+
+    def after_write(
+        self, read: Call, history: Sequence[Call], index: int, depth: int = 0
+    ) -> Iterator[tuple[Topic, Situation]]:
+        write = history[index]
+        inputs = {"arguments": read.action.arguments, "write": write.action.arguments}
+        inputs |= _as_inputs("result", write.observation)
+        ties = _same_record(read, write)
+        if ties:  # the write alone may settle what the record now is
+            yield (
+                Topic(read.tool, write.tool, ties),
+                Situation(inputs, self._history(write, history[:index])),
+            )
+        if (before := self._value(read, history[:index], depth + 1)) is not None:
+            given = f"{ties or 'any record'}, {'failing' if is_failure(before) else 'known'} before"
+            yield (
+                Topic(read.tool, write.tool, given),
+                Situation(inputs | _as_inputs("before", before), {}),
+            )
+
+    def _value(self, read: Call, history: Sequence[Call], depth: int) -> Observation | None:
+        return self._recorded.recall(read, history) or self.derive(read, history, depth)
+
+    def _look(
+        self,
+        read: Call,
+        history: Sequence[Call],
+        is_named: Callable[[str], bool],
+        depth: int,
+        *,
+        blind: bool,
+    ) -> tuple[Status, Observation | None]:
+        touched = self.last_write(read, history) is not None
+        if not blind and (seen := self._value(read, history, depth + 1)) is not None:
+            return "failing" if is_failure(seen) else "known", seen
+        keys = list(read.action.arguments.values())
+        if touched or not keys:
+            return "lost", None
+        said = [old.result + json.dumps(old.action.arguments) for old in history if not old.failed]
+        if all(
+            is_named(str(k)) or any(mentions(text, str(k)) for text in said)
+            for k in keys
+            if k != ""
+        ):
+            return "named", None
+        shapes = self.book.shapes.get(read.tool, set())
+        return "unseen" if all(shape_of(key) in shapes for key in keys) else "malformed", None
+
+    def _history(self, call: Call, history: Sequence[Call]) -> dict[str, str]:
+        """Which writes came before, and which of them concerned the same record."""
+        facts = {}
+        for old in filter(self._reach.writes, history):
+            facts[AFTER + old.tool] = "yes"
+            subject = next(iter(call.names), None)
+            if subject in old.names or (old.key == call.key and call.action.arguments):
+                facts[f"{TIE}again after {old.tool}" if old.whole else f"{TIE}lost"] = "yes"
+        return facts
+
+    def _conclude(self, situations: Iterator[tuple[Topic, Situation]]) -> Observation | None:
+        """What the rules of the first topic that has an answer agree on."""
+        for topic, situation in situations:
+            found = [(rule.apply(situation), rule) for rule in self._rules.get(topic, [])]
+            if found := [pair for pair in found if pair[0] is not NO_VALUE]:
+                value, rule = found[0]
+                if not all(equal(value, other) for other, _ in found):
+                    return None
+                text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+                return Observation(content=text, is_error=rule.is_error)
+        return None
+
+
+def _as_inputs(name: str, observation: Observation) -> dict[str, Any]:
+    """A result, and if it is text then also the numbers in it."""
+    value = content_of(observation)
+    numbers = (
+        NUMBER.findall(value)[:4] if isinstance(value, str) and not is_failure(observation) else []
+    )
+    return {name: value} | {
+        f"{name} number {n}": number_in(text) for n, text in enumerate(numbers, 1)
+    }
+
+
+def _same_record(read: Call, write: Call) -> str:
+    """Which fields of the write hold the read's arguments."""
+    result = value_of(write.result)
+    fields = {f"result.{k}": v for k, v in result.items()} if isinstance(result, dict) else {}
+    ties = []
+    for name, value in read.action.arguments.items():
+        held = [f for f, v in (write.action.arguments | fields).items() if equal(v, value)]
+        if not held and isinstance(result, str) and value != "" and mentions(result, str(value)):
+            held = ["in result"]
+        ties += [f"{name} is {field}" for field in held[:1]]
+    return " and ".join(ties)
