@@ -66,6 +66,7 @@ class Codex:
         return int(found[1]) if found else None
 
     def _event(self, item: Json) -> list[Message]:
+        arguments: Any
         match item.get("type"):
             case "agent_message":
                 return [Message(role="assistant", content=item["text"])]

@@ -1,10 +1,16 @@
 """Gather a log of events, one a line, into conversations."""
 
+import sqlite3
+import weakref
 from collections.abc import Hashable, Iterator
 
 from wmo_core import Message, Trace
 
-_MOST_HELD = 5000
+_TABLE = """
+PRAGMA journal_mode = OFF; PRAGMA cache_size = -64000;
+CREATE TABLE rows (id INTEGER PRIMARY KEY, session);
+"""
+_MOST_HELD = 1000
 # Agents put their own notes to the model in user messages. None of these is the task.
 _INJECTED = ("<", "# AGENTS.md", "Caveat:")
 
@@ -13,7 +19,9 @@ class Sessions:
     """A resumed or forked session copies the rows of its parent, and then continues that trace."""
 
     def __init__(self) -> None:
-        self._owners: dict[int, str] = {}
+        self._rows = sqlite3.connect("", check_same_thread=False)  # a log may have millions
+        self._rows.executescript(_TABLE)
+        weakref.finalize(self, self._rows.close)
         self._continues: dict[str, str] = {}
         self._held: dict[str, list[Message]] = {}
         self._count = 0
@@ -21,11 +29,9 @@ class Sessions:
     def add(self, session: str, row_id: Hashable, messages: list[Message]) -> None:
         """`session` is `ID`, or `ID/AGENT` for a subagent. A row is added once, if it has an id."""
         session = self._continues.get(session, session)
-        if row_id is not None:
-            if (owner := self._owners.get(hash(row_id))) is not None:
-                self._continues[session] = owner
-                return
-            self._owners[hash(row_id)] = session
+        if row_id and (owner := self._owner(hash(row_id), session)) is not None:
+            self._continues[session] = owner
+            return
         held = self._held.setdefault(session, [])
         for message in messages:
             # The calls of one reply are logged one a row.
@@ -34,6 +40,14 @@ class Sessions:
             else:
                 held.append(message)
         self._count += len(messages)
+
+    def _owner(self, row: int, session: str) -> str | None:
+        """The session that had this row first, or None if the row is new."""
+        if self._rows.execute("INSERT OR IGNORE INTO rows VALUES (?, ?)", (row, session)).rowcount:
+            return None
+        return str(
+            self._rows.execute("SELECT session FROM rows WHERE id = ?", (row,)).fetchone()[0]
+        )
 
     def overflow(self) -> Iterator[Trace]:
         """What is held, once that is too much. `Ingest` joins the parts again."""

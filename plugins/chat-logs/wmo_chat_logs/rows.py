@@ -65,7 +65,8 @@ class ChatLog:
             reward=reward if isinstance(reward, int | float) else None,
             task=task if isinstance(task := request.get("task"), str) else None,
             group=None if group is None else str(group),
-            metadata={key: request[key] for key in ("id", "model", "trial") if key in request},
+            metadata=(notes if isinstance(notes := request.get("metadata"), dict) else {})
+            | {key: request[key] for key in ("id", "model", "trial") if key in request},
         )
 
     def _history(self, request: Json) -> list[Any]:

@@ -1,8 +1,11 @@
 """Runs of tau-bench: a list of `{task_id, trial, reward, info, traj}`."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-from wmo_core import Context, Decoder, Json, Source, Trace
+from wmo_core import Context, Decoder, Json, Message, Source, ToolCall, Trace
+
+_API_OUTPUT = "API output: "
 
 
 class TauBenchReader:
@@ -30,9 +33,20 @@ class TauBenchReader:
             ]
         return Trace(
             trace_id=f"task-{run['task_id']}-trial-{metadata['trial']}",
-            messages=self._decode.messages(run["traj"]),
+            messages=self._with_written_calls(self._decode.messages(run["traj"])),
             reward=run.get("reward"),
             task=task.get("instruction"),
             group=str(run["task_id"]),
             metadata=metadata,
         )
+
+    def _with_written_calls(self, messages: list[Message]) -> list[Message]:
+        """The `act` and `react` strategies write a call as text, and get its result as a user."""
+        for index, (reply, answer) in enumerate(pairwise(list(messages)), 1):
+            if answer.role == "user" and answer.content.startswith(_API_OUTPUT):
+                thought, _, written = reply.content.rpartition("Action:")
+                if isinstance(action := self._decode.json(written), dict):
+                    call = ToolCall.written("", action["name"], action.get("arguments"))
+                    reply.content, reply.tool_calls = thought.strip(), [call]
+                    messages[index] = self._decode.result(answer.content.removeprefix(_API_OUTPUT))
+        return messages

@@ -32,7 +32,7 @@ class IngestCommand:
         if isinstance(reading, Spool):  # which has them as JSON already
             lines = reading.lines()
         else:
-            lines = (trace.model_dump_json() for trace in reading)
+            lines = (f"{trace.model_dump_json()}\n".encode() for trace in reading)
         with write_whole(out) as file:
-            file.writelines(f"{line}\n" for line in lines)
+            file.buffer.writelines(lines)
         return Report(dict(reading.counts), f"{reading.summary}\nWrote {out}.")

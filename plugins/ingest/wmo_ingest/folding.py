@@ -4,6 +4,8 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from wmo_core import Message, ToolResult
 
+_RANDOM_ID = 16
+
 
 def fold(histories: Iterable[Sequence[Message]]) -> list[Message]:
     """Each view adds what it does not repeat. The first system prompt stands."""
@@ -13,7 +15,7 @@ def fold(histories: Iterable[Sequence[Message]]) -> list[Message]:
     for history in histories:
         system = system or [message for message in history if message.role == "system"]
         view = [message for message in history if message.role != "system"]
-        view_keys = [identity(message) for message in view]
+        view_keys = [_identity(message) for message in view]
         places = _places(keys, view_keys)
         for place, message in zip(places, view, strict=False):
             if isinstance(old := known[place], ToolResult) and old.cut:
@@ -23,14 +25,25 @@ def fold(histories: Iterable[Sequence[Message]]) -> list[Message]:
     return system + known
 
 
-def identity(message: Message) -> Hashable:
-    """Equal for two records of one message. Clients shorten old results, so those go by id."""
+def beginnings(conversation: str, messages: Sequence[Message]) -> list[int]:
+    """A hash of each beginning of a conversation, from none of it to all of it."""
+    hashes = [hash(conversation)]
+    for message in messages:
+        hashes.append(hash((hashes[-1], _identity(message))))
+    return hashes
+
+
+def _identity(message: Message) -> Hashable:
+    """Equal for two records of one message."""
     if message.tool_calls:
         return tuple(
             (call.id, call.name, repr(sorted(call.arguments.items())))
             for call in message.tool_calls
         )
-    return message.role, message.tool_call_id or message.content
+    if not (id := message.tool_call_id):
+        return message.role, message.content
+    # Clients shorten old results, so a result goes by its id, unless that may be a mere counter.
+    return message.role, id, "" if len(id) >= _RANDOM_ID else message.content
 
 
 def _places(known: list[Hashable], view: list[Hashable]) -> list[int]:

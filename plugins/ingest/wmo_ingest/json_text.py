@@ -23,7 +23,7 @@ class TooDeepError(ValueError):
 
 def loads(text: str) -> Any:
     """The value of strict JSON text, or a `ValueError`."""
-    if len(text) <= MAX_DEPTH:
+    if len(text) < 4096 and text.count("[") + text.count("{") <= MAX_DEPTH:
         return from_json(text.encode())
     try:
         value = from_json(f"{'[' * _PADDING}{text}{']' * _PADDING}".encode())
@@ -47,7 +47,9 @@ def cleaned(value: Any) -> Any:
 
 def structure(value: Any) -> Any:
     """The object or list that a text spells out; anything else as it is."""
-    inner = value
+    if not isinstance(value, str):
+        return value
+    inner: Any = value
     while isinstance(inner, str) and inner.lstrip().startswith(("{", "[", '"', "(")):
         try:
             inner = loads(inner)
@@ -92,4 +94,7 @@ def is_cut(text: str) -> bool:
     tail = text[-100:].rstrip()
     if "truncated" in tail.lower() and _CUT_MARK.search(tail):
         return True
+    balanced = text.count("{") == text.count("}") and text.count("[") == text.count("]")
+    if balanced and tail.endswith(("}", "]")):
+        return False  # spares parsing most results
     return salvaged(text) is not None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from wmo_core import Message, ToolCall, ToolResult
 
@@ -24,12 +25,15 @@ class Paired:
 def pair(messages: Sequence[Message]) -> Paired:
     paired, ids = Paired(), set[str]()
     for message, pairs in _matched(messages, paired.lost):
+        if not pairs:
+            if message.content:
+                paired.messages.append(message)
+            continue
         named = [p for p in pairs if p.call.name]
         paired.lost += ["a call has no tool name"] * (len(pairs) - len(named))
         for each in named:
             _make_unique(each, ids)
-        if pairs:
-            calls = [p.call for p in named]
+        if (calls := [p.call for p in named]) != message.tool_calls:
             message = Message(role="assistant", content=message.content, tool_calls=calls)
         if message.content or message.tool_calls:
             paired.messages += [message, *(p.result for p in named if p.result is not None)]
@@ -40,26 +44,41 @@ def pair(messages: Sequence[Message]) -> Paired:
 def _matched(messages: Sequence[Message], lost: list[str]) -> list[tuple[Message, list[Pair]]]:
     turns: list[tuple[Message, list[Pair]]] = []
     waiting: dict[str, list[list[Pair]]] = {}  # by id: the unanswered calls of each message
-    latest: list[Pair] = []
+    latest: list[list[Pair]] = []  # the calls made since the last result, by message
     strays: list[Message] = []
-    for message in messages:
-        if message.role != "tool":
-            pairs = [Pair(call) for call in message.tool_calls]
-            turns.append((message, pairs))
-            latest = pairs or latest
+    for are_results, run in groupby(messages, lambda message: message.role == "tool"):
+        if are_results:
+            results = list(run)
+            recent = _last_calls(latest, len(results))
+            for result in results:
+                if owner := _owner(result, waiting, recent):
+                    owner.result = result
+                else:
+                    strays.append(result)
+            continue
+        said = [(message, [Pair(call) for call in message.tool_calls]) for message in run]
+        turns += said
+        calls = [pairs for _, pairs in said if pairs]
+        latest = calls or latest
+        for pairs in calls:
             for id in {p.call.id for p in pairs}:
                 waiting.setdefault(id, []).append([p for p in pairs if p.call.id == id])
-        elif owner := _owner(message, waiting, latest):
-            owner.result = message
-        else:
-            strays.append(message)
     for message in strays:
         # Rows can be written out of order, so a result may come before the call of its id.
         if message.tool_call_id and (owner := _owner(message, waiting, [])):
             owner.result = message
         elif not _is_repeat(message, turns):
-            lost.append(f"the result {message.tool_call_id or message.content!r:.50} has no call")
+            lost.append(f"the result {message.tool_call_id or 'with no id':.50} has no call")
     return turns
+
+
+def _last_calls(latest: list[list[Pair]], results: int) -> list[Pair]:
+    """The calls of as few of the latest messages as can account for so many results."""
+    calls: list[Pair] = []
+    for pairs in reversed(latest):
+        if len(calls) < results:
+            calls = pairs + calls
+    return calls
 
 
 def _owner(
@@ -67,8 +86,8 @@ def _owner(
 ) -> Pair | None:
     """The latest unanswered call of the result's id.
 
-    Where either side has no id, it is the first unanswered call of the latest message, to the tool
-    that the result names. Two different ids never pair.
+    Where either side has no id, it is the first of the latest calls that is unanswered, and to the
+    tool that the result names. Two different ids never pair.
     """
     name, id = result.name if isinstance(result, ToolResult) else "", result.tool_call_id
     for pairs in reversed(waiting.get(id, [])) if id else ():

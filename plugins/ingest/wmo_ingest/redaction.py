@@ -26,15 +26,15 @@ _NAME = (
 )
 _LABEL = rf"(?:{_NAME}[\\\"']* ?[:=] ?[\\\"']*|(?:[Bb]earer|Basic) )"
 _VALUE = r"[A-Za-z0-9_+/~-][A-Za-z0-9_+/.~-]{14,}[A-Za-z0-9_+/~-]=*"
-_URL_USER, _URL_PASSWORD = r"://[A-Za-z0-9_.%-]*:", r"[^\s/@\"\\\[$]{6,}"
+_URL_USER, _URL_PASSWORD = r"://[A-Za-z0-9_.%-]*:", r"[^\s/@?#\"\\\[$]{6,}"
 
 # In JSON text inside a string, a key at the start of a line follows the `n` of `\n`.
 _KEY = re.compile(rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))({'|'.join(_KEYS)})")
 _LABELLED = re.compile(rf"{_LABEL}({_VALUE})")
-_CERTAIN = (
-    re.compile(rf"({_PEM}(?:[A-Za-z0-9+/=\s\\:,]|-(?!-))+(?:-----END [A-Z ]*-----)?)"),
-    re.compile(rf"{_URL_USER}({_URL_PASSWORD})@"),
+_PRIVATE_KEY = re.compile(
+    rf"{_PEM}(?:[A-Za-z0-9+/=\s\\:,]|-(?!-)){{40,}}+(?:-----END [A-Z ]*-----)?"
 )
+_IN_URL = re.compile(rf"{_URL_USER}(?P<secret>{_URL_PASSWORD})@")
 # Most traces hold no secret. Pydantic's regex engine finds that out many times faster than `re`.
 _SUSPECT = SchemaValidator(
     core_schema.str_schema(
@@ -49,7 +49,7 @@ class Redactor:
     def __init__(self, patterns: Sequence[str]) -> None:
         self._patterns = [_compiled(pattern) for pattern in patterns]
 
-    def suspects(self, text: str) -> bool:
+    def suspects(self, text: bytes) -> bool:
         """Whether this JSON may hold a secret."""
         return bool(self._patterns) or _SUSPECT.isinstance_python(text)
 
@@ -57,14 +57,16 @@ class Redactor:
         """The trace without its secrets, and the masks that took their place."""
         data = trace.model_dump()
         secrets = {s for text in set(_texts(data)) for s in _secrets_in(text)}
+        if not secrets and not self._patterns:
+            return trace, set()
         # A token that one step labels is masked in the next too, where it may have no label.
         spread = sorted((s for s in secrets if len(s) >= _SHORTEST_SPREAD), key=len, reverse=True)
         known = [re.compile("|".join(map(re.escape, spread)))] if spread else []
-        patterns = [*known, _CERTAIN[1], *self._patterns]
+        patterns = [*known, _IN_URL, *self._patterns]
         masks: set[str] = set()
 
         def replace(match: re.Match[str]) -> str:
-            group = 1 if match.re.groups and match[1] is not None else 0
+            group = match.re.groupindex.get("secret", 0)
             if not match[group]:
                 return match[0]
             masks.add(
@@ -95,8 +97,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 def _secrets_in(text: str) -> Iterator[str]:
     if _SUSPECT.isinstance_python(text):
-        for pattern in _CERTAIN:
-            yield from pattern.findall(text)
+        yield from _PRIVATE_KEY.findall(text) + _IN_URL.findall(text)
         yield from (key for key in _KEY.findall(text) if not _is_words(key))
         yield from (v for v in _LABELLED.findall(text) if re.search(r"\d", v) and not _is_words(v))
 
@@ -128,6 +129,8 @@ _FREE_FORM = {"arguments", "metadata", "structured", "config"}
 def _hidden(value: Any, hide: Callable[[str], str], free: bool = False) -> Any:
     if isinstance(value, str):
         return hide(value)
+    if free and type(value) is int:  # such as a card number
+        return hidden if (hidden := hide(str(value))) != str(value) else value
     if isinstance(value, list):
         return [_hidden(item, hide, free) for item in value]
     if not isinstance(value, dict):

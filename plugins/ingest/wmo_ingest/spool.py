@@ -4,14 +4,14 @@ import hashlib
 import pickle
 import sqlite3
 import weakref
+from array import array
 from collections.abc import Iterator
-from itertools import accumulate
 
 from pydantic_core import to_json
 
 from wmo_core import Json, Message, Trace
 from wmo_ingest.finishing import finish
-from wmo_ingest.folding import fold, identity
+from wmo_ingest.folding import beginnings, fold
 from wmo_ingest.redaction import Redactor
 from wmo_ingest.schemas import Schemas
 from wmo_ingest.tally import Tally
@@ -22,12 +22,12 @@ _TABLES = """
 PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA cache_size = -32000;
 CREATE TABLE parts (reader, id, place, trace);
 CREATE INDEX parts_by_id ON parts (reader, id);
-CREATE TABLE traces (id UNIQUE, digest, history, steps, unanswered, cut, undefined, tools, body);
-CREATE TABLE beginnings (history INTEGER PRIMARY KEY);
+CREATE TABLE traces (id UNIQUE, digest, history, beginnings, steps, unanswered, cut, undefined);
+CREATE TABLE texts (trace INTEGER PRIMARY KEY, body, tools);
+CREATE TABLE continued (history INTEGER PRIMARY KEY);
 CREATE TABLE masks (mask PRIMARY KEY);
-CREATE VIEW kept AS SELECT rowid AS number, * FROM traces
-    WHERE history IS NULL OR history NOT IN beginnings;
 """
+_HISTORIES_AT_ONCE = 500_000
 
 
 class Spool:
@@ -36,34 +36,29 @@ class Spool:
     def __init__(self, tally: Tally, redactor: Redactor | None) -> None:
         self._tally, self._redactor = tally, redactor
         self._schemas = Schemas()
-        self._db = sqlite3.connect(
-            "", check_same_thread=False
-        )  # a private file that deletes itself
-        self._db.executescript(_TABLES)
         self._offered = 0
+        self._db = sqlite3.connect("", check_same_thread=False)  # a file that deletes itself
+        self._db.executescript(_TABLES)
         weakref.finalize(self, self._db.close)
 
     def add(self, trace: Trace, reader: str) -> None:
-        if trace.trace_id and not trace.steps and trace.reward is None:
-            row = (
-                reader,
-                trace.trace_id,
-                self._tally.place.encode(errors="replace"),
-                pickle.dumps(trace),
-            )
+        if trace.trace_id and not _is_whole(trace):
+            place = self._tally.place.encode(errors="replace")
+            row = reader, trace.trace_id, place, pickle.dumps(trace)
             self._db.execute("INSERT INTO parts VALUES (?, ?, ?, ?)", row)
         else:
             self._store(trace, reader, self._tally.place)
 
     def close(self) -> None:
-        """Join the parts of each conversation, and count."""
+        """Join the parts of each conversation, drop the repeats, and count."""
         firsts = "SELECT reader, id, place FROM parts GROUP BY reader, id ORDER BY min(rowid)"
         for reader, id, place in self._db.execute(firsts):
             self._store(self._joined(reader, id), reader, place.decode())
-        sums = "SELECT count(*), total(steps), total(unanswered), total(cut) FROM kept"
+        self._drop_continued()
+        sums = "SELECT count(*), total(steps), total(unanswered), total(cut) FROM traces"
         totals, names = self._tally.totals, ("traces", "steps", "unanswered", "cut")
         totals.update(dict(zip(names, map(int, self._db.execute(sums).fetchone()), strict=True)))
-        totals["duplicates"] += self._offered - totals["traces"]
+        totals["duplicates"] = self._offered - totals["traces"]
         totals["redacted"] = self._db.execute("SELECT count(*) FROM masks").fetchone()[0]
 
     @property
@@ -81,14 +76,16 @@ class Spool:
     def __iter__(self) -> Iterator[Trace]:
         return (Trace.model_validate_json(line) for line in self.lines())
 
-    def lines(self) -> Iterator[str]:
-        """Each trace as JSON, with the schemas that were inferred from all of them."""
-        inferred = {tool.name: tool.model_dump_json() for tool in self._schemas.tools()}
-        rows = self._db.execute("SELECT id, undefined, tools, body FROM kept ORDER BY number")
-        for id, undefined, tools, body in rows:
+    def lines(self) -> Iterator[bytes]:
+        """Each trace as a line of JSON, with the schemas that were inferred from all of them."""
+        inferred = {tool.name: to_json(tool) for tool in self._schemas.tools()}
+        for id, undefined, body, tools in self._db.execute(
+            "SELECT id, undefined, body, tools FROM traces CROSS JOIN texts"
+            " ON trace = traces.rowid ORDER BY traces.rowid"
+        ):
             specs = filter(None, [tools[1:-1], *(inferred[n] for n in pickle.loads(undefined))])
-            start = f'{{"format":{FORMAT},"trace_id":{to_json(id).decode()}'
-            yield f'{start},{body[1:-1]},"tools":[{",".join(specs)}]}}'
+            fields = FORMAT, to_json(id), body[1:-1], b",".join(specs)
+            yield b'{"format":%d,"trace_id":%b,%b,"tools":[%b]}\n' % fields
 
     def _joined(self, reader: str, id: str) -> Trace:
         query = "SELECT trace FROM parts WHERE reader = ? AND id = ? ORDER BY rowid"
@@ -112,43 +109,55 @@ class Spool:
         trace = finished.trace
         for reason in finished.lost:
             self._tally.skip(place, reason)
-        if not trace.messages and not trace.steps:
+        if not trace.messages:
             self._tally.skip(place, "a trace has no messages")
             return
-        body, tools = _serialised(trace)
-        if self._redactor and self._redactor.suspects(body + tools):
-            trace, masks = self._redactor.masked(trace)
-            body, tools = _serialised(trace)
-            self._db.executemany("INSERT OR IGNORE INTO masks VALUES (?)", zip(masks))
         self._offered += 1
-        digest = hashlib.sha256(body.encode()).hexdigest()[:16]
-        if (id := self._free_id(trace.trace_id or digest, digest)) is None:
+        trace, body, tools = self._serialised(trace)
+        digest = hashlib.sha256(body).hexdigest()[:16]
+        # A row's own id names its trace, but joins it to no other: two files may both count from 1.
+        id = self._free_id(trace.trace_id or str(trace.metadata.get("id") or digest), digest)
+        if id is None:
             return
-        *beginnings, history = accumulate(
-            map(identity, trace.messages),
-            lambda h, key: hash((h, key)),
-            initial=hash(trace.trace_id),
-        )
-        self._db.executemany("INSERT OR IGNORE INTO beginnings VALUES (?)", zip(beginnings))
-        may_go_on = not logged.steps and logged.reward is None
+        *earlier, history = beginnings(trace.trace_id, trace.messages)
         cut = sum(bool(step.observation.metadata.get("cut")) for step in trace.steps)
         row = (
-            *(id, digest, history if may_go_on else None),
-            *(len(trace.steps), finished.unanswered, cut),
-            *(pickle.dumps(self._schemas.learn(trace)), tools, body),
+            *(id, digest, None if _is_whole(logged) else history, array("q", earlier).tobytes()),
+            *(len(trace.steps), finished.unanswered, cut, pickle.dumps(self._schemas.learn(trace))),
         )
-        self._db.execute("INSERT INTO traces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self._db.execute("INSERT INTO traces VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self._db.execute("INSERT INTO texts VALUES (last_insert_rowid(), ?, ?)", (body, tools))
+
+    def _serialised(self, trace: Trace) -> tuple[Trace, bytes, bytes]:
+        """The trace without its secrets, the JSON of most of it, and the JSON of its tools."""
+        body, tools = _as_json(trace)
+        if self._redactor and (self._redactor.suspects(body) or self._redactor.suspects(tools)):
+            trace, masks = self._redactor.masked(trace)
+            self._db.executemany("INSERT OR IGNORE INTO masks VALUES (?)", zip(masks))
+            body, tools = _as_json(trace) if masks else (body, tools)
+        return trace, body, tools
 
     def _free_id(self, wanted: str, digest: str) -> str | None:
         """An id of the trace's own, or None if this very trace is here already."""
-        while found := self._db.execute(
-            "SELECT digest FROM traces WHERE id = ?", (wanted,)
-        ).fetchone():
+        query = "SELECT digest FROM traces WHERE id = ?"
+        while found := self._db.execute(query, (wanted,)).fetchone():
             if found[0] == digest:
                 return None
             wanted += f"-{digest[:8]}"
         return wanted
 
+    def _drop_continued(self) -> None:
+        rows = self._db.execute("SELECT history FROM traces WHERE history IS NOT NULL")
+        while histories := {history for (history,) in rows.fetchmany(_HISTORIES_AT_ONCE)}:
+            for (earlier,) in self._db.execute("SELECT beginnings FROM traces"):
+                if found := histories.intersection(array("q", earlier)):
+                    self._db.executemany("INSERT OR IGNORE INTO continued VALUES (?)", zip(found))
+        self._db.execute("DELETE FROM traces WHERE history IN continued")
 
-def _serialised(trace: Trace) -> tuple[str, str]:
-    return trace.model_dump_json(exclude={"trace_id", "tools"}), to_json(trace.tools).decode()
+
+def _is_whole(trace: Trace) -> bool:
+    return bool(trace.steps) or trace.reward is not None
+
+
+def _as_json(trace: Trace) -> tuple[bytes, bytes]:
+    return to_json(trace, exclude={"trace_id", "tools"}), to_json(trace.tools)

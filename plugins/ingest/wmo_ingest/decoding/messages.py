@@ -66,6 +66,9 @@ def _sequence(items: list[Any], role: Role) -> list[Message]:
         return list(_message({"content": items[1]}, _ROLES[items[0]]))
     messages: list[Message] = []
     for item in items:
+        if usual := _usual(item):
+            messages.append(usual)
+            continue
         for message in _walk(structure(item), role):
             # The Responses API lists the calls of one reply as items of their own.
             loose = message.tool_calls and isinstance(item, dict) and "call_id" in item
@@ -76,13 +79,21 @@ def _sequence(items: list[Any], role: Role) -> list[Message]:
     return messages
 
 
+def _usual(item: Any) -> Message | None:
+    """A short cut for the commonest message: a role and a text, and nothing more."""
+    if isinstance(item, dict) and len(item) == 2 and item.get("role") in ("user", "assistant"):
+        text = item.get("content")
+        if text and isinstance(text, str):
+            return Message(role=item["role"], content=text, tool_calls=[])
+    return None
+
+
 def _object(fields: Json, role: Role) -> Iterator[Message]:
     kind, said = fields.get("type"), fields.get("role")
     kind = kind if isinstance(kind, str) else ""
     if isinstance(said, str):
-        guess: Role = "tool" if first(fields, _RESULT_IDS) else "user"
-        guess = "assistant" if fields.get("tool_calls") else guess
-        yield from _message(fields, _ROLES.get(said.lower(), guess))
+        spoken = _ROLES.get(said.lower()) or ("tool" if first(fields, _RESULT_IDS) else "user")
+        yield from _message(fields, spoken)
     elif kind == "constructor" and isinstance(path := fields.get("id"), list) and path:
         if isinstance(inner := fields.get("kwargs"), dict):
             yield from _object(inner | {"type": str(path[-1])}, role)

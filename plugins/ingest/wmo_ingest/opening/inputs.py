@@ -4,7 +4,6 @@ import glob
 import os
 import sys
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from wmo_core import UsageError
@@ -54,4 +53,4 @@ def _files_under(path: Path, shared: Shared) -> Iterator[Path]:
 
 def _source(name: str, path: Path, shared: Shared) -> FileSource:
     allowance = Allowance(name, path.stat().st_size, shared.max_unpack_ratio)
-    return FileSource(name, partial(path.open, "rb"), allowance, shared)
+    return FileSource(name, lambda: path.open("rb"), allowance, shared)

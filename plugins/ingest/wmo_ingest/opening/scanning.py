@@ -12,6 +12,8 @@ _CHUNK = 1 << 18
 _FIRST_LINE = 1 << 24
 _GAP = re.compile(r"[\s,\ufeff\x00\x1a\x1e]*")  # with what `cat`, a crash or an old editor leaves
 _ARRAY_LINES = re.compile(r"\[[^\n]*[^\s,\[][^\S\n]*\n(?:[^\S\n]*\n)*\[")
+_THREE_LINES = re.compile(r"(?:[^\n]*+\n\s*+){2}\S")
+_LOG_TAG = re.compile(r"\[(?:[A-Z]|\d+[-:/])")
 _STRAY_BYTES = {0xDC00 + b: bytes([b]).decode("cp1252", "replace") for b in range(0x80, 0x100)}
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -28,11 +30,9 @@ class Scanner:
         self._indent, self._by_line = "", False
 
     def __iter__(self) -> Iterator[Record]:
-        in_array, lines_are_arrays = False, None
+        in_array = False
         while mark := self._next_mark():
-            if lines_are_arrays is None:
-                lines_are_arrays = mark != "[" or self._has_arrays_as_lines()
-            if mark == ("]" if in_array else "[") and not lines_are_arrays:
+            if mark == "]" if in_array else mark == "[" and self._opens_file_array():
                 in_array = not in_array
                 self._advance(self._at + 1)
                 continue
@@ -45,17 +45,27 @@ class Scanner:
                     "Remove that record."
                 ) from None
             except ValueError as error:
-                self._skip(line, _reason(error))
+                self._skip(self._line_of(error), _reason(error))
                 if not self._resume():
                     return
         if in_array:
             self._skip(self._line, "the file ends before its array does")
 
-    def _has_arrays_as_lines(self) -> bool:
-        while self._text.count("\n", self._at) < 3 and len(self._text) < _FIRST_LINE:
-            if not self._more():
+    def _opens_file_array(self) -> bool:
+        """Whether this bracket holds the file's records, and is not one line among others."""
+        enough = min(_FIRST_LINE, self._limit // 4)
+        while not self._by_line and not _THREE_LINES.match(self._text, self._at):
+            if len(self._text) - self._at >= enough or not self._more():
                 break
-        return bool(_ARRAY_LINES.match(self._text, self._at))
+        self._by_line = self._by_line or bool(_ARRAY_LINES.match(self._text, self._at))
+        return not self._by_line and not _LOG_TAG.match(self._text, self._at)
+
+    def _line_of(self, error: ValueError) -> int:
+        """The line of the fault within an indented document, and otherwise the record's own."""
+        if isinstance(error, json.JSONDecodeError) and self._text.startswith("{\n", self._at):
+            start = self._at if len(error.doc) == len(self._text) else 0
+            return self._line + error.doc.count("\n", start, error.pos)
+        return self._line
 
     def _next_mark(self) -> str:
         """The first character of the next record, or "" at the end."""
@@ -127,7 +137,8 @@ class Scanner:
         self._check_size(len(self._text))
         held = len(self._text) - self._at
         chunk = self._stream.read(max(_CHUNK, min(3 * held, self._limit + 1 - held)))
-        self._text, self._at = self._text[self._at :] + chunk, 0
+        if chunk:
+            self._text, self._at = self._text[self._at :] + chunk, 0
         return bool(chunk)
 
     def _check_size(self, end: int) -> None:

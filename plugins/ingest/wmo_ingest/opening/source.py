@@ -67,7 +67,8 @@ class FileSource:
         self.name, self.fault = name, ""
         self._raw, self._allowance, self._shared, self._depth = raw, allowance, shared, depth
         self._furthest = self._position = 0
-        self._reported: set[tuple[int, str]] = set()
+        self._packed = False
+        self._reported: dict[str, int] = {}
         self._head: list[Any] | None = None
         self._archive: Any = None
         self._copy: Path | None = None
@@ -101,6 +102,7 @@ class FileSource:
         for record in self._scan(self._skip_once):
             self._shared.tally.place = f"{self.name} line {record.line}"
             yield record
+        self._shared.tally.place = self.name
 
     def open(self) -> AbstractContextManager[BinaryIO]:
         self._shared.tally.place = self.name
@@ -114,6 +116,7 @@ class FileSource:
     def members(self) -> Mapping[str, "FileSource"]:
         if self._members is None:
             self._members = {}
+            self._refuse_oversize()
             if self.start().startswith(b"PK\x03\x04"):
                 try:
                     self._members = self._listed()
@@ -138,8 +141,8 @@ class FileSource:
 
     def _skip_once(self, line: int, reason: str) -> None:
         """A reader may go through a file twice."""
-        if (line, reason) not in self._reported:
-            self._reported.add((line, reason))
+        if line > self._reported.get(reason, -1):
+            self._reported[reason] = line
             self.skip(line, reason)
 
     def _scan(self, skip: Callable[[int, str], None]) -> Iterator[Record]:
@@ -158,7 +161,7 @@ class FileSource:
             try:
                 stream: Any = stack.enter_context(self._raw())
                 if unpack := decompressor(stream.peek(4)):
-                    stream = stack.enter_context(unpack(stream))
+                    stream, self._packed = stack.enter_context(unpack(stream)), True
             except DAMAGE as error:
                 damaged(error)
                 stream = io.BytesIO()
@@ -172,6 +175,12 @@ class FileSource:
         if (now := time.monotonic()) > self._shared.shown_at + 0.2:
             self._shared.shown_at = now
             self._shared.tally.context.say(f"{position >> 20:,} MB of {self.name}", passing=True)
+
+    def _refuse_oversize(self) -> None:
+        """Unpacking is far quicker than reading, so a file that is too large fails early."""
+        with self._open(lambda line, reason: None) as stream:
+            while self._packed and stream.read(1 << 20):
+                pass
 
     def _listed(self) -> dict[str, "FileSource"]:
         if self._depth >= _DEEPEST_ARCHIVE:
