@@ -51,7 +51,7 @@ def roles():
 def test_the_judge_tutorial_works_as_written(follow):
     follow("write-a-judge.md")
     assert len(Path("my.py").read_text().splitlines()) <= 10
-    assert Path("outcomes.jsonl").read_text().count("it called no tool") == 40
+    assert Path("outcomes.jsonl").read_text().count("no call about A") == 40
     assert roles().count("judge") == 40
     runpy.run_path("test_my.py")["test_keeps_the_contract"]()
 
