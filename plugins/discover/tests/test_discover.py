@@ -6,7 +6,7 @@ from pathlib import Path
 from repositories import committed, write
 
 PARSER = {
-    "README.md": "# Tom\n\n```\nfast in a code block only\n```\n\nA TOML parser that aims\nto be fast.\n",
+    "README.md": "# Tom\n\n```\nfast, as code\n```\n\nA TOML parser that aims\nto be fast.\n",
     "tom/parse.py": '"""Set max_depth = 3."""\nmax_depth = 9\n# TODO: this is quadratic\n',
     "benchmarks/run.py": "import timeit\nprint(timeit.timeit(''))\n",
     "node_modules/x/index.js": "// TODO: slow\n",

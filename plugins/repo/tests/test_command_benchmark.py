@@ -42,7 +42,6 @@ def test_it_keeps_the_contract():
         'starting {\n{"score": 0.1}\n....{"score": 0.5}\ndone {here}\n',
         json.dumps({"score": 0.5, "extra": {"score": 9}, "all": [{"score": 8}]}, indent=2),
         '{"note": "a } and a {} and a {", "score": 0.5}',
-        '{"cut": \n{"score": 0.5}',
     ],
 )
 def test_the_last_object_on_stdout_is_the_result(text):

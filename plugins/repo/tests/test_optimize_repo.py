@@ -84,15 +84,56 @@ def test_traces_reach_the_proposer(wmo, tmp_path):
 @pytest.mark.parametrize(
     ("files", "command", "more", "protected"),
     [
-        ({"m.py": "import scoring, lib", "scoring.py": "", "lib.py": ""}, "python -u m.py", [], "m.py, scoring.py"),
-        ({"pkg/run.py": "", "in.json": ""}, "python -m pkg.run --data=in.json", [], "in.json, pkg/run.py"),
-        ({"package.json": '{"scripts": {"go": "node a.js"}}', "a.js": ""}, "npm run go", [], "a.js, package.json"),
-        ({"Makefile": "go:\n\t@sh s.sh\n", "s.sh": "cd d && node x.js", "d/x.js": ""}, "make go", [], "Makefile, d/x.js, s.sh"),
+        (
+            {"m.py": "import scoring, lib", "scoring.py": "", "lib.py": ""},
+            "python -u m.py",
+            [],
+            "m.py, scoring.py",
+        ),
+        (
+            {"pkg/run.py": "", "in.json": ""},
+            "python -m pkg.run --data=in.json",
+            [],
+            "in.json, pkg/run.py",
+        ),
+        (
+            {"package.json": '{"scripts": {"go": "node a.js"}}', "a.js": ""},
+            "npm run go",
+            [],
+            "a.js, package.json",
+        ),
+        (
+            {
+                "Makefile": "go:\n\t@sh s.sh\n",
+                "s.sh": "./app; cd d && node grade.js",
+                "app": "",
+                "d/grade.js": "",
+            },
+            "make go",
+            [],
+            "Makefile, d/grade.js",
+        ),
+        (
+            {"solve.py": "", "grade.py": ""},
+            "python solve.py | python grade.py",
+            ["--target", "solve.py", "grade.py"],
+            "grade.py",
+        ),
         ({"a_test.go": "", "pyproject.toml": ""}, "pytest -q", [], "a_test.go, pyproject.toml"),
-        ({"m.py": "", "lib.py": "", "d/x": ""}, "python {worktree}/m.py lib.py", ["--protect", "d"], "d/x, m.py"),
-        ({"m.py": "", "evals/prompt": ""}, "python m.py evals/prompt", ["--target", "evals/prompt"], "m.py"),
+        (
+            {"m.py": "", "lib.py": "", "d/x": ""},
+            "python {worktree}/m.py lib.py",
+            ["--protect", "d"],
+            "d/x, m.py",
+        ),
+        (
+            {"m.py": "", "evals/prompt": ""},
+            "python m.py evals/prompt",
+            ["--target", "evals/prompt"],
+            "m.py",
+        ),
     ],
-)  # fmt: skip
+)
 def test_what_does_the_measuring_is_found(wmo, files, command, more, protected):
     committed({**files, "code.c": ""})
     flags = ["--target", ".", "--benchmark", command, "--setup", "false", *more]
@@ -127,7 +168,8 @@ def test_a_run_in_a_subfolder_resumes_from_anywhere(wmo, monkeypatch, tmp_path):
     committed({f"part/{name}": text for name, text in FILES.items()}, "repo")
     monkeypatch.chdir("repo/part")
     root = ["--root", tmp_path / "root"]
-    run = search(wmo, setting("value=9"), *FLAGS, *root, "--max-candidates", "0").json["run"]
+    edit = "cd part; " + setting("value=9")
+    run = search(wmo, edit, *FLAGS, *root, "--max-candidates", "0").json["run"]
     monkeypatch.chdir(tmp_path)
     assert wmo("runs", "resume", run, "--max-candidates", "1", "--json", *root).json["improved"]
 

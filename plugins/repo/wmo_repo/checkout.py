@@ -10,7 +10,7 @@ from pathlib import Path
 from wmo_core import CandidateError, Finished, InfrastructureError, Json, Lease
 from wmo_repo import results
 from wmo_repo.options import Options
-from wmo_repo.protection import from_root
+from wmo_repo.reach import from_root
 from wmo_repo.shell import fill
 
 MAX_RESULT = 16 << 20

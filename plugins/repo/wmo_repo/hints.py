@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 
 from wmo_repo.options import Options
-from wmo_repo.protection import from_root
+from wmo_repo.reach import from_root
 from wmo_repo.repository import some
 
 _MISSING = re.compile(r"no such file|not ?found|cannot find|can't open|no module|ENOENT", re.I)
