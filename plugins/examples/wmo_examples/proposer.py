@@ -37,7 +37,6 @@ class ExamplesProposer:
         rng, proposals = random.Random(evidence.seed), []
         for _ in range(evidence.wanted + SPARE_DRAWS):
             chosen = self._within_bounds(by_turns(examples, failed, rng))
-            rng.shuffle(chosen)
             lines = own + [example.line() for example in chosen]
             if not chosen or frozenset(lines) in tried:
                 continue

@@ -182,6 +182,14 @@ def test_a_prefix_is_read_once_even_by_threads_that_begin_together():
     assert read == usages[0].input_tokens + 7 * len(["a", "<end>", "a"])
 
 
+def test_a_preamble_is_shared_like_a_system_prompt_and_changes_no_reply():
+    model, other = load(toy()), load(toy("other"))
+    with ThreadPoolExecutor(8) as pool:
+        replies = list(pool.map(lambda u: ask(model, LONG, "ok", u, preamble=3), LETTERS[:8]))
+    assert sum(reply.usage.cached_input_tokens > 600 for reply in replies) == 7
+    assert replies[0].message == ask(other, LONG, "ok", "a").message
+
+
 def test_a_later_turn_and_a_longer_system_prompt_pay_only_for_what_is_new():
     model = load(toy())
     first = ask(model, LONG)

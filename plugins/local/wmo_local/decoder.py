@@ -76,7 +76,9 @@ class _Layer:
         hidden = hidden + self._output(attended.reshape(len(hidden), -1))
         normal = self._before_mixing(hidden)
         half = self._gate(normal) / 2  # SiLU by way of tanh, which cannot overflow
-        return hidden + self._down((half + half * np.tanh(half)) * self._up(normal))
+        gated: Floats = np.tanh(half)
+        gated += 1
+        return hidden + self._down(gated * half * self._up(normal))
 
 
 class Decoder:

@@ -75,7 +75,7 @@ class LocalProvider:
         )
 
     def _job(self, request: ChatRequest) -> Job:
-        prefix, rest = self._template.prompt(_with_schema(request))
+        prefix, rest = self._template.prompt(_with_schema(request), request.preamble)
         length, context = len(prefix) + len(rest), self._checkpoint.shape.context
         if length >= context:
             raise CandidateError(

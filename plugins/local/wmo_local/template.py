@@ -37,14 +37,14 @@ class Template:
         listed = [end if isinstance(end, list) else [end] for end in ends if end is not None]
         self.end_tokens = sorted({token for tokens in listed for token in tokens})
 
-    def prompt(self, messages: Sequence[Message]) -> tuple[Tokens, Tokens]:
-        """The tokens of the system prompt, which other requests will share, and of the rest."""
+    def prompt(self, messages: Sequence[Message], preamble: int) -> tuple[Tokens, Tokens]:
+        """The tokens of the preamble, or else of the system prompt, and those of the rest."""
         turns = [(message.role, self._inert(_text(message))) for message in messages]
         whole = self._encode(turns)
-        if not turns or turns[0][0] != "system":
+        if not (opening := turns[:preamble] or [t for t in turns[:1] if t[0] == "system"]):
             return (), whole
-        # Templates frame a system prompt in many ways, so see what two conversations share.
-        one, other = (self._encode([turns[0], ("user", word)]) for word in ("A", "1"))
+        # Templates frame a message in many ways, so see what two conversations share.
+        one, other = (self._encode([*opening, ("user", word)]) for word in ("A", "1"))
         aligned = list(zip(whole[:-1], one, other, strict=False))
         shared = next((i for i, at in enumerate(aligned) if len(set(at)) > 1), len(aligned))
         return whole[:shared], whole[shared:]

@@ -42,7 +42,8 @@ class Weights:
             raise UsageError(f"the weights in {self._folder} lack {name}. Choose another model.")
         values = self._mapped[name]
         if values.dtype == np.uint16:  # bfloat16 is the upper half of a float32
-            return np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
+            widened: Floats = np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
+            return widened
         return values.astype(np.float32)
 
     def _map(self, data: NDArray[np.uint8]) -> None:
