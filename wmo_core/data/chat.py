@@ -104,11 +104,15 @@ class Usage(BaseModel):
 
 
 class ChatReply(BaseModel):
-    """`usage` is None where the endpoint reported none: such a call is unpriced, not free."""
+    """`usage` is None where the endpoint reported none: such a call is unpriced, not free.
+
+    The meter sets `waited`: the seconds that went on queues, failed attempts and backing off.
+    """
 
     message: Message
     usage: Usage | None = None
     finish: Literal["stop", "length", "filtered"] = "stop"
+    waited: float = 0.0
 
 
 class Receipt(Usage):

@@ -113,6 +113,16 @@ def test_a_schema_is_enforced_or_else_asked_for_in_words(spec, vendors):
     assert "must fit this schema" in json.dumps(vendors.requests[-1])
 
 
+def test_a_schema_that_was_ignored_is_asked_for_in_words_next_time(spec, vendors):
+    model = Context().model(spec)
+    for _ in range(2):
+        model.chat(ChatRequest(messages=HELLO, response_schema=SCHEMA))
+    assert ["must fit this schema" in json.dumps(body) for body in vendors.requests] == [
+        False,
+        True,
+    ]
+
+
 def test_a_refused_temperature_is_dropped_once_and_for_all(spec, vendors):
     refusal = error(400, "Unsupported parameter: 'temperature' is not supported with this model.")
     vendors.script = lambda body: refusal if "temperature" in json.dumps(body) else Turn("Yes.")

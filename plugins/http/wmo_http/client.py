@@ -79,8 +79,9 @@ class HttpProvider:
                     concede(body)
             answer = self._post(body, request.timeout)
             if not isinstance(answer, failures.Failure):
-                self._conceded |= conceded
-                return restored(self._read(answer), request)
+                reply = self._read(answer)
+                self._conceded |= conceded | concessions.ignored(plain, reply)
+                return restored(reply, request)
             if lasting := concessions.lasting(answer, plain, self._api.concessions, conceded):
                 conceded |= {lasting}
             elif mended := concessions.for_once(answer, sendable):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from importlib.resources import files
 
-from wmo_core import ChatRequest, Message
+from wmo_core import ChatReply, ChatRequest, Message
 from wmo_http.failures import Failure
 
 REFUSED = (400, 403, 422)
@@ -31,6 +31,13 @@ def lasting(
     if request.response_schema is not None and failure.says(SCHEMA):
         return _schema(request)  # it may take other schemas
     return next((one for one in known if one not in conceded and failure.says(one)), None)
+
+
+def ignored(request: ChatRequest, reply: ChatReply) -> set[str]:
+    """A server may take a schema and not apply it. From then on, it is told in words."""
+    text = reply.message.content.lstrip()
+    is_prose = request.response_schema and text and not text.startswith(("{", "["))
+    return {_schema(request)} if is_prose and reply.finish != "filtered" else set()
 
 
 def granted(request: ChatRequest, conceded: frozenset[str]) -> ChatRequest:

@@ -50,6 +50,9 @@ def restored(reply: ChatReply, request: ChatRequest) -> ChatReply:
     for place, call in enumerate(reply.message.tool_calls):
         call.name = names.get(call.name, call.name)
         call.id = call.id or f"call_{len(request.messages)}_{place}"
+    at_limit = reply.usage and reply.usage.output_tokens == request.max_tokens
+    if at_limit and reply.finish == "stop" and not reply.message.tool_calls:
+        reply.finish = "length"  # some servers do not report the cut
     if reply.message.reasoning:
         reply.message.reasoning.seal = _seal(reply.message)
     return reply

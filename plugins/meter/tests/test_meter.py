@@ -18,6 +18,7 @@ from wmo_core import (
     BudgetError,
     CandidateError,
     ChatReply,
+    ChatRequest,
     Context,
     InfrastructureError,
     Ledger,
@@ -121,6 +122,11 @@ def test_waits_grow_vary_and_honour_retry_after(monkeypatch, capfd):
     assert metered({"a:1": ScriptedProvider(*lines)}, backoff=1)[0].model("a:1").ask("Hi") == "Yes."
     assert [int(wait) for wait in waits] == [1, 2, 4, 90] and len({w % 1 for w in waits}) == 4
     assert capfd.readouterr() == ("", "")
+
+
+def test_time_lost_to_the_endpoint_is_reported_apart():
+    provider = ScriptedProvider(InfrastructureError("busy", retry_after=0.05), "Yes.")
+    assert metered({"a:1": provider})[0].model("a:1").chat(ChatRequest(messages=[])).waited >= 0.05
 
 
 def test_a_model_that_is_down_gets_fewer_attempts_until_it_answers():

@@ -47,16 +47,17 @@ class Line:
     def chat(self, request: ChatRequest, role: str, fallback_for: str | None = None) -> ChatReply:
         self._account.require_price(self.spec)
         blank = Receipt(model=self.spec, role=role, fallback_for=fallback_for)
+        asked = time.monotonic()
         with self._throttle:
             replies = self._replies
             try:
-                return self._retried(request, blank)
+                return self._retried(request, blank, asked)
             except InfrastructureError as error:
                 # Once one call has tried in vain, a thousand more need not take as long.
                 self._down = error.retry and self._replies == replies
                 raise
 
-    def _retried(self, request: ChatRequest, blank: Receipt) -> ChatReply:
+    def _retried(self, request: ChatRequest, blank: Receipt, asked: float) -> ChatReply:
         limits = self._limits
         deadline = time.monotonic() + (request.timeout or float("inf"))
         for turn in stamina.retry_context(
@@ -72,7 +73,7 @@ class Line:
                 if turn.num > 1:
                     self._throttle.queue_again()
                 try:
-                    reply = self._reserved(request, blank)
+                    reply = self._reserved(request, blank, asked)
                 except InfrastructureError as error:
                     if error.retry_after is not None:
                         self._throttle.refused()
@@ -84,7 +85,7 @@ class Line:
         self._replies, self._down = self._replies + 1, False
         return reply
 
-    def _reserved(self, request: ChatRequest, blank: Receipt) -> ChatReply:
+    def _reserved(self, request: ChatRequest, blank: Receipt, asked: float) -> ChatReply:
         budget = self._account.budget
         reserved, cost = budget.reserve(request, self._ceiling), 0.0
         timeout = min(request.timeout or self._limits.timeout, self._limits.timeout)
@@ -109,7 +110,7 @@ class Line:
             budget.settle(reserved, cost)
         if reply.finish == "length" and reserved.max_tokens < request.max_tokens:
             raise budget.exhausted()  # we cut it short, so it is no result
-        return reply
+        return reply.model_copy(update={"waited": started - asked})
 
 
 def _unless_ours(hook: instrumentation.RetryHook) -> instrumentation.RetryHook:

@@ -104,7 +104,7 @@ class Replay:
             raise RESULTS[name](message)
         used = dict(entry.reply.usage or Usage())
         self._account.record(Receipt(model=spec, role=role, usd=0.0, replayed=True, **used))
-        return entry.reply
+        return entry.reply.model_copy(update={"waited": 0.0})
 
     def _take(self, spec: str, fingerprint: str) -> Entry:
         """Each repeat of a request gets a reply of its own: its candidate's, where there is one."""
