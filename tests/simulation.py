@@ -1,0 +1,193 @@
+"""Simulated benchmarks for the real search loop and the real ledger. Only git is left out.
+
+A candidate's file `edits` holds a line for each edit: its number and its true effect.
+"""
+
+import hashlib
+import math
+from argparse import Namespace
+from dataclasses import dataclass, field
+from random import Random
+
+import wmo_ledger
+import wmo_search
+from wmo_core import (
+    Candidate,
+    Component,
+    Context,
+    Ledger,
+    Outcome,
+    Proposal,
+    RunSummary,
+    Search,
+    Subject,
+    Task,
+    hookimpl,
+)
+from wmo_core.registry import Registry
+
+
+def effect(candidate):
+    return sum(float(line.split()[1]) for line in candidate.files["edits"].splitlines())
+
+
+class PassFail:
+    """Tasks of mixed difficulty. In groups, a candidate's luck on a group holds for all of it."""
+
+    metric = "max"
+
+    def __init__(self, seed, count=60, group=1, chances=(0.05, 0.3, 0.5, 0.7, 0.95)):
+        self.rng, self.seed, self.group = Random(seed), seed, group
+        self.tasks = [
+            Task(task_id=f"task-{n}", instruction=f"do {n}", group=f"{seed}-{n // group}")
+            for n in range(count)
+        ]
+        self.chances = {task.group: self.rng.choice(chances) for task in self.tasks}
+
+    def play(self, candidate, task):
+        rng = self.rng if self.group == 1 else Random(f"{candidate.id} {task.group}")
+        passed = rng.random() < self.chances[task.group] + effect(candidate)
+        return Outcome(task_id=task.task_id, score=float(passed))
+
+
+class Suite:
+    """A command benchmark of 30 tasks, each passed half the time by the baseline."""
+
+    metric, tasks = "max", []
+
+    def __init__(self, seed):
+        self.rng, self.seed = Random(seed), seed
+
+    def play(self, candidate, task):
+        chance = 0.5 + effect(candidate)
+        parts = [Outcome(task_id=f"t{n}", score=self.rng.random() < chance) for n in range(30)]
+        return Outcome(task_id=task.task_id, score=sum(p.score for p in parts) / 30, parts=parts)
+
+
+class Timing:
+    """A time with a heavy tail, on a machine that drifts and favours every other run."""
+
+    metric, tasks = "min", []
+
+    def __init__(self, seed):
+        self.rng, self.seed, self.drift, self.runs = Random(seed), seed, 0, 0
+
+    def play(self, candidate, task):
+        self.runs += 1
+        self.drift += self.rng.gauss(-0.005, 0.02)
+        noise = 0.05 * self.rng.paretovariate(1.5) + 0.03 * (self.runs % 2)
+        seconds = math.exp(self.drift) * (1 - effect(candidate) + noise)
+        return Outcome(task_id=task.task_id, score=seconds)
+
+
+class MemoryCandidates:
+    def __init__(self):
+        self.all = {}
+
+    def commit(self, parent, changes, message):
+        files = {**(parent.files if parent else {}), **changes}
+        files = {path: text for path, text in files.items() if text is not None}
+        name = hashlib.sha256(repr((files, message)).encode()).hexdigest()[:12]
+        return self.all.setdefault(name, Candidate(name, files))
+
+    def get(self, revision, repository=None):
+        return self.all[revision]
+
+    def tree(self, candidate):
+        return repr(sorted(candidate.files.items()))
+
+    def changed(self, old, new):
+        return [
+            path for path in {*old.files, *new.files} if old.files.get(path) != new.files.get(path)
+        ]
+
+    def diff(self, old, new):
+        return " ".join(self.changed(old, new))
+
+    def __getattr__(self, name):
+        """The search needs no other method of the protocol."""
+        if name.startswith("_") or name == "Options":
+            raise AttributeError(name)
+        return lambda *args, **kwargs: None
+
+
+def edits(*effects):
+    """A proposer whose edits have these true effects, in this order."""
+
+    def propose(parent, evidence):
+        if (number := len(evidence.earlier)) <= len(effects):
+            line = f"{number} {effects[number - 1]}\n"
+            return Proposal(f"edit {number}", {"edits": parent.files["edits"] + line})
+        return None
+
+    return propose
+
+
+@dataclass
+class Lab:
+    """A root with the search and the ledger, and stand-ins for the rest."""
+
+    root: object
+    world: object
+    proposers: dict
+    plugins: list = field(default_factory=list)
+
+    def __post_init__(self):
+        self.store, self.played, self.said = MemoryCandidates(), [], []
+        self.baseline = self.store.commit(None, {"edits": "", "rules": "fixed"}, "")
+
+    def run(self, candidate, tasks):
+        for task in tasks:
+            if outcome := self.world.play(candidate, task):
+                self.played.append((candidate.id, task.task_id))
+                yield outcome
+
+    def context(self):
+        globals().update(
+            STORE=self.store, LAB=self, **{f"P_{n}": p for n, p in self.proposers.items()}
+        )
+        registry = Registry()
+        for number, plugin in enumerate([wmo_search, wmo_ledger, self, *self.plugins]):
+            registry.add(str(number), plugin)
+        context = Context(self.root, registry=registry)
+        context.say = lambda text, passing=False: passing or self.said.append(text)
+        return context
+
+    @hookimpl
+    def wmo_services(self):
+        return [Component("candidates", "simulation:STORE")]
+
+    @hookimpl
+    def wmo_benchmarks(self):
+        return [Component("simulated", "simulation:LAB")]
+
+    @hookimpl
+    def wmo_proposers(self):
+        return [Component(name, f"simulation:P_{name}") for name in self.proposers]
+
+    def subject(self, **more):
+        known = {"tasks": self.world.tasks, "metric": self.world.metric, **more}
+        return Subject(kind="prompt", baseline=self.baseline.id, benchmark="simulated", **known)
+
+    def optimize(self, subject=None, **options):
+        options = {"proposer": list(self.proposers), "rng_seed": self.world.seed, **options}
+        search = self.context().service(Search)
+        return self._summary(search.optimize(subject or self.subject(), Namespace(**options)))
+
+    def prove(self, changes, subject=None, **options):
+        challenger = self.store.commit(self.baseline, changes, "by hand")
+        search, args = (
+            self.context().service(Search),
+            Namespace(rng_seed=self.world.seed, **options),
+        )
+        return self._summary(search.prove(subject or self.subject(), challenger, "better", args))
+
+    def resume(self, **options):
+        return self._summary(self.context().service(Search).resume("latest", Namespace(**options)))
+
+    def outcomes(self, run):
+        return self.context().service(Ledger).outcomes(run.run)
+
+    def _summary(self, report):
+        self.exit_status = report.exit_status
+        return RunSummary(**report.data)
