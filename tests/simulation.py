@@ -54,13 +54,14 @@ class Suite:
     """A command benchmark of 30 tasks, each passed half the time by the baseline."""
 
     metric, tasks = "max", []
+    results = [[Outcome(task_id=f"t{n}", score=score) for score in (0, 1)] for n in range(30)]
 
     def __init__(self, seed):
         self.rng, self.seed = Random(seed), seed
 
     def play(self, candidate, task):
         chance = 0.5 + effect(candidate)
-        parts = [Outcome(task_id=f"t{n}", score=self.rng.random() < chance) for n in range(30)]
+        parts = [results[self.rng.random() < chance] for results in self.results]
         return Outcome(task_id=task.task_id, score=sum(p.score for p in parts) / 30, parts=parts)
 
 

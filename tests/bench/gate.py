@@ -95,11 +95,11 @@ def episodes_until_dropped(seed):
 
 def groups_for(gain, flips):
     """Test groups at which 80% of proofs succeed, if `flips` of the groups change by luck alone."""
-    rng, bar, size = Random(0), 1 / statistics.share(0.05, 0), 6
+    rng, alpha, size = Random(0), statistics.share(0.05, 0), 5
     weights = [gain + flips / 2, flips / 2, 1 - gain - flips]
     while True:
         draws = (rng.choices([1, -1, 0], weights, k=size) for _ in range(RUNS))
-        if fmean(statistics.wealth(draw) >= bar for draw in draws) >= 0.8:
+        if fmean(statistics.above(draw, 0, alpha, complete=True) for draw in draws) >= 0.8:
             return size
         size += max(1, size // 20)
 
@@ -117,7 +117,7 @@ def main():
         episodes = median(pool.map(episodes_until_dropped, range(RUNS), chunksize=20))
     print(f"\nA loss of 0.30 is dropped after {episodes:g} paired episodes, in the median.\n")
     print("| True gain | No luck | 10% flip by luck | 30% flip by luck |\n|---|---|---|---|")
-    for gain in (0.5, 0.3, 0.2, 0.1, 0.05):
+    for gain in (0.5, 0.3, 0.2, 0.1):
         print(f"| {gain} | {' | '.join(f'{groups_for(gain, f):,}' for f in (0, 0.1, 0.3))} |")
 
 

@@ -172,7 +172,7 @@ class RunSummary(BaseModel):
     rollouts: int = 0
     unknown_episodes: int = 0
     errors: int = 0
-    bill: Bill = Bill()
+    bill: Bill = Field(default_factory=Bill)
     saved_as: str | None = None
     seconds: float = 0
     started: datetime = Field(default_factory=lambda: datetime.now(UTC))

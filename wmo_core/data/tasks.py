@@ -97,7 +97,7 @@ class Outcome(BaseModel):
     owner: Literal["candidate", "infrastructure"] | None = None
     retry: bool = False
     episode: Episode | None = None
-    bill: Bill = Bill()
+    bill: Bill = Field(default_factory=Bill)
     parts: list[Outcome] = []
     metric: Literal["max", "min"] | None = None
 

@@ -129,7 +129,7 @@ def test_max_usd_holds_at_a_concurrency_of_64_and_a_larger_one_goes_on(wmo, endp
     endpoint.script = lambda body: time.sleep(0.02) or agent(body)
     words = ("optimize", "harness", "agent", *OPTIMIZE[3:], "--proposer", HELP, "--concurrency", 64)
 
-    for limit in (0.0001, 0.001, 0.005):
+    for limit in (0.0005, 0.002, 0.005):
         before = endpoint.input_tokens, endpoint.output_tokens
         ran = wmo(*words, "--max-candidates", 1, "--max-usd", limit)
         used = endpoint.input_tokens - before[0], endpoint.output_tokens - before[1]

@@ -48,6 +48,11 @@ class Options(BaseModel, allow_inf_nan=False):
     )
     allow_unsandboxed: bool = Field(False, description="run a model's code even with no sandbox")
 
+    @property
+    def tolerance(self) -> float:
+        """How much score a champion may lose."""
+        return self.margin if self.objective == "cost" else 0.0
+
 
 class Plan(BaseModel):
     """`challenger` is set where there is no search; its benchmark also gets `challenger_options`.

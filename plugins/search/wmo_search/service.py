@@ -29,7 +29,6 @@ from wmo_core import (
 )
 from wmo_search import flags, splits, statistics, telling
 from wmo_search.estimate import estimate
-from wmo_search.gates.tasks import groups_needed
 from wmo_search.loop import Loop
 from wmo_search.plan import FORMAT, Options, Plan
 from wmo_search.run import Run
@@ -65,7 +64,7 @@ class SearchService:
                 for task in holdout
             ]
             plan.subject = subject.model_copy(update={"tasks": [*subject.tasks, *holdout]})
-            needed = groups_needed(options, statistics.share(options.alpha, 0))
+            needed = statistics.groups_needed(statistics.share(options.alpha, 0), options.tolerance)
             plan.split = splits.split(subject.tasks, needed, holdout)
             if not plan.split.train:
                 raise UsageError("every task is also held out. Give the search tasks of its own.")

@@ -1,43 +1,88 @@
-"""Paired tests that stay valid however often they are looked at. See docs/statistics.md.
-
-A gambler starts with 1 and bets on each difference being above some level. If on average it is
-not, the chance that the wealth ever reaches 1/alpha is at most alpha (Ville's inequality).
-"""
+"""Paired tests that stay valid however often they are looked at. See docs/statistics.md."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import count
 from statistics import fmean
 
 BETS = (0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
-FIRST_SHARE = 0.8
+FIRST_SHARE = 0.8  # of a run's error rate, for its first proof
+FINAL_SHARE = 0.8  # of a proof's error rate, for the moment when its data is complete
 
 
 def wealth(differences: Iterable[float], level: float = 0.0) -> float:
-    """The evidence that the mean of differences from -1 to 1 is above `level`."""
+    """The evidence so far that the mean of differences from -1 to 1 is above `level`.
+
+    A gambler starts with 1 and bets on each difference. If the mean is not above the level, the
+    chance that the wealth ever reaches 1/alpha is at most alpha (Ville's inequality).
+    """
     returns = Counter((difference - level) / (1 + level) for difference in differences)
     logs = [sum(n * _log(1 + bet * gain) for gain, n in returns.items()) for bet in BETS]
     return fmean(math.exp(min(log, 700)) for log in logs)
 
 
+def p_value(differences: Sequence[float], level: float = 0.0) -> float:
+    """Gaffke's test of the same claim on complete data. On wins and losses it is the sign test.
+
+    It adds the worst possible difference, gives each an exponential weight, and asks how often
+    the weighted mean is at most the level. That is a race of two chains of exponential waits,
+    the gains against the losses, and `first[j]` is the chance that the gains end first.
+    """
+    gains = [difference - level for difference in differences if difference > level]
+    losses = [level - difference for difference in (*differences, -1) if difference < level]
+    first = [1.0] * len(losses)
+    for gain in gains:
+        chance = 0.0
+        for j, loss in enumerate(losses):
+            first[j] = chance = (loss * first[j] + gain * chance) / (loss + gain)
+    return first[-1]
+
+
+def above(differences: Sequence[float], level: float, alpha: float, *, complete: bool) -> bool:
+    """Whether the mean is proven above `level`. Asking after every difference is safe."""
+    if wealth(differences, level) >= 1 / (alpha * (1 - FINAL_SHARE)):
+        return True
+    return complete and p_value(differences, level) <= alpha * FINAL_SHARE
+
+
+def mean_interval(
+    differences: Sequence[float], alpha: float, *, complete: bool
+) -> tuple[float, float]:
+    """The means that the test cannot rule out."""
+
+    def lowest(values: Sequence[float]) -> float:
+        low, high = -1.0, 1.0
+        for _ in range(12):
+            middle = (low + high) / 2
+            ruled_out = above(values, middle, alpha, complete=complete)
+            low, high = (middle, high) if ruled_out else (low, middle)
+        return low
+
+    return lowest(differences), -lowest([-difference for difference in differences])
+
+
+def groups_needed(alpha: float, margin: float = 0.0) -> int:
+    """The fewest groups that can prove a gain, by all being won, or no loss, by all being tied."""
+    return math.ceil(
+        math.log(alpha * FINAL_SHARE) / math.log(max(0.5, 1 - margin) if margin else 0.5)
+    )
+
+
 def signs(differences: Iterable[float]) -> list[int]:
     """Wins, ties and losses as 1, 0 and -1. A rounding error is a tie."""
-    return [
-        0 if abs(difference) < 1e-12 else 1 if difference > 0 else -1 for difference in differences
-    ]
-
-
-def mean_interval(differences: Sequence[float], alpha: float) -> tuple[float, float]:
-    """The means that the test cannot rule out."""
-    return _lowest_mean(differences, alpha), -_lowest_mean([-d for d in differences], alpha)
+    return [0 if abs(value) < 1e-15 else 1 if value > 0 else -1 for value in differences]
 
 
 def median_interval(differences: Sequence[float], alpha: float) -> tuple[float, float] | None:
-    """The medians that the test on signs cannot rule out. Too few differences bound nothing."""
+    """The medians that betting on signs cannot rule out. Too few differences bound nothing."""
     ranked, size = sorted(differences), len(differences)
     spared = [n for n in range(size // 2) if wealth([1] * (size - n) + [-1] * n) >= 1 / alpha]
     return (ranked[max(spared)], ranked[-1 - max(spared)]) if spared else None
+
+
+def pairs_needed(alpha: float) -> int:
+    """The fewest pairs of runs that can prove a gain, by all being won."""
+    return next(n for n in range(1, 99) if wealth([1] * n) >= 1 / alpha)
 
 
 def score_interval(score: float, units: int) -> tuple[float, float]:
@@ -48,23 +93,9 @@ def score_interval(score: float, units: int) -> tuple[float, float]:
     return max(0.0, middle - half), min(1.0, middle + half)
 
 
-def units_needed(alpha: float, difference: float = 1.0, level: float = 0.0) -> int:
-    """The fewest units that can prove anything, if every one of them shows this difference."""
-    gain = (difference - level) / (1 + level)
-    return next(n for n in count(1) if fmean((1 + bet * gain) ** n for bet in BETS) >= 1 / alpha)
-
-
 def share(alpha: float, earlier_proofs: int) -> float:
     """A proof's part of the run's error rate. The parts never add up to more than `alpha`."""
     return alpha * ((1 - FIRST_SHARE) * 0.5**earlier_proofs if earlier_proofs else FIRST_SHARE)
-
-
-def _lowest_mean(differences: Sequence[float], alpha: float) -> float:
-    low, high = -1.0, 1.0
-    for _ in range(20):
-        middle = (low + high) / 2
-        low, high = (middle, high) if wealth(differences, middle) >= 1 / alpha else (low, middle)
-    return low
 
 
 def _log(value: float) -> float:

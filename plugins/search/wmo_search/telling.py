@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from wmo_core import Proof, Report, RunSummary, Standing, table
 from wmo_search import statistics
 from wmo_search.gates import Trial
-from wmo_search.gates.tasks import groups_needed
 from wmo_search.run import Run, headline
 
 
@@ -47,12 +46,12 @@ def too_few(run: Run) -> str:
     searching, options = run.plan.challenger is None, run.options
     alpha = statistics.share(options.alpha, 0) if searching else options.alpha
     if not run.subject.tasks:
-        needed = statistics.units_needed(alpha)
+        needed = statistics.pairs_needed(alpha)
         enough = options.deterministic or options.max_pairs >= needed
         return (
             "" if enough else f"a proof needs at least {needed} pairs of runs. Raise --max-pairs."
         )
-    needed, split = groups_needed(options, alpha), run.plan.split
+    needed, split = statistics.groups_needed(alpha, options.tolerance), run.plan.split
     if len(split.test) >= needed:
         return ""
     have = len({group[0] for group in split.train + split.validation + split.test})

@@ -9,24 +9,14 @@ from wmo_search.frontier import Node
 from wmo_search.gates import Fate, Trial
 from wmo_search.gates.pairs import Pair, costs, saving, score
 from wmo_search.measure import Job, Measure
-from wmo_search.plan import Options
 from wmo_search.run import Run
 from wmo_search.splits import spread
-from wmo_search.statistics import signs, wealth
+from wmo_search.statistics import above, signs, wealth
 
 BATCH = 8
 STUDY_BATCH, STUDY_BATCHES = 12, 4
 CLEAR_LOSS = 3  # the wealth of a bet against a racing candidate at which it is dropped
 ENOUGH_GROUPS = 30  # a proof plays at least these, if it has them, for a useful interval
-
-
-def groups_needed(options: Options, alpha: float) -> int:
-    """With fewer test groups than this, even the best candidate could not be proven."""
-    if options.objective == "cost":
-        return max(
-            statistics.units_needed(alpha, 0, -options.margin), statistics.units_needed(alpha)
-        )
-    return statistics.units_needed(alpha)
 
 
 class TaskGate:
@@ -36,7 +26,7 @@ class TaskGate:
         self._train = run.tasks(spread(split.train))
         self._validation = run.tasks(spread(split.validation))[: run.options.screen_tasks]
         self._test = [run.tasks(group) for group in split.test]
-        self._margin = run.options.margin if run.options.objective == "cost" else 0.0
+        self._margin = run.options.tolerance
         self.reserve = 2 * run.options.k * sum(map(len, self._test))
 
     def study(self, parent: str) -> list[Outcome]:
@@ -102,7 +92,7 @@ class TaskGate:
 
     def prove(self, challenger: str, opponent: str, alpha: float) -> Trial | None:
         searching = self._run.plan.challenger is None
-        if searching and len(self._test) < groups_needed(self._options, alpha):
+        if searching and len(self._test) < statistics.groups_needed(alpha, self._margin):
             return None
         units: list[list[Pair]] = []
         for groups in self._test_batches():
@@ -115,26 +105,27 @@ class TaskGate:
                 raise
             self._require_a_score(self._measure.everything(opponent, "test"))
             units += [self._pairs(challenger, opponent, "test", group) for group in groups]
-            hopeless = searching and not self._within_reach(units, alpha)
+            hopeless = searching and self._hopeless(units)
             decided = self._holds(units, alpha) or self._worse(units, alpha)
             if len(units) >= ENOUGH_GROUPS and (decided or hopeless):
                 break
         return self._trial(challenger, opponent, units, alpha)
 
     def _holds(self, units: Sequence[Sequence[Pair]], alpha: float) -> bool:
-        if wealth(_differences(units), -self._margin) < 1 / alpha:
+        complete = len(units) == len(self._test)
+        if not above(_differences(units), -self._margin, alpha, complete=complete):
             return False
         if not self._margin:
             return True
         cheaper = signs(theirs - own for theirs, own in costs(units))
-        return wealth(cheaper) >= 1 / alpha and saving(units) > 0
+        return above(cheaper, 0, alpha, complete=complete) and saving(units) > 0
 
     def _worse(self, units: Sequence[Sequence[Pair]], alpha: float) -> bool:
-        return wealth([-d for d in _differences(units)], self._margin) >= 1 / alpha
+        losses = [-difference for difference in _differences(units)]
+        return above(losses, self._margin, alpha, complete=len(units) == len(self._test))
 
-    def _within_reach(self, units: Sequence[Sequence[Pair]], alpha: float) -> bool:
-        all_won = [1.0] * (len(self._test) - len(units))
-        return wealth(_differences(units) + all_won, -self._margin) >= 1 / alpha
+    def _hopeless(self, units: Sequence[Sequence[Pair]]) -> bool:
+        return 2 * len(units) >= len(self._test) and fmean(_differences(units)) <= -self._margin
 
     def _trial(
         self, challenger: str, opponent: str, units: Sequence[Sequence[Pair]], alpha: float
@@ -154,7 +145,9 @@ class TaskGate:
             regression=self._worse(units, alpha),
             claim=f"{claim} on new tasks like these",
             gain=fmean(differences),
-            interval=statistics.mean_interval(differences, alpha),
+            interval=statistics.mean_interval(
+                differences, alpha, complete=len(units) == len(self._test)
+            ),
             alpha=self._options.alpha,
             units=len(units),
             wins=results.count(1),
