@@ -49,7 +49,8 @@ class Context:
     def create(self, protocol: type[T], spec: str, /, **flags: Any) -> T:
         """Build the component `NAME[:ARG]`, `module:attr` or `file.py:attr` of a protocol's kind.
 
-        `flags` beat the component's options from the environment and from `wmo.toml`.
+        `module.attr` works too. `flags` beat the component's options from the environment and
+        from `wmo.toml`.
         """
         kind = protocol.__name__.lower()
         name, _, arg = spec.partition(":")
@@ -59,6 +60,9 @@ class Context:
         in_file = name.endswith(".py") or (len(name) == 1 and ".py:" in arg)  # or after a drive
         if not registered and (in_file or (arg.isidentifier() and _is_module(name))):
             return self._build(protocol, kind, Component(spec.rpartition(":")[2], spec), "", flags)
+        module, _, attribute = spec.rpartition(".")
+        if not registered and attribute.isidentifier() and targets.importable(module or "?"):
+            return self.create(protocol, f"{module}:{attribute}", **flags)
         return self._build(protocol, kind, self.registry.find(kind, name), arg, flags)
 
     def every(self, protocol: type[T]) -> dict[str, T]:

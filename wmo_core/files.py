@@ -1,15 +1,27 @@
-"""Read text as people save it, and write files whole or not at all."""
+"""Match paths, read text as people save it, and write files whole or not at all."""
 
 import codecs
 import os
-from collections.abc import Iterator
+import posixpath
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TextIO
 
 from wmo_core.errors import UsageError
 
-__all__ = ["encoding_of", "read_text", "write_whole"]
+__all__ = ["covers", "encoding_of", "read_text", "write_whole"]
+
+
+def covers(patterns: Iterable[str], path: str) -> bool:
+    """Whether a path is one of these files, is in one of these folders, or matches a glob."""
+    for pattern in map(posixpath.normpath, patterns):
+        inside = pattern in (".", path) or path.startswith(f"{pattern}/")
+        globs = {pattern, f"{pattern}/*", pattern.replace("**/", "")}
+        if inside or any(fnmatchcase(path, glob) for glob in globs):
+            return True
+    return False
 
 
 def encoding_of(head: bytes) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from wmo_core.data.chat import Json, Message, ToolCall, ToolSpec
 
@@ -73,7 +73,7 @@ class StepAttribution(BaseModel):
 class Step(BaseModel):
     action: Action
     observation: Observation
-    state_before: EnvState = EnvState()
+    state_before: EnvState = Field(default_factory=EnvState)
     task: str | None = None
     raw_span_ids: list[str] = []
     attribution: StepAttribution | None = None
@@ -103,7 +103,7 @@ class Session(BaseModel):
 
     id: str
     task: str | None = None
-    state: EnvState = EnvState()
+    state: EnvState = Field(default_factory=EnvState)
     history: list[Step] = []
     enrich: bool = True
 

@@ -2,10 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from wmo_core import CandidateError, Candidates, Context, Report, Search, UsageError
+from wmo_core import CandidateError, Candidates, Context, Report, Search, UsageError, covers
 from wmo_repo.options import add_flags
 from wmo_repo.project import Project
-from wmo_repo.protection import covers
 
 
 class OptimizeRepo:

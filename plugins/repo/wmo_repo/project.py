@@ -5,11 +5,11 @@ from argparse import Namespace
 from dataclasses import dataclass
 from pathlib import Path
 
-from wmo_core import Benchmark, Candidate, Candidates, Context, Subject, UsageError, suggest
+from wmo_core import Benchmark, Candidate, Candidates, Context, Subject, UsageError, covers, suggest
 from wmo_repo import options as settings
 from wmo_repo.benchmark import CommandBenchmark
 from wmo_repo.options import Options
-from wmo_repo.protection import Protection, covers
+from wmo_repo.protection import Protection
 from wmo_repo.repository import Repository, some
 
 

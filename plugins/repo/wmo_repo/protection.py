@@ -3,10 +3,10 @@
 import posixpath
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Iterator, Mapping
 from glob import escape
 
+from wmo_core import covers
 from wmo_repo.options import Options
 from wmo_repo.reach import Reach, from_root
 
@@ -26,15 +26,6 @@ _SCORES = re.compile(r"""["']score\\?["']|\bscore:""")
 _IMPORT = re.compile(r"^.*\b(?:import|require|source|include)\b.*", re.MULTILINE)
 _PYTEST_SETTINGS = "pytest.ini .pytest.ini pytest.toml pyproject.toml tox.ini setup.cfg"
 _IMPORTED_UNASKED = re.compile(r"(site|user)customize|_?pytest|evo_agent|wmo_bench")
-
-
-def covers(patterns: Iterable[str], path: str) -> bool:
-    """Whether a path is one of these files, lies in one of these folders, or fits a glob."""
-    return any(
-        pattern in (".", path) or path.startswith(f"{pattern}/") or fnmatchcase(path, glob)
-        for pattern in patterns
-        for glob in (pattern, f"{pattern}/*", pattern.replace("**/", ""))
-    )
 
 
 class Protection:

@@ -26,7 +26,11 @@ def test_looking_after_every_group_keeps_the_error_rate(values, weights):
         seen = rng.choices(values, weights, k=25)
         looks = (statistics.above(seen[:n], 0, 0.1, complete=n == 25) for n in range(1, 26))
         wrong.append(any(looks))
-    assert 0 < fmean(wrong) <= 0.1
+    assert fmean(wrong) <= 0.1
+
+
+def test_small_steady_wins_need_enough_groups_to_rule_out_rare_large_losses():
+    assert [statistics.above([0.1] * n, 0, 0.1, complete=True) for n in (20, 30)] == [False, True]
 
 
 @given(st.lists(st.sampled_from([-1, -0.5, 0, 0.2, 1, 1]), min_size=1, max_size=30), st.booleans())

@@ -9,11 +9,10 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from wmo_core import Candidate, CandidateRecord, Evidence, Json, Outcome, Task
+from wmo_core import Candidate, CandidateRecord, Evidence, Json, Outcome, Task, covers
 from wmo_search.gates import Gate
 from wmo_search.run import PROOF_MARK, Run, headline
 from wmo_search.splits import spread
-from wmo_search.vetting import covers
 
 FORMAT = 1
 FILE_CHARACTERS, SOURCE_FILES, FAILURES = 100_000, 200, 50

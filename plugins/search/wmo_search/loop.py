@@ -29,7 +29,7 @@ class Loop:
 
     def go(self) -> None:
         run = self.run
-        if not run.plan.proving and (finalist := self.search()):
+        if not (run.plan.proving or run.plan.challenger) and (finalist := self.search()):
             run.plan.finalists.append(finalist.id)
             run.plan.proving = True
             run.save(plan=True)

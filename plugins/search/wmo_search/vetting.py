@@ -3,11 +3,10 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
-from wmo_core import CandidateError, Subject, Task
+from wmo_core import CandidateError, Subject, Task, covers
 
 _CODE = re.compile(r"[\w@#][\w@#.-]*\w")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -15,16 +14,6 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 class LeakError(CandidateError):
     """A proposal holds held-out data. Its source must not reach a proposer."""
-
-
-def covers(patterns: Iterable[str], path: str) -> bool:
-    """Whether a path is one of these files, is in one of these folders, or matches a glob."""
-    for pattern in map(posixpath.normpath, patterns):
-        inside = pattern in (".", path) or path.startswith(f"{pattern}/")
-        globs = {pattern, f"{pattern}/*", pattern.replace("**/", "")}
-        if inside or any(fnmatchcase(path, glob) for glob in globs):
-            return True
-    return False
 
 
 def check_paths(subject: Subject, paths: Iterable[str]) -> None:

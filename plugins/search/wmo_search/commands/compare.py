@@ -76,6 +76,7 @@ class Compare:
         old, new = store.get(args.a, top), store.get(args.b, top)
         metric = args.metric or saved.get("metric", "max")
         options = {"command": args.benchmark, "gates": args.gate, "metric": metric}
+        options["folder"] = "/".join(here.relative_to(top).parts)
         subject = Subject(
             kind="repo",
             baseline=old.id,

@@ -82,7 +82,7 @@ class TaskGate:
     def standing(self) -> tuple[Standing, str]:
         name, split = self._run.baseline, self._run.plan.split
         for stage, groups in (("validation", split.validation), ("train", split.train)):
-            if scores := self._scores(name, stage):
+            if (scores := self._scores(name, stage)) and self._baseline_works():
                 units = [[scores.get(task) for task in group] for group in groups]
                 return _standing(name, units), f"{len(scores)} {stage} tasks"
         return Standing(id=name), ""
@@ -187,9 +187,11 @@ class TaskGate:
         return {task: value for task, value in scores.items() if value is not None}
 
     def _require_a_score(self, outcomes: Sequence[Outcome]) -> None:
-        known = self._measure.everything(self._run.baseline)
-        if outcomes and all(outcome.error for outcome in known):
+        if not self._baseline_works():
             raise WmoError(f"no episode of the baseline got a score: {outcomes[0].error}")
+
+    def _baseline_works(self) -> bool:
+        return any(o.score is not None for o in self._measure.everything(self._run.baseline))
 
 
 def _differences(units: Sequence[Sequence[Pair]]) -> list[float]:
