@@ -13,6 +13,7 @@ MAX_DEPTH = 128
 # lower that to our limit at no cost, and leave room for the levels that a trace adds.
 _PADDING = 201 - MAX_DEPTH
 _OPENING = re.compile(r'\s*(\{\s*"|\[\s*(\{\s*"|\[|"))')
+_PYTHON_OPENING = re.compile(r"\[?\{'")
 _CUT_MARK = re.compile(r"(\.\.\.|…)?\s*[\[(<][^\[(<\n]{0,30}truncated[^\n]{0,40}[\])>]\.*$", re.I)
 _ELLIPSIS = re.compile(r"(\.\.\.|…)\s*$")
 
@@ -97,4 +98,6 @@ def is_cut(text: str) -> bool:
     balanced = text.count("{") == text.count("}") and text.count("[") == text.count("]")
     if balanced and tail.endswith(("}", "]")):
         return False  # spares parsing most results
+    if _PYTHON_OPENING.match(text):
+        return not balanced and structure(text) is text
     return salvaged(text) is not None

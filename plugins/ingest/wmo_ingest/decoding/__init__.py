@@ -29,7 +29,7 @@ class ShapeDecoder:
         inner = structure(output)
         if isinstance(inner, dict):
             match decode_messages(inner, "user"):
-                case [ToolResult() as logged]:
+                case [ToolResult() as logged] if logged.tool_call_id:
                     logged.tool_call_id = id or logged.tool_call_id
                     logged.is_error = logged.is_error or bool(is_error)
                     return logged

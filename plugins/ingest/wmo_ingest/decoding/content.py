@@ -14,6 +14,10 @@ _MEDIA = {
     **dict.fromkeys(("file", "input_file", "document", "blob", "uri", "video"), "file"),
 }
 _PAYLOADS = {"data", "source", "image_url", "file_id", "file_data", "mimeType", "mime_type"}
+_BLOCK_KEYS = {
+    *("type", "text", "content", "json", "image", "audio", "detail", *_PAYLOADS),
+    *("annotations", "citations", "cache_control", "_meta", "id", "index", "textSignature"),
+}
 _ENVELOPE = {"content", "isError", "is_error", "structuredContent", "_meta", "meta"}
 _OUTPUT_TYPES = ("text", "json", "content", "error-text", "error-json")
 
@@ -36,16 +40,24 @@ def block_text(block: Any) -> str | None:
     return None
 
 
+def _bare_text(block: Any) -> str | None:
+    """The same, but a tool's own record may look like a block, and must keep its other fields."""
+    if not isinstance(block, dict) or isinstance(block.get("source"), str):
+        return None
+    bare = all(key in _BLOCK_KEYS or value is None for key, value in block.items())
+    return block_text(block) if bare else None
+
+
 def text_of(content: Any) -> str:
     """Content blocks as their text, and a tool's own data as JSON."""
     if content is None or isinstance(content, str):
         return content or ""
     if isinstance(content, list):
-        texts = [block_text(block) for block in content]
+        texts = [_bare_text(block) for block in content]
         if any(text is not None for text in texts):
             pairs = zip(content, texts, strict=True)
             return "\n".join(filter(None, (text_of(b) if t is None else t for b, t in pairs)))
-    elif isinstance(content, dict) and "type" in content and (text := block_text(content)):
+    elif isinstance(content, dict) and "type" in content and (text := _bare_text(content)):
         return text
     return dumps(content)
 

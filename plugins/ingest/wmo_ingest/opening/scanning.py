@@ -13,6 +13,7 @@ _FIRST_LINE = 1 << 24
 _GAP = re.compile(r"[\s,\ufeff\x00\x1a\x1e]*")  # with what `cat`, a crash or an old editor leaves
 _ARRAY_LINES = re.compile(r"\[[^\n]*[^\s,\[][^\S\n]*\n(?:[^\S\n]*\n)*\[")
 _THREE_LINES = re.compile(r"(?:[^\n]*+\n\s*+){2}\S")
+_INDENTED = re.compile(r"\{\n+[ \t]")
 _LOG_TAG = re.compile(r"\[(?:[A-Z]|\d+[-:/])")
 _STRAY_BYTES = {0xDC00 + b: bytes([b]).decode("cp1252", "replace") for b in range(0x80, 0x100)}
 _DECODER = json.JSONDecoder(strict=False)
@@ -62,7 +63,7 @@ class Scanner:
 
     def _line_of(self, error: ValueError) -> int:
         """The line of the fault within an indented document, and otherwise the record's own."""
-        if isinstance(error, json.JSONDecodeError) and self._text.startswith("{\n", self._at):
+        if isinstance(error, json.JSONDecodeError) and _INDENTED.match(self._text, self._at):
             start = self._at if len(error.doc) == len(self._text) else 0
             return self._line + error.doc.count("\n", start, error.pos)
         return self._line
