@@ -65,8 +65,13 @@ class Verdict(BaseModel):
     @classmethod
     def of(cls, judge: Judge, task: Task, episode: Episode) -> Verdict:
         """The judge's verdict. A crash or a nonsensical answer becomes "could not judge"."""
+        # The judge gets copies. This way of making them is several times faster than `deepcopy`.
+        copies = (
+            Task.model_validate(task.model_dump()),
+            Episode.model_validate(episode.model_dump()),
+        )
         try:
-            given: object = judge.judge(task.model_copy(deep=True), episode.model_copy(deep=True))
+            given: object = judge.judge(*copies)
         except (BudgetError, InfrastructureError, UsageError):
             raise
         except (Exception, SystemExit) as error:

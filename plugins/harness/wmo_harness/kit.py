@@ -94,7 +94,8 @@ class Kit:
                 return Observation(content="Submitted.")
         if call.name == "read_skill" and (self.harness.skills or call.name not in self._offered):
             return self._skill(str(call.arguments.get("name", "")))
-        return self._record(call, self._env.step(Action.of(call).model_copy(deep=True)))
+        own = Action.model_validate(Action.of(call).model_dump())  # an environment may change it
+        return self._record(call, self._env.step(own))
 
     def identified(self, call: ToolCall) -> ToolCall:
         self._ids += 1

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import cache
 from importlib.resources import files
 from typing import Literal
 
@@ -134,6 +135,7 @@ def _call(name: str, arguments: object) -> Json:
     return {"from": "agent", "tool_call": True, "text": text}
 
 
+@cache
 def _schema() -> Json:
     """Closed and with no references, as the strictest endpoints want it."""
     closed = {"type": "object", "additionalProperties": False}
