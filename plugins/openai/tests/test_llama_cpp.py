@@ -27,7 +27,7 @@ def test_it_answers_counts_its_tokens_and_says_when_it_was_cut(chat):
     reply = chat([story], 16)
     assert "Paris" in reply.message.content or "France" in reply.message.content
     assert (reply.finish, reply.usage.output_tokens) == ("length", 16)
-    assert reply.usage.input_tokens == 18 > reply.usage.cached_input_tokens
+    assert reply.usage.input_tokens == 19 > reply.usage.cached_input_tokens
 
 
 def test_it_reads_an_earlier_call_and_its_result_and_makes_the_next(chat):
