@@ -81,10 +81,11 @@ class CommandBenchmark:
             yield self.measure(candidate, task.task_id).outcome
 
     def close(self) -> None:
-        """End the runs that other threads still have under way."""
+        """End the runs that other threads still have under way, and what the backend keeps."""
         self._closed = True
         for lease in list(self._leases.values()):
             lease.release()
+        getattr(self._backend, "close", lambda: None)()
 
     def measure(self, candidate: Candidate, task_id: str) -> Measurement:
         record = self._records.setdefault(candidate.id, _Record())

@@ -3,6 +3,7 @@
 import statistics
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from wmo_core import (
@@ -53,13 +54,13 @@ class Check:
     def run(self, args: Namespace) -> Report:
         project = Project.open(self._context, args, needs_target=False)
         project.announce(self._context, project.uncommitted(self._context))
-        benchmark = command_benchmark(self._context, **project.options.model_dump())
         runs = []
-        for number in range(1, args.runs + 1):
-            self._context.say(f"Run {number} of {args.runs}", passing=True)
-            runs.append(benchmark.measure(project.head, f"run-{number}"))
-            if error := runs[-1].outcome.error:
-                raise WmoError(f"run {number} failed: {error}")
+        with closing(command_benchmark(self._context, **project.options.model_dump())) as benchmark:
+            for number in range(1, args.runs + 1):
+                self._context.say(f"Run {number} of {args.runs}", passing=True)
+                runs.append(benchmark.measure(project.head, f"run-{number}"))
+                if error := runs[-1].outcome.error:
+                    raise WmoError(f"run {number} failed: {error}")
         data = _summary(runs)
         data["gates"] = len(project.options.gates) + len(project.options.pre_gates)
         data["reads_targets"] = self._reads_targets(project, data["scores"])
@@ -74,7 +75,8 @@ class Check:
         changes = dict.fromkeys(paths, _NONSENSE)
         broken = self._context.service(Candidates).commit(project.head, changes, "Break targets")
         options = {**project.options.model_dump(), "gates": [], "pre_gates": []}
-        outcome = command_benchmark(self._context, **options).measure(broken, "run-1").outcome
+        with closing(command_benchmark(self._context, **options)) as benchmark:
+            outcome = benchmark.measure(broken, "run-1").outcome
         if outcome.score is None:
             return True if outcome.owner == "candidate" else None
         spread = max(scores) - min(scores)

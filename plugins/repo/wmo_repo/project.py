@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +26,8 @@ class Project:
         repository = Repository.around_here()
         head = context.service(Candidates).get("HEAD", repository.root)
         flags = {k: v for k, v in vars(args).items() if k in Options.model_fields and v is not None}
-        options = command_benchmark(context, **flags).options
+        with closing(command_benchmark(context, **flags)) as benchmark:
+            options = benchmark.options
         folder = Path.cwd().resolve().relative_to(repository.root).as_posix()
         paths = {
             name: [_inside(repository, path) for path in getattr(options, name)]
