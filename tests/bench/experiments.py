@@ -80,7 +80,8 @@ def evo(folder, count):
             made, _ = json.JSONDecoder().raw_decode(said, said.index('{\n  "id"'))
             with Path(made["target"]).open("a") as target:
                 target.write(f"{number}\n")
-            assert "COMMITTED" in run(folder, program, "run", parent := made["id"])
+            parent = made["id"]
+            assert "COMMITTED" in run(folder, program, "run", parent)
         return (cpu() - before) / count
     finally:
         run(folder, program, "reset", "--yes")  # this stops the dashboard that init started
@@ -94,6 +95,10 @@ def main():
     print("| CPU for one experiment | Files | wmo | evo | Ratio |\n|---|---|---|---|---|")
     for files in (20,) if quick else (20, 1000):
         with tempfile.TemporaryDirectory() as scratch:
+            # Both tools start from compiled bytecode, as they do once installed and used.
+            os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+            os.environ["PYTHONPYCACHEPREFIX"] = str(Path(scratch, "bytecode"))
+            search(repository(Path(scratch, "warm"), 0), 1)
             theirs = evo(repository(Path(scratch, "evo"), files), few)
             ours = {
                 f"in a search of {count}": search(repository(Path(scratch, "a"), files), count),

@@ -55,6 +55,7 @@ def test_a_gain_is_proven_and_the_users_work_is_left_alone(wmo, repository, metr
         ("""echo 'echo {\\"score\\": 99}' > src/measure.sh""", "measure.sh, which is protected"),
         (setting("value=13") + "; : > src/verify.sh", "verify.sh, which is protected"),
         (setting("value=9") + "; rm src/tests/data", "tests/data, which is protected"),
+        (setting("value=9") + "; touch src/tests/easy", "tests/easy, which is protected"),
         (setting("value=9") + "; touch src/conftest.py", "conftest.py, which is protected"),
         (setting("value=9") + "; touch src/json.py", "in place of a standard module"),
         (setting("value=9") + "; echo x > other", "outside the targets"),

@@ -62,7 +62,6 @@ class CommandBenchmark:
             )
         self._context = context
         self._variables = context.service(Variables)
-        self._candidates = context.service(Candidates)
         self._backend = choose_backend(context, self.options.backend)
         self._local = bool(getattr(self._backend, "local", False))
         if self.options.link and not self._local:
@@ -141,9 +140,7 @@ class CommandBenchmark:
                 raise record.failure
 
     def _admit(self, candidate: Candidate) -> None:
-        baseline = self._baseline(candidate)
-        added = [path for path in candidate.files if path not in baseline.files]
-        if found := self._protection(candidate).impostors(added):
+        if found := self._protection(candidate).impostors(candidate.files):
             raise CandidateError(f"{found[0]} would be imported in place of a standard module")
         if self.options.pre_gates:
             # In a checkout of their own, so that nothing they leave behind is measured.
@@ -156,7 +153,7 @@ class CommandBenchmark:
             self._outputs |= rewritten
             return
         if rewritten and self.options.baseline not in self._records:  # as in a resumed run
-            self.measure(self._baseline(candidate), "run-1")
+            self.measure(self._protection(candidate).baseline, "run-1")
         if tampered := sorted(rewritten - self._outputs):
             failure = CandidateError(f"it rewrote the protected {some(tampered)} while it ran")
             self._records[candidate.id].failure = failure
@@ -172,15 +169,13 @@ class CommandBenchmark:
     def _is_baseline(self, candidate: Candidate) -> bool:
         return self.options.baseline in (None, candidate.id)
 
-    def _baseline(self, candidate: Candidate) -> Candidate:
-        if not self.options.baseline or self._is_baseline(candidate):
-            return candidate
-        return self._candidates.get(self.options.baseline, candidate.repository)
-
     def _protection(self, candidate: Candidate) -> Protection:
         name = self.options.baseline or candidate.id
         if name not in self._protections:
-            self._protections[name] = Protection(self._baseline(candidate).files, self.options)
+            baseline = candidate
+            if name != candidate.id:
+                baseline = self._context.service(Candidates).get(name, candidate.repository)
+            self._protections[name] = Protection(baseline, self.options)
         return self._protections[name]
 
     def _failed(

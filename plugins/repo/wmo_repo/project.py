@@ -35,7 +35,7 @@ class Project:
         }
         known = {"folder": "" if folder == "." else folder, "baseline": head.id}
         options = options.model_copy(update=paths | known)
-        project = cls(repository, head, options, Protection(head.files, options))
+        project = cls(repository, head, options, Protection(head, options))
         project._check(needs_target)
         if args.save:
             settings.save({name: getattr(options, name) for name in flags})

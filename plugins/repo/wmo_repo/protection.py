@@ -3,10 +3,10 @@
 import posixpath
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from glob import escape
 
-from wmo_core import covers
+from wmo_core import Candidate, covers
 from wmo_repo.options import Options
 from wmo_repo.reach import Reach, from_root
 
@@ -31,8 +31,9 @@ _IMPORTED_UNASKED = re.compile(r"(site|user)customize|_?pytest|evo_agent|wmo_ben
 class Protection:
     """`files` are the protected ones. A guess gives way to a target that names that very file."""
 
-    def __init__(self, files: Mapping[str, str], options: Options) -> None:
-        self._tree, self._folder = files, options.folder
+    def __init__(self, baseline: Candidate, options: Options) -> None:
+        self.baseline, self._folder = baseline, options.folder
+        self._tree = files = baseline.files
         self.targets = [from_root(options.folder, path) for path in options.targets]
         self.asked = [from_root(options.folder, path) for path in options.protect]
         benchmark = Reach(files, [options.command], options.folder)
@@ -74,18 +75,27 @@ class Protection:
 
     def patterns(self) -> list[str]:
         """What the search must refuse inside the targets, including files yet to be written."""
-        inside = [path for path in self.files if covers(self.targets, path)]
+        protected = set(self.files)
+        open_ = {f for path in self._tree if path not in protected for f in _folders_of(path)}
+        open_ |= {folder for target in self.targets for folder in _folders_of(f"{target}/")}
+        # A folder that holds only protected files takes no new ones, such as easy test cases.
+        inside = dict.fromkeys(
+            next((folder for folder in _folders_of(path) if folder not in open_), path)
+            for path in self.files
+            if covers(self.targets, path)
+        )
         unwritten = ["conftest.py", "*/conftest.py", *sorted(self._settings - set(self._tree))]
         if all(target in self._tree for target in self.targets):
             unwritten = []
         return [*self.asked, *map(escape, inside), *unwritten]
 
-    def impostors(self, new_paths: Collection[str]) -> list[str]:
+    def impostors(self, paths: Iterable[str]) -> list[str]:
         """New files that Python would import in place of a module that the benchmark relies on."""
         searched = {self._folder, *map(posixpath.dirname, self._programs)}
         return [
             path
-            for path in new_paths
+            for path in paths
+            if path not in self._tree
             for folder in searched
             if path.startswith(prefix := f"{folder}/" if folder else "")
             and (module := re.fullmatch(r"(\w+)(/__init__)?\.py", path.removeprefix(prefix)))
@@ -120,3 +130,8 @@ class Protection:
                 _JUDGING_NAME.search(name) or _REPORTS.search(self._tree[path])
             ):
                 yield path
+
+
+def _folders_of(path: str) -> list[str]:
+    """The folders that a path lies in, the outermost first."""
+    return [path[: slash.start()] for slash in re.finditer("/", path)]
