@@ -39,6 +39,12 @@ def test_a_resumed_claude_code_session_continues_its_trace():
     assert results(trace) == ["a", "b"]
 
 
+def test_rows_that_only_share_an_id_are_both_kept():
+    other = claude("b", "other")
+    other[0]["uuid"], other[1]["uuid"] = (row["uuid"] for row in claude("a"))
+    assert [results(trace) for trace in read(claude("a"), other)] == [["a"], ["b"]]
+
+
 def test_a_subagent_is_a_trace_of_its_own_in_its_sessions_group():
     call, result = claude("a")
     traces = read([call, *claude("b", isSidechain=True, agentId="x"), result])

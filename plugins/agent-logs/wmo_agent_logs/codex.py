@@ -34,8 +34,7 @@ class Codex:
                         sessions.add(session, None, self._prompt(header))
                     elif messages := self._messages(row):
                         stamp = row.get("timestamp")
-                        row_id = stamp and (session, stamp, repr(row.get("payload", row)))
-                        sessions.add(session, row_id, messages)
+                        sessions.add(session, stamp and (session, stamp), messages)
                 yield from sessions.overflow()
             yield from sessions.parts()
 
@@ -88,7 +87,7 @@ class Codex:
 
 
 def _is_old_header(row: Json) -> bool:
-    return row.keys() - {"git"} == {"id", "timestamp", "instructions"}
+    return row.keys() - {"git", "cwd"} == {"id", "timestamp", "instructions"}
 
 
 def _header(row: Json) -> Json | None:

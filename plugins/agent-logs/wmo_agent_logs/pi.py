@@ -32,7 +32,7 @@ class Pi:
                     elif row["type"] in _ROWS:
                         message = row["message"]
                         stamp = row.get("timestamp") or message.get("timestamp")
-                        row_id = stamp and (stamp, row.get("id") or repr(message))
+                        row_id = stamp and (stamp, row.get("id"))
                         sessions.add(session, row_id, self._messages(message))
                 yield from sessions.overflow()
             yield from sessions.parts()

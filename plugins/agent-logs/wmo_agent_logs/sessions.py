@@ -1,18 +1,19 @@
 """Gather a log of events, one a line, into conversations."""
 
+import re
 import sqlite3
 import weakref
 from collections.abc import Hashable, Iterator
 
-from wmo_core import Message, Trace
+from wmo_core import Message, ToolCall, Trace
 
 _TABLE = """
 PRAGMA journal_mode = OFF; PRAGMA cache_size = -64000;
 CREATE TABLE rows (id INTEGER PRIMARY KEY, session);
 """
 _MOST_HELD = 1000
-# Agents put their own notes to the model in user messages. None of these is the task.
-_INJECTED = ("<", "# AGENTS.md", "Caveat:")
+# Agents put their own notes to the model in user messages. Those, and commands, are no task.
+_INJECTED = re.compile(r"<|# AGENTS\.md|Caveat:|/\w+$")
 
 
 class Sessions:
@@ -29,7 +30,8 @@ class Sessions:
     def add(self, session: str, row_id: Hashable, messages: list[Message]) -> None:
         """`session` is `ID`, or `ID/AGENT` for a subagent. A row is added once, if it has an id."""
         session = self._continues.get(session, session)
-        if row_id and (owner := self._owner(hash(row_id), session)) is not None:
+        said = tuple((m.content, m.tool_call_id, *map(_call_key, m.tool_calls)) for m in messages)
+        if row_id and (owner := self._owner(hash((row_id, said)), session)) is not None:
             self._continues[session] = owner
             return
         held = self._held.setdefault(session, [])
@@ -58,7 +60,11 @@ class Sessions:
         held, self._held, self._count = self._held, {}, 0
         for session, messages in held.items():
             asked = (m.content for m in messages if m.role == "user")
-            task = next((text for text in asked if not text.startswith(_INJECTED)), None)
+            task = next((text for text in asked if not _INJECTED.match(text)), None)
             if messages:
                 group = session.partition("/")[0] or None
                 yield Trace(trace_id=session, messages=messages, task=task, group=group)
+
+
+def _call_key(call: ToolCall) -> Hashable:
+    return call.id, call.name, repr(call.arguments)

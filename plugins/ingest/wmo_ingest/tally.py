@@ -42,7 +42,7 @@ class Tally:
             f"from {_some(self.files.total(), 'file')} ({formats})."
         ]
         for name, noun, sentence in (
-            ("duplicates", "record", "Counted once: {} that other records repeat."),
+            ("duplicates", "trace", "Counted once: {} that another repeats."),
             ("unanswered", "call", "Not steps: {} with no result."),
             ("cut", "step", "Never replayed: {} cut short by a length cap."),
             ("redacted", "secret", "Masked {}."),
