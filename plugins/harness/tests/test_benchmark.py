@@ -85,6 +85,18 @@ def test_many_turns_that_outlast_the_timeout_are_the_candidates_fault():
     assert outcome.owner == "candidate" and "--timeout" in outcome.error
 
 
+def test_time_lost_to_throttling_is_not_held_against_the_candidate():
+    world, model = benchmark(GET, GET, GET, "Done.", timeout=1)
+    answer = model.chat
+
+    def throttled(request):
+        time.sleep(0.4)
+        return answer(request).model_copy(update={"waited": 0.4})
+
+    model.chat = throttled
+    assert [outcome.score for outcome in world.run(AGENT, TASKS[:1])] == [1]
+
+
 def test_a_call_that_hangs_is_the_infrastructures_fault():
     release = threading.Event()
     world, _ = benchmark(lambda request: release.wait(60) and "Late.", timeout=0.3)

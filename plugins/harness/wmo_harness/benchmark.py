@@ -18,7 +18,7 @@ Play = Callable[[Task, threading.Event], Outcome]
 
 class WorldBenchmark:
     class Options(PlayOptions):
-        concurrency: PositiveInt = 8
+        concurrency: PositiveInt = 16
         backend: str | None = None
 
     def __init__(self, context: Context) -> None:

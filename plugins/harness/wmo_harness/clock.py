@@ -66,6 +66,11 @@ class Clock:
             self._began += time.monotonic() - since
             self.limit = limit
 
+    def excuse(self, seconds: float) -> None:
+        """Take off what the call under way spent on throttling and failed attempts."""
+        self._began += seconds
+        self._call = self._call and (self._call[0], self._call[1] + seconds)
+
     def overrun(self, grace: float = 0) -> WmoError | None:
         limit, call, now = self.limit, self._call, time.monotonic() - grace
         if limit is not None and call and now - call[1] > limit:
@@ -93,10 +98,12 @@ class TimedModel:
         with self.clock.calling("the model"):
             timeout = request.timeout or self.clock.limit
             try:
-                return self.model.chat(request.model_copy(update={"timeout": timeout}))
+                reply = self.model.chat(request.model_copy(update={"timeout": timeout}))
             except NoNativeToolsError:
                 self.refused_tools.set()
                 raise
+            self.clock.excuse(reply.waited)
+            return reply
 
     def ask(self, prompt: str, *, system: str = "", max_tokens: int = 4096) -> str:
         messages = [Message(role="system", content=system)] * bool(system)

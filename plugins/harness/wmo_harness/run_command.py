@@ -55,7 +55,7 @@ class RunCommand:
         )
         add("--env", metavar="FILE.py:NAME", help="a real environment; MODULE:NAME works too")
         add("--k", type=positive(int), default=1, metavar="N", help="episodes for each task (1)")
-        add("--concurrency", type=positive(int), metavar="N", help="episodes at once (8)")
+        add("--concurrency", type=positive(int), metavar="N", help="episodes at once (16)")
         add("--timeout", type=positive(float), metavar="SECONDS", help="for one episode")
         add("--max-usd", type=positive(float), metavar="X", help="stop before spending more")
         add("-o", "--out", type=Path, metavar="FILE", help="write each outcome and its episode")
