@@ -57,9 +57,7 @@ def main():
                 repeated.append(len(endpoint.requests) - before - calls)
         with closing(sqlite3.connect(".wmo/ledger.sqlite")) as ledger:
             [(check,)] = ledger.execute("PRAGMA integrity_check")
-    print(
-        "| Kills | Ended as the unbroken run | Ledger | Calls a run | Most repeated | In flight |"
-    )
+    print("| Kills | Same result | Ledger | Calls a run | Most repeated | In flight |")
     print("|---|---|---|---|---|---|")
     most = f"{max(repeated)} | up to {CONCURRENCY * CALLS_AN_EPISODE}"
     print(f"| {KILLS} | {same} | {check} | {calls} | {most} |")

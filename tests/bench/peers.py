@@ -33,5 +33,5 @@ def world_model_optimizer():
 
 
 def evo():
-    os.environ.update(DO_NOT_TRACK="1", EVO_TELEMETRY="0")
+    os.environ.update(DO_NOT_TRACK="1", EVO_TELEMETRY="0", EVO_SKIP_VERSION_CHECK="1")
     return installed("evo", sys.executable, "evo-hq-cli==0.8.0", "evo-hq-agent==0.8.0")
