@@ -135,3 +135,10 @@ def test_a_scripted_context_ignores_the_users_settings():
     Path("wmo.toml").write_text("[judge.BrevityJudge]\nmax_words = 1")
     judge = ScriptedContext().create(Judge, f"{TEMPLATES / 'judge.py'}:BrevityJudge")
     assert judge.max_words == 60
+
+
+@pytest.mark.parametrize(
+    "name", [c.name for _, c in ScriptedContext().registry.components("receipts")]
+)
+def test_every_installed_receipts_component_keeps_the_contract(name):
+    testing.check_receipts(name)

@@ -97,12 +97,11 @@ def wheels(tmp_path_factory):
 
 
 def test_each_wheel_holds_all_of_its_package_and_nothing_else(wheels):
-    bundled = {"_wmo_bundle.pth"}
     for folder in (CORE, *PLUGINS):
-        files = files_of(package_of(folder))
-        assert packed(wheels[folder]) == files
-        bundled |= {f"_wmo_bundle/{name}" for name in files}
-    assert packed(wheels[REPOSITORY]) == bundled
+        assert packed(wheels[folder]) == files_of(package_of(folder))
+    packages = [CORE, *(path.parent for path in REPOSITORY.glob("plugins/*/wmo*/__init__.py"))]
+    bundled = {f"_wmo_bundle/{name}" for package in packages for name in files_of(package)}
+    assert packed(wheels[REPOSITORY]) == bundled | {"_wmo_bundle.pth"}
 
 
 def test_no_install_asks_a_registry_for_one_of_our_names(wheels):
