@@ -28,7 +28,11 @@ def check_simulator(
     recorded = (step.action for trace in world.traces() for step in trace.steps)
     actions = [action] if action else list(islice(recorded, 8))
     answered = [one for one in actions if _answer(simulator, one) is not None]
-    require(answered, "answer gave None for every call. A new instance has only what learn saved.")
+    require(
+        answered,
+        "answer gave None for every call. A new instance has only what learn saved. "
+        "If these calls are not its own, pass a world= or an action= that is.",
+    )
     _answer(simulator, Action.of(ToolCall(name="no_such_tool", arguments={"odd": [None]})))
     _answer(simulator, Action.of(ToolCall(name=answered[0].name or "")))
     at_once(lambda: _answer(simulator, answered[0]), "answer")
