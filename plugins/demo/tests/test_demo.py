@@ -69,20 +69,15 @@ def test_a_proven_gain_is_told_with_its_evidence_and_what_to_try_next(wmo, endpo
     assert not any(json.loads(task)["instruction"] in recorded for task in fresh)
 
 
-def test_it_says_so_when_the_gain_is_lost_in_the_real_shop(wmo, endpoint):
-    endpoint.script = pupil(lambda customer: not customer.fresh)
-    assert "The gain does not hold in the real shop." in wmo("demo", "--model", "openai:any").out
-
-
-def test_no_gain_is_an_honest_result_and_a_second_run_is_safe(wmo, endpoint):
+def test_it_claims_no_gain_that_is_missing_or_lost_and_can_run_twice(wmo, endpoint):
     endpoint.script = pupil(lambda customer: False)
     first = wmo("demo", "--model", "openai:any")
     assert first.status == 0, first.err
     assert "No gain was proven" in first.out
     assert "earned" not in first.out
-    second = wmo("demo", "--model", "openai:any", "--json").json
-    assert (second["improved"], second["real"]["challenger"]["score"]) == (False, 0)
-    assert len(wmo("runs", "list", "--json").json) == 2
+    endpoint.script = pupil(lambda customer: not customer.fresh)
+    assert "The gain does not hold in the real shop." in wmo("demo", "--model", "openai:any").out
+    assert [run["improved"] for run in wmo("runs", "list", "--json").json] == [True, False]
 
 
 def test_a_step_that_fails_stops_the_demo_with_its_message_and_status(wmo):

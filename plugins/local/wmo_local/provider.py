@@ -22,6 +22,7 @@ from wmo_core import (
 from wmo_local.batching import Batcher, Job
 from wmo_local.cache import PromptCache
 from wmo_local.checkpoint import Checkpoint, locate
+from wmo_local.cores import Cores
 from wmo_local.decoder import Decoder
 from wmo_local.template import Template
 from wmo_local.weights import Weights
@@ -34,6 +35,7 @@ class LocalOptions(BaseModel):
 
     max_output_tokens: int = Field(default=256, ge=1)
     cache_mb: int = Field(default=1024, ge=1)
+    threads: int | None = Field(default=None, ge=1, le=256)
 
 
 class LocalProvider:
@@ -111,6 +113,6 @@ _loading = threading.Lock()
 
 def _load(checkpoint: Checkpoint, options: LocalOptions) -> tuple[Template, Batcher]:
     shape, template = checkpoint.shape, Template(checkpoint)
-    decoder = Decoder(Weights(checkpoint.weights), shape)
+    decoder = Decoder(Weights(checkpoint.weights), shape, Cores(options.threads))
     room = options.cache_mb * 2**20 // shape.token_bytes
     return template, Batcher(decoder, PromptCache(shape, room), template.end_tokens, room)
