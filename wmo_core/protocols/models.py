@@ -14,7 +14,8 @@ __all__ = ["ChatApi", "Http", "LostReplyError", "Meter", "Model", "Provider", "R
 class Provider(Protocol):
     """Built for one model, named by `context.arg`. The meter retries it and writes its receipts.
 
-    Set the attribute `native_tools` to True if the model takes tool schemas.
+    Set the attribute `native_tools` to True if the model takes tool schemas. Set
+    `keeps_timeout` if `chat` always ends in `request.timeout`: that saves a thread for each call.
     """
 
     def chat(self, request: ChatRequest) -> ChatReply:

@@ -27,7 +27,7 @@ TOKEN = "AWS_BEARER_TOKEN_BEDROCK"
 
 
 class BedrockProvider:
-    native_tools = True
+    native_tools = keeps_timeout = True
 
     class Options(BaseModel):
         region: str | None = None

@@ -1,7 +1,9 @@
 """Each way that an endpoint fails has one owner."""
 
 import socket
+import threading
 import time
+from contextlib import suppress
 from email.utils import formatdate
 
 import pytest
@@ -163,6 +165,23 @@ def test_retry_after_is_read_in_each_of_its_forms(endpoint, headers, seconds):
     with pytest.raises(InfrastructureError) as caught:
         Context().create(Provider, "openai:m").chat(REQUEST)
     assert caught.value.retry_after == seconds
+
+
+@pytest.mark.parametrize("drip", [b"", b" "])
+def test_a_reply_that_stalls_or_drips_times_out(drip):
+    def serve():
+        with listener.accept()[0] as client, suppress(OSError):
+            client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 999999\r\n\r\n")
+            while not done.wait(0.01):
+                client.sendall(drip)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        done = threading.Event()
+        threading.Thread(target=serve, daemon=True).start()
+        model = Context().model(f"openai:m@http://127.0.0.1:{listener.getsockname()[1]}/v1")
+        with pytest.raises(InfrastructureError, match="in time"):
+            model.chat(REQUEST.model_copy(update={"timeout": 0.2}))
+        done.set()
 
 
 def test_the_key_does_not_follow_a_redirect(endpoint):

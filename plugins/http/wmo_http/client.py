@@ -1,11 +1,13 @@
 """One attempt at a chat request, over a connection that is kept for the next."""
 
 import json
+import math
 import os
 import re
+import time
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from ssl import SSLContext
 
@@ -57,7 +59,7 @@ class HttpProviders:
 
 
 class HttpProvider:
-    native_tools = True
+    native_tools = keeps_timeout = True
 
     def __init__(self, api: ChatApi, context: Context) -> None:
         self._api, self._context = api, context
@@ -114,22 +116,20 @@ class HttpProvider:
             headers={"User-Agent": "wmo", **headers},
             extensions={"timeout": limits.as_dict()},
         )
-        response = None
+        response, deadline = None, time.monotonic() + (timeout or math.inf)
         try:
             with self._connection() as client:
                 # Redirects are not followed, since the key would go with them.
                 response = client.send(request, stream=True)
                 self._reached = True
-                try:
-                    response.read()
-                finally:
-                    response.close()
+                with closing(response):
+                    received = b"".join(_until(deadline, response.iter_bytes()))
         except httpx.HTTPError as error:
             raise self._broken(error, response, self._secrets(headers)) from None
-        answer = _decoded(response.content)
+        answer = _decoded(received)
         if response.is_success and isinstance(answer, dict) and not answer.get("error"):
             return answer
-        return failures.Failure.of(response, answer, self._secrets(headers))
+        return failures.Failure.of(response, received, answer, self._secrets(headers))
 
     def _broken(
         self, error: httpx.HTTPError, response: httpx.Response | None, secrets: list[str]
@@ -172,6 +172,14 @@ def _address(url: str, name: str) -> httpx.URL:
     except httpx.InvalidURL:
         pass
     raise UsageError(f"{name} is not a URL. Write it like http://localhost:8000/v1.")
+
+
+def _until(deadline: float, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """httpx limits only each read, and some gateways send spaces while they wait."""
+    for chunk in chunks:
+        if time.monotonic() > deadline:
+            raise httpx.ReadTimeout("the reply took too long")
+        yield chunk
 
 
 def _decoded(content: bytes) -> object:

@@ -57,8 +57,10 @@ class Failure:
     retry_after: float | None = None
 
     @classmethod
-    def of(cls, response: httpx.Response, answer: Any, secrets: list[str]) -> "Failure":
-        status, text = response.status_code, response.text[:20_000]
+    def of(
+        cls, response: httpx.Response, content: bytes, answer: Any, secrets: list[str]
+    ) -> "Failure":
+        status, text = response.status_code, content[:20_000].decode(errors="replace")
         if answer is not None:
             body = redacted(json.dumps(answer, ensure_ascii=False)[:20_000], secrets)
             message = _message(answer) or body

@@ -21,7 +21,23 @@ SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)(_|$)")
 
 
 def attempt(provider: Provider, spec: str, request: ChatRequest) -> ChatReply:
-    """The call has a thread of its own, because a provider that hangs cannot be stopped."""
+    try:
+        if getattr(provider, "keeps_timeout", False):
+            result: object = provider.chat(request)
+        else:
+            result = _watched(provider, spec, request)
+    except (Exception, SystemExit) as error:
+        ours = _ours(error, spec)
+        raise ours from ours.__cause__
+    if not isinstance(result, ChatReply):
+        raise UsageError(f"{spec} must return a ChatReply, and returned {type(result).__name__}.")
+    if _is_empty(result):
+        raise LostReplyError(f"{spec} sent an empty reply.", result.usage)
+    return result
+
+
+def _watched(provider: Provider, spec: str, request: ChatRequest) -> object:
+    """The call has a thread of its own, because one that hangs cannot be stopped."""
     results: SimpleQueue[object] = SimpleQueue()
 
     def call() -> None:
@@ -36,11 +52,7 @@ def attempt(provider: Provider, spec: str, request: ChatRequest) -> ChatReply:
     except Empty:
         raise LostReplyError(f"{spec} did not answer in {request.timeout:.3g} seconds.") from None
     if isinstance(result, BaseException):
-        raise result if isinstance(result, KeyboardInterrupt) else _ours(result, spec)
-    if not isinstance(result, ChatReply):
-        raise UsageError(f"{spec} must return a ChatReply, and returned {type(result).__name__}.")
-    if _is_empty(result):
-        raise LostReplyError(f"{spec} sent an empty reply.", result.usage)
+        raise result
     return result
 
 
@@ -60,7 +72,7 @@ def _ours(error: BaseException, spec: str) -> WmoError:
         ours = _by_status(error, safe)
         ours.__cause__ = error
     if safe != text:  # `--debug` would print the cause
-        ours.__cause__, ours.__suppress_context__ = None, True
+        ours.__cause__ = None
     return ours
 
 

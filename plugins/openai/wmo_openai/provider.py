@@ -20,7 +20,7 @@ class _Options(BaseModel):
 
 
 class _Provider:
-    native_tools = True
+    native_tools = keeps_timeout = True
 
     def _connect(
         self,

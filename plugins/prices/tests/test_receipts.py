@@ -1,7 +1,9 @@
 import csv
 import io
+from contextlib import suppress
 from pathlib import Path
 
+import genai_prices
 import pytest
 
 from wmo_core import (
@@ -60,6 +62,21 @@ def test_keeps_the_contracts():
 def test_cache_reads_and_writes_have_their_own_list_prices():
     by_hand = (3000 * 3 + 6000 * 0.3 + 1000 * 3.75 + 1000 * 15) / 1e6
     assert price("anthropic:claude-sonnet-4-5") == pytest.approx(by_hand)
+
+
+@pytest.mark.parametrize("tokens", [10_000, 300_000])
+def test_every_listed_model_costs_what_genai_prices_says(tokens):
+    prices, compared = Context().create(Receipts, "prices"), 0
+    usage = USED.model_copy(update={"input_tokens": tokens, "reasoning_tokens": 400})
+    counts = {"cache_read_tokens": 6000, "cache_write_tokens": 1000, "output_reasoning_tokens": 400}
+    theirs = genai_prices.Usage(input_tokens=tokens, output_tokens=1000, **counts)
+    for vendor in genai_prices.data_snapshot.get_snapshot().providers:
+        for model in (model.id for model in vendor.models[:25]):
+            with suppress(LookupError):
+                listed = genai_prices.calc_price(theirs, model, provider_id=vendor.id).total_price
+                assert prices.price(f"{vendor.id}:{model}", usage) == pytest.approx(float(listed))
+                compared += 1
+    assert compared > 300
 
 
 def test_a_model_is_priced_by_whoever_serves_it(monkeypatch):

@@ -1,12 +1,18 @@
 """Dollars for tokens: the user's own prices, else the list that genai-prices ships."""
 
 import os
+from contextlib import suppress
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
-from typing import Annotated
+from functools import cache
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from wmo_core import Context, Receipt, Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, ModelPrice
 
 PerMillion = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 VENDORS = {"bedrock": "aws", "openai_responses": "openai"}
@@ -38,18 +44,15 @@ class Prices:
 
     def __init__(self, context: Context) -> None:
         self._own: dict[str, Price] = context.options.models
-        self._unlisted: set[str] = set()
+        self._listed = cache(_listed)
 
     def price(self, model: str, usage: Usage) -> float | None:
         if own := _own_price(self._own, model):
             return own.of(usage)
         if model.startswith("local:"):
             return 0.0
-        if model not in self._unlisted:
-            try:
-                return _list_price(model, usage)
-            except LookupError:
-                self._unlisted.add(model)
+        if listed := self._listed(model):
+            return _list_price(listed.get_prices(datetime.now(UTC)), usage)
         return None
 
     def record(self, receipt: Receipt) -> None:
@@ -63,23 +66,39 @@ def _own_price(prices: dict[str, Price], model: str) -> Price | None:
     return next((prices[key] for key in keys if key in prices), None)
 
 
-def _list_price(model: str, usage: Usage) -> float:
-    import genai_prices  # a quarter of a second, which a local model need not pay
+def _listed(model: str) -> "ModelInfo | None":
+    """The list's entry for a model, at the vendor whose address serves it."""
+    from genai_prices import data_snapshot  # a quarter of a second, which a local model is spared
 
     provider, _, name = model.partition(":")
     vendor = VENDORS.get(provider, provider)
     name, at, rest = name.partition("@http")
     address = f"http{rest}" if at else os.environ.get(f"{vendor.upper()}_BASE_URL", "")
-    read = min(usage.cached_input_tokens, usage.input_tokens)
-    tokens = genai_prices.Usage(
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
-        cache_read_tokens=read or None,
-        cache_write_tokens=min(usage.cache_write_tokens, usage.input_tokens - read) or None,
-    )
-    snapshot = genai_prices.data_snapshot.get_snapshot()
+    snapshot = data_snapshot.get_snapshot()
+    with suppress(LookupError):  # an address that no vendor has is taken for a gateway to this one
+        vendor = snapshot.find_provider(None, None, address).id
     try:
-        seller = snapshot.find_provider(None, None, address).id
-    except LookupError:  # an address that no vendor has is taken for a gateway to this one
-        seller = vendor
-    return float(genai_prices.calc_price(tokens, name, provider_id=seller).total_price)
+        return snapshot.find_provider_model(name, None, vendor, None)[1]
+    except LookupError:
+        return None
+
+
+def _list_price(prices: "ModelPrice", usage: Usage) -> float:
+    """The same sum as genai-prices' own, which takes as much CPU as the HTTP request does."""
+
+    def rate(name: str, otherwise: float = 0.0) -> float:
+        listed = vars(prices).get(name)
+        if listed is None:
+            return otherwise
+        reached = [t.price for t in getattr(listed, "tiers", []) if usage.input_tokens > t.start]
+        return float(reached[-1] if reached else getattr(listed, "base", listed))
+
+    read, written = rate("input_mtok"), rate("output_mtok")
+    tokens = Price(
+        input=read,
+        output=written,
+        cached_input=rate("cache_read_mtok", read),
+        cache_write=rate("cache_write_mtok", read),
+    )
+    thought = usage.reasoning_tokens * (rate("output_reasoning_mtok", written) - written) / 1e6
+    return tokens.of(usage) + thought + rate("requests_kcount") / 1000
