@@ -77,7 +77,7 @@ def _shortened(message: Message) -> Message:
 
 
 def _codes(call: ToolCall) -> Iterator[str]:
-    """Words that mix letters and digits, as ids do. Unlike a sum or a date, none is worked out."""
+    """Ids and long numbers. A date is left out, since it is worked out and not copied."""
     for word in re.findall(r"[\w-]+", json.dumps([*call.arguments.values()], ensure_ascii=False)):
-        if re.search(r"\d", word) and re.search(r"[^\W\d_]", word):
+        if re.search(r"\d", word) and re.search(r"[^\W\d_]|^\d{3,}$", word):
             yield word

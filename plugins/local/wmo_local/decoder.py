@@ -72,9 +72,9 @@ class _Layer:
         hidden = hidden + self._output(attended.reshape(len(hidden), -1))
         normal = self._before_mixing(hidden)
         half = self._gate(normal) / 2  # SiLU by way of tanh, which cannot overflow
-        gated: Floats = np.tanh(half)
-        gated += 1
-        return hidden + self._down(gated * half * self._up(normal))
+        gated = self._up(normal)
+        gated *= half * (1 + np.tanh(half))
+        return hidden + self._down(gated)
 
 
 class Decoder:
