@@ -91,7 +91,11 @@ _PENDING = Observation(content="", metadata={"source": UNKNOWN})
 
 
 def is_failure(observation: Observation) -> bool:
-    return observation.is_error or _FAILURE.match(observation.content) is not None
+    return observation.is_error or reads_as_failure(observation.content)
+
+
+def reads_as_failure(text: str) -> bool:
+    return _FAILURE.match(text) is not None
 
 
 def digest(*parts: str | bytes) -> bytes:

@@ -1,5 +1,6 @@
 """The evidence about state: a call that was made twice, and what happened in between."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -26,17 +27,20 @@ def repeats(episodes: Sequence[Episode], may_write: Callable[[Call], bool]) -> I
     """
     pristine: dict[bytes, Call] = {}
     erratic: set[bytes] = set()
+    agreed: Counter[tuple[str, bool]] = Counter()
     for episode in episodes:
         for call in episode:
-            if call.whole and not same(pristine.setdefault(call.key, call).result, call.result):
-                erratic.add(call.key)
+            if call.whole and (twin := pristine.setdefault(call.key, call)) is not call:
+                agreed[call.tool, agrees := same(twin.result, call.result)] += 1
+                erratic.update(() if agrees else [call.key])
             if may_write(call):
                 break
+    clocks = {tool for tool, _ in agreed if agreed[tool, False] > agreed[tool, True]}
     for episode in episodes:
         writes: list[Call] = []
         last: dict[bytes, tuple[Call, int]] = {}
         for call in episode:
-            if call.whole and call.key not in erratic:
+            if call.whole and call.key not in erratic and call.tool not in clocks:
                 before, start = last.get(call.key, (pristine.get(call.key, call), 0))
                 if before is not call:
                     yield Repeat(before, call, writes[start:])

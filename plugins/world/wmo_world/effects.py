@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.resources import files
 from typing import Any, Literal
 
@@ -13,9 +14,11 @@ from wmo_world.changes import Episode, repeats
 Effect = Literal["read", "write", "none"]
 
 _LISTS = tomllib.loads(files("wmo_world").joinpath("verbs.toml").read_text(encoding="utf-8"))
-_READ, _WRITE, _CREATE, _REMOVE, _PROGRAM = (
-    frozenset(_LISTS[name].split()) for name in ("read", "write", "create", "remove", "program")
+_READ, _WRITE, _CREATE, _REMOVE, _PROGRAM, _SHELL = (
+    frozenset(_LISTS[name].split())
+    for name in ("read", "write", "create", "remove", "program", "shell")
 )
+_DONE = re.compile(r"\b(ok|done|sent|true|success\w*|\w{3,}ed)\b", re.I)
 _SQL_WRITE = re.compile(
     r"\s*(insert\s+into|update\s+\S+\s+set|delete\s+from|(create|drop|alter)\s+table)\b", re.I
 )
@@ -58,14 +61,19 @@ def removes(tool: str) -> bool:
 def runs_programs(call: Call) -> bool:
     """Whether the call carries a shell command or a statement, whose reach nobody can tell."""
     return any(
-        field in _PROGRAM or _SQL_WRITE.match(str(value))
+        (field in _PROGRAM and (" " in text or text in _SHELL))
+        or (" " in text and text.partition(" ")[0] in _SHELL)
+        or _SQL_WRITE.match(text)
         for field, value in leaves(call.action.arguments)
+        if (text := str(value))
     )
 
 
 def _likely_effect(tool: str, calls: Sequence[Call]) -> Effect:
     verb = verb_effect(tool)
-    if any(map(runs_programs, calls)):
+    if verb != "read" and any(map(runs_programs, calls)):
+        return "write"
+    if any(_SQL_WRITE.match(value) for call in calls for value in call.values):
         return "write"
     if calls and verb != "write" and not any(call.result.strip() for call in calls):
         return "none"
@@ -73,9 +81,18 @@ def _likely_effect(tool: str, calls: Sequence[Call]) -> Effect:
         return verb or "write"
     # What is left of a result once the arguments are taken out is what the tool told.
     told = {_without_arguments(call) for call in calls}
-    asked = {call.key for call in calls}
-    brief = len(told) == 1 and (len(asked) > 1 or len(re.findall(r"\w+", min(told))) < 8)
-    return "write" if brief else "read"
+    if len(told) == 1 and (len({call.key for call in calls}) > 1 or _DONE.search(min(told)[:80])):
+        return "write"
+    return "write" if all(map(_files_a_record, calls)) else "read"
+
+
+def _files_a_record(call: Call) -> bool:
+    """Whether the result is the arguments, free text included, under an id of its own."""
+    record, given = value_of(call.result), call.action.arguments
+    if not isinstance(record, dict) or any(record.get(name) != given[name] for name in given):
+        return False
+    wordy = any(" " in value for value in call.values) and len(given) > 1
+    return wordy and any(words(field)[-1:] == ("id",) for field in record.keys() - given.keys())
 
 
 def _without_arguments(call: Call) -> str:
@@ -89,32 +106,42 @@ def _changed_a_read(
     episodes: Sequence[Episode], effects: Mapping[str, Effect], doubted: set[str]
 ) -> set[str]:
     """Tools that alone can explain why a repeated call got another result."""
-
-    def may_write(call: Call) -> bool:
-        return not call.failed and (effects[call.tool] == "write" or call.tool in unnamed)
-
-    unnamed = {tool for tool in doubted if verb_effect(tool) is None}
     writers: set[str] = set()
-    # A name that says "read" is overruled only by what is left once the others are accounted for.
-    for suspects, needed in ((unnamed, 1), (doubted, 2)):
-        unnamed = suspects
-        blamed: Counter[tuple[str, str]] = Counter()
-        cleared: Counter[tuple[str, str]] = Counter()
-        mysteries: Counter[str] = Counter()
-        for repeat in repeats(episodes, may_write):
-            between = {call.tool for call in repeat.between}
-            if between - (suspects - writers):
-                continue
-            mysteries[repeat.after.tool] += repeat.changed
-            (blamed if repeat.changed else cleared).update((t, repeat.after.tool) for t in between)
-        for reader, count in mysteries.items():
-            always = [t for t in sorted(suspects) if blamed[t, reader] == count >= needed]
-            always = [t for t in always if needed == 1 or cleared[t, reader] <= count]
-            # The repeated call lies between its own twins, so it is the last to be suspected.
-            always = [t for t in always if t != reader] or always
-            if always:
-                writers.add(min(always, key=lambda tool: cleared[tool, reader]))
+    unnamed = {tool for tool in doubted if verb_effect(tool) is None}
+    # A name that says "read" is overruled only by more evidence, and once the others have had
+    # their turn.
+    for suspects, needed in ((unnamed, 1), (doubted, 3)):
+        active = suspects | {tool for tool in effects if effects[tool] == "write"}
+        found = [
+            (repeat.after.tool, {call.tool for call in repeat.between}, repeat.changed)
+            for repeat in repeats(episodes, partial(_is_done_by, active))
+        ]
+        # A call that changed with nothing in between is a clock, and accuses nobody.
+        clocks = {reader for reader, between, changed in found if changed and not between}
+        steady = {reader for reader, _, changed in found if not changed}
+        while True:
+            alone: Counter[tuple[str, str, bool]] = Counter()
+            for reader, between, changed in found:
+                # The repeated call lies between its own twins, so it is suspected only if alone.
+                others = between - {reader} or between
+                believed = reader in steady - clocks or (others == {reader} and needed == 1)
+                if believed and len(others) == 1 and between <= suspects - writers:
+                    alone[min(others), reader, changed] += 1
+            guilty = [
+                (tool != reader, tool)
+                for (tool, reader, changed), count in alone.items()
+                if changed
+                and count >= needed
+                and (needed == 1 or count >= alone[tool, reader, False])
+            ]
+            if not guilty:
+                break
+            writers.add(min(guilty)[1])
     return writers
+
+
+def _is_done_by(tools: set[str], call: Call) -> bool:
+    return call.tool in tools and not call.failed
 
 
 def _changed_a_record(

@@ -5,6 +5,7 @@ that looked equal, a stricter view of the state is tried; where that fails too, 
 the rung does not answer.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,14 +16,16 @@ from pydantic import BaseModel
 
 from wmo_core import Action, Observation, Session, World
 from wmo_world.archive import sample
+from wmo_world.blame import learn_reach
 from wmo_world.calls import Call, asking, calls_of, digest, same
 from wmo_world.database import Database, writing
-from wmo_world.reach import Reach, learn_reach
+from wmo_world.reach import Reach
 
 # Views of the state, loosest first: the writes that touch; all writes; all writes and the task.
 TOUCHING, ALL_WRITES, SAME_TASK = VIEWS = range(3)
 
 _ACCURACY = 0.99
+_RANDOM = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{24,}")
 _SIGHTINGS = (1, 2, 3, 5, 8)
 
 _SCHEMA = """
@@ -74,7 +77,7 @@ class RecordedRung:
 
     def describe(self) -> list[str]:
         return [
-            f"{tool}: equal calls in equal states got different results, so "
+            f"{tool}: its results vary, as a clock or a fresh id does, so "
             + ("only well-attested ones are replayed" if needed else "none is replayed")
             for tool, needed in sorted(self.learned.needed.items())
             if needed.get(TOUCHING) != 1
@@ -152,9 +155,12 @@ class _Recorder:
     def _file(self, view: int, tools: set[str] | None) -> set[str]:
         """Returns the tools that this view does not explain."""
         answers: dict[bytes, _Answer] = {}
+        minting: set[str] = set()
         trials: dict[str, Counter[tuple[int, bool]]] = defaultdict(Counter)
         for number, task, call, history in self._steps(tools):
             tried = trials[call.tool]
+            if view == TOUCHING and self._reach.writes(call) and _mints(call):
+                minting.add(call.tool)
             changed = view == TOUCHING and any(map(self._reach.writes, history))
             shown = self._content(self._shown[call.key][1]) if changed else ""
             key, result = (
@@ -175,7 +181,8 @@ class _Recorder:
         self._database.executemany("INSERT INTO answers VALUES (?, ?, ?)", rows)
         for tool, tried in trials.items():
             needed = self._learned.needed.setdefault(tool, {})
-            if sightings := _sightings_needed(tried, presumed=view == TOUCHING):
+            presumed = view == TOUCHING and (tool not in minting or bool(tried))
+            if sightings := _sightings_needed(tried, presumed=presumed):
                 needed[view] = sightings
             if view == TOUCHING and not sightings and not any(agreed for _, agreed in tried):
                 self._learned.restless.add(tool)
@@ -202,6 +209,12 @@ class _Recorder:
     def _content(self, result: int) -> str:
         query = "SELECT content FROM results WHERE id = ?"
         return str(self._database.execute(query, (result,)).fetchone()[0])
+
+
+def _mints(call: Call) -> bool:
+    """Whether the result opens with a random-looking id that the call did not give."""
+    found = _RANDOM.search(call.result, 0, 120)
+    return found is not None and found[0] not in call.values
 
 
 def _sightings_needed(trials: Counter[tuple[int, bool]], *, presumed: bool) -> int | None:

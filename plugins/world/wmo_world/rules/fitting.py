@@ -6,7 +6,7 @@ from itertools import islice, permutations
 from operator import add, mul, sub, truediv
 from typing import Any
 
-from wmo_world.calls import equal
+from wmo_world.calls import equal, is_name
 from wmo_world.rules.formulas import (
     NO_VALUE,
     Formula,
@@ -31,21 +31,28 @@ def fit(cases: Cases, depth: int = 0) -> Formula | None:
     inputs, output = cases[0]
     paths = list(islice(_paths(inputs), 4 * _WIDEST))
     copies = [path for path, value in paths if equal(value, output)]
-    if found := _agreed([*copies, ["const", output]], cases):
-        return found
-    if depth > 5:
-        return None
+    # An id does not equal an input by chance, so there the constant is no rival to the copy.
+    copied = _agreed(copies, cases) if is_name("", output) else None
+    plain = copied or _agreed([*copies, ["const", output]], cases)
+    # A list that never varied is better explained by how it was made, if that can be found.
+    by_heart = plain and plain[0] == "const" and output and isinstance(output, list | dict)
+    if (plain and not by_heart) or depth > 5:
+        return plain
     kinds = {float if is_number(wanted) else type(wanted) for _, wanted in cases}
     built: Iterable[Formula | None] = ()
     if kinds == {dict}:
         built = _objects(cases, paths, depth + 1)
     elif kinds == {list}:
-        return _agreed(_lists(cases, paths, depth + 1), cases) or _optional(cases, depth)
+        built = [_agreed(_lists(cases, paths, depth + 1), cases)]
     elif kinds == {float}:
         built = [_agreed(_sums(cases, paths), cases)]
+    elif kinds == {bool}:
+        built = [
+            _agreed((["not", path] for path, value in paths if isinstance(value, bool)), cases)
+        ]
     elif kinds == {str}:
         built = _texts(cases, paths)
-    return next((f for f in built if f and fits(f, cases)), None) or _optional(cases, depth)
+    return next((f for f in built if f and fits(f, cases)), plain) or _optional(cases, depth)
 
 
 def fits(formula: Formula, cases: Cases) -> bool:
@@ -135,7 +142,7 @@ def _lists(cases: Cases, paths: Paths, depth: int) -> Iterator[Formula | None]:
     keys = [path for path, value in paths if isinstance(value, str | int) and len(path) <= 3]
     for base in (path for path, value in paths if isinstance(value, list)):
         olds = [result_of(base, inputs) for inputs, _ in cases]
-        if not all(isinstance(old, list) for old in olds):
+        if not any(olds) or not all(isinstance(old, list) for old in olds):
             continue
         rows = [(inputs, old, new) for old, (inputs, new) in zip(olds, cases, strict=True)]
         growth = {len(new) - len(old) for _, old, new in rows}

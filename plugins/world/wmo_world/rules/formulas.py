@@ -3,7 +3,7 @@
 import ast
 import json
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from wmo_world.calls import equal
@@ -140,6 +140,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     ),
     "calculate": _calculate,
     "count": len,
+    "not": {True: False, False: True}.__getitem__,
     "upper": str.upper,
     "lower": str.lower,
     "text": lambda *parts: "".join(map(_text, parts)),
@@ -149,6 +150,14 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "put": lambda items, key, value: items | {_text(key): value},
     "without": _without,
 }
+
+
+def parts_of(formula: Formula) -> Iterator[Formula]:
+    yield formula
+    if formula[0] == "object":
+        formula = [*formula[:2], *formula[2].values()]
+    for operand in formula[1:] if formula[0] not in ("const", "get") else ():
+        yield from parts_of(operand)
 
 
 def written(formula: Formula) -> str:

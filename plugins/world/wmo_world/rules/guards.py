@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from wmo_world.calls import is_name
+from wmo_world.calls import digest, is_name
 from wmo_world.rules.formulas import Inputs, is_named, is_number
 
 Facts = Mapping[str, Any]
@@ -21,6 +21,7 @@ Facts = Mapping[str, Any]
 ABSENT = "(absent)"
 # A fact's name begins with its kind.
 VALUE, NUMBER, SHAPE, SIGN, TIE, AFTER = "value ", "number ", "shape ", "sign ", "tie ", "after "
+WHOLE = "whole "
 _ASKED = ("arguments", "write")
 _FEW = 5
 
@@ -45,6 +46,8 @@ class Guard(BaseModel):
 def facts_of(inputs: Inputs) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     fields = [pair for root, value in inputs.items() for pair in _fields(root, value, 3)]
+    for root in inputs.keys() - {*_ASKED, "result"}:
+        facts[WHOLE + root] = digest(repr(inputs[root])).hex()
     for path, value in fields:
         if is_number(value) and not is_name(path, value):
             facts[NUMBER + path], facts[SIGN + path] = value, _sign(value)
@@ -77,7 +80,7 @@ def guard_for(cases: Sequence[Facts], strict: Sequence[str] = ()) -> Guard:
                 and SHAPE + name[len(NUMBER) :] not in cases[0]
             ):
                 guard.ranges[name] = min(seen), max(seen)
-        elif name.startswith(tuple(strict)) or _is_closed(name, seen):
+        elif name in strict or _is_closed(name, seen):
             guard.allowed[name] = set(seen) | ({"0"} if {"+", "-"} <= seen.keys() else set())
         else:
             guard.free.add(name)
@@ -96,7 +99,11 @@ def tightened(guard: Guard, cases: Sequence[Facts], against: Sequence[Facts]) ->
                 options.append(
                     (2, guard.model_copy(update={"ranges": guard.ranges | {name: (low, high)}}))
                 )
-        elif 4 * len(seen) <= len(cases) and not any(f.get(name, ABSENT) in seen for f in against):
+        elif (
+            not name.startswith(WHOLE)
+            and 4 * len(seen) <= len(cases)
+            and not any(f.get(name, ABSENT) in seen for f in against)
+        ):
             options.append(
                 (len(seen), guard.model_copy(update={"allowed": guard.allowed | {name: set(seen)}}))
             )
@@ -134,7 +141,7 @@ def _tally(cases: Sequence[Facts]) -> dict[str, Counter[Any]]:
 
 
 def _is_closed(name: str, seen: Counter[Any]) -> bool:
-    if name.startswith(AFTER):
+    if name.startswith((AFTER, WHOLE)):
         return False
     values = [value for value in seen if value != ABSENT]
     if name.startswith(SHAPE):

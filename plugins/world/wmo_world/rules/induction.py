@@ -1,6 +1,5 @@
 """From examples to the rules that they bear out."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -11,12 +10,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from wmo_core import Observation
-from wmo_world.calls import equal, is_failure, leaves, value_of
+from wmo_world.calls import equal, is_failure, is_name, leaves, value_of
 from wmo_world.rules.fitting import NUMBER, fit
-from wmo_world.rules.formulas import NO_VALUE, Formula, Inputs, result_of
+from wmo_world.rules.formulas import NO_VALUE, Formula, Inputs, parts_of, result_of
 from wmo_world.rules.guards import (
     AFTER,
     TIE,
+    WHOLE,
     Facts,
     Guard,
     facts_of,
@@ -59,6 +59,7 @@ class Example:
 class Rule(BaseModel):
     formula: Formula
     is_error: bool
+    fails: bool
     guard: Guard
     support: int
 
@@ -74,31 +75,48 @@ def content_of(observation: Observation) -> Any:
     return value if isinstance(value, dict | list) else observation.content
 
 
-def induce(examples: Sequence[Example], rivals: Sequence[Example], needed: int) -> Iterator[Rule]:
+def induce(
+    kinds: Sequence[Example], others: Sequence[Example], rivals: Sequence[Example], needed: int
+) -> Iterator[Rule]:
     """A rule for each kind of result that one formula explains and a guard sets apart.
 
-    It must have foreseen `needed` examples, and more where other kinds of result compete. No
-    example may contradict it, and no one of the `rivals`.
+    It must have foreseen `needed` examples, and more where other kinds of result compete. None of
+    the `others` may contradict it, and none of the `rivals` either unless it gives a failure.
     """
-    for kind, formula in _explained(examples, (_outline, _change, _count)):
-        cases = [example.situation.facts for example in kind]
-        # A constant that looks like an id may be the first of a series.
-        serial = re.search(r'"const", "?[^"\]]*\d', json.dumps(formula)) or "count" in str(formula)
-        guard = guard_for(
-            cases, [AFTER + "count"] if serial and "count" not in str(formula) else []
-        )
+    for kind, formula in _explained(kinds, (_outline, _change, _count)):
+        cases, first = [example.situation.facts for example in kind], kind[0]
+        guard = guard_for(cases, _left_out(formula, cases))
         rule = Rule(
-            formula=formula, is_error=kind[0].observation.is_error, guard=guard, support=len(kind)
+            formula=formula,
+            is_error=first.observation.is_error,
+            fails=first.failed,
+            guard=guard,
+            support=len(kind),
         )
         ours = set(map(id, kind))
-        others = [example for example in (*examples, *rivals) if id(example) not in ours]
-        against = [example.situation.facts for example in others if _contradicts(example, rule)]
+        tests = [e for e in (*others, *(() if first.failed else rivals)) if id(e) not in ours]
+        against = [example.situation.facts for example in tests if _contradicts(example, rule)]
         if len(against) * _TOLERANCE > len(kind):
             if not (tighter := tightened(guard, cases, against)):
                 continue
             rule.guard = tighter
-        if foreseen(rule.guard, cases) >= needed + 2 * (len(kind) < len(examples)):
+        if foreseen(rule.guard, cases) >= needed + 2 * (len(kind) < len(others)):
             yield rule
+
+
+def _left_out(formula: Formula, cases: Sequence[Facts]) -> list[str]:
+    """The facts that a formula may depend on although it does not use them."""
+    parts = list(parts_of(formula))
+    used = {part[1] for part in parts if part[0] == "get"}
+    # A record that was the same in every case may have been learned by heart.
+    names = [name for name in cases[0] if name.startswith(WHOLE) and name[len(WHOLE) :] not in used]
+    names = [name for name in names if len({facts.get(name) for facts in cases}) == 1]
+    # A constant that looks like an id may be the first of a series.
+    ids = [f for p in parts if p[0] == "object" for name, f in p[2].items() if is_name(name, None)]
+    ids += [f for p in parts if p[0] == "text" for f in p[1:] if str(f[1]).isdigit()]
+    if "count" not in used and any(f[0] == "const" for f in ids):
+        names.append(AFTER + "count")
+    return names
 
 
 def _contradicts(example: Example, rule: Rule) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from wmo_world.calls import Call, digest, leaves, same, value_of, words
+from wmo_world.calls import Call, digest, is_name, leaves, same, value_of
 from wmo_world.effects import creates, removes
 from wmo_world.reach import Reach
 from wmo_world.recorded import RecordedRung
@@ -63,24 +63,31 @@ def _rules(topic: Topic, examples: Mapping[Topic, Sequence[Example]], reach: Rea
     # An unseen record may be like any whose name alone was known, and so may fail as they did.
     likewise = topic._replace(given=re.sub("unseen|malformed", "named", topic.given))
     rivals = examples.get(likewise, []) if likewise != topic else []
+    if topic.after and not topic.given.endswith("before"):
+        # To do without what the record was before, a rule must explain every example.
+        found = induce(ours, ours, [], 3)
+        return [r for r in found if r.support == len(ours) and not isinstance(ours[0].output, list)]
     if topic.after or reach.effects[topic.tool] != "read":
-        rules = [r for r in induce(ours, [], 2) if _fails(r, ours)] if rivals else []
-        return rules + [r for r in induce(ours, rivals, 2) if r not in rules]
+        if not re.search(" is (named|unseen|malformed)", topic.given):
+            return list(induce(ours, ours, rivals, 2))
+        # A read that found records under new keys shows that a new key is no missing one.
+        unbounded = any(
+            not example.failed
+            for read in re.findall(r"([^\s(]+)\([^)]*\) is unseen", topic.given)
+            for other in examples
+            if other.tool == read and other.given.endswith("is unseen")
+            for example in examples[other]
+        )
+        kinds = [example for example in ours if not (unbounded and example.failed)]
+        return [rule for rule in induce(kinds, ours, rivals, 3) if rule.fails or rule.support >= 6]
+    if f"{topic.tool}(" in topic.given:  # of a key that it never saw, a read can only say so
+        return list(induce([example for example in ours if example.failed], ours, [], 3))
     # A read tells what its arguments do not. So it has one formula for all its successes or none,
     # and having found nothing so far is no reason to believe that there is nothing to find.
     successes = sum(not example.failed for example in ours)
-    of_itself = f"{topic.tool}(" in topic.given
-    if not of_itself and all(example.output in ([], {}, "") for example in ours):
+    if all(example.output in ([], {}, "") for example in ours):
         return []
-    return [
-        rule
-        for rule in induce([e for e in ours if e.failed] if of_itself else ours, ours, 3)
-        if _fails(rule, ours) or (rule.support == successes and rule.support >= 4)
-    ]
-
-
-def _fails(rule: Rule, examples: Sequence[Example]) -> bool:
-    return rule.is_error or any(e.failed and rule.apply(e.situation) == e.output for e in examples)
+    return [r for r in induce(ours, ours, rivals, 3) if r.fails or r.support == successes]
 
 
 def _examples(
@@ -167,7 +174,7 @@ def _lookups(calls: Sequence[Call], reads: Mapping[str, Sequence[Call]]) -> Iter
     values: dict[str, set[str | int]] = defaultdict(set)
     for call in calls:
         for name, value in call.action.arguments.items():
-            if isinstance(value, str | int):
+            if isinstance(value, str) or (isinstance(value, int) and is_name(name, value)):
                 values[name].add(value)
     for read, made in reads.items():
         [(parameters, _)] = Counter(tuple(sorted(c.action.arguments)) for c in made).most_common(1)
@@ -176,9 +183,7 @@ def _lookups(calls: Sequence[Call], reads: Mapping[str, Sequence[Call]]) -> Iter
         if len(parameters) == 1:
             keys = {value for call in made for _, value in leaves(call.action.arguments)}
             for name, held in values.items():
-                # Small numbers meet by chance, so one must also be called an id.
-                alike = words(name)[-1:] == ("id",) or all(isinstance(v, str) for v in held)
-                if name != parameters[0] and alike and 2 * len(held & keys) >= len(held):
+                if name != parameters[0] and 2 * len(held & keys) >= len(held):
                     yield View(tool=read, parameters=parameters, arguments=(name,))
 
 

@@ -33,7 +33,7 @@ class RuleRung:
             when = topic.tool + (f" after {topic.after}" if topic.after else "")
             when += f", if {topic.given}" if topic.given else ""
             for rule in rules:
-                formula = re.sub(r"\w+\([\w, ]*\)(?=[.,]| number)", "before", written(rule.formula))
+                formula = re.sub(r"\w+\([\w, ]*\)(?=[.,]| figure)", "before", written(rule.formula))
                 lines.append(f"{when} → {clipped(formula, 300)} ({rule.support} examples)")
         for read, writers in book.mirrors.items():
             lines += [f"{read} after {write} → the record that it returned" for write in writers]

@@ -132,11 +132,9 @@ class Reasoner:
                     inputs |= _as_inputs(str(view), observation)
             if not any(text.endswith("lost") for text in given):
                 facts = self._history(call, history)
-                if self._reach.effects[call.tool] == "write":
-                    inputs["count"] = sum(
-                        old.tool == call.tool and not old.failed for old in history
-                    )
-                    facts[AFTER + "count"] = str(inputs["count"])
+                earlier = [old for old in history if old.tool == call.tool and not old.failed]
+                if self._reach.effects[call.tool] == "write" and all(old.whole for old in earlier):
+                    inputs["count"], facts[AFTER + "count"] = len(earlier), str(len(earlier))
                 yield Topic(call.tool, "", ", ".join(given)), Situation(inputs, facts)
 
     def after_write(
@@ -216,7 +214,7 @@ def _as_inputs(name: str, observation: Observation) -> dict[str, Any]:
         NUMBER.findall(value)[:4] if isinstance(value, str) and not is_failure(observation) else []
     )
     return {name: value} | {
-        f"{name} number {n}": number_in(text) for n, text in enumerate(numbers, 1)
+        f"{name} figure {n}": number_in(text) for n, text in enumerate(numbers, 1)
     }
 
 

@@ -1,0 +1,98 @@
+"""Learn a `Reach`: which links carried a change in the traces, and which never did."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from wmo_world.calls import Call, digest, value_of, words
+from wmo_world.changes import Episode, repeats
+from wmo_world.effects import Effect, runs_programs, verb_effect
+from wmo_world.reach import RESULT, Link, Reach, links_between
+
+# How many different harmless cases clear a link that never carried a change.
+_ENOUGH = 3
+_ENOUGH_IF_AKIN = 10
+
+
+def learn_reach(episodes: Sequence[Episode], effects: Mapping[str, Effect]) -> Reach:
+    reach = Reach(effects=dict(effects), keyed=set(effects))
+    seen: Counter[str] = Counter()
+    for episode in episodes:
+        for call in episode:
+            seen[call.tool] += 1
+            if call.failed or seen[call.tool] > 200:
+                continue
+            if effects[call.tool] == "write" and runs_programs(call):
+                reach.sweeping.add(call.tool)
+            if effects[call.tool] == "read" and _lists(call):
+                reach.listing.add(call.tool)
+            if not (call.names or (effects[call.tool] == "write" and _makes_a_record(call))):
+                reach.keyed.discard(call.tool)
+    reach.keyed -= reach.listing
+
+    harmless: dict[Link, set[bytes]] = defaultdict(set)
+    changes: list[list[tuple[Link, dict[Link, bool]]]] = []
+    for repeat in repeats(episodes, reach.writes):
+        call, ties = repeat.after, []
+        for write in repeat.between[-50:]:
+            links = links_between(write, call, repeat.before.result)
+            ties.append((Link(write.tool, call.tool), links))
+        if repeat.changed:
+            changes.append(ties)
+            continue
+        for write, (always, links) in zip(repeat.between[-50:], ties, strict=True):
+            for link in (always, *links):
+                harmless[link].add(digest(write.key, call.key))
+
+    for ties in sorted(changes, key=len):
+        reach.blamed |= _to_blame(ties, reach.blamed, harmless)
+    for link, cases in harmless.items():
+        akin = link.read or not set(_nouns(link.writer)).isdisjoint(_nouns(link.reader))
+        akin = akin and (link.read or link.writer != link.reader)
+        stale = link.read and effects[link.reader] == "read"  # a read of the very record
+        if not stale and len(cases) >= (_ENOUGH_IF_AKIN if akin else _ENOUGH):
+            reach.cleared.add(link)
+    # If a write can take an item off a list, it may also put one on that the list never showed.
+    listed = {
+        link for link in reach.blamed if link.read == RESULT and link.reader not in reach.keyed
+    }
+    # A write that reaches records which it does not name may matter to any later write.
+    broad = {
+        link.writer for link in reach.blamed if not link.read and link.reader not in reach.listing
+    }
+    broad -= reach.keyed
+    reach.cleared -= {
+        link for link in harmless if link.writer in broad and effects[link.reader] == "write"
+    }
+    reach.cleared -= reach.blamed | {Link(link.writer, link.reader) for link in listed}
+    return reach
+
+
+def _to_blame(
+    ties: Sequence[tuple[Link, Mapping[Link, bool]]],
+    blamed: set[Link],
+    harmless: Mapping[Link, set[bytes]],
+) -> set[Link]:
+    """The likeliest causes of one change, unless a known cause explains it."""
+    general = {always for always, _ in ties}
+    shared = {link for _, links in ties for link in links}
+    if not blamed.isdisjoint(general | shared):
+        return set()
+    naming = {link for _, links in ties for link, names in links.items() if names}
+    for suspects in (naming, shared, general):
+        if never_harmless := {link for link in suspects if link not in harmless}:
+            return never_harmless
+    return naming or general
+
+
+def _lists(call: Call) -> bool:
+    searching = not {"list", "search", "count", "query", "all"}.isdisjoint(words(call.tool))
+    return searching or isinstance(value_of(call.result), list)
+
+
+def _makes_a_record(call: Call) -> bool:
+    record = value_of(call.result)
+    return isinstance(record, dict) and any(words(field)[-1:] == ("id",) for field in record)
+
+
+def _nouns(tool: str) -> list[str]:
+    return [w.removesuffix("s") for w in words(tool) if len(w) > 2 and verb_effect(w) is None]
