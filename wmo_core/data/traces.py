@@ -52,6 +52,21 @@ class Observation(BaseModel):
     reward: float | None = None
     metadata: Json = {}
 
+    @property
+    def value(self) -> Any:
+        """The JSON value that the content holds, or else the text."""
+        try:
+            return json.loads(self.content)
+        except (ValueError, RecursionError):
+            return self.content
+
+    def matches(self, other: "Observation") -> bool:
+        """Whether the contents are equal as text, or as JSON values."""
+        if self.content == other.content:
+            return True
+        one, two = (json.dumps(_by_value(side.value), sort_keys=True) for side in (self, other))
+        return one == two
+
 
 class EnvState(BaseModel):
     structured: Json = {}
