@@ -108,7 +108,7 @@ class Tracker(Oracle):
 
 
 class Bank(Oracle):
-    """Speaks prose and does sums. It has a clock, random references, and a setting that reads obey."""
+    """Speaks prose and does sums. It has a clock, random ids, and a setting that reads obey."""
 
     def __init__(self):
         self.balances = {name: 200 + 137 * n for n, name in enumerate(PEOPLE)}
