@@ -17,16 +17,13 @@ class ClaudeCode:
         return any(map(_is_typical, source.head()))
 
     def read(self, sources: Sequence[Source]) -> Iterator[Trace]:
-        sessions = Sessions()
-        for source in sources:
-            for record in source.records():
-                with source.skipping(record.line):
-                    row = record.value
-                    if row["type"] in _SPEAKERS and not row.get("isMeta"):
-                        messages = self._decode.messages({"role": row["type"], **row["message"]})
-                        sessions.add(_session(row), row.get("uuid"), messages)
-                yield from sessions.overflow()
-            yield from sessions.parts()
+        return Sessions().gather(sources, self._take)
+
+    def _take(self, row: Json, sessions: Sessions) -> None:
+        if row["type"] in _SPEAKERS and not row.get("isMeta"):
+            sessions.current = _session(row)
+            messages = self._decode.messages({"role": row["type"], **row["message"]})
+            sessions.add(row.get("uuid"), messages)
 
 
 def _is_typical(row: Any) -> bool:

@@ -22,21 +22,16 @@ class Codex:
         )
 
     def read(self, sources: Sequence[Source]) -> Iterator[Trace]:
-        sessions = Sessions()
-        for source in sources:
-            session = ""
-            for record in source.records():
-                with source.skipping(record.line):
-                    row = record.value
-                    if header := _header(row):
-                        yield from sessions.parts()  # what follows a resume may repeat them
-                        session = str(header.get("id") or header.get("thread_id") or "")
-                        sessions.add(session, None, self._prompt(header))
-                    elif messages := self._messages(row):
-                        stamp = row.get("timestamp")
-                        sessions.add(session, stamp and (session, stamp), messages)
-                yield from sessions.overflow()
-            yield from sessions.parts()
+        return Sessions().gather(sources, self._take)
+
+    def _take(self, row: Json, sessions: Sessions) -> None:
+        if header := _header(row):
+            sessions.end_parts()  # what follows a resume may repeat them
+            sessions.current = str(header.get("id") or header.get("thread_id") or "")
+            sessions.add(None, self._prompt(header))
+        elif messages := self._messages(row):
+            stamp = row.get("timestamp")
+            sessions.add(stamp and (sessions.current, stamp), messages)
 
     def _prompt(self, header: Json) -> list[Message]:
         prompt = (header.get("base_instructions") or {}).get("text") or header.get("instructions")

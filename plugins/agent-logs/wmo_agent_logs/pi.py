@@ -21,21 +21,14 @@ class Pi:
         )
 
     def read(self, sources: Sequence[Source]) -> Iterator[Trace]:
-        sessions = Sessions()
-        for source in sources:
-            session = ""
-            for record in source.records():
-                with source.skipping(record.line):
-                    row = record.value
-                    if row["type"] == "session":
-                        session = str(row["id"])
-                    elif row["type"] in _ROWS:
-                        message = row["message"]
-                        stamp = row.get("timestamp") or message.get("timestamp")
-                        row_id = stamp and (stamp, row.get("id"))
-                        sessions.add(session, row_id, self._messages(message))
-                yield from sessions.overflow()
-            yield from sessions.parts()
+        return Sessions().gather(sources, self._take)
+
+    def _take(self, row: Json, sessions: Sessions) -> None:
+        if row["type"] == "session":
+            sessions.current = str(row["id"])
+        elif row["type"] in _ROWS:
+            stamp = row.get("timestamp") or row["message"].get("timestamp")
+            sessions.add(stamp and (stamp, row.get("id")), self._messages(row["message"]))
 
     def _messages(self, message: Json) -> list[Message]:
         if message["role"] == "bashExecution":  # the user ran it, so it is no step

@@ -3,9 +3,9 @@
 import re
 import sqlite3
 import weakref
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
-from wmo_core import Message, ToolCall, Trace
+from wmo_core import Json, Message, Source, ToolCall, Trace
 
 _TABLE = """
 PRAGMA journal_mode = OFF; PRAGMA cache_size = -64000;
@@ -17,9 +17,14 @@ _INJECTED = re.compile(r"<|# AGENTS\.md|Caveat:|/\w+$")
 
 
 class Sessions:
-    """A resumed or forked session copies the rows of its parent, and then continues that trace."""
+    """A resumed or forked session copies the rows of its parent, and then continues that trace.
+
+    `current` is the session that rows belong to: `ID`, or `ID/AGENT` for a subagent.
+    """
 
     def __init__(self) -> None:
+        self.current = ""
+        self._ready: list[Trace] = []
         self._rows = sqlite3.connect("", check_same_thread=False)  # a log may have millions
         self._rows.executescript(_TABLE)
         weakref.finalize(self, self._rows.close)
@@ -27,9 +32,26 @@ class Sessions:
         self._held: dict[str, list[Message]] = {}
         self._count = 0
 
-    def add(self, session: str, row_id: Hashable, messages: list[Message]) -> None:
-        """`session` is `ID`, or `ID/AGENT` for a subagent. A row is added once, if it has an id."""
-        session = self._continues.get(session, session)
+    def gather(
+        self, sources: Sequence[Source], take: Callable[[Json, "Sessions"], None]
+    ) -> Iterator[Trace]:
+        """Hand each row to `take`. A long conversation comes in parts, which `Ingest` joins."""
+        for source in sources:
+            self.current = ""
+            for record in source.records():
+                with source.skipping(record.line):
+                    take(record.value, self)
+                if self._count > _MOST_HELD:
+                    self.end_parts()
+                yield from self._ready
+                self._ready.clear()
+            self.end_parts()
+            yield from self._ready
+            self._ready.clear()
+
+    def add(self, row_id: Hashable, messages: list[Message]) -> None:
+        """A row is added only once, if it has an id."""
+        session = self._continues.get(self.current, self.current)
         said = tuple((m.content, m.tool_call_id, *map(_call_key, m.tool_calls)) for m in messages)
         if row_id and (owner := self._owner(hash((row_id, said)), session)) is not None:
             self._continues[session] = owner
@@ -51,19 +73,16 @@ class Sessions:
             self._rows.execute("SELECT session FROM rows WHERE id = ?", (row,)).fetchone()[0]
         )
 
-    def overflow(self) -> Iterator[Trace]:
-        """What is held, once that is too much. `Ingest` joins the parts again."""
-        if self._count > _MOST_HELD:
-            yield from self.parts()
-
-    def parts(self) -> Iterator[Trace]:
+    def end_parts(self) -> None:
         held, self._held, self._count = self._held, {}, 0
         for session, messages in held.items():
             asked = (m.content for m in messages if m.role == "user")
             task = next((text for text in asked if not _INJECTED.match(text)), None)
             if messages:
                 group = session.partition("/")[0] or None
-                yield Trace(trace_id=session, messages=messages, task=task, group=group)
+                self._ready.append(
+                    Trace(trace_id=session, messages=messages, task=task, group=group)
+                )
 
 
 def _call_key(call: ToolCall) -> Hashable:
