@@ -23,6 +23,7 @@ _RESULT_KEYS = ("functionResponse", "function_response", "toolResult")
 _RESULT_IDS = ("tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "call_id")
 _RESULT_NAMES = ("name", "toolName", "tool_name", "function")
 _OUTPUTS = ("content", "output", "result", "response", "results", "outputs", "error")
+_USUAL_KEYS = {"role", "content", "tool_calls", "tool_call_id", "name"}
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
 _REQUEST_KEYS = ("messages", "contents", "input")
 _RESPONSE_KEYS = ("message", "output")
@@ -80,11 +81,16 @@ def _sequence(items: list[Any], role: Role) -> list[Message]:
 
 
 def _usual(item: Any) -> Message | None:
-    """A short cut for the commonest message: a role and a text, and nothing more."""
-    if isinstance(item, dict) and len(item) == 2 and item.get("role") in ("user", "assistant"):
-        text = item.get("content")
-        if text and isinstance(text, str):
-            return Message(role=item["role"], content=text, tool_calls=[])
+    """A short cut for plain Chat Completions messages, which large logs are made of."""
+    if not (isinstance(item, dict) and item.keys() <= _USUAL_KEYS):
+        return None
+    role, text, calls = item.get("role"), item.get("content") or "", item.get("tool_calls") or []
+    if not (isinstance(text, str) and isinstance(calls, list) and (text or calls)):
+        return None
+    if role == "tool":
+        return make_result(text, item.get("tool_call_id"), name=item.get("name"))
+    if role == "assistant" or (role == "user" and not calls):
+        return Message(role=role, content=text, tool_calls=[decode_call(call) for call in calls])
     return None
 
 
