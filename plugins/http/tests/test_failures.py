@@ -184,6 +184,16 @@ def test_a_reply_that_stalls_or_drips_times_out(drip):
         done.set()
 
 
+def test_a_proxy_is_used_for_all_but_loopback(endpoint, monkeypatch):
+    with Endpoint() as proxy:
+        proxy.route = lambda path, headers, content: completion({"content": path})
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        monkeypatch.setenv("no_proxy", "example.invalid")
+        assert Context().model("openai:m").ask("Hi") == "Hello."
+        behind = Context().model("openai:m@http://models.invalid/v1")
+        assert behind.ask("Hi") == "http://models.invalid/v1/chat/completions"
+
+
 def test_the_key_does_not_follow_a_redirect(endpoint):
     with Endpoint() as other:
         endpoint.script = lambda body: Raw(307, "", {"Location": f"{other.url}/chat/completions"})

@@ -1,15 +1,9 @@
-"""One attempt at a chat request, over a connection that is kept for the next."""
+"""One attempt at a chat request: where it goes, with which key, and what came of it."""
 
 import json
-import math
 import os
 import re
-import time
-import weakref
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from functools import cache
-from ssl import SSLContext
+from collections.abc import Mapping
 
 import httpx
 
@@ -27,10 +21,8 @@ from wmo_core import (
     describe,
 )
 from wmo_http import concessions, failures
+from wmo_http.connections import Connections, address
 from wmo_http.conversation import restored, well_formed
-
-CONNECT_SECONDS = 15.0
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class HttpProviders:
@@ -43,11 +35,11 @@ class HttpProviders:
             raise UsageError(f"the model has no name. Write {vendor.lower()}:MODEL.")
         base = f"http{rest}" if at else os.environ.get(f"{vendor}_BASE_URL", "").strip() or home
         variable = "WMO_ENDPOINT_API_KEY" if at else f"{vendor}_API_KEY"
-        address = _address(base, "what follows @" if at else f"{vendor}_BASE_URL")
-        if at and (address.userinfo or address.query):  # a model's name is on every receipt
+        url = address(base, "what follows @" if at else f"{vendor}_BASE_URL")
+        if at and (url.userinfo or url.query):  # a model's name is on every receipt
             raise UsageError(f"keep keys out of a model's name. Put the key in {variable}.")
         key = (key or os.environ.get(variable, "")).strip()
-        if not key and address.host == httpx.URL(home).host:
+        if not key and url.host == httpx.URL(home).host:
             raise UsageError(
                 f"{variable} is not set. Set it to your key, or set {vendor}_BASE_URL to the "
                 "address of a server that needs none."
@@ -63,12 +55,11 @@ class HttpProvider:
 
     def __init__(self, api: ChatApi, context: Context) -> None:
         self._api, self._context = api, context
-        self._url = _address(api.url, "the endpoint's address")
+        self._url = address(api.url, "the endpoint's address")
         self._place = str(self._url.copy_with(userinfo=b"", query=None))
         self._conceded: frozenset[str] = frozenset()
         self._reached = False
-        self._idle: list[httpx.Client] = []
-        weakref.finalize(self, _close, self._idle)
+        self._connections = Connections(self._url)
 
     def chat(self, request: ChatRequest) -> ChatReply:
         """A refusal is free, so a request that the model cannot take is mended and sent again."""
@@ -103,27 +94,16 @@ class HttpProvider:
 
     def _post(self, body: Json, timeout: float | None) -> Json | failures.Failure:
         content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
-        headers = {"Content-Type": "application/json", **self._api.headers(content)}
+        headers = self._api.headers(content)
         if not all(value.isascii() and value.isprintable() for value in headers.values()):
             raise UsageError(
                 f"{self._api.credentials} holds a character that no key has. Copy it again."
             )
-        limits = httpx.Timeout(timeout, connect=min(timeout or CONNECT_SECONDS, CONNECT_SECONDS))
-        request = httpx.Request(
-            "POST",
-            self._url,
-            content=content,
-            headers={"User-Agent": "wmo", **headers},
-            extensions={"timeout": limits.as_dict()},
-        )
-        response, deadline = None, time.monotonic() + (timeout or math.inf)
+        response = None
         try:
-            with self._connection() as client:
-                # Redirects are not followed, since the key would go with them.
-                response = client.send(request, stream=True)
+            with self._connections.post(content, headers, timeout) as (response, chunks):
                 self._reached = True
-                with closing(response):
-                    received = b"".join(_until(deadline, response.iter_bytes()))
+                received = b"".join(chunks)
         except httpx.HTTPError as error:
             raise self._broken(error, response, self._secrets(headers)) from None
         answer = _decoded(received)
@@ -151,36 +131,6 @@ class HttpProvider:
         given = [*headers.items(), *self._url.params.items(), ("secret", self._url.password)]
         return [value.removeprefix("Bearer ") for name, value in given if secret.search(name)]
 
-    @contextmanager
-    def _connection(self) -> Iterator[httpx.Client]:
-        """A client for this call alone: a shared pool spends CPU on every connection it holds."""
-        try:
-            client = self._idle.pop()
-        except IndexError:
-            client = httpx.Client(verify=_certificates(), trust_env=self._url.host not in LOOPBACK)
-        try:
-            yield client
-        finally:
-            self._idle.append(client)
-
-
-def _address(url: str, name: str) -> httpx.URL:
-    try:
-        address = httpx.URL(url)
-        if address.scheme in ("http", "https") and address.host:
-            return address
-    except httpx.InvalidURL:
-        pass
-    raise UsageError(f"{name} is not a URL. Write it like http://localhost:8000/v1.")
-
-
-def _until(deadline: float, chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """httpx limits only each read, and some gateways send spaces while they wait."""
-    for chunk in chunks:
-        if time.monotonic() > deadline:
-            raise httpx.ReadTimeout("the reply took too long")
-        yield chunk
-
 
 def _decoded(content: bytes) -> object:
     try:
@@ -190,13 +140,3 @@ def _decoded(content: bytes) -> object:
     if b"\\ud" in content or b"\\uD" in content:  # half an emoji could never be saved as UTF-8
         return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     return value
-
-
-@cache
-def _certificates() -> SSLContext:
-    return httpx.create_ssl_context()
-
-
-def _close(clients: list[httpx.Client]) -> None:
-    for client in clients:
-        client.close()

@@ -18,6 +18,7 @@ class Account:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._lock = threading.Lock()
+        self._priced: set[str] = set()
         self.run: str | None = None
         self.budget = Budget()
 
@@ -40,12 +41,15 @@ class Account:
         return next((price for price in prices if price is not None), None)
 
     def require_price(self, spec: str) -> None:
-        if self.budget.limit is not None and self.price(spec, Usage(input_tokens=1)) is None:
+        if self.budget.limit is None or spec in self._priced:
+            return
+        if self.price(spec, Usage(input_tokens=1)) is None:
             raise UsageError(
                 f"{spec} has no known price, so --max-usd cannot be kept. Give one in wmo.toml, "
                 "in dollars for a million tokens:\n"
                 f'receipts.prices.models."{spec}" = {{ input = 1.0, output = 4.0 }}'
             )
+        self._priced.add(spec)
 
     def record(self, receipt: Receipt) -> None:
         receipt.run, (receipt.candidate, bills) = self.run, _charged.get()
