@@ -184,6 +184,7 @@ def test_a_run_in_a_subfolder_resumes_from_anywhere(wmo, monkeypatch, tmp_path):
         (["--benchmark", "true", "--target", "new"], "Commit it first"),
         (["--benchmark", "true", "--target", ".."], "outside the repository"),
         ([*FLAGS, "--protect", "nothing"], '"nothing" is no file'),
+        ([*FLAGS, "--gate", " "], "write a command or a path"),
         ([*FLAGS, "--link", "nothing"], 'no "nothing" to link'),
         (["--benchmark", "sh src/measure.sh", "--target", "src/measure.sh"], "nothing may change"),
     ],

@@ -10,6 +10,7 @@ from wmo_repo.reach import from_root
 from wmo_repo.repository import some
 
 _MISSING = re.compile(r"no such file|not ?found|cannot find|can't open|no module|ENOENT", re.I)
+_SCRIPT = re.compile(r"\.(py|[cm]?[jt]s)$")
 _CLUTTER = re.compile(r"\.wmo|wmo\.toml|__pycache__|\.\w+_cache|\.DS_Store|\.idea|\.vscode")
 
 
@@ -24,10 +25,10 @@ def untracked_hint(untracked: Sequence[str], options: Options, output: str) -> s
     named = [path for path in lacking if _mentions(text, posixpath.basename(path))]
     if not (suspects := named or (lacking if _MISSING.search(output) else [])):
         return ""
-    return (
-        f"Commands run in a clean checkout, which lacks the untracked {some(suspects)}: commit "
-        f"it, pass --link {shlex.quote(suspects[0])}, or make it with --setup."
-    )
+    fix = f"commit it, pass --link {shlex.quote(suspects[0])}, or make it with --setup"
+    if _SCRIPT.search(suspects[0]):  # a linked script would import the user's copy of the targets
+        fix = "commit it"
+    return f"Commands run in a clean checkout, which lacks the untracked {some(suspects)}: {fix}."
 
 
 def keys_hint(withheld: list[str], *, local: bool) -> str:

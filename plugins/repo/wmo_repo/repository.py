@@ -34,7 +34,7 @@ class Repository:
             raise UsageError("git is not on the path. Install it, and run this again.") from error
         if done.returncode:
             complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-            raise UsageError(f"git {words[0]} failed: {complaint}")
+            raise UsageError(f"git says: {complaint.removeprefix('fatal: ')}.")
         return os.fsdecode(done.stdout).removesuffix("\n")
 
     def uncommitted(self) -> list[str]:
