@@ -103,8 +103,8 @@ def read_doc(folder: Path) -> HarnessDoc:
         value = json.loads(read_text(path))
     except ValueError as error:
         raise UsageError(f"{path} is not valid JSON: {error}. Mend it or remove it.") from error
-    if isinstance(value, dict) and value.get("format", FORMAT) != FORMAT:
-        raise UsageError(f"{path} was written by a newer wmo. Upgrade this one.")
+    if isinstance(value, dict) and (found := value.get("format", FORMAT)) != FORMAT:
+        raise UsageError(f"{path} has format {found!r}, and this wmo reads {FORMAT}. Upgrade it.")
     return parse(HarnessDoc, value, str(path))
 
 

@@ -1,6 +1,7 @@
 import os
 import shutil
 import socket
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -97,6 +98,16 @@ def test_running_out_of_time_ends_its_children_too(sandbox, tmp_path):
 def test_a_job_left_in_the_background_does_not_hold_up_the_result(sandbox, no_sandbox):
     for box in (sandbox, no_sandbox):
         assert bash(box, "sleep 60 & echo ok", allow_unsandboxed=True).exit_status == 0
+
+
+def test_no_zombie_is_left_for_an_init_that_a_container_may_lack(sandbox):
+    code = '''
+import ctypes, os, wmo_core as core
+ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER: orphans come to us
+with core.Context().service(core.Sandbox).start(["cat"], core.Confinement()) as process:
+    process.exchange("hello", 20)
+os.wait()'''
+    assert b"No child processes" in subprocess.run([sys.executable, "-c", code], capture_output=True).stderr
 
 
 def test_memory_is_limited(sandbox):

@@ -84,8 +84,15 @@ class Child:
         return Finished(self._popen.returncode, self._out.text(), self._err.text())
 
     def close(self) -> None:
+        pid = self._popen.pid
+        # From the inside out, or a container with no init would keep a zombie for each episode.
+        with suppress(OSError, subprocess.TimeoutExpired):
+            if self._popen.poll() is None:
+                for inner in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+                    os.kill(int(inner), signal.SIGKILL)
+                self._popen.wait(0.5)
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._popen.pid, signal.SIGKILL)
+            os.killpg(pid, signal.SIGKILL)
         self._popen.wait()
         for pipe in self._pipes:
             pipe.close()

@@ -28,7 +28,7 @@ class Bwrap:
 
     def command(self, command: Sequence[str], confinement: Confinement) -> list[str]:
         words = [self.path, "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]
-        words += ["--cap-drop", "ALL", "--hostname", "sandbox"]
+        words += ["--cap-drop", "ALL", "--hostname", "sandbox", "--as-pid-1"]
         words += ["--disable-userns"] if "--disable-userns" in self.usage else []
         # Without the remount, a sandbox that root started could write the kernel's settings.
         words += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
@@ -70,7 +70,10 @@ class Bwrap:
 
 
 def limited(command: Sequence[str], confinement: Confinement, *, processes: int = 0) -> list[str]:
-    """The memory limit is on data, since Node and others reserve far more space than they use."""
+    """The memory limit is on data, since Node and others reserve far more space than they use.
+
+    The shell stays, as the sandbox's first process: when it ends, so do all the others.
+    """
     limits = [
         f"ulimit -d {confinement.memory_mb * 1024}",
         f"ulimit -f {_FILE_BLOCKS}",
@@ -78,7 +81,7 @@ def limited(command: Sequence[str], confinement: Confinement, *, processes: int 
     ]
     if processes:  # dash and bash spell it differently
         limits.append(f"ulimit -u {processes} || ulimit -p {processes}")
-    script = f'{{ {"; ".join(limits)}; }} 2>/dev/null; exec "$@"'
+    script = f'{{ {"; ".join(limits)}; }} 2>/dev/null; "$@"; exit'
     return ["/bin/sh", "-c", script, "sh", *command]
 
 
