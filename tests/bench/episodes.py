@@ -1,8 +1,8 @@
 """Episodes a second against a scripted endpoint that takes 50 ms, beside world-model-optimizer.
 
-An episode is three shell calls and `submit`, then a model's verdict on one assertion. The peer asks
-a model for each call's result; we do so only in the row that says so. Each side gets its best
-concurrency, and neither pays for starting up. The last line compares the two sides' `doc_hash`.
+An episode is three shell calls and `submit`. The peer always asks a model for each result and for
+the verdict; each row says what we ask one for. Each side gets its best concurrency, and neither
+pays for starting up. The last line compares the two sides' `doc_hash`.
 """
 
 import json
@@ -38,8 +38,8 @@ from endpoint import Endpoint, call
 
 PEER = Path(__file__).resolve().with_name("episodes_peer.py")
 QUICK = "--quick" in sys.argv
-EPISODES = 128 if QUICK else 512
-CONCURRENCY = (32,) if QUICK else (16, 32, 64, 128)
+EPISODES = 128 if QUICK else 384
+CONCURRENCY = (32,) if QUICK else (16, 32, 64)
 COMMANDS = ("ls", "cat notes.txt", "wc -l notes.txt")
 GOLD = "The agent counts the lines."
 CHECK = {"assertion": 1, "why": "", "basis": "quote", "entry": 1, "quote": "wc -l", "holds": True}
@@ -72,8 +72,8 @@ def traces(commands):
         yield Trace(trace_id=str(number), steps=steps)
 
 
-def ours(doc, world, source, tasks, concurrency):
-    options = {"model": "openai:agent", "judge": ["llm:openai:judge"], "concurrency": concurrency}
+def ours(doc, world, source, judge, tasks, concurrency):
+    options = {"model": "openai:agent", "judge": [judge], "concurrency": concurrency}
     benchmark = Context().create(Benchmark, "world", world=world, **options)
     candidate = Candidate("bench", doc.to_files())
     list(benchmark.run(candidate, tasks[:1]))
@@ -95,14 +95,18 @@ def compare():
     tasks = [Task(task_id=str(n), instruction=f"Count {n}.", gold=[GOLD]) for n in range(EPISODES)]
     lines = [task.model_dump_json(exclude_defaults=True) for task in tasks]
     Path("tasks.jsonl").write_text("\n".join(lines))
+    for task in tasks:
+        task.expected = [ToolCall(name="bash", arguments={"command": one}) for one in COMMANDS]
     Path("traces.jsonl").write_text("\n".join(t.model_dump_json() for t in traces(COMMANDS)))
     worlds = Context().service(Worlds)
     worlds.build("seen", traces(COMMANDS))
     worlds.build("unseen", traces(["pwd", "date", "whoami"]), model="openai:world")
+    plain, code, llm = HarnessDoc.baseline(), code_baseline(), "llm:openai:judge"
     cases = {
-        "built-in loop, recorded steps": (HarnessDoc.baseline(), "seen", "recorded"),
-        "built-in loop, every step from a model": (HarnessDoc.baseline(), "unseen", "model"),
-        "sandboxed runtime.py, recorded steps": (code_baseline(), "seen", "recorded"),
+        "recorded steps, judged by calls": (plain, "seen", "recorded", "tool-calls"),
+        "recorded steps, judged by a model": (plain, "seen", "recorded", llm),
+        "steps from a model, judged by a model": (plain, "unseen", "model", llm),
+        "runtime.py, recorded steps, judged by calls": (code, "seen", "recorded", "tool-calls"),
     }
     theirs, their_cpu = max(peer(EPISODES // 2, n) for n in CONCURRENCY)
     print("| Case | Episodes/s | 0.2.0 | Ratio | Our process's CPU ms an episode | 0.2.0 |")

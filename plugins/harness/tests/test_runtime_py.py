@@ -34,6 +34,7 @@ def test_the_kit_of_world_model_optimizer_works():
         seen = kit.execute(call.tool, call.arguments)
         assert kit.execute("bash", {}).is_error and kit.parse_tool_call("Hello") is None
         assert kit.tools_text() in kit.system_prompt and kit.skills_index() == "- a: b"
+        assert kit.tools[0].arguments.keys() == {"id"}
         return JOIN.join([kit.steps[0].action.name, seen.content, kit.read_skill("a")])
     """
     files = {"lib/words.py": "JOIN = '|'", "skills/a.md": "---\nname: a\ndescription: b\n---\nc"}

@@ -69,6 +69,9 @@ class Kit:
         self.temperature, self.max_turns = start["temperature"], start["max_turns"]
         self.history = [Message(**message) for message in start["history"]]
         self.tools = [SimpleNamespace(**tool) for tool in start["tools"]]
+        for tool in self.tools:
+            schemas = (tool.parameters.get("properties") or {}).items()
+            tool.arguments = {n: s.get("description", "") for n, s in schemas if type(s) is dict}
         self.steps: list[SimpleNamespace] = []
 
     def chat(

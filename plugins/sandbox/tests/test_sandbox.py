@@ -101,13 +101,16 @@ def test_a_job_left_in_the_background_does_not_hold_up_the_result(sandbox, no_sa
 
 
 def test_no_zombie_is_left_for_an_init_that_a_container_may_lack(sandbox):
-    code = '''
+    code = """
 import ctypes, os, wmo_core as core
 ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER: orphans come to us
 with core.Context().service(core.Sandbox).start(["cat"], core.Confinement()) as process:
     process.exchange("hello", 20)
-os.wait()'''
-    assert b"No child processes" in subprocess.run([sys.executable, "-c", code], capture_output=True).stderr
+os.wait()"""
+    assert (
+        b"No child processes"
+        in subprocess.run([sys.executable, "-c", code], capture_output=True).stderr
+    )
 
 
 def test_memory_is_limited(sandbox):
