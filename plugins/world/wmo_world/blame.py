@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from wmo_world.calls import Call, digest, value_of, words
+from wmo_world.calls import Call, digest, words
 from wmo_world.changes import Episode, repeats
 from wmo_world.effects import Effect, runs_programs, verb_effect
 from wmo_world.reach import RESULT, Link, Reach, links_between
@@ -86,11 +86,11 @@ def _to_blame(
 
 def _lists(call: Call) -> bool:
     searching = not {"list", "search", "count", "query", "all"}.isdisjoint(words(call.tool))
-    return searching or isinstance(value_of(call.result), list)
+    return searching or isinstance(call.observation.value, list)
 
 
 def _makes_a_record(call: Call) -> bool:
-    record = value_of(call.result)
+    record = call.observation.value
     return isinstance(record, dict) and any(words(field)[-1:] == ("id",) for field in record)
 
 

@@ -1,6 +1,5 @@
 """A step as the rungs see it: a call, its result, and the values that tie it to other calls."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -101,19 +100,6 @@ def reads_as_failure(text: str) -> bool:
 def digest(*parts: str | bytes) -> bytes:
     data = (p if isinstance(p, bytes) else p.encode(errors="surrogatepass") for p in parts)
     return blake2b(b"\0".join(data), digest_size=12).digest()
-
-
-def value_of(text: str) -> Any:
-    """The JSON value that the text holds, or else the text."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-
-
-def same(one: str, other: str) -> bool:
-    """Equal as text, or as JSON values."""
-    return one == other or equal(value_of(one), value_of(other))
 
 
 def equal(one: Any, other: Any) -> bool:

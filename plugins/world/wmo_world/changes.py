@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from wmo_world.calls import Call, same
+from wmo_world.calls import Call
 
 Episode = Sequence[Call]
 
@@ -17,7 +17,7 @@ class Repeat:
 
     @property
     def changed(self) -> bool:
-        return not same(self.before.result, self.after.result)
+        return not self.before.observation.matches(self.after.observation)
 
 
 def repeats(episodes: Sequence[Episode], may_write: Callable[[Call], bool]) -> Iterator[Repeat]:
@@ -31,7 +31,7 @@ def repeats(episodes: Sequence[Episode], may_write: Callable[[Call], bool]) -> I
     for episode in episodes:
         for call in episode:
             if call.whole and (twin := pristine.setdefault(call.key, call)) is not call:
-                agreed[call.tool, agrees := same(twin.result, call.result)] += 1
+                agreed[call.tool, agrees := twin.observation.matches(call.observation)] += 1
                 erratic.update(() if agrees else [call.key])
             if may_write(call):
                 break

@@ -8,7 +8,7 @@ from functools import partial
 from importlib.resources import files
 from typing import Any, Literal
 
-from wmo_world.calls import Call, leaves, value_of, words
+from wmo_world.calls import Call, leaves, words
 from wmo_world.changes import Episode, repeats
 
 Effect = Literal["read", "write", "none"]
@@ -88,7 +88,7 @@ def _likely_effect(tool: str, calls: Sequence[Call]) -> Effect:
 
 def _files_a_record(call: Call) -> bool:
     """Whether the result is the arguments, free text included, under an id of its own."""
-    record, given = value_of(call.result), call.action.arguments
+    record, given = call.observation.value, call.action.arguments
     if not isinstance(record, dict) or any(record.get(name) != given[name] for name in given):
         return False
     wordy = any(" " in value for value in call.values) and len(given) > 1
@@ -155,7 +155,7 @@ def _changed_a_record(
             continue
         shown: dict[str, tuple[str, dict[str, Any]]] = {}
         for call in episode:
-            record = value_of(call.result)
+            record = call.observation.value
             if effects[call.tool] == "write":
                 shown.clear()
             elif not call.failed and isinstance(record, dict) and call.names:

@@ -10,6 +10,7 @@ from wmo_core import (
     Fidelity,
     Judge,
     Miss,
+    Observation,
     SavedWorld,
     Session,
     Tally,
@@ -17,7 +18,7 @@ from wmo_core import (
     Trace,
     Verdict,
 )
-from wmo_world.calls import UNKNOWN, same, value_of
+from wmo_world.calls import UNKNOWN
 
 _MISSES = 10
 _SHOWN_CHARS = 2000
@@ -34,7 +35,7 @@ def fidelity(world: SavedWorld, traces: Iterable[Trace], say: Callable[[str], No
             real = step.observation
             if not real.metadata.get("cut"):  # a result that was cut short can confirm nothing
                 given = world.answer(step.action, session)
-                source, exact = given.metadata["source"], same(given.content, real.content)
+                source, exact = given.metadata["source"], given.matches(real)
                 sources[source] += 1
                 tallies = [
                     found,
@@ -52,7 +53,7 @@ def fidelity(world: SavedWorld, traces: Iterable[Trace], say: Callable[[str], No
                         "got": given.content[:_SHOWN_CHARS],
                     }
                     miss = Miss(trace_id=trace.trace_id, action=step.action, source=source, **texts)
-                    misses.append((likeness(given.content, real.content), miss))
+                    misses.append((likeness(given, real), miss))
                     misses = sorted(misses, key=lambda pair: pair[0])[:_MISSES]
             session.history.append(step)
         say(f"Checked {found.steps:,} steps")
@@ -81,11 +82,11 @@ def agreement(
     return found
 
 
-def likeness(one: str, other: str) -> float:
+def likeness(one: Observation, other: Observation) -> float:
     """1 if exact, else less: the share of JSON fields, or of words, that the two have in common."""
-    if same(one, other):
+    if one.matches(other):
         return 1.0
-    ours, theirs = (Counter(_pieces(value_of(text), "")) for text in (one, other))
+    ours, theirs = (Counter(_pieces(side.value, "")) for side in (one, other))
     return min(0.99, 2 * (ours & theirs).total() / max(1, ours.total() + theirs.total()))
 
 

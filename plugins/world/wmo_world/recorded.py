@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from wmo_core import Action, Observation, Session, World
 from wmo_world.archive import sample
 from wmo_world.blame import learn_reach
-from wmo_world.calls import Call, asking, calls_of, digest, same
+from wmo_world.calls import Call, asking, calls_of, digest
 from wmo_world.database import Database, writing
 from wmo_world.reach import Reach
 
@@ -162,7 +162,7 @@ class _Recorder:
             if view == TOUCHING and self._reach.writes(call) and _mints(call):
                 minting.add(call.tool)
             changed = view == TOUCHING and any(map(self._reach.writes, history))
-            shown = self._content(self._shown[call.key][1]) if changed else ""
+            shown = self._stored(self._shown[call.key][1]).content if changed else ""
             key, result = (
                 _state_key(view, self._reach, call, shown, history, task),
                 self._store(call),
@@ -170,7 +170,7 @@ class _Recorder:
             if (old := answers.get(key)) is None:
                 answers[key] = _Answer(result, number)
                 continue
-            agrees = old.result == result or same(self._content(old.result), call.result)
+            agrees = old.result == result or self._stored(old.result).matches(call.observation)
             if old.trace == number and not agrees:
                 self._learned.restless.add(call.tool)
             if not old.disputed and (old.trace != number or not agrees):
@@ -206,9 +206,9 @@ class _Recorder:
             self._database.execute("INSERT INTO results VALUES (?, ?, ?)", row)
         return self._results[key]
 
-    def _content(self, result: int) -> str:
+    def _stored(self, result: int) -> Observation:
         query = "SELECT content FROM results WHERE id = ?"
-        return str(self._database.execute(query, (result,)).fetchone()[0])
+        return Observation(content=self._database.execute(query, (result,)).fetchone()[0])
 
 
 def _mints(call: Call) -> bool:

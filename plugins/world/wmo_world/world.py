@@ -121,7 +121,7 @@ class WorldEnv:
     def step(self, action: Action) -> Observation:
         observation = self._world.answer(action, self._session)
         step = Step(action=action, observation=observation, task=self._session.task)
-        self._session.history.append(step.model_copy(deep=True))
+        self._session.history.append(Step.model_validate(step.model_dump()))  # a copy
         return observation
 
     def close(self) -> None:

@@ -66,7 +66,7 @@ class FidelityBenchmark:
         reason = f"The real result was: {clipped(real.content)}"
         if guess is None:
             return outcome(score=0, reason=f"The reply had the wrong shape. {reason}", bill=bill)
-        score = likeness(guess.content, real.content) * (is_failure(guess) == is_failure(real))
+        score = likeness(guess, real) * (is_failure(guess) == is_failure(real))
         said = Message(role="assistant", content=guess.content)
         episode = Episode(messages=[said], answer=guess.content)
         return outcome(

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from wmo_core import Observation
-from wmo_world.calls import is_failure, value_of
+from wmo_world.calls import is_failure
 
 _KINDS = {dict: "a JSON object", list: "a JSON array", int: "a number", float: "a number"}
 _FENCE = re.compile(r"```\w*\n(.*?)\n?```", re.S)
@@ -26,7 +26,7 @@ class Shape(BaseModel):
     def of(cls, results: Sequence[str]) -> "Shape":
         if not results:
             return cls()
-        values = [value_of(result) for result in results]
+        values = [Observation(content=result).value for result in results]
         kinds = {_KINDS.get(type(value), "") for value in values}
         shape = cls(may_be_empty=not all(map(str.strip, results)))
         if len(kinds) == 1:
@@ -43,7 +43,7 @@ class Shape(BaseModel):
             return "" if self.may_be_empty else "This tool never returns an empty result."
         if is_failure(observation) or not self.kind:
             return ""
-        value = value_of(observation.content)
+        value = observation.value
         if _KINDS.get(type(value)) != self.kind:
             return f"This tool returns {self.kind}."
         missing = [f for f in self.fields if any(f not in record for record in _records(value))]
@@ -54,7 +54,8 @@ def observation_in(reply: str) -> Observation:
     """A reply in the format that was asked for, or else the bare result."""
     text = reply.strip()
     text = fenced[1] if (fenced := _FENCE.fullmatch(text)) else text
-    said = value_of(text)
+    bare = Observation(content=text)
+    said = bare.value
     if isinstance(said, dict) and "output" in said:
         output = said["output"]
         return Observation(
@@ -62,7 +63,7 @@ def observation_in(reply: str) -> Observation:
             is_error=said.get("is_error") is True,
             metadata={note: said[note] for note in _NOTES if said.get(note)},
         )
-    return Observation(content=text, is_error=is_failure(Observation(content=text)))
+    return Observation(content=text, is_error=is_failure(bare))
 
 
 def _records(value: Any) -> list[dict[str, Any]]:

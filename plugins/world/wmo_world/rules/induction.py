@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from wmo_core import Observation
-from wmo_world.calls import equal, is_failure, is_name, leaves, value_of
+from wmo_world.calls import equal, is_failure, is_name, leaves
 from wmo_world.rules.fitting import NUMBER, fit
 from wmo_world.rules.formulas import NO_VALUE, Formula, Inputs, parts_of, result_of
 from wmo_world.rules.guards import (
@@ -71,7 +71,7 @@ class Rule(BaseModel):
 
 def content_of(observation: Observation) -> Any:
     """An object or an array, or else text."""
-    value = value_of(observation.content)
+    value = observation.value
     return value if isinstance(value, dict | list) else observation.content
 
 

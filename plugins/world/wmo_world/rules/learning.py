@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from wmo_world.calls import Call, digest, is_name, leaves, same, value_of
+from wmo_world.calls import Call, digest, is_name, leaves
 from wmo_world.effects import creates, removes
 from wmo_world.reach import Reach
 from wmo_world.recorded import RecordedRung
@@ -158,7 +158,7 @@ def _views(
     main: dict[tuple[str, ...], View] = {}
     extra, own = [], []
     for view in _lookups(calls, reads):
-        listing = isinstance(value_of(reads[view.tool][0].result), list)
+        listing = isinstance(reads[view.tool][0].observation.value, list)
         if view.tool == tool:
             own += [[view]] if view.parameters == view.arguments != () else []
         elif view.arguments and not listing and view.arguments not in main and len(main) < 3:
@@ -191,7 +191,7 @@ def _mirrors(
     reads: Sequence[Call], done: Mapping[str, Sequence[Call]], reach: Reach
 ) -> dict[str, dict[str, str]]:
     """The writes whose results have the fields of a read's, and the fields that hold its key."""
-    records = [value_of(call.result) for call in reads[:50]]
+    records = [call.observation.value for call in reads[:50]]
     if not all(isinstance(record, dict) for record in records):
         return {}
     key = {
@@ -216,7 +216,7 @@ def _mirrors(
     writers = (t for t in done if reach.effects[t] == "write" and not removes(t))
     if not key or len(always) < 2 or len(key) < len(reads[0].action.arguments):
         return {}
-    return {t: key for t in writers if all(mirrors(value_of(c.result)) for c in done[t][:50])}
+    return {t: key for t in writers if all(mirrors(c.observation.value) for c in done[t][:50])}
 
 
 def _check_mirrors(reasoner: Reasoner, episodes: Episodes) -> None:
@@ -226,5 +226,9 @@ def _check_mirrors(reasoner: Reasoner, episodes: Episodes) -> None:
             if read.whole and (writers := reasoner.book.mirrors.get(read.tool)):
                 last = reasoner.last_write(read, calls[:index])
                 write = None if last is None else calls[last]
-                if write and reasoner.mirrored(read, write) and not same(read.result, write.result):
+                if (
+                    write
+                    and reasoner.mirrored(read, write)
+                    and not read.observation.matches(write.observation)
+                ):
                     del writers[write.tool]

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel
 
 from wmo_core import Action, ActionKind, Observation
-from wmo_world.calls import Call, asking, equal, is_failure, mentions, value_of
+from wmo_world.calls import Call, asking, equal, is_failure, mentions
 from wmo_world.recorded import RecordedRung
 from wmo_world.rules.fitting import NUMBER, number_in
 from wmo_world.rules.formulas import NO_VALUE
@@ -102,7 +102,7 @@ class Reasoner:
 
     def mirrored(self, read: Call, write: Call) -> bool:
         fields = self.book.mirrors.get(read.tool, {}).get(write.tool)
-        if not fields or not isinstance(record := value_of(write.result), dict):
+        if not fields or not isinstance(record := write.observation.value, dict):
             return False
         return read.action.arguments == {name: record.get(field) for name, field in fields.items()}
 
@@ -220,7 +220,7 @@ def _as_inputs(name: str, observation: Observation) -> dict[str, Any]:
 
 def _same_record(read: Call, write: Call) -> str:
     """Which fields of the write hold the read's arguments."""
-    result = value_of(write.result)
+    result = write.observation.value
     fields = {f"result.{k}": v for k, v in result.items()} if isinstance(result, dict) else {}
     ties = []
     for name, value in read.action.arguments.items():
