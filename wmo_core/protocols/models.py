@@ -28,9 +28,11 @@ class Provider(Protocol):
 class LostReplyError(InfrastructureError):
     """The model was at work, but no usable reply came. The attempt may have been billed."""
 
-    def __init__(self, message: str, usage: Usage | None = None) -> None:
+    def __init__(
+        self, message: str, usage: Usage | None = None, *, timed_out: bool = False
+    ) -> None:
         super().__init__(message)
-        self.usage = usage
+        self.usage, self.timed_out = usage, timed_out
 
 
 @dataclass(frozen=True)

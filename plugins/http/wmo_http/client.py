@@ -116,7 +116,7 @@ class HttpProvider:
     ) -> WmoError:
         cause = failures.redacted(describe(error), secrets)
         if isinstance(error, httpx.ReadTimeout):
-            return LostReplyError(f"{self._place} did not answer in time.")
+            return LostReplyError(f"{self._place} did not answer in time.", timed_out=True)
         if response is not None and response.is_success:
             return LostReplyError(f"the reply from {self._place} was cut short: {cause}.")
         # An address that has never accepted a connection is wrong, or its server is not started.

@@ -156,14 +156,14 @@ def test_concurrency_falls_to_what_the_model_takes_and_rises_again():
 
     model = metered({"a:1": replying(chat)}, attempts=20)[0].model("a:1")
     together(32, model.ask, ["Hi"] * 200)
-    assert 0 < next(refusals) < 120
-    together(1, model.ask, ["Hi"] * 170)
+    assert 0 < next(refusals) < 140
+    together(1, model.ask, ["Hi"] * 100)
     together(32, model.ask, ["Meet"] * 32)
 
 
 def test_a_provider_that_hangs_is_timed_out_and_counted_as_unpriced():
     never = threading.Event()
-    context, _ = metered({"paid:1": replying(lambda _: never.wait())}, timeout=0.01, attempts=2)
+    context, _ = metered({"paid:1": replying(lambda _: never.wait())}, timeout=0.01)
     with pytest.raises(InfrastructureError, match="did not answer"):
         context.model("paid:1").ask("Hi")
     never.set()
@@ -244,6 +244,8 @@ def test_a_call_with_no_usage_counts_against_the_budget_at_its_worst():
     silent = ChatReply(message=Message(role="assistant", content="Yes."))
     context, meter = metered({"paid:1": replying(lambda _: silent)})
     meter.open_account("run-1", max_usd=1)
+    spend_it_all(context.model("paid:1"), 1)
+    meter.open_account("run-1", max_usd=1, spent=0)  # as its receipts have it
     spend_it_all(context.model("paid:1"), 1)
     assert [receipt.usd for receipt in receipts()] == [None] * 3
 

@@ -50,7 +50,8 @@ def _watched(provider: Provider, spec: str, request: ChatRequest) -> object:
     try:
         result = results.get(timeout=request.timeout)
     except Empty:
-        raise LostReplyError(f"{spec} did not answer in {request.timeout:.3g} seconds.") from None
+        late = f"{spec} did not answer in {request.timeout:.3g} seconds."
+        raise LostReplyError(late, timed_out=True) from None
     if isinstance(result, BaseException):
         raise result
     return result

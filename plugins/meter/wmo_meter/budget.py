@@ -51,9 +51,10 @@ class Budget:
         self._held: list[float] = []
         self._changed = threading.Condition()
 
-    def reset(self, limit: float | None, spent: float) -> None:
+    def reset(self, limit: float | None, spent: float, *, same_run: bool) -> None:
+        """A run's receipts may lag, and leave out calls of unknown cost: its total never falls."""
         with self._changed:
-            self.limit, self._spent = limit, spent
+            self.limit, self._spent = limit, max(spent, self._spent) if same_run else spent
             self._changed.notify_all()
 
     def reserve(self, request: ChatRequest, ceiling: Ceiling) -> Reservation:

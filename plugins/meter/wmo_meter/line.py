@@ -25,6 +25,7 @@ from wmo_meter.throttle import Throttle
 OPERATION = "wmo model call"
 LONGEST_RETRY_AFTER = 300.0
 ATTEMPTS_WHILE_DOWN = 2
+MOST_TIMEOUTS = 2  # each takes minutes, and may be billed
 
 
 class Limits(BaseModel):
@@ -47,7 +48,8 @@ class Line:
     def chat(self, request: ChatRequest, role: str, fallback_for: str | None = None) -> ChatReply:
         self._account.require_price(self.spec)
         blank = Receipt(model=self.spec, role=role, fallback_for=fallback_for)
-        asked = time.monotonic()
+        timeout = min(request.timeout or self._limits.timeout, self._limits.timeout)
+        request, asked = request.model_copy(update={"timeout": timeout}), time.monotonic()
         with self._throttle:
             replies = self._replies
             try:
@@ -58,8 +60,7 @@ class Line:
                 raise
 
     def _retried(self, request: ChatRequest, blank: Receipt, asked: float) -> ChatReply:
-        limits = self._limits
-        deadline = time.monotonic() + (request.timeout or float("inf"))
+        limits, timeouts = self._limits, 0
         for turn in stamina.retry_context(
             on=(),
             attempts=min(limits.attempts, ATTEMPTS_WHILE_DOWN) if self._down else limits.attempts,
@@ -77,8 +78,9 @@ class Line:
                 except InfrastructureError as error:
                     if error.retry_after is not None:
                         self._throttle.refused()
-                    patience = min(deadline - time.monotonic(), LONGEST_RETRY_AFTER)
-                    if not error.retry or (error.retry_after or 0) >= patience:
+                    timeouts += isinstance(error, LostReplyError) and error.timed_out
+                    too_long = (error.retry_after or 0) > LONGEST_RETRY_AFTER
+                    if not error.retry or too_long or timeouts == MOST_TIMEOUTS:
                         raise
                     raise TryAgain(after=error.retry_after) from error
         self._throttle.answered()
@@ -88,8 +90,7 @@ class Line:
     def _reserved(self, request: ChatRequest, blank: Receipt, asked: float) -> ChatReply:
         budget = self._account.budget
         reserved, cost = budget.reserve(request, self._ceiling), 0.0
-        timeout = min(request.timeout or self._limits.timeout, self._limits.timeout)
-        sent = request.model_copy(update={"max_tokens": reserved.max_tokens, "timeout": timeout})
+        sent = request.model_copy(update={"max_tokens": reserved.max_tokens})
         started = time.monotonic()
 
         def charge(usage: Usage | None) -> None:

@@ -65,8 +65,8 @@ class CallMeter:
     def open_account(
         self, run: str | None, *, max_usd: float | None = None, spent: float = 0
     ) -> None:
+        self._account.budget.reset(max_usd, spent, same_run=bool(run) and run == self._account.run)
         self._account.run = run
-        self._account.budget.reset(max_usd, spent)
         for spec in list(self._lines):
             self._account.require_price(spec)
 

@@ -3,9 +3,9 @@
 import math
 import threading
 
-# One place is lost for each refusal, so the limit settles where one attempt in six is refused,
+# One place is lost for each refusal, so the limit settles where one attempt in four is refused,
 # and rarer refusals that have nothing to do with load do not wear it down.
-GAINED_BY_A_REPLY = 0.2
+GAINED_BY_A_REPLY = 1 / 3
 
 
 class Throttle:
