@@ -34,3 +34,9 @@ def record_traces(count):
                 {"role": "assistant", "content": f"It is {number} days away."},
             ]
             print(json.dumps({"messages": messages}), file=file)
+
+
+def result(run):
+    """What a run summary says, less its id, time and money."""
+    fates = [(record["id"], record["status"], record["reason"]) for record in run["candidates"]]
+    return run["status"], run["proof"], fates

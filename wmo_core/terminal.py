@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-__all__ = ["table"]
+__all__ = ["printable", "table"]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ERASE_LINE = "\r\x1b[K"
@@ -15,6 +15,7 @@ _lock = threading.Lock()
 
 
 def printable(text: str) -> str:
+    """The text with its control characters, and those that reorder it, spelled out."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

@@ -16,7 +16,7 @@ from random import Random
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from endpoint import Endpoint
-from orders import HELP, OPTIMIZE, agent, record_traces
+from orders import HELP, OPTIMIZE, agent, record_traces, result
 
 KILLS = 3 if "--quick" in sys.argv else 20
 CONCURRENCY, CALLS_AN_EPISODE = 4, 2
@@ -53,7 +53,7 @@ def main():
             before = len(endpoint.requests)
             if killed_run(endpoint, rng.uniform(0, whole["seconds"])):
                 run = wmo("runs", "resume", "latest")
-                same += all(run[key] == whole[key] for key in ("status", "proof", "candidates"))
+                same += result(run) == result(whole)
                 repeated.append(len(endpoint.requests) - before - calls)
         with closing(sqlite3.connect(".wmo/ledger.sqlite")) as ledger:
             [(check,)] = ledger.execute("PRAGMA integrity_check")

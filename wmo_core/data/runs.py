@@ -74,7 +74,11 @@ class Proposal:
 
 
 class CandidateRecord(BaseModel):
-    """A candidate's place in a run. `gain` is over the baseline, on the data that steers."""
+    """A candidate's place in a run. Its figures come from screening, the data that steers.
+
+    `gain` is over the baseline. `interval` is the score's 95% interval, or the range of a few runs
+    of a whole benchmark. `rollouts` and `usd` are what the run had spent when the race ended.
+    """
 
     id: str
     parent: str | None = None
@@ -85,6 +89,10 @@ class CandidateRecord(BaseModel):
     round: int = 0
     tree: str | None = None
     gain: float | None = None
+    score: float | None = None
+    interval: tuple[float, float] | None = None
+    rollouts: int = 0
+    usd: float | None = None
     pruned: bool = False
 
 

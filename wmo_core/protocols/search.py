@@ -58,7 +58,8 @@ class Ledger(Protocol):
     def runs(self) -> list[RunSummary]:
         """Newest first."""
 
-    def plan(self, run: str) -> Json: ...
+    def plan(self, run: str) -> Json:
+        """Its key `subject` holds a `Subject`; the rest is the search's own."""
 
     def save_candidates(self, run: str, records: Sequence[CandidateRecord]) -> None:
         """Add or replace records, all or none."""

@@ -15,7 +15,7 @@ from random import Random
 import pytest
 
 from endpoint import Raw
-from orders import HELP, IDLE, OPTIMIZE, agent, record_traces
+from orders import HELP, IDLE, OPTIMIZE, agent, record_traces, result
 
 
 @pytest.fixture
@@ -155,7 +155,7 @@ def test_a_run_killed_again_and_again_repeats_only_work_in_flight(wmo, shop, end
         words = ("runs", "resume", "latest")
     resumed = wmo(*words, "--json").json
 
-    assert (resumed["candidates"], resumed["proof"]) == (whole["candidates"], whole["proof"])
+    assert result(resumed) == result(whole)
     assert resumed["rollouts"] == whole["rollouts"]
     assert len(endpoint.requests) - 2 * calls <= 4 * 2 * 2 + 4, "2 episodes of 2 calls a kill"
     with closing(sqlite3.connect(".wmo/ledger.sqlite")) as ledger:

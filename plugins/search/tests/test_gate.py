@@ -5,6 +5,7 @@ from statistics import median
 
 import pytest
 
+from orders import result
 from simulation import Lab, PassFail, Suite, Timing, edits, effect
 from wmo_core import Action, Bill, Episode, InfrastructureError, Observation, Outcome, Step
 
@@ -245,4 +246,4 @@ def test_a_seed_repeats_a_search_at_any_concurrency(tmp_path):
         for n in (1, 6)
     ]
     assert runs[0].improved
-    assert (runs[0].candidates, runs[0].proof) == (runs[1].candidates, runs[1].proof)
+    assert result(runs[0].model_dump()) == result(runs[1].model_dump())

@@ -16,6 +16,7 @@ from wmo_search.splits import spread
 
 FORMAT = 1
 FILE_CHARACTERS, SOURCE_FILES, FAILURES = 100_000, 200, 50
+FATE = {"id", "parent", "proposer", "hypothesis", "status", "reason", "gain"}
 BRIEF_FAILURES, BRIEF_ATTEMPTS = 6, 12
 _BRIEF = Template(files("wmo_search").joinpath("brief.md").read_text(encoding="utf-8"))
 
@@ -124,7 +125,7 @@ class Library:
             "format": FORMAT,
             "subject": evidence.subject,
             "parent": parent.id,
-            "candidates": [record.model_dump(exclude={"tree"}) for record in evidence.earlier],
+            "candidates": [record.model_dump(include=FATE) for record in evidence.earlier],
             "files": {
                 path: about for path, about in self._files.items() if path != "manifest.json"
             },

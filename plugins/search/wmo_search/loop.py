@@ -51,6 +51,7 @@ class Loop:
             with TemporaryDirectory(prefix="wmo-evidence-") as folder:
                 library = Library(run, self.gate, Path(folder))
                 self.gate.study(run.baseline)
+                self.show_baseline()
                 while run.having("pending") or self.propose(library):
                     self.race(run.having("pending"))
             if promising := self.promising():
@@ -96,7 +97,9 @@ class Loop:
             self.measure([job for record in racing for job in self.gate.jobs(record, look)])
             for record in racing:
                 if fate := self.gate.fate(record, look):
+                    self.run.reread()
                     record.status, record.reason, record.gain = fate.status, fate.reason, fate.gain
+                    self.note_score(record)
                     self.show_baseline()
                     self.run.settle(record)
             racing = [record for record in racing if record.status == "pending"]
@@ -141,12 +144,19 @@ class Loop:
 
     def promising(self) -> list[CandidateRecord]:
         """Those that passed screening and may be built on."""
-        self.run.reread()
         passed = self.run.having("promising", "champion")
         return [record for record in passed if not record.pruned and record.gain is not None]
 
+    def note_score(self, record: CandidateRecord) -> None:
+        standing, summary = self.gate.standing(record.id)[0], self.run.summary
+        record.score, record.interval = standing.score, standing.interval
+        if record.parent:
+            record.rollouts, record.usd = summary.rollouts, summary.bill.usd
+
     def show_baseline(self) -> None:
-        summary = self.run.summary
+        run, summary = self.run, self.run.summary
         if summary.proof is None:
-            summary.baseline, summary.scored_on = self.gate.standing()
+            summary.baseline, summary.scored_on = self.gate.standing(run.baseline)
             summary.champion = summary.baseline
+            self.note_score(run.records[0])
+            run.ledger.save_candidates(run.id, run.records[:1])

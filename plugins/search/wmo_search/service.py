@@ -198,9 +198,9 @@ class SearchService:
                 )
                 cause = str(error) if isinstance(error, WmoError) else describe(error)
                 summary.result = f"{cause}\nOnce that is mended, go on with: {again}"
-            loop.show_baseline()
             # A ledger that has just failed may fail again; the first cause is the one to tell.
             with suppress(*[InfrastructureError] * bool(status)):
+                loop.show_baseline()
                 run.save()
                 run.reread()
         run.emit("run_finished")

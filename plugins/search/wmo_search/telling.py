@@ -72,7 +72,7 @@ def standing(who: Standing) -> str:
     if who.score is None:
         return "no score"
     low, high = who.interval or (0, 0)
-    spread = f" (95% interval {low:.3g} to {high:.3g})" if low != high else ""
+    spread = f" ({low:.3g} to {high:.3g})" if low != high else ""
     return f"{who.score:.4g}{spread}"
 
 

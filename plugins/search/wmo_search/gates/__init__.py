@@ -46,8 +46,8 @@ class Gate(Protocol):
 
     def node(self, record: CandidateRecord) -> Node: ...
 
-    def standing(self) -> tuple[Standing, str]:
-        """The baseline's score before any proof, and the data behind it."""
+    def standing(self, candidate: str) -> tuple[Standing, str]:
+        """A score before any proof, and the data behind it."""
 
     def finalist(self, records: Sequence[CandidateRecord]) -> CandidateRecord: ...
 

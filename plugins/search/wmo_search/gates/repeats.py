@@ -67,12 +67,14 @@ class RepeatGate:
         tasks = {task: -s if task in lower else s for task, s in self.shown(record.id).items()}
         return Node(record.id, record.gain or 0, tasks, lower)
 
-    def standing(self) -> tuple[Standing, str]:
-        scores = _scores(self._scored(self._run.baseline))
-        standing = Standing(id=self._run.baseline, score=median(scores) if scores else None)
-        return standing, f"{len(scores)} runs of the benchmark" if len(
-            scores
-        ) != 1 else "1 run of the benchmark"
+    def standing(self, candidate: str) -> tuple[Standing, str]:
+        if not (scores := _scores(self._scored(candidate))):
+            return Standing(id=candidate), ""
+        runs = "1 run" if len(scores) == 1 else f"{len(scores)} runs"
+        spread = median_interval(scores, 0.025) or (min(scores), max(scores))
+        return Standing(
+            id=candidate, score=median(scores), interval=spread
+        ), f"{runs} of the benchmark"
 
     def finalist(self, records: Sequence[CandidateRecord]) -> CandidateRecord:
         """Screening flatters the lucky, so the best few meet the baseline afresh."""

@@ -79,8 +79,8 @@ class TaskGate:
         tasks = {} if self._margin else self._scores(record.id, "validation")
         return Node(record.id, record.gain or 0, tasks)
 
-    def standing(self) -> tuple[Standing, str]:
-        name, split = self._run.baseline, self._run.plan.split
+    def standing(self, candidate: str) -> tuple[Standing, str]:
+        name, split = candidate, self._run.plan.split
         for stage, groups in (("validation", split.validation), ("train", split.train)):
             if (scores := self._scores(name, stage)) and self._baseline_works():
                 units = [[scores.get(task) for task in group] for group in groups]
