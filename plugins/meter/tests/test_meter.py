@@ -333,6 +333,14 @@ def test_a_damaged_recording_is_explained(text, problem):
         metered(replay="calls.jsonl")
 
 
+def test_recording_adds_to_a_recording_and_to_no_other_file():
+    for _ in range(2):
+        metered({"a:1": ScriptedProvider()}, record="calls.jsonl")[0].model("a:1").ask("Hi")
+    assert Path("calls.jsonl").read_text().count("\n") == 2
+    with pytest.raises(UsageError, match="not a recording"):
+        metered(record="wmo.toml")
+
+
 def test_verify_calls_each_configured_model_once_whatever_would_hide_a_fault(endpoint, wmo):
     endpoint.script = lambda body: Raw(503) if body["model"] == "main" else "OK"
     assert wmo("providers", "verify").status == 2

@@ -46,7 +46,10 @@ class Recorder:
         self._path, self._account = path, account
         self._lock = threading.Lock()
         self._append("")
-        if read_text(path)[-1:] not in ("", "\n"):
+        text = read_text(path)
+        if text.strip() and not path.read_bytes().lstrip().startswith(b'{"format": 1, "model"'):
+            raise UsageError(f"{path} is not a recording that can be added to. Name a new file.")
+        if text[-1:] not in ("", "\n"):
             self._append("\n")
 
     def around(

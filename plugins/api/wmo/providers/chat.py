@@ -106,9 +106,9 @@ def from_core(reply: core.ChatReply, model: str) -> ChatResponse:
         message["wmo_reasoning"] = said.reasoning.model_dump()
     called = said.tool_calls and reply.finish == "stop"
     finish = "tool_calls" if called else FINISH_REASONS[reply.finish]
-    usage = used and ChatUsage(
-        prompt_tokens=used.input_tokens, completion_tokens=used.output_tokens
-    )
+    usage = None
+    if used:
+        usage = ChatUsage(prompt_tokens=used.input_tokens, completion_tokens=used.output_tokens)
     choice = ChatChoice(message=ChatMessage(**message), finish_reason=finish)
     return ChatResponse(choices=[choice], usage=usage, model=model)
 
