@@ -80,7 +80,7 @@ def ours(folder, rows_of, megabytes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="use files a tenth of the size")
-    shared, large = (10, 102) if parser.parse_args().quick else (100, 1024)
+    sizes, large = ([10], 102) if parser.parse_args().quick else ([10, 100], 1024)
     peer = [peers.world_model_optimizer() / "wmo", "ingest", "--file", "in.jsonl", "--out", "peer"]
     print("| Input | Measure | wmo | Baseline | Ratio |\n|---|---|---|---|---|")
 
@@ -92,10 +92,11 @@ def main():
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        seconds, peak = ours(folder, as_chat, shared)
-        _, peer_seconds, peer_peak = measure(peer, folder)
-        row(f"{shared} MB of chat", "CPU seconds", seconds, "0.2.0", peer_seconds)
-        row(f"{shared} MB of chat", "peak MB", peak, "0.2.0", peer_peak)
+        for size in sizes:
+            seconds, peak = ours(folder, as_chat, size)
+            _, peer_seconds, peer_peak = measure(peer, folder)
+            row(f"{size} MB of chat", "CPU seconds", seconds, "0.2.0", peer_seconds)
+            row(f"{size} MB of chat", "peak MB", peak, "0.2.0", peer_peak)
         for label, rows_of in (("chat", as_chat), ("Claude Code rows", as_claude_code)):
             seconds, peak = ours(folder, rows_of, large)
             row(f"{large} MB of {label}, {seconds:.0f} CPU s", "peak MB", peak, "limit", 300)

@@ -138,6 +138,7 @@ class Scanner:
         self._check_size(len(self._text))
         held = len(self._text) - self._at
         chunk = self._stream.read(max(_CHUNK, min(3 * held, self._limit + 1 - held)))
+        chunk += self._stream.readline(_CHUNK)  # a line that is split would be parsed twice
         if chunk:
             self._text, self._at = self._text[self._at :] + chunk, 0
         return bool(chunk)
