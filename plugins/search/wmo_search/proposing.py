@@ -119,6 +119,8 @@ def _proposals(
         for proposal in [given] if single else given or ():  # type: ignore[union-attr]
             if _well_formed(proposal):
                 yield proposal  # type: ignore[misc]
+            elif isinstance(proposal, CandidateError):  # one that was drafted, and came out invalid
+                yield describe(proposal)
             else:
                 yield f"the proposer gave {proposal!r:.80}, not Proposal(text, {{path: text}})"
     except (BudgetError, UsageError):
