@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, zip_longest
 
@@ -95,8 +95,6 @@ def _acceptable(proposal: Proposal, evidence: Evidence) -> bool:
 
 
 def _hypothesis(chosen: Sequence[Example], failed: Collection[str]) -> str:
-    tools = Counter(tool for example in chosen for tool in example.tools)
     failures = sum(example.task in failed for example in chosen)
     text = f"The agent does better with {len(chosen)} worked example{'s' * (len(chosen) > 1)}"
-    text += f", {failures} of them from tasks that it failed" if failures else ""
-    return f"{text}.\nThey show: {', '.join(sorted(tools))}." if tools else f"{text}."
+    return f"{text}, {failures} from tasks that it failed." if failures else f"{text}."
