@@ -19,6 +19,7 @@ from wmo_core import (
     CandidateError,
     ChatReply,
     ChatRequest,
+    Component,
     Context,
     InfrastructureError,
     Ledger,
@@ -26,6 +27,7 @@ from wmo_core import (
     Meter,
     Usage,
     UsageError,
+    hookimpl,
 )
 from wmo_core.testing import ScriptedProvider
 
@@ -266,6 +268,33 @@ def test_a_free_model_runs_on_when_the_money_is_gone():
     context, meter = metered({"local:m": ScriptedProvider("Yes.")})
     meter.open_account("run-1", max_usd=1, spent=1.5)
     assert context.model("local:m").ask("Hi") == "Yes."
+
+
+def with_receipts_component(source):
+    Path("mine.py").write_text(f"from wmo_core import *\nclass Mine:\n{source}")
+    context, _ = metered({"paid:1": (provider := ScriptedProvider("Yes."))})
+    announce = hookimpl(lambda: [Component("a-mine", "mine.py:Mine")])
+    context.registry.add("mine", SimpleNamespace(wmo_receipts=announce))
+    return context.model("paid:1"), provider
+
+
+def test_a_faulty_receipts_component_loses_no_reply_receipt_or_price(capfd):
+    model, _ = with_receipts_component(
+        " def price(self, model, usage): return float('nan')\n def record(self, receipt): 1 / 0"
+    )
+    assert model.ask("Hi") == model.ask("Hi") == "Yes."
+    assert [receipt.usd for receipt in receipts()] == [pytest.approx(0.00011)] * 2
+    assert capfd.readouterr().err.count("ZeroDivisionError") == 1
+
+
+def test_a_receipt_that_cannot_be_saved_does_not_buy_the_reply_again():
+    model, provider = with_receipts_component(
+        " def price(self, model, usage): pass\n"
+        " def record(self, receipt): raise InfrastructureError('disk full')"
+    )
+    with pytest.raises(InfrastructureError, match="disk full"):
+        model.ask("Hi")
+    assert len(provider.requests) == 1
 
 
 def with_fallback(*lines):

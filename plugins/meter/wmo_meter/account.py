@@ -1,12 +1,23 @@
 """Who pays for a call, what it cost, and who is told."""
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 
-from wmo_core import Bill, Context, Receipt, Receipts, Usage, UsageError
+from wmo_core import (
+    Bill,
+    Context,
+    InfrastructureError,
+    Receipt,
+    Receipts,
+    Usage,
+    UsageError,
+    WmoError,
+    describe,
+)
 from wmo_meter.budget import Budget
 
 _charged: ContextVar[tuple[str | None, tuple[Bill, ...]]] = ContextVar(
@@ -19,6 +30,7 @@ class Account:
         self._context = context
         self._lock = threading.Lock()
         self._priced: set[str] = set()
+        self._warned_of: set[str] = set()
         self.run: str | None = None
         self.budget = Budget()
 
@@ -37,8 +49,8 @@ class Account:
             _charged.reset(token)
 
     def price(self, spec: str, usage: Usage) -> float | None:
-        prices = (component.price(spec, usage) for component in self._components)
-        return next((price for price in prices if price is not None), None)
+        prices = (component.price(spec, usage) for component in self._components.values())
+        return next((usd for usd in prices if usd is not None and 0 <= usd < math.inf), None)
 
     def require_price(self, spec: str) -> None:
         if self.budget.limit is None or spec in self._priced:
@@ -56,11 +68,21 @@ class Account:
         with self._lock:
             for bill in bills:
                 bill.add(receipt)
-        for component in self._components:
-            component.record(receipt)
+        failures = []
+        for name, component in self._components.items():
+            try:
+                component.record(receipt)
+            except Exception as error:
+                failures.append((name, error))
+        for name, failure in failures:
+            if isinstance(failure, WmoError):  # calling the model again would only cost more
+                raise InfrastructureError(str(failure), retry=False) from failure
+            if name not in self._warned_of:
+                self._warned_of.add(name)
+                self._context.log.warning(f"the receipts component {name}: {describe(failure)}")
 
     @cached_property
-    def _components(self) -> list[Receipts]:
+    def _components(self) -> dict[str, Receipts]:
         """The public price list comes last, so that any other component can overrule it."""
         found = self._context.every(Receipts)
-        return [found[name] for name in sorted(found, key=lambda name: name == "prices")]
+        return {name: found[name] for name in sorted(found, key=lambda name: name == "prices")}

@@ -110,10 +110,10 @@ def write_gguf(folder, path):
 @pytest.fixture(scope="module")
 def llama_server(small_model, tmp_path_factory):
     """The server's origin."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import try_to_load_from_cache
 
     need(shutil.which("llama-server"), "llama-server is missing: see .ci/programs")
-    config = hf_hub_download(small_model, "config.json", local_files_only=True)
+    config = try_to_load_from_cache(small_model, "config.json")
     model = tmp_path_factory.mktemp("llama") / "small.gguf"
     write_gguf(Path(config).parent, model)
     with socket.socket() as probe:
