@@ -82,5 +82,5 @@ def _as_markdown(value: Any) -> Any:
     """One line with no markup. A zero-width space keeps a forge from linking or notifying."""
     if isinstance(value, Markup) or not isinstance(value, str):
         return value
-    text = html.escape(" ".join(printable(value).split()), quote=False)
+    text = html.escape(re.sub(r"\s+", " ", printable(value)), quote=False)
     return _AUTOLINK.sub("\\1\u200b", _MARKDOWN.sub(r"\\\g<0>", text))

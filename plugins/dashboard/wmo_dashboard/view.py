@@ -94,15 +94,16 @@ class RunView:
         order = ("lost", "won", "tied", "")
         return sorted(rows, key=lambda row: (stages.index(row.stage), order.index(row.change)))
 
-    def grid(self, page: str = "") -> tuple[list[CandidateRecord], list[Key], int, int]:
-        """The columns and rows of one page of the grid, its number, and how many there are."""
+    def grid(self, page: str = "") -> tuple[list[CandidateRecord], list[Key], int, int, int]:
+        """A page of the grid: columns, rows, the count of rows left out, its number, the last."""
         played = [r for r in self.run.candidates[1:] if r.status in ("pending", "dropped")]
         others = self.ranked + played
         pages = max(1, -(-len(others) // GRID_COLUMNS))
         number = min(max(1, int(page)), pages) if page.isdecimal() and len(page) < 9 else 1
         columns = self.run.candidates[:1] + others[(number - 1) * GRID_COLUMNS :][:GRID_COLUMNS]
         keys = {key for record in columns for key in self.results(record.id, episodes=False)}
-        return columns, in_order(keys)[:GRID_ROWS], number, pages
+        rows = sorted(in_order(keys), key=lambda key: key[0] != "validation")  # all play those
+        return columns, rows[:GRID_ROWS], len(rows[GRID_ROWS:]), number, pages
 
     def task(self, name: str) -> Task | None:
         tasks = self._ledger.plan(self.run.run).get("subject", {}).get("tasks", [])

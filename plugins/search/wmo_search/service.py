@@ -197,6 +197,8 @@ class SearchService:
                     error.exit_status if isinstance(error, WmoError) else 1,
                 )
                 cause = str(error) if isinstance(error, WmoError) else describe(error)
+                if summary.repository and summary.baseline.score is None:
+                    again = "a new run"  # a resumed run keeps its commit and options
                 summary.result = f"{cause}\nOnce that is mended, go on with: {again}"
             # A ledger that has just failed may fail again; the first cause is the one to tell.
             with suppress(*[InfrastructureError] * bool(status)):
