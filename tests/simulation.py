@@ -7,6 +7,7 @@ import hashlib
 import math
 from argparse import Namespace
 from dataclasses import dataclass, field
+from functools import lru_cache
 from random import Random
 
 import wmo_ledger
@@ -28,7 +29,22 @@ from wmo_core.registry import Registry
 
 
 def effect(candidate):
-    return sum(float(line.split()[1]) for line in candidate.files["edits"].splitlines())
+    return _total(candidate.files["edits"])
+
+
+@lru_cache
+def _total(edits):
+    return sum(float(line.split()[1]) for line in edits.splitlines())
+
+
+@lru_cache(maxsize=4096)
+def _luck(candidate, group):
+    return Random(f"{candidate} {group}").random()
+
+
+@lru_cache(maxsize=4096)
+def _outcome(task_id, passed):
+    return Outcome(task_id=task_id, score=passed)
 
 
 class PassFail:
@@ -45,9 +61,8 @@ class PassFail:
         self.chances = {task.group: self.rng.choice(chances) for task in self.tasks}
 
     def play(self, candidate, task):
-        rng = self.rng if self.group == 1 else Random(f"{candidate.id} {task.group}")
-        passed = rng.random() < self.chances[task.group] + effect(candidate)
-        return Outcome(task_id=task.task_id, score=float(passed))
+        luck = self.rng.random() if self.group == 1 else _luck(candidate.id, task.group)
+        return _outcome(task.task_id, luck < self.chances[task.group] + effect(candidate))
 
 
 class Suite:

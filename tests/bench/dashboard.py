@@ -41,9 +41,8 @@ def main():
             server.terminate()
     print("| Candidates | Outcomes | Seconds to open | Against 10 |\n|---|---|---|---|")
     for size, run in runs.items():
-        print(
-            f"| {size:,} | {run.rollouts:,} | {seconds[size]:.2f} | {seconds[size] / seconds[10]:.1f}x |"
-        )
+        took = seconds[size]
+        print(f"| {size:,} | {run.rollouts:,} | {took:.2f} | {took / seconds[10]:.1f}x |")
 
 
 def opening(page, url, run):
