@@ -22,6 +22,8 @@ __all__ = [
     "steps_in",
 ]
 
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
+
 
 class ActionKind(StrEnum):
     TOOL_CALL = "tool_call"
@@ -41,7 +43,8 @@ class Action(BaseModel):
 
     def key(self) -> str:
         """Equal for actions that are equal by value: key order, and 1 against 1.0, do not count."""
-        return json.dumps([self.name, _by_value(self.arguments), self.content], sort_keys=True)
+        text = _sorted_json(call := [self.name, self.arguments, self.content])
+        return _sorted_json(_by_value(call)) if ".0" in text or "e+" in text else text
 
 
 class Observation(BaseModel):
@@ -64,7 +67,7 @@ class Observation(BaseModel):
         """Whether the contents are equal as text, or as JSON values."""
         if self.content == other.content:
             return True
-        one, two = (json.dumps(_by_value(side.value), sort_keys=True) for side in (self, other))
+        one, two = (_sorted_json(_by_value(side.value)) for side in (self, other))
         return one == two
 
 

@@ -1,28 +1,30 @@
 """The traces that a world was built from."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
 from wmo_core import Message, ToolSpec, Trace
-from wmo_world.calls import Call, calls_of, digest
+from wmo_world.calls import digest
 from wmo_world.database import Database, damaged, writing
-
-# Learning looks at this many steps, and beyond them only at traces with a tool that is rare.
-SAMPLE_STEPS = 6000
-_RARE = 300
+from wmo_world.sampling import Episode, Outline, choose
 
 _SCHEMA = """
-CREATE TABLE traces (id INTEGER PRIMARY KEY, setting INTEGER, trace TEXT);
-CREATE TABLE messages (id INTEGER PRIMARY KEY, messages TEXT);
-CREATE TABLE settings (id INTEGER PRIMARY KEY, setting TEXT);
+CREATE TABLE traces (id INTEGER PRIMARY KEY, setting INTEGER, trace BLOB);
+CREATE TABLE messages (id INTEGER PRIMARY KEY, messages BLOB);
+CREATE TABLE settings (id INTEGER PRIMARY KEY, setting BLOB);
+CREATE TABLE sample (id INTEGER PRIMARY KEY);
 """
+_APART = {"messages", "system_prompt", "tools"}
+_TRACE = TypeAdapter(Trace)
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class _Setting(BaseModel):
@@ -44,37 +46,43 @@ class Census:
     tools: dict[str, ToolSpec] = field(default_factory=dict)
     prompts: Counter[str] = field(default_factory=Counter)
 
+    def count(self, trace: Trace) -> None:
+        self.traces += 1
+        self.steps += len(trace.steps)
+        self.calls.update(step.action.name for step in trace.steps if step.action.name)
+        if trace.system_prompt in self.prompts or len(self.prompts) < 1000:
+            self.prompts[trace.system_prompt] += bool(trace.system_prompt)
+
 
 def write_archive(path: Path, traces: Iterable[Trace], known: Iterable[Trace] = ()) -> Census:
     """Store the `known` traces, and then those of `traces` that are not among them."""
-    census, old = Census(), set()
+    census, outlines = Census(), []
     settings: dict[bytes, int] = {}
     with writing(path, _SCHEMA) as database:
-        for is_new, source in enumerate((known, traces)):
-            for trace in source:
-                core = _dump(trace, exclude={"messages", "system_prompt", "tools"})
-                if not is_new:
-                    old.add(digest(core))
-                elif old and digest(core) in old:
-                    continue
-                setting = _dump(trace, include={"system_prompt", "tools"})
-                if (name := digest(setting)) not in settings:
-                    settings[name] = len(settings)
-                    database.execute(
-                        "INSERT INTO settings VALUES (?, ?)", (settings[name], setting)
-                    )
-                    _note_tools(census.tools, trace.tools)
-                talk = _dump(trace, include={"messages"})
-                number = census.traces = census.traces + 1
-                database.execute(
-                    "INSERT INTO traces VALUES (?,?,?)", (number, settings[name], core)
-                )
-                database.execute("INSERT INTO messages VALUES (?, ?)", (number, talk))
-                census.steps += len(trace.steps)
-                census.calls.update(s.action.name for s in trace.steps if s.action.name)
-                if trace.system_prompt in census.prompts or len(census.prompts) < 1000:
-                    census.prompts[trace.system_prompt] += bool(trace.system_prompt)
+        for number, (trace, text) in enumerate(_merged(known, traces), 1):
+            setting = _dump(trace, include={"system_prompt", "tools"})
+            if (name := digest(setting)) not in settings:
+                settings[name] = len(settings)
+                database.execute("INSERT INTO settings VALUES (?, ?)", (settings[name], setting))
+                _note_tools(census.tools, trace.tools)
+            talk = _dump(trace, include={"messages"})
+            database.execute("INSERT INTO traces VALUES (?, ?, ?)", (number, settings[name], text))
+            database.execute("INSERT INTO messages VALUES (?, ?)", (number, talk))
+            outlines.append(Outline.of(number, trace))
+            census.count(trace)
+        database.executemany("INSERT INTO sample VALUES (?)", zip(choose(outlines)))
     return census
+
+
+def _merged(known: Iterable[Trace], traces: Iterable[Trace]) -> Iterator[tuple[Trace, bytes]]:
+    old = set()
+    for trace in known:
+        yield trace, (text := _dump(trace, exclude=_APART))
+        old.add(digest(text))
+    for trace in traces:
+        text = _dump(trace, exclude=_APART)
+        if not old or digest(text) not in old:
+            yield trace, text
 
 
 class Archive:
@@ -84,35 +92,28 @@ class Archive:
 
     def traces(self, *, messages: bool = True) -> Iterator[Trace]:
         last = 0
-        while page := self._database.rows("SELECT * FROM traces WHERE id > ? LIMIT 64", last):
+        while page := self._database.rows("SELECT * FROM traces WHERE id > ? LIMIT 16", last):
             for last, setting, text in page:
-                try:
-                    trace = Trace.model_validate_json(text)
-                    yield self._complete(trace, last, setting) if messages else trace
-                except ValidationError as error:
-                    raise damaged(self._path, f"trace {last} is unreadable") from error
+                trace = self._parse(Trace, text)
+                yield self._complete(trace, last, setting) if messages else trace
+
+    def sample(self) -> list[Episode]:
+        rows = self._database.rows("SELECT trace FROM sample CROSS JOIN traces USING (id)")
+        return [Episode.of(self._parse(Trace, text)) for (text,) in rows]
+
+    def _parse(self, model: type[M], text: bytes) -> M:
+        try:
+            return model.model_validate_json(text)
+        except ValidationError as error:
+            raise damaged(self._path, "a trace is unreadable") from error
 
     def _complete(self, trace: Trace, number: int, setting: int) -> Trace:
         [(talk,)] = self._database.rows("SELECT messages FROM messages WHERE id = ?", number)
         [(text,)] = self._database.rows("SELECT setting FROM settings WHERE id = ?", setting)
-        shared = _Setting.model_validate_json(text)
-        trace.messages = _Messages.model_validate_json(talk).messages
+        shared = self._parse(_Setting, text)
+        trace.messages = self._parse(_Messages, talk).messages
         trace.system_prompt, trace.tools = shared.system_prompt, shared.tools
         return trace
-
-
-def sample(traces: Iterable[Trace]) -> list[tuple[str, list[Call]]]:
-    """The episodes to learn from, each with its group. Their size is bounded, whatever the data."""
-    taken, steps = [], 0
-    seen: Counter[tuple[str | None, bool]] = Counter()
-    for number, trace in enumerate(traces):
-        kinds = [(step.action.name, step.observation.is_error) for step in trace.steps]
-        rare = steps < 3 * SAMPLE_STEPS and any(seen[kind] < _RARE for kind in kinds)
-        if kinds and (steps < SAMPLE_STEPS or rare):
-            taken.append((trace.group or str(number), calls_of(trace.steps)))
-            steps += len(kinds)
-            seen.update(kinds)
-    return taken
 
 
 def _note_tools(tools: dict[str, ToolSpec], specs: Iterable[ToolSpec]) -> None:
@@ -130,11 +131,9 @@ def _note_tools(tools: dict[str, ToolSpec], specs: Iterable[ToolSpec]) -> None:
             tools[spec.name] = old.model_copy(update={"parameters": merged})
 
 
-def _dump(trace: Trace, include: set[str] | None = None, exclude: set[str] | None = None) -> str:
+def _dump(trace: Trace, include: set[str] | None = None, exclude: set[str] | None = None) -> bytes:
     try:
-        return trace.model_dump_json(include=include, exclude=exclude, exclude_none=True)
+        return _TRACE.dump_json(trace, include=include, exclude=exclude, exclude_none=True)
     except PydanticSerializationError:  # half of a surrogate pair, which UTF-8 cannot hold
-        text = json.dumps(
-            trace.model_dump(include=include, exclude=exclude), ensure_ascii=False, default=str
-        )
-        return re.sub("[\ud800-\udfff]", "\ufffd", text)
+        data = trace.model_dump(include=include, exclude=exclude)
+        return json.dumps(data, ensure_ascii=False, default=str).encode(errors="replace")

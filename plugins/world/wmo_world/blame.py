@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from wmo_world.calls import Call, digest, words
-from wmo_world.changes import Episode, repeats
+from wmo_world.changes import repeats
 from wmo_world.effects import Effect, runs_programs, verb_effect
 from wmo_world.reach import RESULT, Link, Reach, links_between
+from wmo_world.sampling import Episode
 
 # How many different harmless cases clear a link that never carried a change.
 _ENOUGH = 3
@@ -16,7 +17,7 @@ _ENOUGH_IF_AKIN = 10
 def learn_reach(episodes: Sequence[Episode], effects: Mapping[str, Effect]) -> Reach:
     reach = Reach(effects=dict(effects), keyed=set(effects))
     seen: Counter[str] = Counter()
-    for episode in episodes:
+    for _, episode in episodes:
         for call in episode:
             seen[call.tool] += 1
             if call.failed or seen[call.tool] > 200:

@@ -98,7 +98,7 @@ def reads_as_failure(text: str) -> bool:
 
 
 def digest(*parts: str | bytes) -> bytes:
-    data = (p if isinstance(p, bytes) else p.encode(errors="surrogatepass") for p in parts)
+    data = [p if isinstance(p, bytes) else p.encode("utf-8", "surrogatepass") for p in parts]
     return blake2b(b"\0".join(data), digest_size=12).digest()
 
 

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from wmo_world.calls import Call
-
-Episode = Sequence[Call]
+from wmo_world.sampling import Episode
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ def repeats(episodes: Sequence[Episode], may_write: Callable[[Call], bool]) -> I
     pristine: dict[bytes, Call] = {}
     erratic: set[bytes] = set()
     agreed: Counter[tuple[str, bool]] = Counter()
-    for episode in episodes:
+    for _, episode in episodes:
         for call in episode:
             if call.whole and (twin := pristine.setdefault(call.key, call)) is not call:
                 agreed[call.tool, agrees := twin.observation.matches(call.observation)] += 1
@@ -36,7 +35,7 @@ def repeats(episodes: Sequence[Episode], may_write: Callable[[Call], bool]) -> I
             if may_write(call):
                 break
     clocks = {tool for tool, _ in agreed if agreed[tool, False] > agreed[tool, True]}
-    for episode in episodes:
+    for _, episode in episodes:
         writes: list[Call] = []
         last: dict[bytes, tuple[Call, int]] = {}
         for call in episode:

@@ -9,7 +9,8 @@ from importlib.resources import files
 from typing import Any, Literal
 
 from wmo_world.calls import Call, leaves, words
-from wmo_world.changes import Episode, repeats
+from wmo_world.changes import repeats
+from wmo_world.sampling import Episode
 
 Effect = Literal["read", "write", "none"]
 
@@ -29,7 +30,7 @@ def learn_effects(
 ) -> dict[str, Effect]:
     """What is declared, else evidence of a write, else what the name and the results suggest."""
     done: dict[str, list[Call]] = defaultdict(list)
-    for episode in episodes:
+    for _, episode in episodes:
         for call in episode:
             if not call.failed:
                 done[call.tool].append(call)
@@ -150,7 +151,7 @@ def _changed_a_record(
     """Tools that gave back a record that another tool had just shown, with a field changed."""
     writers = set()
     unnamed = {tool for tool in doubted if verb_effect(tool) is None}
-    for episode in episodes:
+    for _, episode in episodes:
         if not any(call.tool in unnamed for call in episode):
             continue
         shown: dict[str, tuple[str, dict[str, Any]]] = {}

@@ -15,11 +15,11 @@ from sqlite3 import Connection
 from pydantic import BaseModel
 
 from wmo_core import Action, Observation, Session, World
-from wmo_world.archive import sample
 from wmo_world.blame import learn_reach
 from wmo_world.calls import Call, asking, calls_of, digest
 from wmo_world.database import Database, writing
 from wmo_world.reach import Reach
+from wmo_world.sampling import sample
 
 # Views of the state, loosest first: the writes that touch; all writes; all writes and the task.
 TOUCHING, ALL_WRITES, SAME_TASK = VIEWS = range(3)
@@ -58,11 +58,10 @@ class _Answer:
 class RecordedRung:
     def learn(self, world: World, folder: Path) -> None:
         effects = {tool.name: tool.effect or "write" for tool in world.tools}
-        episodes = [calls for _, calls in sample(world.traces(messages=False))]
+        episodes = sample(world)
         # A message has no tool. It acts on the world only if the world has answered messages.
-        spoken = any(call.result and not call.tool for calls in episodes for call in calls)
+        spoken = any(call.result and not call.tool for _, calls in episodes for call in calls)
         reach = learn_reach(episodes, effects | {"": "write" if spoken else "none"})
-        del episodes
         with writing(folder / "answers.db", _SCHEMA) as database:
             learned = _Recorder(world, reach, database).record()
             database.execute("INSERT INTO learned VALUES (?)", (learned.model_dump_json(),))

@@ -22,7 +22,7 @@ from wmo_core import (
     suggest,
 )
 from wmo_world import folders
-from wmo_world.archive import Archive, Census, sample, write_archive
+from wmo_world.archive import Census, write_archive
 from wmo_world.database import damaged
 from wmo_world.effects import Effect, learn_effects
 from wmo_world.old_format import old_traces
@@ -83,10 +83,8 @@ class WorldStore:
         folder = old.info.folder if old else self._context.folder("models", name)
         with folders.new_build(folder) as build:
             known = self.open(name, model=False).traces() if add else ()
-            info = self._learn(
-                WorldInfo(name=name, folder=folder), build, traces, known, ready
-            ).info
-            info.model = model
+            info = WorldInfo(name=name, folder=folder, model=model)
+            self._learn(info, build, traces, known, ready)
             folders.publish(build, info)
         return info
 
@@ -104,9 +102,8 @@ class WorldStore:
             with folders.new_build(folder, wait=600) as build:
                 if folders.is_old(folder):
                     info = WorldInfo(name=folder.name, folder=folder)
-                    folders.publish(
-                        build, self._learn(info, build, old_traces(folder), (), None).info
-                    )
+                    self._learn(info, build, old_traces(folder), (), None)
+                    folders.publish(build, info)
         return folders.read_manifest(folder)
 
     def _learn(
@@ -122,8 +119,8 @@ class WorldStore:
             raise UsageError("there are no traces to build a world from. Check the files.")
         info.traces, info.steps, info.calls = census.traces, census.steps, dict(census.calls)
         info.system_prompt = census.prompts.most_common(1)[0][0]
-        info.tools = [*self._tools(census, Archive(build / "traces.db"))]
         world = LadderWorld(info, build, model)
+        info.tools = [*self._tools(census, world)]
         for name, rung in self._rungs().items():
             self._context.say(f"Learning the {name} rung", passing=True)
             (build / name).mkdir()
@@ -133,11 +130,11 @@ class WorldStore:
         info.rungs = [*world.rungs]
         return world
 
-    def _tools(self, census: Census, archive: Archive) -> Sequence[ToolSpec]:
-        episodes = [calls for _, calls in sample(archive.traces(messages=False))]
+    def _tools(self, census: Census, world: LadderWorld) -> Sequence[ToolSpec]:
+        episodes = world.sample
         specs = dict(census.tools)
         for name in census.calls.keys() - specs.keys():
-            calls = (call for episode in episodes for call in episode if call.tool == name)
+            calls = (call for _, episode in episodes for call in episode if call.tool == name)
             fields: Json = {field: {} for call in calls for field in call.action.arguments}
             schema = {"type": "object", "properties": fields}
             specs[name] = ToolSpec(name=name, parameters=schema, inferred=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
@@ -27,6 +28,7 @@ from wmo_world.archive import Archive, write_archive
 from wmo_world.calls import UNKNOWN
 from wmo_world.model.rung import DEFAULT_PROMPT, ModelRung
 from wmo_world.model.tasks import fidelity_tasks
+from wmo_world.sampling import Episode
 
 PROMPT_FILE = "prompt.md"
 
@@ -54,6 +56,10 @@ class LadderWorld:
     @property
     def tools(self) -> Sequence[ToolSpec]:
         return self.info.tools
+
+    @cached_property
+    def sample(self) -> Sequence[Episode]:
+        return self._archive.sample()
 
     @property
     def model_rung(self) -> ModelRung:

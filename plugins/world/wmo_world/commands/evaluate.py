@@ -20,7 +20,8 @@ from wmo_core import (
 from wmo_world import folders
 from wmo_world.calls import digest
 from wmo_world.evaluation import agreement, fidelity
-from wmo_world.model.examples import call_text, clipped, source_of
+from wmo_world.model.examples import call_text, clipped
+from wmo_world.sampling import group_of
 from wmo_world.store import own_store
 from wmo_world.world import LadderWorld
 
@@ -80,7 +81,7 @@ def summary(found: Fidelity) -> str:
 
 
 def _hidden_sources(world: LadderWorld) -> set[str]:
-    sources = {source_of(trace) for trace in world.traces(messages=False) if trace.steps}
+    sources = {group_of(trace) for trace in world.traces(messages=False) if trace.steps}
     if len(sources) < 2:
         raise UsageError(
             f'the world "{world.name}" has too few traces to hold any out. '
@@ -90,7 +91,7 @@ def _hidden_sources(world: LadderWorld) -> set[str]:
 
 
 def _part(traces: Iterable[Trace], sources: set[str], *, keep: bool) -> Iterator[Trace]:
-    return (trace for trace in traces if (source_of(trace) in sources) == keep)
+    return (trace for trace in traces if (group_of(trace) in sources) == keep)
 
 
 def _text(found: Fidelity) -> str:

@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 
 from wmo_core import Context, Report, Session, table
-from wmo_world.archive import sample
 from wmo_world.commands.build import headline
 from wmo_world.commands.evaluate import summary
+from wmo_world.sampling import sample
 from wmo_world.store import own_store
 from wmo_world.world import LadderWorld
 
@@ -46,7 +46,7 @@ def _gaps(world: LadderWorld) -> dict[str, float]:
 
     That is Good and Turing's estimate of how often a new task's call will be unknown.
     """
-    episodes = sample(world.traces(messages=False))
+    episodes = sample(world)
     tasks = Counter(key for _, key in {(group, c.key) for group, calls in episodes for c in calls})
     lonely: Counter[str] = Counter()
     for _, calls in episodes:

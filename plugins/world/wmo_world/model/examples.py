@@ -1,9 +1,13 @@
 """Recorded steps, found by the words of a call."""
 
 import json
+import os
 import re
+import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from tantivy import Document, Index, Occur, Query, SchemaBuilder
@@ -11,11 +15,12 @@ from tantivy import Document, Index, Occur, Query, SchemaBuilder
 from wmo_core import Action, Trace, World
 from wmo_world.calls import Call, calls_of, digest
 from wmo_world.database import Database, damaged, writing
+from wmo_world.sampling import group_of
 
 EXAMPLE_CHARS = 2000
 _WORD = re.compile(r"\w+")
 _SCHEMA = """
-CREATE TABLE examples (id INTEGER PRIMARY KEY, tool TEXT, source TEXT, text TEXT);
+CREATE TABLE examples (id INTEGER PRIMARY KEY, tool TEXT, task TEXT, text TEXT);
 CREATE INDEX by_tool ON examples (tool);
 """
 
@@ -23,13 +28,8 @@ CREATE INDEX by_tool ON examples (tool);
 class Example(NamedTuple):
     id: int
     tool: str
-    source: str
+    group: str
     text: str
-
-
-def source_of(trace: Trace) -> str:
-    """Trials of one task are one source, since each gives the others' answers away."""
-    return trace.group or trace.trace_id
 
 
 def clipped(text: str, limit: int = EXAMPLE_CHARS) -> str:
@@ -49,7 +49,7 @@ def step_text(call: Call) -> str:
     return f"Call: {clipped(call_text(call.action))}\n{label}: {clipped(call.result)}"
 
 
-def write_examples(world: World, folder: Path) -> None:
+def _write_examples(world: World, folder: Path) -> None:
     schema = SchemaBuilder()
     schema.add_text_field("terms", tokenizer_name="whitespace", index_option="freq")
     schema.add_unsigned_field("id", fast=True)
@@ -57,7 +57,7 @@ def write_examples(world: World, folder: Path) -> None:
     writer = Index(schema.build(), str(folder / "index")).writer(15_000_000, 1)
     with writing(folder / "examples.db", _SCHEMA) as database:
         for number, (trace, call, is_record) in enumerate(_distinct(world)):
-            row = number, call.tool, source_of(trace), step_text(call)
+            row = number, call.tool, group_of(trace), step_text(call)
             database.execute("INSERT INTO examples VALUES (?, ?, ?, ?)", row)
             document = Document()
             document.add_unsigned("id", number)
@@ -68,14 +68,38 @@ def write_examples(world: World, folder: Path) -> None:
 
 
 class Examples:
-    def __init__(self, folder: Path) -> None:
-        self._database = Database(folder / "examples.db")
-        try:
-            index = Index.open(str(folder / "index"))
-            index.config_reader("manual")
-            self._schema, self._searcher = index.schema, index.searcher()
-        except (ValueError, OSError) as error:
-            raise damaged(folder, "its index is unreadable") from error
+    """The index is made on first use, so a world that never has a model never pays for one."""
+
+    def __init__(self, world: World, folder: Path) -> None:
+        self._world, self._home = world, folder / "examples"
+        self._lock, self._ready = threading.Lock(), False
+
+    def prepare(self) -> None:
+        with self._lock:
+            if self._ready:
+                return
+            if not self._home.exists():
+                self._write()
+            self._database = Database(self._home / "examples.db")
+            try:
+                index = Index.open(str(self._home / "index"))
+                index.config_reader("manual")
+                self._schema, self._searcher = index.schema, index.searcher()
+            except (ValueError, OSError) as error:
+                raise damaged(self._home, "its index is unreadable") from error
+            self._ready = True
+
+    def _write(self) -> None:
+        """Beside the world, or in a passing folder if that is read-only or was rebuilt."""
+        writable = os.access(self._home.parent, os.W_OK)
+        self._scratch = TemporaryDirectory(dir=self._home.parent if writable else None)
+        (draft := Path(self._scratch.name, "examples")).mkdir()
+        _write_examples(self._world, draft)
+        if not writable:
+            self._home = draft
+            return
+        with self._scratch, suppress(OSError):  # another process may have been quicker
+            draft.rename(self._home)
 
     def like(self, call: Call, limit: int) -> list[Example]:
         """Steps of the same tool, the most alike first."""
@@ -92,6 +116,7 @@ class Examples:
         return self._search(_names(call), limit)
 
     def _search(self, terms: Iterable[str], limit: int) -> list[Example]:
+        self.prepare()
         parts = [Query.term_query(self._schema, "terms", term, "freq") for term in terms]
         if not parts or not limit:
             return []

@@ -21,10 +21,10 @@ from wmo_core import (
     ToolSpec,
     World,
 )
-from wmo_world.archive import sample
 from wmo_world.calls import UNKNOWN, asking, calls_of
-from wmo_world.model.examples import Examples, call_text, clipped, step_text, write_examples
+from wmo_world.model.examples import Examples, call_text, clipped, step_text
 from wmo_world.model.shapes import Shape, observation_in
+from wmo_world.sampling import sample
 
 DEFAULT_PROMPT, _REPLY = (
     files("wmo_world.model").joinpath(name).read_text(encoding="utf-8")
@@ -44,19 +44,20 @@ class ModelRung:
         self._options: ModelRung.Options = context.options
 
     def learn(self, world: World, folder: Path) -> None:
-        write_examples(world, folder)
         results: dict[str, set[str]] = defaultdict(set)
-        for _, calls in sample(world.traces(messages=False)):
+        for _, calls in sample(world):
             for call in calls:
-                if call.whole and not call.failed and len(results[call.tool]) < 200:
+                if call.whole and not call.failed and len(results[call.tool]) < 100:
                     results[call.tool].add(call.result)
         shapes = {tool: Shape.of(sorted(texts)) for tool, texts in results.items()}
         (folder / "shapes.json").write_bytes(_SHAPES.dump_json(shapes))
 
     def load(self, world: World, folder: Path) -> None:
-        self._world, self._examples = world, Examples(folder)
+        self._world, self._examples = world, Examples(world, folder)
         self._shapes = _SHAPES.validate_json((folder / "shapes.json").read_bytes())
         self._tools = "\n".join(map(_tool_text, world.tools))
+        if world.model is not None:
+            self._examples.prepare()
 
     def answer(self, action: Action, session: Session) -> Observation | None:
         world = self._world
@@ -67,7 +68,7 @@ class ModelRung:
     def guess(
         self, model: Model, prompt: str, action: Action, session: Session, without: str = ""
     ) -> Observation | None:
-        """None if the model twice gave what the tool cannot return. `without` hides a source."""
+        """None if the model twice gave what the tool cannot return. `without` hides a group."""
         shape, room = self._shapes.get(action.name or "", Shape()), self._options.max_chars
         corrections: list[Message] = []
         while len(corrections) < 4:
@@ -102,10 +103,10 @@ class ModelRung:
         episode = _within(room // 2, map(step_text, reversed(history)))[::-1]
         room -= sum(map(len, episode))
         found = self._examples.records(call, _RECORDS)
-        records = [e.text for e in found if e.source != without and e.text not in episode]
+        records = [e.text for e in found if e.group != without and e.text not in episode]
         records = _within(room // 2, records)
         found = self._examples.like(call, self._options.examples)
-        alike = (e.text for e in found if e.source != without and e.text not in records)
+        alike = (e.text for e in found if e.group != without and e.text not in records)
         state = session.state
         sections = {
             "Task": [clipped(session.task or "")],

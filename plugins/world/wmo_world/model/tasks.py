@@ -5,7 +5,8 @@ from heapq import nsmallest
 
 from wmo_core import Action, Message, Session, Step, Task, ToolCall, World
 from wmo_world.calls import Call, calls_of, digest
-from wmo_world.model.examples import call_text, clipped, source_of
+from wmo_world.model.examples import call_text, clipped
+from wmo_world.sampling import group_of
 
 _MOST = 400
 
@@ -15,7 +16,7 @@ def fidelity_tasks(world: World, has_rule: Callable[[Action, Session], bool]) ->
     sources: dict[bytes, str | None] = {}
     for trace in world.traces(messages=False):
         for call in calls_of(trace.steps):
-            if sources.setdefault(call.key, source_of(trace)) != source_of(trace):
+            if sources.setdefault(call.key, group_of(trace)) != group_of(trace):
                 sources[call.key] = None
     tasks = []
     numbered = enumerate(world.traces(messages=False))
@@ -28,7 +29,7 @@ def fidelity_tasks(world: World, has_rule: Callable[[Action, Session], bool]) ->
                 task = Task(
                     task_id=f"{number}:{index}",
                     instruction=clipped(call_text(call.action)),
-                    group=source_of(trace),
+                    group=group_of(trace),
                     history=[m for n, step in enumerate(earlier) for m in _as_messages(step, n)],
                     reference=_as_messages(trace.steps[index], index),
                     metadata={"task": trace.task},

@@ -226,15 +226,11 @@ def _combined(terms: Terms, wanted: Sequence[float]) -> Iterator[tuple[Formula, 
 
 def _texts(cases: Cases, paths: Paths) -> Iterator[Formula | None]:
     """A template: fixed text, inputs that are echoed, and numbers that are worked out."""
-    echoes = []
-    for path, value in paths:
-        if isinstance(value, str | int | float):
-            for form in [path, ["upper", path], ["lower", path]]:
-                shown = [result_of(["text", form], inputs) for inputs, _ in cases]
-                echoed = zip(shown, cases, strict=True)
-                if len(set(shown)) > 1 and all(isinstance(t, str) and t in c[1] for t, c in echoed):
-                    echoes.append(form)
-                    break
+    scalars = (path for path, value in paths if isinstance(value, str | int | float))
+    forms = ([path, ["upper", path], ["lower", path]] for path in scalars)
+    echoes = [
+        form for group in forms for form in islice((f for f in group if _is_echoed(f, cases)), 1)
+    ]
     tried = set()
     # One case can mislead, as when a value is also a word of the fixed text.
     for inputs, output in sorted(cases[:30], key=lambda case: -len(case[1]))[:4]:
@@ -252,6 +248,16 @@ def _texts(cases: Cases, paths: Paths) -> Iterator[Formula | None]:
                 yield _template(cases, pieces, values)
 
 
+def _is_echoed(form: Formula, cases: Cases) -> bool:
+    """Whether an input that varies is in every output."""
+    texts = set()
+    for inputs, output in cases:
+        if (text := result_of(["text", form], inputs)) is NO_VALUE or text not in output:
+            return False
+        texts.add(text)
+    return len(texts) > 1
+
+
 def _cut(text: str, values: Iterable[str]) -> list[str]:
     """Fixed text and holes in turn. A hole is an echoed value or a number."""
     holes = [
@@ -264,20 +270,24 @@ def _cut(text: str, values: Iterable[str]) -> list[str]:
 def _template(cases: Cases, pieces: Sequence[str], values: dict[str, Formula]) -> Formula | None:
     holes: list[list[tuple[Inputs, str]]] = [[] for _ in pieces[1::2]]
     for inputs, output in cases:
-        shown = {piece: re.escape(str(result_of(form, inputs))) for piece, form in values.items()}
-        pattern = "".join(
-            f"({shown.get(piece, NUMBER.pattern)})" if n % 2 else re.escape(piece)
-            for n, piece in enumerate(pieces)
-        )
-        if not (match := re.fullmatch(pattern, output)):
+        at = 0
+        for n, piece in enumerate(pieces):
+            if n % 2 and piece in values:
+                piece = str(result_of(values[piece], inputs))
+            elif n % 2 and (number := NUMBER.match(output, at)):
+                holes[n // 2].append((inputs, piece := number[0]))
+            if not output.startswith(piece, at):
+                return None
+            at += len(piece)
+        if at < len(output):
             return None
-        for hole, text in zip(holes, match.groups(), strict=True):
-            hole.append((inputs, text))
     parts: list[Formula | None] = [["const", piece] for piece in pieces]
     for n, hole in enumerate(holes):
         piece = pieces[2 * n + 1]
-        parts[2 * n + 1] = values.get(piece) or _numeral(hole)
-    return ["text", *(part for part in parts if part != ["const", ""])] if all(parts) else None
+        parts[2 * n + 1] = values.get(piece) or (_numeral(hole) if hole else None)
+        if not parts[2 * n + 1]:
+            return None
+    return ["text", *(part for part in parts if part != ["const", ""])]
 
 
 def _numeral(cases: Cases) -> Formula | None:

@@ -15,7 +15,6 @@ from wmo_world.rules.fitting import NUMBER, fit
 from wmo_world.rules.formulas import NO_VALUE, Formula, Inputs, parts_of, result_of
 from wmo_world.rules.guards import (
     AFTER,
-    TIE,
     WHOLE,
     Facts,
     Guard,
@@ -171,8 +170,8 @@ def _change(example: Example) -> Hashable:
 
 
 def _count(example: Example) -> Hashable:
-    facts = example.situation.facts
-    return facts.get(AFTER + "count"), tuple(sorted(n for n in facts if n.startswith(TIE)))
+    """Which call of its tool this was: the first may get one id, and the second another."""
+    return example.situation.inputs.get("count")
 
 
 def _growth(old: Any, new: Any) -> str:

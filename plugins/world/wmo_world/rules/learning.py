@@ -12,17 +12,19 @@ from wmo_world.recorded import RecordedRung
 from wmo_world.rules.guards import shape_of
 from wmo_world.rules.induction import Example, Rule, Situation, induce
 from wmo_world.rules.state import Reasoner, Rulebook, Topic, View
+from wmo_world.sampling import Episode
 
-Episodes = Sequence[tuple[str, Sequence[Call]]]
+Episodes = Sequence[Episode]
 
 _STEPS_OF_AN_EPISODE = 100
-_EXAMPLES_OF_A_TOOL = 500
+_EXAMPLES_OF_A_TOOL = 300
+_BLIND = re.compile(" is (named|unseen|malformed)")
 _TOKEN = re.compile(r"[\w@#][\w@#./-]*\w|\w")
 
 
 def learn_rules(episodes: Episodes, recorded: RecordedRung) -> Rulebook:
     reach = recorded.learned.reach
-    episodes = [(group, calls[:_STEPS_OF_AN_EPISODE]) for group, calls in episodes]
+    episodes = [Episode(group, calls[:_STEPS_OF_AN_EPISODE]) for group, calls in episodes]
     done: dict[str, list[Call]] = defaultdict(list)
     for call in {c.outcome: c for _, calls in episodes for c in calls if c.whole}.values():
         if not call.failed:
@@ -44,18 +46,31 @@ def learn_rules(episodes: Episodes, recorded: RecordedRung) -> Rulebook:
     )
     _check_mirrors(Reasoner(book, recorded), episodes)
     # Rules tell what records were in between, which yields more examples, and a test of the rules.
+    examples: dict[Topic, list[Example]] = {}
+    rules: dict[Topic, list[Rule]] = {}
     for _ in range(3):
-        known = sum(bool(topic.after) for topic, _ in book.rules)
-        examples = _examples(Reasoner(book, recorded), episodes, named)
-        found = ((topic, _rules(topic, examples, reach)) for topic in sorted(examples))
-        book.rules = [(topic, rules) for topic, rules in found if rules]
-        if sum(bool(topic.after) for topic, _ in book.rules) <= known:
+        known = {topic[:2] for topic in rules if topic.after and rules[topic]}
+        earlier, examples = examples, _examples(Reasoner(book, recorded), episodes, named)
+        rules = {topic: rules[topic] for topic in examples if earlier.get(topic) == examples[topic]}
+        for topic in sorted(examples.keys() - rules.keys()):  # a topic before those that extend it
+            settled = any(_settles(other, topic, rules[other], examples[other]) for other in rules)
+            rules[topic] = [] if settled else _rules(topic, examples, reach)
+        book.rules = [(topic, found) for topic, found in sorted(rules.items()) if found]
+        if {topic[:2] for topic, _ in book.rules if topic.after} <= known:
             break
-    if not any(
-        "unseen" in t.given or "named" in t.given or "malformed" in t.given for t, _ in book.rules
-    ):
+    if not any(_BLIND.search(topic.given) for topic, _ in book.rules):
         book.names = set()
     return book
+
+
+def _settles(
+    topic: Topic, wider: Topic, rules: Sequence[Rule], examples: Sequence[Example]
+) -> bool:
+    """Whether rules explain all of a topic, so that a topic with more to go on can add nothing."""
+    narrower = topic[:2] == wider[:2] and wider.given.startswith(
+        f"{topic.given}, " * bool(topic.given)
+    )
+    return narrower and not topic.after and sum(rule.support for rule in rules) == len(examples)
 
 
 def _rules(topic: Topic, examples: Mapping[Topic, Sequence[Example]], reach: Reach) -> list[Rule]:
@@ -68,7 +83,7 @@ def _rules(topic: Topic, examples: Mapping[Topic, Sequence[Example]], reach: Rea
         found = induce(ours, ours, [], 3)
         return [r for r in found if r.support == len(ours) and not isinstance(ours[0].output, list)]
     if topic.after or reach.effects[topic.tool] != "read":
-        if not re.search(" is (named|unseen|malformed)", topic.given):
+        if not _BLIND.search(topic.given):
             return list(induce(ours, ours, rivals, 2))
         # A read that found records under new keys shows that a new key is no missing one.
         unbounded = any(

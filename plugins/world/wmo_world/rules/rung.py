@@ -4,18 +4,18 @@ import re
 from pathlib import Path
 
 from wmo_core import Action, Observation, Session, World
-from wmo_world.archive import sample
 from wmo_world.calls import asking, calls_of
 from wmo_world.model.examples import clipped
 from wmo_world.recorded import RecordedRung
 from wmo_world.rules.formulas import written
 from wmo_world.rules.learning import learn_rules
 from wmo_world.rules.state import Reasoner, Rulebook
+from wmo_world.sampling import sample
 
 
 class RuleRung:
     def learn(self, world: World, folder: Path) -> None:
-        book = learn_rules(sample(world.traces(messages=False)), _recorded(world, folder))
+        book = learn_rules(sample(world), _recorded(world, folder))
         (folder / "rules.json").write_text(book.model_dump_json(), encoding="utf-8")
 
     def load(self, world: World, folder: Path) -> None:
