@@ -37,6 +37,7 @@ class SqliteLedger:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._database = Database(context, context.options.patience)
+        self._own: set[str] = set()
 
     @contextmanager
     def hold(self, run: str) -> Iterator[None]:
@@ -44,7 +45,11 @@ class SqliteLedger:
         with locked(self._context.folder("runs", run) / "lock", patience=1) as won:
             if not won:
                 raise UsageError(f"the run {run} is going on in another process. Stop that first.")
-            yield
+            self._own.add(run)
+            try:
+                yield
+            finally:
+                self._own.remove(run)
 
     def save_run(self, summary: RunSummary, plan: Json | None = None) -> None:
         row = summary.run, _text(summary, "candidates", "bill"), plan and json.dumps(plan)
@@ -125,7 +130,8 @@ class SqliteLedger:
                 raise UsageError(f'"{name}" begins {len(several)} runs. Write more of the id.')
 
     def _summary(self, run: str) -> RunSummary:
-        held = self._is_held(run)  # asked first, or a run that ends meanwhile would seem killed
+        # Asked first, or a run that ends meanwhile would seem to have been killed.
+        held = run in self._own or self._is_held(run)
         [(text,)] = self._database.read("SELECT summary FROM runs WHERE id = ?", run)
         rows = self._database.read("SELECT record FROM candidates WHERE run=? ORDER BY rowid", run)
         [sums] = self._database.read(_BILL, run)
