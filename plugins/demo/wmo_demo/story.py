@@ -63,9 +63,9 @@ def _scores(findings: Findings) -> str:
     summary, (before, after) = findings.summary, findings.real
     rows = [("Tasks passed (95% interval)", "baseline", "with examples")]
     if summary.improved and summary.proof:
-        where = f"  in the world, {summary.proof.units} held out"
+        where = f"in the world, {summary.proof.units} held out"
         rows.append((where, _percent(summary.baseline), _percent(summary.champion)))
-    rows.append((f"  in the real shop, {after.tasks} new", _percent(before), _percent(after)))
+    rows.append((f"in the real shop, {after.tasks} new", _percent(before), _percent(after)))
     return table(rows)
 
 
@@ -77,10 +77,10 @@ def _change(findings: Findings) -> str:
 
 
 def _receipt(findings: Findings) -> str:
-    checking = Bill.model_validate(
-        sum((Counter(real.bill.model_dump(exclude_none=True)) for real in findings.real), Counter())
-    )
-    rows = [("search", findings.bill), ("real shop", checking)]
+    checking: Counter[str] = Counter()
+    for real in findings.real:
+        checking.update(real.bill.model_dump(exclude_none=True))
+    rows = [("search", findings.bill), ("real shop", Bill.model_validate(checking))]
     return _section("Receipt", table([*rows, ("time", f"{findings.seconds:.0f} s")]))
 
 

@@ -1,5 +1,6 @@
 """A Llama-shaped transformer in NumPy, which reads pieces of many passages in one step."""
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -11,6 +12,10 @@ from wmo_local.checkpoint import Shape
 from wmo_local.cores import Cores
 from wmo_local.weights import Floats, Weights
 
+# BLAS repacks a matrix to multiply two. For this few tokens, that costs more than it saves.
+FEW_TOKENS = 6
+BLOCK_ROWS = 64
+
 
 class _Linear:
     def __init__(self, weights: Weights, name: str, cores: Cores) -> None:
@@ -19,15 +24,32 @@ class _Linear:
         self._bias = weights[bias] if bias in weights else np.float32(0)
 
     def __call__(self, inputs: Floats) -> Floats:
+        multiply = self._by_vectors if 1 < len(inputs) <= FEW_TOKENS else self._at_once
+        outputs = multiply(inputs)
+        outputs += self._bias
+        return outputs
+
+    def _at_once(self, inputs: Floats) -> Floats:
         columns = np.empty((len(self.matrix), len(inputs)), np.float32)
         self._cores.share(
             lambda some: np.matmul(self.matrix[some], inputs.T, out=columns[some]),
             len(self.matrix),
             self.matrix.size * len(inputs),
         )
-        outputs: Floats = columns.T
-        outputs += self._bias
-        return outputs
+        return columns.T
+
+    def _by_vectors(self, inputs: Floats) -> Floats:
+        """Each token in turn meets a block of rows, while that is in the processor's cache."""
+        rows, width = self.matrix.shape
+        blocks = self.matrix.reshape(-1, 1, math.gcd(rows, BLOCK_ROWS), width)
+        vectors = np.ascontiguousarray(inputs)[..., None]
+        parts = np.empty((len(blocks), len(inputs), blocks.shape[2], 1), np.float32)
+        self._cores.share(
+            lambda some: np.matmul(blocks[some], vectors, out=parts[some]),
+            len(blocks),
+            self.matrix.size * len(inputs),
+        )
+        return parts.swapaxes(0, 1).reshape(len(inputs), rows)
 
 
 class _Norm:
