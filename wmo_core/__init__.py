@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from wmo_core.protocols.backends import *
     from wmo_core.protocols.commands import *
     from wmo_core.protocols.harnesses import *
+    from wmo_core.protocols.machines import *
     from wmo_core.protocols.models import *
     from wmo_core.protocols.reading import *
     from wmo_core.protocols.sandboxes import *
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from wmo_core.protocols.tasks import *
     from wmo_core.protocols.worlds import *
     from wmo_core.registry import *
+    from wmo_core.settings import *
     from wmo_core.terminal import *
 else:
     # Searched in this order, the lightest first.
@@ -43,6 +45,7 @@ else:
         "protocols.commands",
         "context",
         "registry",
+        "settings",
         "files",
         "terminal",
         "cli",
@@ -61,6 +64,7 @@ else:
         "protocols.harnesses",
         "protocols.search",
         "protocols.backends",
+        "protocols.machines",
         "protocols.sandboxes",
         "data.harness_doc",
         "data.harness_delta",

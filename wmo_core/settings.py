@@ -18,6 +18,8 @@ from wmo_core.hooks import KINDS
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+__all__ = ["Settings"]
+
 
 @dataclass(frozen=True)
 class Settings:

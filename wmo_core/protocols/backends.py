@@ -1,13 +1,17 @@
 """Places where a candidate is checked out and run, and the variables that it sees there."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Protocol
 
+from pydantic import BaseModel, Field
+
+from wmo_core.data.chat import Json
 from wmo_core.data.runs import Candidate
 from wmo_core.protocols import provided_by
 
-__all__ = ["Backend", "Finished", "Lease", "Variables"]
+__all__ = ["Backend", "Finished", "Lease", "LeaseRecord", "Shipment", "Variables"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,29 @@ class Finished:
     exit_status: int | None
     stdout: str
     stderr: str
+
+
+@dataclass(frozen=True)
+class Shipment:
+    """The commit to check out at `path`, which is "." or a submodule's place.
+
+    `pack` is given the commits that a machine has, and makes a git pack of what it still lacks.
+    """
+
+    path: str
+    commit: str
+    pack: Callable[[Collection[str]], bytes]
+
+
+class LeaseRecord(BaseModel):
+    """What it takes to find a leased machine again. `host` is empty for one that we started."""
+
+    name: str
+    backend: str
+    host: str = ""
+    options: Json = {}
+    since: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    held: bool = False
 
 
 class Lease(Protocol):
@@ -50,7 +77,10 @@ class Lease(Protocol):
 
 
 class Backend(Protocol):
-    """Set the attribute `local` to True if commands run on this machine and inherit its shell."""
+    """Set the attribute `local` to True if commands run on this machine and inherit its shell.
+
+    It may have a `check()`, which raises unless it is ready, and a `close()` for the end of a run.
+    """
 
     def lease(self, candidate: Candidate) -> Lease:
         """A place that holds the candidate's files, and no other lease's changes."""

@@ -9,6 +9,7 @@ from typing import Protocol
 from wmo_core.data.chat import Json, Receipt
 from wmo_core.data.runs import Candidate, CandidateRecord, Evidence, Proposal, RunSummary, Subject
 from wmo_core.data.tasks import Outcome, Task
+from wmo_core.protocols.backends import LeaseRecord, Shipment
 from wmo_core.protocols.commands import Report
 
 __all__ = ["Benchmark", "Candidates", "Ledger", "Proposer", "Search"]
@@ -78,6 +79,14 @@ class Ledger(Protocol):
 
     def receipts(self, run: str | None = None) -> list[Receipt]: ...
 
+    def hold_lease(self, record: LeaseRecord) -> AbstractContextManager[bool]:
+        """Save a lease and own it. False, and nothing saved, if a live process owns it already."""
+
+    def leases(self) -> list[LeaseRecord]:
+        """Oldest first. One that is not `held` was left behind."""
+
+    def drop_lease(self, name: str) -> None: ...
+
 
 class Candidates(Protocol):
     """File trees as git commits, kept under private refs."""
@@ -100,6 +109,9 @@ class Candidates(Protocol):
 
     def export(self, candidate: Candidate, folder: Path) -> None:
         """Write the files into a folder."""
+
+    def shipments(self, candidate: Candidate) -> list[Shipment]:
+        """Its commit, and then those of the submodules that the user has fetched."""
 
     def changes(self, candidate: Candidate, folder: Path) -> dict[str, str | None]:
         """How a checkout in `folder` now differs from the candidate, less what git ignores."""

@@ -19,5 +19,6 @@ def wmo_backends() -> list[Component]:
             "worktree",
             "wmo_candidates.worktree:WorktreeBackend",
             "A temporary checkout on this machine.",
-        )
+        ),
+        Component("pool", "wmo_candidates.pool:PoolBackend", "Your own clones, with their caches."),
     ]

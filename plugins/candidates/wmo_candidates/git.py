@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -106,3 +106,11 @@ class Commit:
         """Write the commit's files into `folder`, with a throwaway repository in `git_dir`."""
         self.borrow(git_dir)
         git(git_dir, "read-tree", "--reset", "-u", self.name, tree=folder)
+
+    def pack(self, known: Collection[str]) -> bytes:
+        """The commit and its files with no history, less the files of the `known` commits."""
+        trees = [f"{self.name}^{{tree}}", *(f"^{other}^{{tree}}" for other in known)]
+        wanted = "".join(f"{tree}\n" for tree in trees).encode()
+        listing = ("rev-list", "--objects", "--no-object-names", "--ignore-missing", "--stdin")
+        objects = f"{self.name}\n".encode() + git(self.git_dir, *listing, stdin=wanted)
+        return git(self.git_dir, "pack-objects", "--quiet", "--stdout", stdin=objects)

@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from wmo_candidates import edits
 from wmo_candidates.git import CACHES, Commit, GitError, git, users_git
 from wmo_candidates.tree import SUBMODULE, Tree
-from wmo_core import Candidate, CandidateError, Context, UsageError
+from wmo_core import Candidate, CandidateError, Context, Shipment, UsageError
 
 REFS = "refs/wmo/candidates"
 # With a fixed author and date, the same change to the same parent is the same candidate.
@@ -76,6 +77,20 @@ class GitCandidates:
             raise UsageError(f"cannot make {folder}: {error.strerror}. Name a folder.") from error
         with tempfile.TemporaryDirectory(prefix="wmo-") as git_dir:
             self.stored(candidate).commit.check_out(folder.resolve(), Path(git_dir))
+
+    def shipments(self, candidate: Candidate) -> list[Shipment]:
+        return [Shipment(path, commit.name, commit.pack) for path, commit in self.parts(candidate)]
+
+    def parts(self, candidate: Candidate, at: str = ".") -> Iterator[tuple[str, Commit]]:
+        """Each commit of a checkout, and its place. A submodule that is not fetched stays empty."""
+        tree, repository = self.stored(candidate), candidate.repository
+        yield at, tree.commit
+        if not repository or repository == self._private:
+            return
+        for path, entry in tree.entries.items():
+            if entry.mode == SUBMODULE and (repository / path / ".git").exists():
+                with suppress(UsageError):
+                    yield from self.parts(self.get(entry.blob, repository / path), f"{at}/{path}")
 
     def changes(self, candidate: Candidate, folder: Path) -> dict[str, str | None]:
         commit, folder = self.stored(candidate).commit, folder.resolve()

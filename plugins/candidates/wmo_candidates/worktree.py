@@ -10,14 +10,14 @@ from pathlib import Path
 
 from wmo_candidates.process import finish
 from wmo_candidates.store import GitCandidates
-from wmo_candidates.tree import SUBMODULE
-from wmo_core import Candidate, Context, Finished, InfrastructureError, UsageError, Variables
+from wmo_core import Candidate, Context, Finished, InfrastructureError, Variables
 
 # The janitor hears which process groups are alive. When its input closes, as it does even if wmo
 # is killed, it ends them and removes the folder.
 _JANITOR = """
 while read -r line; do groups=$line; done
 for group in $groups; do kill -s KILL -- "-$group"; done
+[ ! -s "$1/undo" ] || /bin/sh "$1/undo"
 rm -rf -- "$1" || { chmod -R u+rwx "$1"; rm -rf -- "$1"; }
 """
 
@@ -32,30 +32,31 @@ class WorktreeBackend:
     def lease(self, candidate: Candidate) -> "LocalLease":
         lease = LocalLease(self._variables.inherited())
         try:
-            self._check_out(candidate, Path(lease.folder))
+            for path, commit in self._store.parts(candidate):
+                commit.check_out(Path(lease.folder, path), Path(lease.folder, path, ".git"))
         except BaseException:
             lease.release()
             raise
         return lease
 
-    def _check_out(self, candidate: Candidate, folder: Path) -> None:
-        tree = self._store.stored(candidate)
-        tree.commit.check_out(folder, folder / ".git")
-        if not (candidate.repository and (folder / ".gitmodules").exists()):
-            return
-        for path, entry in tree.entries.items():
-            if entry.mode == SUBMODULE and (candidate.repository / path / ".git").exists():
-                with suppress(UsageError):  # one that the user has not fetched stays empty
-                    inner = self._store.get(entry.blob, candidate.repository / path)
-                    self._check_out(inner, folder / path)
-
 
 class LocalLease:
-    """Outside the root and the user's repository, so that no tool finds either by looking up."""
+    """Outside the root and the user's repository, so that no tool finds either by looking up.
 
-    def __init__(self, inherited: Mapping[str, str]) -> None:
+    Or else in `folder`, which the shell script `undo` puts back. The file descriptors in `locks`
+    stay open until it has.
+    """
+
+    def __init__(
+        self,
+        inherited: Mapping[str, str],
+        folder: Path | None = None,
+        undo: str = "",
+        locks: Collection[int] = (),
+    ) -> None:
         home = Path(tempfile.mkdtemp(prefix="wmo-")).resolve()
-        self.folder, self.scratch = str(home / "checkout"), str(home / "scratch")
+        self.folder, self.scratch = str(folder or home / "checkout"), str(home / "scratch")
+        (home / "undo").write_bytes(os.fsencode(undo))
         self._inherited = inherited
         self._groups: set[int] = set()
         self._lock = threading.Lock()
@@ -65,11 +66,12 @@ class LocalLease:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            env={"PATH": os.environ.get("PATH", "") + os.pathsep + os.defpath},
+            env={**inherited, "PATH": os.environ.get("PATH", "") + os.pathsep + os.defpath},
+            pass_fds=locks,
             start_new_session=True,
         )
-        for folder in (self.folder, self.scratch):
-            Path(folder).mkdir()
+        for place in (self.folder, self.scratch):
+            Path(place).mkdir(exist_ok=True)
 
     def run(
         self, command: str, *, env: Mapping[str, str], stdin: str = "", timeout: float | None = None

@@ -8,10 +8,11 @@ from queue import SimpleQueue
 
 from pydantic import PositiveInt
 
-from wmo_core import Candidate, CandidateError, Context, Outcome, Task, UsageError
+from wmo_core import Backend, Candidate, CandidateError, Cluster, Context, Outcome, Task, UsageError
 from wmo_harness.clock import Stopped
 from wmo_harness.folders import checked
 from wmo_harness.player import Player, PlayOptions
+from wmo_harness.remote import RemotePlayer
 
 Play = Callable[[Task, threading.Event], Outcome]
 
@@ -23,14 +24,27 @@ class WorldBenchmark:
 
     def __init__(self, context: Context) -> None:
         options: WorldBenchmark.Options = context.options
-        if options.backend not in (None, "local", "worktree"):
-            raise UsageError(f'episodes cannot be played on "{options.backend}". Drop --backend.')
-        self._context = context
-        self.player = Player(context, options)
+        self._context, self._backend = context, None
+        if options.backend not in (None, "local"):
+            self._backend = context.create(Backend, str(options.backend))
+        if isinstance(self._backend, Cluster):
+            self.player: Player = RemotePlayer(context, options, self._backend)
+        elif self._backend is None or getattr(self._backend, "local", False):
+            self.player = Player(context, options)
+        else:
+            raise UsageError(
+                f'episodes cannot be played on "{options.backend}", which has only a shell. '
+                "Use --backend dask:ADDRESS, or drop --backend."
+            )
         self._concurrency = 1 if self.player.stage.shared else options.concurrency
         self._slots = threading.Semaphore(self._concurrency)
 
+    def close(self) -> None:
+        getattr(self._backend, "close", lambda: None)()
+
     def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Generator[Outcome, None, None]:
+        if isinstance(self._backend, Cluster):
+            self._backend.check()
         try:
             harness = checked(self._context, candidate.files)
         except CandidateError as error:

@@ -56,6 +56,7 @@ class RunCommand:
         add("--env", metavar="FILE.py:NAME", help="a real environment; MODULE:NAME works too")
         add("--k", type=positive(int), default=1, metavar="N", help="episodes for each task (1)")
         add("--concurrency", type=positive(int), metavar="N", help="episodes at once (16)")
+        add("--backend", metavar="SPEC", help="dask:ADDRESS plays them on a cluster")
         add("--timeout", type=positive(float), metavar="SECONDS", help="for one episode")
         add("--max-usd", type=positive(float), metavar="X", help="stop before spending more")
         add("-o", "--out", type=Path, metavar="FILE", help="write each outcome and its episode")
@@ -77,6 +78,7 @@ class RunCommand:
         outcomes: list[Outcome] = []
         halt: BaseException | None = None
         with ExitStack() as stack:
+            stack.callback(benchmark.close)
             out = stack.enter_context(write_whole(args.out)) if args.out else None
             try:
                 with closing(_retried(benchmark, candidate, tasks * args.k)) as final:

@@ -88,7 +88,8 @@ class Database:
 @contextmanager
 def locked(path: Path, patience: float) -> Iterator[bool]:
     """Try for a lock that ends with the process. SQLite's own works on every system."""
-    with closing(sqlite3.connect(path, patience, isolation_level=None)) as connection:
+    connection = sqlite3.connect(path, patience, isolation_level=None, check_same_thread=False)
+    with closing(connection):
         try:
             connection.execute("PRAGMA journal_mode = OFF")
             connection.execute("BEGIN EXCLUSIVE")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -12,6 +13,7 @@ from wmo_core import (
     CandidateRecord,
     Context,
     Json,
+    LeaseRecord,
     Outcome,
     Receipt,
     RunSummary,
@@ -110,6 +112,24 @@ class SqliteLedger:
         rows = self._database.read(query, run or None)
         return [Receipt(**json.loads(receipt)) for (receipt,) in rows]
 
+    @contextmanager
+    def hold_lease(self, record: LeaseRecord) -> Iterator[bool]:
+        with locked(self._context.folder("leases") / record.name, patience=0.2) as won:
+            if won:
+                row = record.name, _text(record, "held")
+                self._database.write("INSERT OR IGNORE INTO leases VALUES (?, ?)", [row])
+            yield won
+
+    def leases(self) -> list[LeaseRecord]:
+        return [
+            LeaseRecord(**json.loads(record), held=_is_held(self._context.root / "leases" / name))
+            for name, record in self._database.read("SELECT * FROM leases ORDER BY rowid")
+        ]
+
+    def drop_lease(self, name: str) -> None:
+        self._database.write("DELETE FROM leases WHERE name = ?", [(name,)])
+        (self._context.root / "leases" / name).unlink(missing_ok=True)
+
     def _ids(self) -> list[str]:
         return [run for (run,) in self._database.read("SELECT id FROM runs ORDER BY rowid DESC")]
 
@@ -131,7 +151,7 @@ class SqliteLedger:
 
     def _summary(self, run: str) -> RunSummary:
         # Asked first, or a run that ends meanwhile would seem to have been killed.
-        held = run in self._own or self._is_held(run)
+        held = run in self._own or _is_held(self._context.root / "runs" / run / "lock")
         [(text,)] = self._database.read("SELECT summary FROM runs WHERE id = ?", run)
         rows = self._database.read("SELECT record FROM candidates WHERE run=? ORDER BY rowid", run)
         [sums] = self._database.read(_BILL, run)
@@ -145,12 +165,12 @@ class SqliteLedger:
             summary.result = f"Its process ended early. Go on with: wmo runs resume {run}"
         return summary
 
-    def _is_held(self, run: str) -> bool:
-        path = self._context.root / "runs" / run / "lock"
-        if not path.exists():
-            return False
-        with locked(path, patience=0.02) as free:
-            return not free
+
+def _is_held(lock: Path) -> bool:
+    if not lock.exists():
+        return False
+    with locked(lock, patience=0.02) as free:
+        return not free
 
 
 def _text(model: BaseModel, *without: str) -> str:

@@ -26,3 +26,8 @@ CREATE TABLE IF NOT EXISTS receipts (
     receipt TEXT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS receipts_of ON receipts (run);
+
+CREATE TABLE IF NOT EXISTS leases (
+    name TEXT PRIMARY KEY,
+    record TEXT NOT NULL
+);
