@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from wmo_core.protocols.reading import *
     from wmo_core.protocols.sandboxes import *
     from wmo_core.protocols.search import *
+    from wmo_core.protocols.sessions import *
     from wmo_core.protocols.tasks import *
     from wmo_core.protocols.worlds import *
     from wmo_core.registry import *
@@ -66,6 +67,7 @@ else:
         "protocols.backends",
         "protocols.machines",
         "protocols.sandboxes",
+        "protocols.sessions",
         "data.harness_doc",
         "data.harness_delta",
     )

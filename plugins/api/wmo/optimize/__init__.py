@@ -1,0 +1,1 @@
+"""The reward of an episode, where world-model-optimizer kept it."""

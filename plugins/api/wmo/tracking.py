@@ -1,0 +1,5 @@
+"""What a session's model calls used."""
+
+from wmo_core import Phase, RunRecord, UsageTotals
+
+__all__ = ["Phase", "RunRecord", "UsageTotals"]

@@ -1,0 +1,78 @@
+"""Have a model grade an episode that has a task but no known answer."""
+
+import json
+from importlib.resources import files
+
+from pydantic import BaseModel, FiniteFloat, ValidationError
+
+from wmo_core import (
+    ChatRequest,
+    Episode,
+    EpisodeScore,
+    InfrastructureError,
+    Json,
+    Message,
+    Model,
+    Session,
+    Step,
+    UsageError,
+)
+
+_PROMPT = files("wmo_play").joinpath("scoring.md").read_text(encoding="utf-8")
+_AGAIN = Message(role="user", content="That is not JSON of the shape asked for. Reply again.")
+_TRIES = 2
+
+
+class _Grade(BaseModel):
+    reward: FiniteFloat
+    success: bool
+    critique: str = ""
+    step_rewards: list[FiniteFloat] = []
+
+
+def score(session: Session, judge: Model | None) -> EpisodeScore:
+    steps = session.history
+    if not steps:
+        return EpisodeScore(reward=0, success=False, critique="The episode has no steps.")
+    if judge is None:
+        raise UsageError(
+            "scoring needs a model. Pass reward_provider to WorldModel.load, "
+            "or --judge-model to wmo serve."
+        )
+    case = {"task": session.task, "steps": [_shown(n, step) for n, step in enumerate(steps, 1)]}
+    grade = _grade(judge, json.dumps(case, ensure_ascii=False))
+    rewards = (grade.step_rewards + [0.0] * len(steps))[: len(steps)]
+    return EpisodeScore(
+        reward=_within_range(grade.reward),
+        success=grade.success,
+        critique=grade.critique.strip(),
+        step_rewards=[_within_range(reward) for reward in rewards],
+        unknown_steps=Episode(steps=steps).unknown_steps,
+    )
+
+
+def _grade(judge: Model, case: str) -> _Grade:
+    """A reply that cannot be read is an error: as a zero it would be trained on."""
+    messages = [Message(role="system", content=_PROMPT), Message(role="user", content=case)]
+    for _ in range(_TRIES):
+        reply = judge.chat(ChatRequest(messages=messages)).message
+        text = reply.content
+        try:
+            return _Grade.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
+        except ValidationError:
+            messages = [*messages, reply, _AGAIN] if text else messages
+    raise InfrastructureError(
+        f"the judge's model gave no score, but {text!r:.100}. Use a stronger model.", retry=False
+    )
+
+
+def _shown(number: int, step: Step) -> Json:
+    action, observation = step.action, step.observation
+    shown = {"step": number} | action.model_dump(exclude={"kind"}, exclude_defaults=True)
+    if observation.metadata.get("source") == "unknown":
+        return shown | {"unknown": True}
+    return shown | {"result": observation.content, "error": observation.is_error}
+
+
+def _within_range(reward: float) -> float:
+    return min(max(reward, 0.0), 1.0)
