@@ -124,7 +124,7 @@ class RunCommand:
 
     def _show(self, outcomes: Sequence[Outcome], wanted: int) -> None:
         done = len(outcomes)
-        tenth = wanted >= 20 and done * 10 // wanted > (done - 1) * 10 // wanted
+        tenth = wanted >= 100 and done * 10 // wanted > (done - 1) * 10 // wanted
         self._context.say(f"Played {done:,} of {wanted:,} episodes", passing=not tenth)
 
     def _report(self, result: Tally, outcomes: Sequence[Outcome]) -> Report:
