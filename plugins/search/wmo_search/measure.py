@@ -17,6 +17,7 @@ from wmo_core import (
     WmoError,
 )
 from wmo_search.budget import Budget
+from wmo_search.flags import RUNNING
 from wmo_search.run import Run
 
 FRUITLESS_PASSES, FRUITLESS_ERRORS = 2, 6
@@ -78,9 +79,9 @@ class Measure:
 
     def _build(self, **own: object) -> Benchmark:
         run = self._run
-        shared = run.options.model_dump(include={"backend", "timeout", "allow_unsandboxed"})
+        shared = run.options.model_dump(include=set(RUNNING))
         flags = {name: value for name, value in shared.items() if value}
-        flags = {**run.subject.options, **flags, "concurrency": run.concurrency, **own}
+        flags = {**run.subject.options, **flags, **own}
         return run.context.create(Benchmark, run.subject.benchmark, **flags)
 
     def _missing(self, jobs: Sequence[Job]) -> list[Job]:
