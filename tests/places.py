@@ -50,22 +50,6 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def git(folder, *words):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@localhost"]
-    command = ["git", "-C", folder, *identity, "-c", "protocol.file.allow=always", *words]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
-def repository(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    git(folder, "init", "-q", "-b", "main")
-    git(folder, "add", "-A")
-    git(folder, "commit", "-qm", "First")
-    return folder
-
-
 @contextmanager
 def running(command, log, **env):
     """A server with no more of our environment than it needs, and a key of its own."""

@@ -83,6 +83,11 @@ class CloudBackend(_FleetBackend):
         pool_size: PositiveInt | None = None
         root: str = ""
 
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        # For `start` to note what it made, since a search by name may miss a new machine.
+        self.started: dict[str, Any] = {}
+
     def verify(self) -> None:
         """Make a call that needs the sign-in, and starts nothing."""
 

@@ -5,6 +5,7 @@ import pytest
 
 import places
 from fixtures import need
+from repositories import committed, git
 from wmo_core import Backend, Context
 
 BENCHMARK = """\
@@ -43,14 +44,14 @@ def worktree():
 def pool(repo):
     slots = [repo.with_name(name) for name in ("one", "two")]
     for slot in slots:
-        places.git(repo, "clone", "-q", ".", slot)
+        git("clone", "-q", repo, slot)
     return places.Place(f"pool:{slots[0]},{slots[1]}")
 
 
 @pytest.fixture
 def repo(tmp_path, monkeypatch):
     files = {"speed.txt": "1\n", "bench.sh": BENCHMARK, ".gitignore": "cache/\n"}
-    monkeypatch.chdir(places.repository(tmp_path / "repo", files))
+    monkeypatch.chdir(committed(files, tmp_path / "repo"))
     return Path.cwd()
 
 

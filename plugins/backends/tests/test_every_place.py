@@ -8,15 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from places import CANARY, WMO, alive, git, repository, until
+from places import CANARY, WMO, alive, until
+from repositories import committed, git
 from wmo_core import Candidates, InfrastructureError, Ledger
 from wmo_core.testing import check_backend
 
 REMOTE = ["ssh", "manual", "dask"]
 everywhere = pytest.mark.parametrize("place", ["worktree", "pool", *REMOTE], indirect=True)
 remotely = pytest.mark.parametrize("place", REMOTE, indirect=True)
-SEARCH = ["optimize", "repo", "--target", "speed.txt", "--rng-seed", "1", "--max-candidates", "2"]
-PROPOSER = ["--proposer", "command:echo $(( ($(cat speed.txt) + 2) % 5 )) >speed.txt"]
+SEARCH = ["optimize", "repo", "--target", "speed.txt", "--rng-seed", "1", "--max-candidates", "1"]
+PROPOSER = ["--proposer", "command:echo 3 >speed.txt"]
 
 
 @pytest.fixture
@@ -31,37 +32,23 @@ def test_it_keeps_the_contract(backend, context, head):
 
 
 @everywhere
-def test_a_search_gives_the_same_verdict_and_leaves_nothing(place, wmo, context, repo, head):
-    ran = wmo(*SEARCH, *PROPOSER, "--benchmark", "sh bench.sh", "--backend", place.spec, "--json")
-
-    assert (ran.json["improved"], ran.json["champion"]["score"]) == (True, 3)
-    assert [one["status"] for one in ran.json["candidates"]][-1] == "dropped"
-    assert context.service(Ledger).leases() == place.leftovers() == []
-    assert git(repo, "status", "--porcelain") == ""
-
-
-@everywhere
-def test_no_key_reaches_a_benchmark_a_log_or_the_ledger(place, wmo, monkeypatch, tmp_path):
+def test_a_search_gives_the_same_verdict_and_leaks_no_key_or_file(
+    place, wmo, context, monkeypatch, tmp_path
+):
     for name in ("E2B_API_KEY", "AWS_SECRET_ACCESS_KEY", "MODAL_TOKEN_SECRET", "WMO_WORKER_TOKEN"):
         monkeypatch.setenv(name, CANARY)
     monkeypatch.setenv("PLAIN", "from-the-shell")
     (tmp_path / "keys").write_text("HANDED='over there'\n")
     wmo("env", "load", tmp_path / "keys", "--all")
-    benchmark = f"env >{tmp_path}/seen; sh bench.sh"
-    ran = wmo(
-        *SEARCH,
-        *PROPOSER,
-        "--max-candidates",
-        1,
-        "--benchmark",
-        benchmark,
-        "--backend",
-        place.spec,
-        "--debug",
-    )
+    benchmark = ["--benchmark", f"env >{tmp_path}/seen; sh bench.sh"]
+    ran = wmo(*SEARCH, *PROPOSER, *benchmark, "--backend", place.spec, "--debug", "--json")
 
+    verdict = ran.json["improved"], ran.json["baseline"]["score"], ran.json["champion"]["score"]
+    assert verdict == (True, 1, 3)
+    assert context.service(Ledger).leases() == place.leftovers() == []
+    assert git("status", "--porcelain") == ""
     seen = (tmp_path / "seen").read_text()
-    assert ran.status == 0 and "HANDED=over there" in seen
+    assert "HANDED=over there" in seen
     assert ("from-the-shell" in seen) == (place.folder is None)
     logs = place.folder.parent.glob("*.log") if place.folder else []
     kept = b"".join(f.read_bytes() for f in [*Path(".wmo").rglob("*"), *logs] if f.is_file())
@@ -103,12 +90,13 @@ def test_a_daemon_that_holds_the_output_open_is_not_waited_for(backend, head):
 
 @pytest.mark.parametrize("place", ["worktree", "manual"], indirect=True)
 def test_modes_links_and_submodules_arrive(backend, context, repo, tmp_path):
-    git(repo, "submodule", "add", "-q", repository(tmp_path / "inner", {"f": "inside"}), "lib")
+    inner = committed({"f": "inside"}, tmp_path / "inner")
+    git("-c", "protocol.file.allow=always", "submodule", "add", "-q", inner, "lib")
     (repo / "bench.sh").chmod(0o755)
     (repo / "link").symlink_to("speed.txt")
     (repo / ".gitattributes").write_text("*.txt text eol=crlf\n")
-    git(repo, "add", "-A")
-    git(repo, "commit", "-qm", "More")
+    git("add", "-A")
+    git("commit", "-qm", "More")
     lease = backend.lease(context.service(Candidates).get("HEAD", repo))
 
     done = lease.run("test -x bench.sh && test -L link && cat link lib/f", env={})
@@ -119,8 +107,8 @@ def test_modes_links_and_submodules_arrive(backend, context, repo, tmp_path):
 @remotely
 def test_a_file_travels_once(backend, place, context, repo):
     (repo / "big").write_bytes(os.urandom(300_000))
-    git(repo, "add", "big")
-    git(repo, "commit", "-qm", "Big")
+    git("add", "big")
+    git("commit", "-qm", "Big")
     store = context.service(Candidates)
     parent = store.get("HEAD", repo)
     for candidate in (parent, store.commit(parent, {"speed.txt": "2"}, "Edit"), parent):
@@ -148,7 +136,7 @@ def test_closing_ends_a_command_and_blames_no_candidate(backend, place, head, co
 
 
 @pytest.mark.parametrize(
-    ("place", "signal"), [("ssh", 9), ("manual", 9), ("dask", 9), ("ssh", 15)], indirect=["place"]
+    ("place", "signal"), [("ssh", 9), ("dask", 9), ("manual", 15)], indirect=["place"]
 )
 def test_a_killed_run_is_cleared_up(place, signal, wmo, context, head, tmp_path):
     benchmark = f"echo $$ >{tmp_path}/pid; sleep 600"

@@ -37,11 +37,6 @@ class AwsBackend(CloudBackend):
         config = Config(connect_timeout=10, retries={"mode": "standard"})
         return boto3.Session().client("ec2", region_name=self.options.region, config=config)
 
-    @cached_property
-    def _started(self) -> dict[str, str]:
-        """Instances by lease. A search by tag may miss one that is only seconds old."""
-        return {}
-
     def verify(self) -> None:
         require_file(self.options.key, "aws")
         try:
@@ -56,7 +51,7 @@ class AwsBackend(CloudBackend):
 
     def start(self, name: str) -> Machine:
         options = self.options
-        instance = self._started[name] = next(iter(self._find(name)), None) or self._launch(name)
+        instance = self.started[name] = next(iter(self._find(name)), None) or self._launch(name)
         pace = {"Delay": 3, "MaxAttempts": math.ceil(options.health_timeout_seconds / 3) + 1}
         self._ec2.get_waiter("instance_running").wait(InstanceIds=[instance], WaiterConfig=pace)
         [found] = self._ec2.describe_instances(InstanceIds=[instance])["Reservations"][0][
@@ -67,7 +62,7 @@ class AwsBackend(CloudBackend):
         return fleets.ssh(address, port=options.ssh_port, key=options.key, lease=name)
 
     def stop(self, name: str) -> None:
-        known = self._started.pop(name, None)
+        known = self.started.pop(name, None)
         if instances := [known] if known else self._find(name):
             self._ec2.terminate_instances(InstanceIds=instances)
 

@@ -1,12 +1,13 @@
 """The `daytona` backend."""
 
 import os
+from contextlib import suppress
 from functools import cached_property, partial
 from secrets import token_hex
 from urllib.parse import urlsplit
 
 from daytona import Daytona, DaytonaConfig, DaytonaV2Client
-from daytona.v2 import AuthenticationError, Sandbox
+from daytona.v2 import AuthenticationError, NotFoundError, Sandbox
 from pydantic import SecretStr
 
 from wmo_clouds.options import revealed
@@ -46,7 +47,7 @@ class DaytonaBackend(CloudBackend):
 
     def start(self, name: str) -> Machine:
         options = self.options
-        sandbox = self._client.create(
+        sandbox = self.started[name] = self._client.create(
             options.image,
             name=name,
             region=options.target,
@@ -57,8 +58,11 @@ class DaytonaBackend(CloudBackend):
         return partial(_run, sandbox)
 
     def stop(self, name: str) -> None:
-        for sandbox in self._client.find_by_name(name, region=self.options.target):
-            sandbox.delete()
+        known = self.started.pop(name, None)
+        found = [known] if known else self._client.find_by_name(name, region=self.options.target)
+        for sandbox in found:
+            with suppress(NotFoundError):
+                sandbox.delete()
 
 
 def _run(sandbox: Sandbox, command: str, stdin: bytes, timeout: float) -> bytes:

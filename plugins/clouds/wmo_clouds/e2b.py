@@ -34,7 +34,7 @@ class E2bBackend(CloudBackend):
         Sandbox.list(limit=1, **self._account).next_items()
 
     def start(self, name: str) -> Machine:
-        sandbox = Sandbox.create(
+        sandbox = self.started[name] = Sandbox.create(
             self.options.template,
             timeout=self.options.timeout_seconds,
             metadata={**self.options.metadata, _LABEL: name},
@@ -45,6 +45,9 @@ class E2bBackend(CloudBackend):
         return partial(_run, sandbox)
 
     def stop(self, name: str) -> None:
+        if known := self.started.pop(name, None):
+            known.kill()
+            return
         found = Sandbox.list(SandboxQuery(metadata={_LABEL: name}), **self._account)
         for sandbox in found.next_items():
             if sandbox.metadata.get(_LABEL) == name:

@@ -20,7 +20,6 @@ from pydantic import BaseModel, PositiveFloat
 from wmo_core import Context, HostBackend, InfrastructureError, RemoteHost, UsageError, describe
 from wmo_dask import worker
 
-_TIME_TO_CONNECT = 5
 _TIME_TO_COPY = 600
 _GLANCE = 0.5
 
@@ -28,6 +27,7 @@ _GLANCE = 0.5
 class DaskBackend(HostBackend):
     class Options(BaseModel):
         address: str = ""
+        connect_timeout_seconds: PositiveFloat = 5
         health_timeout_seconds: PositiveFloat = 30
 
     def __init__(self, context: Context) -> None:
@@ -83,7 +83,7 @@ class DaskBackend(HostBackend):
         super().close()
         with self._connecting:
             if self._client:
-                self._client.close(timeout=_TIME_TO_CONNECT)
+                self._client.close(timeout=self.options.connect_timeout_seconds)
 
     def _copy(self, host: RemoteHost, folder: Path | None) -> str:
         with self._copying[host.folder]:
@@ -134,7 +134,9 @@ class DaskBackend(HostBackend):
             if self._client is None:
                 try:
                     self._client = Client(
-                        self._address, timeout=_TIME_TO_CONNECT, set_as_default=False
+                        self._address,
+                        timeout=self.options.connect_timeout_seconds,
+                        set_as_default=False,
                     )
                 except (ValueError, TypeError) as error:
                     raise UsageError(
