@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from wmo_core.protocols.worlds import *
     from wmo_core.registry import *
     from wmo_core.settings import *
+    from wmo_core.targets import *
     from wmo_core.terminal import *
 else:
     # Searched in this order, the lightest first.
@@ -49,6 +50,7 @@ else:
         "settings",
         "files",
         "terminal",
+        "targets",
         "cli",
         "data.parsing",
         "data.chat",

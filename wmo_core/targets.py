@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _importing = threading.RLock()
 
+__all__ = ["install_command"]
+
 
 def load(target: str) -> Any:
     """The object that `package.module:attr` or `path/to/file.py:attr` names."""

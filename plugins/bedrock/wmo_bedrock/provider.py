@@ -21,6 +21,7 @@ from wmo_core import (
     Usage,
     UsageError,
     describe,
+    install_command,
 )
 
 TOKEN = "AWS_BEARER_TOKEN_BEDROCK"
@@ -96,7 +97,7 @@ def _account() -> tuple[Any, str | None]:
     except ImportError:
         raise UsageError(
             f"Bedrock needs an API key in {TOKEN}, or botocore to sign with your AWS credentials. "
-            "Set the one, or install the other."
+            f"Set the one, or run: {install_command(['botocore'])}"
         ) from None
     try:
         session = Session()

@@ -9,6 +9,7 @@ from typing import Any
 
 from wmo_core import (
     Action,
+    Component,
     Env,
     EnvState,
     Observation,
@@ -18,7 +19,6 @@ from wmo_core import (
     World,
     describe,
     parse,
-    targets,
 )
 
 
@@ -39,7 +39,7 @@ def real_stage(spec: str, world: World | None) -> Stage:
     """`spec` names an `Env`, or what makes one. Its own `tools`, if any, beat the world's."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
-    target = targets.load(spec)
+    target = Component("environment", spec).load()
     shared = isinstance(target, Env) and not inspect.isclass(target)
 
     def make() -> Env:

@@ -17,7 +17,6 @@ from wmo.providers.base import (
     TokenUsage,
     VerifyResult,
 )
-from wmo_core import targets
 from wmo_meter.verify import verify
 
 EMBEDDERS = {
@@ -113,7 +112,7 @@ class MeteredProvider:
         """By hand, since `Context.create` takes only options, and a key must never be one."""
         own = copy.copy(self._context)
         own.kind, (own.name, _, own.arg) = "provider", spec.partition(":")
-        factory = targets.load(own.registry.find(own.kind, own.name).target)
+        factory = own.registry.find(own.kind, own.name).load()
         if "key" not in inspect.signature(factory).parameters:
             return own.create(core.Provider, spec, **dict(self.config), api_key=self._key)
         options = own.settings.options(own.kind, own.name, factory.Options, dict(self.config))
