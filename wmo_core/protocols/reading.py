@@ -1,12 +1,12 @@
 """From files to traces."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal, Protocol
 
-from wmo_core.data.chat import Message, ToolCall, ToolSpec
+from wmo_core.data.chat import Json, Message, ToolCall, ToolSpec
 from wmo_core.data.traces import Trace
 from wmo_core.protocols import provided_by
 
@@ -122,4 +122,10 @@ class Ingest(Protocol):
         """The traces in these files, folders and globs; finding none is an error.
 
         `source` names a reader, in place of detection. `flags` holds those that `configure` added.
+        """
+
+    def redactor(self, flags: Namespace | None = None) -> Callable[[Json], tuple[Json, set[str]]]:
+        """For data that arrives in pieces: it gives a piece without its secrets, and their masks.
+
+        A secret that one piece gave away is masked in later ones too. It is for one thread.
         """

@@ -2,12 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from pydantic_core import SchemaValidator, core_schema
 
-from wmo_core import Trace, UsageError
+from wmo_core import Json, Trace, UsageError
 
 _KEYS = (
     r"[sr]k[-_](?:live_|test_)?[A-Za-z0-9_-]{20,}",  # OpenAI, Anthropic, OpenRouter, Stripe
@@ -43,20 +43,30 @@ _SUSPECT = SchemaValidator(
 )
 _MASK = re.compile(r"(\[REDACTED:[0-9a-f]{12}\])")
 _SHORTEST_SPREAD = 12
+_REMEMBERED = 1000
 
 
 class Redactor:
     def __init__(self, patterns: Sequence[str]) -> None:
         self._patterns = [_compiled(pattern) for pattern in patterns]
+        self._earlier: list[str] = []
 
     def suspects(self, text: bytes) -> bool:
         """Whether this JSON may hold a secret."""
         return bool(self._patterns) or _SUSPECT.isinstance_python(text)
 
-    def masked(self, trace: Trace) -> tuple[Trace, set[str]]:
+    def masked_piece(self, piece: Json) -> tuple[Json, set[str]]:
+        """The same for one piece of a stream, in which earlier pieces' secrets are masked too."""
+        text = "\0".join(_texts(piece))
+        trace = Trace(trace_id="", metadata=piece)
+        trace, masks = self.masked(trace, (secret for secret in self._earlier if secret in text))
+        self._earlier = list(dict.fromkeys([*_secrets_in(text), *self._earlier]))[:_REMEMBERED]
+        return trace.metadata, masks
+
+    def masked(self, trace: Trace, earlier: Iterable[str] = ()) -> tuple[Trace, set[str]]:
         """The trace without its secrets, and the masks that took their place."""
         data = trace.model_dump()
-        secrets = {s for text in set(_texts(data)) for s in _secrets_in(text)}
+        secrets = {s for text in set(_texts(data)) for s in _secrets_in(text)}.union(earlier)
         if not secrets and not self._patterns:
             return trace, set()
         # A token that one step labels is masked in the next too, where it may have no label.

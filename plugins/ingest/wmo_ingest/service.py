@@ -3,11 +3,11 @@
 import sqlite3
 import tempfile
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from pydantic import BaseModel, ConfigDict, PositiveInt
 
-from wmo_core import Context, Reader, Trace, UsageError, WmoError, describe
+from wmo_core import Context, Json, Reader, Trace, UsageError, WmoError, describe
 from wmo_ingest.detection import reader_for, what_is
 from wmo_ingest.opening.inputs import sources
 from wmo_ingest.opening.source import FileSource, Shared
@@ -71,6 +71,11 @@ class FileIngest:
             )
             raise UsageError(f"found no traces in {', '.join(map(str, inputs)):.200}. {fix}.")
         return spool
+
+    def redactor(self, flags: Namespace | None = None) -> Callable[[Json], tuple[Json, set[str]]]:
+        given = vars(flags) if flags else {}
+        redactor = self._redactor(given.get("redact"), given.get("no_redact"))
+        return redactor.masked_piece if redactor else lambda piece: (piece, set())
 
     def _redactor(self, patterns: list[str] | None, off: bool | None) -> Redactor | None:
         if off or not (self._options.redact or patterns):
