@@ -1,0 +1,84 @@
+"""Ask a model for a new text, and refuse a reply that cannot be one."""
+
+import ast
+import json
+import re
+import tomllib
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import PurePosixPath
+from string import Template
+
+from gepa.strategies.instruction_proposal import InstructionProposalSignature
+
+from wmo_core import CandidateError, ChatRequest, Message, Model
+
+_FENCE = re.compile(r"^[ \t]*(`{3,})", re.MULTILINE)
+_HYPOTHESIS = re.compile(r"^\W*hypothesis\W*:[ *]*(.*)\n?", re.IGNORECASE | re.MULTILINE)
+_PROSE = ("", ".md", ".txt")
+_PARSERS: dict[str, Callable[[str], object]] = {
+    ".py": ast.parse,
+    ".json": json.loads,
+    ".toml": tomllib.loads,
+}
+_ROOM_TO_THINK = 4096
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    hypothesis: str
+    text: str
+
+
+def prompt(name: str, /, **values: str) -> str:
+    text = (files(__package__) / f"prompts/{name}.md").read_text(encoding="utf-8")
+    return Template(text).substitute(values)
+
+
+def fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+def rewrite(model: Model, path: str, old: str, request: str) -> Rewrite:
+    messages = [Message(role="user", content=request)]
+    reply = model.chat(ChatRequest(messages=messages, max_tokens=_ROOM_TO_THINK + len(old) // 2))
+    if reply.finish != "stop":
+        raise CandidateError(f"the model's new {path} was cut off ({reply.finish})")
+    return read_reply(path, reply.message.content)
+
+
+def read_reply(path: str, reply: str) -> Rewrite:
+    """Prose may come with no fence, as small models write it. Code may not."""
+    fence = _FENCE.search(reply)
+    preamble = reply[: fence.start()] if fence else reply
+    said = _HYPOTHESIS.search(preamble)
+    if fence:
+        extra = "`" * (len(fence[1]) - 3)  # the extractor knows only fences of three
+        block = "```" + reply[fence.end() :]
+        text = InstructionProposalSignature.output_extractor(block)["new_instruction"]
+        text = text.removesuffix(extra).rstrip()
+    elif PurePosixPath(path).suffix in _PROSE:
+        text = _HYPOTHESIS.sub("", reply, count=1).strip()
+    else:
+        raise CandidateError(f"the model's reply has no fenced block with the new {path}")
+    if not text:
+        raise CandidateError(f"the model's new {path} is empty")
+    return Rewrite(said[1].strip() if said else "", text)
+
+
+def check_syntax(path: str, old: str, new: str) -> None:
+    """A file that parsed must still parse. Nothing is run."""
+    if (fault := _fault(path, new)) and not _fault(path, old):
+        raise CandidateError(f"the model's new {path} does not parse: {fault}")
+
+
+def _fault(path: str, text: str) -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            _PARSERS.get(PurePosixPath(path).suffix, str)(text.removeprefix("\ufeff"))
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return str(error) or type(error).__name__
+    return ""
