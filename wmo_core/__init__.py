@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from wmo_core.protocols.harnesses import *
     from wmo_core.protocols.machines import *
     from wmo_core.protocols.models import *
+    from wmo_core.protocols.projects import *
     from wmo_core.protocols.reading import *
     from wmo_core.protocols.sandboxes import *
     from wmo_core.protocols.search import *
@@ -72,6 +73,7 @@ else:
         "protocols.sessions",
         "data.harness_doc",
         "data.harness_delta",
+        "protocols.projects",
     )
 
     def __getattr__(name: str) -> object:

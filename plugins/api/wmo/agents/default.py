@@ -1,0 +1,5 @@
+"""The agent that a search for a shell agent starts from."""
+
+from wmo_projects.service import default_agent
+
+__all__ = ["default_agent"]

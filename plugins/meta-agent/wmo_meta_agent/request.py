@@ -1,0 +1,48 @@
+"""What the meta agent is told."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from string import Template
+
+from wmo_core import Evidence, Json
+
+NOTES = "notes.md"
+_DOUBTED = 20
+
+
+def prompt(name: str, /, **values: str) -> str:
+    text = (files(__package__) / f"prompts/{name}.md").read_text(encoding="utf-8")
+    return Template(text).substitute(values).strip()
+
+
+def request(
+    evidence: Evidence, guide: str, form: str, surfaces: Mapping[str, Json], paths: Sequence[str]
+) -> str:
+    return prompt(
+        "request",
+        brief=evidence.brief.strip(),
+        guide=guide,
+        doubts=_doubts(evidence),
+        surfaces="\n".join(f"{name} {json.dumps(about)}" for name, about in surfaces.items()),
+        form=prompt(f"form-{form}"),
+        paths="\n".join(f"- {path}" for path in paths),
+        notes=NOTES,
+    )
+
+
+def repair(request: str, faults: Mapping[str, str]) -> str:
+    listed = "\n".join(f"- {path}: {fault}" for path, fault in faults.items())
+    return prompt("repair", request=request, faults=listed)
+
+
+def _doubts(evidence: Evidence) -> str:
+    """The failures in which a step was guessed or went unanswered."""
+    lines = []
+    for outcome in evidence.failures:
+        steps = outcome.episode.steps if outcome.episode else []
+        rungs = Counter(step.observation.metadata.get("source") for step in steps)
+        if weak := [f"{rungs[rung]} {rung}" for rung in ("model", "unknown") if rungs[rung]]:
+            lines.append(f"- {outcome.task_id}: {' and '.join(weak)} of {len(steps)} steps")
+    return f"\n{prompt('doubts', failures=chr(10).join(lines[:_DOUBTED]))}\n" if lines else ""

@@ -1,0 +1,46 @@
+"""A folder in which an agent works, and which it cannot leave."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Protocol
+
+from wmo_core.data.harness_doc import HarnessDoc
+from wmo_core.data.tasks import Episode
+from wmo_core.protocols.models import Model
+
+__all__ = ["Project", "Projects"]
+
+
+class Project(Protocol):
+    """Paths are relative. One that leaves the project, by a link too, is a `ValueError`."""
+
+    def read_text(self, path: str) -> str: ...
+
+    def write_text(self, path: str, content: str) -> None: ...
+
+    def run(
+        self,
+        agent: HarnessDoc,
+        model: Model,
+        instruction: str,
+        *,
+        timeout: float,
+        writable: Collection[str] | None = None,
+    ) -> Episode:
+        """One turn, on a new transcript. `write_file` may write only `writable`, if that is given.
+
+        The model's errors pass, and running out of time is a `TimeoutError`.
+        """
+
+
+class Projects(Protocol):
+    def open(
+        self, folder: Path, *, shown: Mapping[str, Path], allow_unsandboxed: bool = False
+    ) -> Project:
+        """The project in a folder. Each of `shown` appears at its top, read-only, by that name."""
+
+    def agent(self, name: str, prompt: str, tools: Collection[str], runtime: str) -> HarnessDoc:
+        """An agent with room for long work: 60 turns, and 16,384 tokens a reply."""
+
+    def guide(self, subject: str) -> str:
+        """What an agent must know to edit this kind of subject, and to read its evidence."""
