@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from wmo_core import BudgetError, CandidateRecord, Harnesses
+from wmo_core import BudgetError, CandidateRecord, Harnesses, Worlds
 from wmo_search import frontier, statistics, telling
 from wmo_search.budget import Budget
 from wmo_search.evidence import Library
@@ -40,8 +40,17 @@ class Loop:
         elif not run.summary.improved:
             run.summary.result = telling.nothing_found(run.summary)
         if run.summary.improved and run.subject.save_as and not run.summary.saved_as:
-            files = run.candidate(run.summary.champion.id).files
-            run.summary.saved_as = run.context.service(Harnesses).save(run.subject.save_as, files)
+            run.summary.saved_as = self.save(run.subject.save_as)
+
+    def save(self, name: str) -> str:
+        """Keep the champion as a harness of this name, or as the prompt of this world."""
+        run = self.run
+        files = run.candidate(run.summary.champion.id).files
+        if run.subject.kind != "prompt":
+            return run.context.service(Harnesses).save(name, files)
+        world, (path,) = run.context.service(Worlds).open(name, model=False), run.subject.targets
+        world.save_prompt(files[path])
+        return str(world.info.folder / path)
 
     def search(self) -> CandidateRecord | None:
         """The finalist, unless no new candidate is worth a proof."""
