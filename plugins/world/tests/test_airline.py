@@ -51,6 +51,6 @@ def test_each_trial_held_out_in_turn(worlds, traces):
 
 
 def test_tasks_that_were_never_seen(worlds, traces):
-    counts = held_out(worlds, traces, lambda trace: int(trace.metadata["task_id"]) % 4 == 3)
+    counts = held_out(worlds, traces, lambda trace: int(trace.group) % 4 == 3)
     assert counts["answered"] >= 0.44 * counts["steps"] > 0
     assert counts["exact"] >= 0.99 * counts["answered"]

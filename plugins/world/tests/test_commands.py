@@ -145,9 +145,9 @@ def test_a_world_of_the_old_tool_opens_and_its_trials_stay_apart(worlds, play):
     get, sell = act("get_pet", pet_id="a1"), act("sell_pet", pet_id="a1")
     (index := Path(".wmo/models/old/index")).mkdir(parents=True)
     lines = [
-        line(sell, "ok", "first000000a"),
-        line(get, "sold", "first000002a"),
-        line(get, "here", "other000000a"),
+        line(sell, "ok", "000000000000-first000000a"),
+        line(get, "sold", "000000000002-first000002a"),
+        line(get, "here", "000000000004-other000000a"),
     ]
     (index / "steps.jsonl").write_text("".join(lines))
     world = worlds.open(index.parent)

@@ -65,6 +65,11 @@ def test_a_tool_that_contradicted_itself_is_not_trusted_on_one_sighting(build, p
     assert play(world, rome) == "unknown"
 
 
+def test_a_timeout_says_nothing_about_the_world(build, play):
+    world = build([(GET_A, "Error: timed out"), (GET_A, "for sale")], [(GET_B, "Error: timed out")])
+    assert (play(world, GET_A), play(world, GET_B)) == (("recorded", "for sale"), "unknown")
+
+
 def test_a_result_that_was_cut_short_is_never_replayed(build, play):
     world = build([(GET_A, Observation(content='{"na', metadata={"cut": True}))])
     assert play(world, GET_A) == "unknown"

@@ -14,6 +14,11 @@ UNKNOWN = "unknown"
 _FAILURE = re.compile(
     r'\s*((error|exception|failed|fatal)\b(?! ?(rate|count|log))|\{\s*"error"\s*:\s*["{])', re.I
 )
+_PASSING = re.compile(
+    r"timed? ?out|rate.?limit|too many requests|temporar|try again later|service unavailable"
+    r"|bad gateway|connection (reset|refused|error)",
+    re.I,
+)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _TOKEN = re.compile(r"[\w@#][\w@#.-]*")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -42,9 +47,11 @@ class Call:
 
     @property
     def whole(self) -> bool:
-        """Whether the result is known, and known in full."""
+        """Whether the result is known in full, and is no passing fault such as a timeout."""
         notes = self.observation.metadata
-        return notes.get("source") != UNKNOWN and not notes.get("cut")
+        if notes.get("source") == UNKNOWN or notes.get("cut"):
+            return False
+        return not (self.failed and _PASSING.search(self.result, 0, 300))
 
     @cached_property
     def failed(self) -> bool:

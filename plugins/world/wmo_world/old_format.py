@@ -8,10 +8,11 @@ from pydantic import ValidationError
 
 from wmo_core import Step, Trace
 from wmo_world.database import damaged
+from wmo_world.effects import verb_effect
 from wmo_world.folders import OLD_STEPS
 
 # Most of its readers name a span by the start of the trace's id and a rising number.
-_SPAN = re.compile(r"(.{1,12})([0-9a-f]{6})[at]")
+_SPAN = re.compile(r"(?:\d{12}-)?(.{1,12})([0-9a-f]{6})[at]")
 
 
 def old_traces(folder: Path) -> Iterator[Trace]:
@@ -46,4 +47,17 @@ def _begins_anew(step: Step, earlier: Sequence[Step]) -> bool:
 def _trace(line: int, steps: Sequence[Step]) -> Trace:
     # The agent's last word is stored as a message with no result, and is no step of the world.
     kept = [step for step in steps if step.action.name or step.observation.content]
+    last = {step.observation.content: step for step in kept}
+    for step in kept:
+        if _is_borrowed(step, last[step.observation.content]):
+            step.observation.metadata["cut"] = True
     return Trace(trace_id=f"line-{line}", steps=kept, task=steps[0].task, source="wmo-0.2")
+
+
+def _is_borrowed(step: Step, later: Step) -> bool:
+    """Where two calls had one id, 0.2.0 gave both the later result. That one is not believed."""
+    # A write may well return what a later read or write does.
+    tools = step.action.name or "", later.action.name or ""
+    if tools[0] != tools[1]:
+        return verb_effect(tools[0]) != "write" or verb_effect(tools[1]) is None
+    return step.action != later.action and isinstance(step.observation.value, dict)

@@ -77,7 +77,7 @@ class RecordedRung:
     def describe(self) -> list[str]:
         return [
             f"{tool}: its results vary, as a clock or a fresh id does, so "
-            + ("only well-attested ones are replayed" if needed else "none is replayed")
+            + ("only what several traces agree on is replayed" if needed else "none is replayed")
             for tool, needed in sorted(self.learned.needed.items())
             if needed.get(TOUCHING) != 1
         ]
@@ -183,7 +183,7 @@ class _Recorder:
             presumed = view == TOUCHING and (tool not in minting or bool(tried))
             if sightings := _sightings_needed(tried, presumed=presumed):
                 needed[view] = sightings
-            if view == TOUCHING and not sightings and not any(agreed for _, agreed in tried):
+            if view == TOUCHING and sightings != 1 and not any(agreed for _, agreed in tried):
                 self._learned.restless.add(tool)
         return {tool for tool in trials if self._learned.needed[tool].get(view) != 1}
 
@@ -219,14 +219,15 @@ def _mints(call: Call) -> bool:
 def _sightings_needed(trials: Counter[tuple[int, bool]], *, presumed: bool) -> int | None:
     """The fewest agreeing traces after which the next one nearly always agreed too.
 
-    A tool that never contradicted itself is `presumed` right. One that did must earn its trust.
+    If the tool is `presumed` steady, one trace is believed until the tool contradicts itself, and
+    three until it contradicts three. Any other trust must be earned.
     """
     for sightings in _SIGHTINGS:
         right, wrong = (
             sum(n for (seen, agreed), n in trials.items() if seen >= sightings and agreed == wanted)
             for wanted in (True, False)
         )
-        enough = right >= 10 or (presumed and sightings == 1)
+        enough = right >= 10 or (presumed and sightings != 2)
         if enough and right >= _ACCURACY * (right + wrong):
             return sightings
     return None
