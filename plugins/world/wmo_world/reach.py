@@ -15,6 +15,7 @@ from wmo_world.calls import Call, mentions, reads_as_failure
 from wmo_world.effects import Effect, creates, verb_effect
 
 RESULT = "(result)"
+_MANY_WRITES = 64
 
 
 class Link(NamedTuple):
@@ -46,6 +47,8 @@ class Reach(BaseModel):
     def touching(self, call: Call, shown: str, history: Sequence[Call]) -> list[int]:
         """The places of the writes that could matter to a call which is known to show `shown`."""
         writes = [(index, write) for index, write in enumerate(history) if self.writes(write)]
+        if len(writes) > _MANY_WRITES:  # telling them apart would cost more than it could gain
+            return [index for index, _ in writes]
         found = []
         for index, write in writes:
             if self.touches(write, call, shown):
@@ -65,11 +68,11 @@ class Reach(BaseModel):
         if self.effects.get(call.tool) == "none":
             return False
         always = Link(write.tool, call.tool)
+        if write.tool in self.sweeping or always in self.blamed:
+            return True
         links = links_between(write, call, shown)
         if write.tool not in self.effects:
             return any(links.values())
-        if write.tool in self.sweeping or always in self.blamed:
-            return True
         if not write.whole and any(link[:3] == (*always[:2], RESULT) for link in self.blamed):
             return True
         if always not in self.cleared and not self._are_apart(write, call):

@@ -8,6 +8,7 @@ from typing import Any
 
 from wmo_world.calls import equal, is_name
 from wmo_world.rules.formulas import (
+    ASKED,
     NO_VALUE,
     Formula,
     Inputs,
@@ -31,6 +32,9 @@ def fit(cases: Cases, depth: int = 0) -> Formula | None:
     inputs, output = cases[0]
     paths = list(islice(_paths(inputs), 4 * _WIDEST))
     copies = [path for path, value in paths if equal(value, output)]
+    if isinstance(output, list) and all(isinstance(item, str) for item in output):
+        lists = (path for path, value in paths if isinstance(value, list) and path[1] in ASKED)
+        copies += [["sort", path, ["const", ""]] for path in lists]
     # An id does not equal an input by chance, so there the constant is no rival to the copy.
     copied = _agreed(copies, cases) if is_name("", output) else None
     plain = copied or _agreed([*copies, ["const", output]], cases)
@@ -77,7 +81,7 @@ def _paths(inputs: Inputs) -> Iterator[tuple[Formula, Any]]:
 
 def _optional(cases: Cases, depth: int) -> Formula | None:
     """An argument where it was given, and something else where it was left out."""
-    roots = [root for root in ("arguments", "write") if root in cases[0][0]]
+    roots = [root for root in ASKED if root in cases[0][0]]
     for path in sorted({(root, name) for i, _ in cases for root in roots for name in i[root]}):
         given = [case for case in cases if path[1] in case[0][path[0]]]
         absent = [case for case in cases if path[1] not in case[0][path[0]]]
@@ -89,7 +93,7 @@ def _optional(cases: Cases, depth: int) -> Formula | None:
 def _objects(cases: Cases, paths: Paths, depth: int) -> Iterator[Formula | None]:
     """A record with some fields changed, a map with one entry changed, or a new object."""
     output = cases[0][1]
-    bases = [(p, v) for p, v in paths if isinstance(v, dict) and p[1] not in ("arguments", "write")]
+    bases = [(p, v) for p, v in paths if isinstance(v, dict) and p[1] not in ASKED]
     alike = [(p, v) for p, v in bases if v and v.keys() <= output.keys()]
     for base, _ in sorted(alike, key=lambda pair: -len(pair[1]))[:2]:
         olds = [result_of(base, inputs) for inputs, _ in cases]

@@ -12,6 +12,8 @@ Formula = list[Any]
 Inputs = Mapping[str, Any]
 
 NO_VALUE: Any = object()
+# The inputs that the agent chose. The others are results.
+ASKED = ("arguments", "write")
 
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -83,7 +85,7 @@ def is_named(item: Any, name: Any) -> bool:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return type(value) in (int, float) and abs(value) < 1e300
 
 
 def _numeric(function: Callable[..., Any]) -> Callable[..., Any]:

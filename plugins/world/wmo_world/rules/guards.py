@@ -13,16 +13,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from wmo_world.calls import digest, is_name
-from wmo_world.rules.formulas import Inputs, is_named, is_number
+from wmo_world.calls import digest, equal, is_name
+from wmo_world.rules.formulas import ASKED, Inputs, is_named, is_number
 
 Facts = Mapping[str, Any]
 
 ABSENT = "(absent)"
 # A fact's name begins with its kind.
 VALUE, NUMBER, SHAPE, SIGN, TIE, AFTER = "value ", "number ", "shape ", "sign ", "tie ", "after "
-WHOLE = "whole "
-_ASKED = ("arguments", "write")
+WHOLE, SIZE, STEM = "whole ", "size ", "stem "
+LUCK = 0.1
 _FEW = 5
 
 
@@ -35,7 +35,7 @@ class Guard(BaseModel):
 
     def admits(self, facts: Facts) -> bool:
         return (
-            all(facts.get(name, ABSENT) in values for name, values in self.allowed.items())
+            all(str(facts.get(name, ABSENT)) in values for name, values in self.allowed.items())
             and all(
                 low <= facts.get(name, low) <= high for name, (low, high) in self.ranges.items()
             )
@@ -44,26 +44,14 @@ class Guard(BaseModel):
 
 
 def facts_of(inputs: Inputs) -> dict[str, Any]:
-    facts: dict[str, Any] = {}
     fields = [pair for root, value in inputs.items() for pair in _fields(root, value, 3)]
-    for root in inputs.keys() - {*_ASKED, "result"}:
-        facts[WHOLE + root] = digest(repr(inputs[root])).hex()
+    records = inputs.keys() - {*ASKED, "result"}
+    facts: dict[str, Any] = {WHOLE + root: digest(repr(inputs[root])).hex() for root in records}
     for path, value in fields:
-        if is_number(value) and not is_name(path, value):
-            facts[NUMBER + path], facts[SIGN + path] = value, _sign(value)
-        elif isinstance(value, list | dict):
-            facts[NUMBER + path] = len(value)
-            facts[SHAPE + path] = type(value).__name__ + (
-                "" if value or "." not in path else " (empty)"
-            )
-        else:
-            facts[VALUE + path] = str(value)[:80]
-            facts[SHAPE + path] = shape_of(value) if is_name(path, value) else _kind_of(value)
-    for path, value in fields:
-        if path.startswith(_ASKED) and isinstance(value, str | int | float):
+        facts.update(_facts_about(path, value))
+        if path.startswith(ASKED):
             for other, held in fields:
-                if other != path:
-                    facts.update(_ties(path, value, other, held))
+                facts.update(_ties(path, value, other, held) if other != path else ())
     return facts
 
 
@@ -71,42 +59,33 @@ def guard_for(cases: Sequence[Facts], strict: Sequence[str] = ()) -> Guard:
     """Close each fact that the cases show to have few values. `strict` ones always close."""
     guard = Guard()
     for name, seen in _tally(cases).items():
-        if name.startswith(NUMBER):
-            guard.free.add(name)
-            if (
-                len(seen) == 1
-                and name.count(".")
-                and ABSENT not in seen
-                and SHAPE + name[len(NUMBER) :] not in cases[0]
-            ):
-                guard.ranges[name] = min(seen), max(seen)
-        elif name in strict or _is_closed(name, seen):
-            guard.allowed[name] = set(seen) | ({"0"} if {"+", "-"} <= seen.keys() else set())
+        if name in strict or _is_closed(name, seen):
+            guard.allowed[name] = {*map(str, seen), *(["0"] if {"+", "-"} <= seen.keys() else [])}
         else:
             guard.free.add(name)
     return guard
 
 
 def tightened(guard: Guard, cases: Sequence[Facts], against: Sequence[Facts]) -> Guard | None:
-    """The guard with one more fact closed, if that alone shuts out all the cases `against` it."""
-    options = []
-    tally = _tally([*cases])
-    for name in sorted(guard.free | {n for facts in against for n in facts if n.startswith(AFTER)}):
+    """The guard with one more fact closed, if that shuts out all the cases `against` it.
+
+    Among many facts one will do so by luck, so it must do so beyond what luck would explain.
+    """
+    tally, options = _tally(cases), []
+    names = guard.free | {name for facts in against for name in facts if name.startswith(AFTER)}
+    for name in sorted(name for name in names if not name.startswith(WHOLE)):
         seen = tally.get(name) or Counter({ABSENT: len(cases)})
-        if name.startswith(NUMBER):
+        if name.startswith((NUMBER, SIZE)):
             low, high = (pick(value for value in seen if value != ABSENT) for pick in (min, max))
-            if len(cases) >= 10 and not any(low <= f.get(name, low) <= high for f in against):
-                options.append(
-                    (2, guard.model_copy(update={"ranges": guard.ranges | {name: (low, high)}}))
-                )
-        elif (
-            not name.startswith(WHOLE)
-            and 4 * len(seen) <= len(cases)
-            and not any(f.get(name, ABSENT) in seen for f in against)
-        ):
-            options.append(
-                (len(seen), guard.model_copy(update={"allowed": guard.allowed | {name: set(seen)}}))
-            )
+            shut_out = not any(low <= facts.get(name, low) <= high for facts in against)
+            rare, change = 2, {"ranges": guard.ranges | {name: (low, high)}}
+        else:
+            shut_out = not any(facts.get(name, ABSENT) in seen for facts in against)
+            rare = 1 + sum(count == 1 for count in seen.values())
+            change = {"allowed": guard.allowed | {name: set(seen)}}  # type: ignore[dict-item]
+        luck = len(names) * (rare / (len(cases) + 1)) ** len(against)
+        if shut_out and luck <= LUCK and 4 * rare <= len(cases):
+            options.append((luck, guard.model_copy(update=change)))
     return min(options, key=lambda option: option[0])[1] if options else None
 
 
@@ -141,25 +120,40 @@ def _tally(cases: Sequence[Facts]) -> dict[str, Counter[Any]]:
 
 
 def _is_closed(name: str, seen: Counter[Any]) -> bool:
-    if name.startswith((AFTER, WHOLE)):
-        return False
+    kind, _, path = name.partition(" ")
     values = [value for value in seen if value != ABSENT]
-    if name.startswith(SHAPE):
-        return len(values) <= 2 * _FEW
-    if not name.startswith(VALUE):
-        return True
-    path = name.removeprefix(VALUE)
-    if any(is_name(path, value) for value in values) or (
-        path.startswith(_ASKED) and any(" " in v for v in values)
-    ):
-        return len(values) == 1 and seen[values[0]] > 1 and path.startswith(_ASKED)
-    return len(values) <= _FEW and len(values) < 0.75 * (seen.total() - seen[ABSENT])
+    few = len(values) <= _FEW and len(values) < 0.75 * (seen.total() - seen[ABSENT])
+    if name.startswith(VALUE):
+        asked = path.startswith(ASKED)
+        if any(is_name(path, value) or (asked and " " in value) for value in values):
+            return asked and few and len(values) == 1  # names and free text are no short list
+    return {
+        VALUE: few,
+        STEM: few,
+        SHAPE: len(values) <= 2 * _FEW,
+        NUMBER: few and len(seen) == 1 and "." in path,
+        SIGN: True,
+        TIE: True,
+    }.get(f"{kind} ", False)
+
+
+def _facts_about(path: str, value: Any) -> dict[str, Any]:
+    if isinstance(value, list | dict):
+        shape = type(value).__name__ + (" (empty)" if not value and "." in path else "")
+        return {SIZE + path: len(value), SHAPE + path: shape}
+    if is_name(path, value):
+        stem = re.sub(r"[^\W_]*\d[^\W_]*", "", str(value)[:80])  # a gift_card_7 is no card_7
+        asked = {STEM + path: stem} if path.startswith(ASKED) and stem != value else {}
+        return {VALUE + path: str(value)[:80], SHAPE + path: shape_of(value), **asked}
+    if is_number(value):
+        return {NUMBER + path: value, SIGN + path: _sign(value)}
+    return {VALUE + path: str(value)[:80], SHAPE + path: _kind_of(value)}
 
 
 def _fields(path: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
     """A value and its fields. The keys of a map are data, and no fields."""
     yield path, value
-    if isinstance(value, dict) and depth > 1 and (path in _ASKED or not _is_map(value, depth)):
+    if isinstance(value, dict) and depth > 1 and (path in ASKED or not _is_map(value, depth)):
         for key, item in islice(value.items(), 60):
             yield from _fields(f"{path}.{key}", item, depth - 1)
 
@@ -171,22 +165,25 @@ def _is_map(value: dict[str, Any], depth: int) -> bool:
 
 
 def _ties(path: str, value: Any, other: str, held: Any) -> Iterator[tuple[str, str]]:
-    if isinstance(held, dict):
-        if isinstance(value, str) and value in held:
-            yield f"{TIE}{path} in {other}", "yes"
-    elif isinstance(held, list):
-        if any(is_named(item, value) for item in held[:500]):
-            yield f"{TIE}{path} in {other}", "yes"
-    elif (
-        is_number(value) and is_number(held) and not (is_name(path, value) or is_name(other, held))
-    ):
-        yield f"{SIGN}{other} - {path}", _sign(held - value)
-        yield f"{SIGN}{other} + {path}", _sign(held + value)
-    elif (
-        value == held
-        and type(value) is type(held)
-        and is_name(path, value) >= is_number(value) <= is_name(other, held)
-    ):
+    """How an argument stands to another field."""
+    if isinstance(held, dict | list):
+        wanted = value[:20] if isinstance(value, list) else [value]
+        items = [*held][:200]
+        found = [
+            any(is_named(item, one) for item in items)
+            for one in wanted
+            if isinstance(one, str | int)
+        ]
+        if any(found):
+            yield f"{TIE}{path} in {other}", "yes" if all(found) else "partly"
+    elif is_number(value) and is_number(held):
+        names = is_name(path, value) + is_name(other, held)
+        if names == 0:
+            yield f"{SIGN}{other} - {path}", _sign(held - value)
+            yield f"{SIGN}{other} + {path}", _sign(held + value)
+        elif names == 2 and value == held:
+            yield f"{TIE}{path} is {other}", "yes"
+    elif equal(value, held) and value is not None:
         yield f"{TIE}{path} is {other}", "yes"
 
 

@@ -15,6 +15,7 @@ from wmo_world.rules.fitting import NUMBER, fit
 from wmo_world.rules.formulas import NO_VALUE, Formula, Inputs, parts_of, result_of
 from wmo_world.rules.guards import (
     AFTER,
+    LUCK,
     WHOLE,
     Facts,
     Guard,
@@ -99,7 +100,10 @@ def induce(
             if not (tighter := tightened(guard, cases, against)):
                 continue
             rule.guard = tighter
-        if foreseen(rule.guard, cases) >= needed + 2 * (len(kind) < len(others)):
+        hits, unlike = foreseen(rule.guard, cases), len(others) - len(kind)
+        # A guard that is narrow for want of examples shuts other results out by luck.
+        lucky = unlike and (1 - hits / len(kind)) ** unlike > LUCK
+        if hits >= needed + 2 * bool(unlike) and not lucky:
             yield rule
 
 
