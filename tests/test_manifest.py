@@ -17,6 +17,7 @@ MANIFEST = REPOSITORY.parent / "shared/traces/manifest.json"
 READ = {
     *("openai-chat", "openai-responses", "anthropic-messages", "claude-code", "codex", "pi"),
     *("atif", "swe-agent", "mini-swe-agent", "inspect", "tau2"),
+    *("otlp", "jaeger", "otel-spans", "openinference-spans"),
 }
 # Without the samples, one placeholder lets the `shared` fixture say what is missing.
 ROWS = json.loads(MANIFEST.read_bytes()) if MANIFEST.exists() else [{"file": "", "format": "pi"}]

@@ -89,6 +89,9 @@ class Decoder(Protocol):
     def result(self, output: Any, id: str = "", is_error: bool | None = None) -> ToolResult:
         """A result from a tool's logged output, without the framework's wrapper."""
 
+    def pairs(self, messages: Sequence[Message]) -> list[tuple[ToolCall, Message | None]]:
+        """Each call with its result, by the rules of `Ingest`. Both are the objects given."""
+
     def fold(self, histories: Iterable[Sequence[Message]]) -> list[Message]:
         """One conversation from successive views of it, each of which may repeat earlier ones."""
 

@@ -41,6 +41,10 @@ def pair(messages: Sequence[Message]) -> Paired:
     return paired
 
 
+def pairs_in(messages: Sequence[Message]) -> list[tuple[ToolCall, Message | None]]:
+    return [(p.call, p.result) for _, pairs in _matched(messages, []) for p in pairs]
+
+
 def _matched(messages: Sequence[Message], lost: list[str]) -> list[tuple[Message, list[Pair]]]:
     turns: list[tuple[Message, list[Pair]]] = []
     waiting: dict[str, list[list[Pair]]] = {}  # by id: the unanswered calls of each message

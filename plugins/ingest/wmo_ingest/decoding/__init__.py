@@ -10,6 +10,7 @@ from wmo_ingest.decoding.messages import decode_messages
 from wmo_ingest.decoding.tools import decode_tools
 from wmo_ingest.folding import fold
 from wmo_ingest.json_text import structure
+from wmo_ingest.pairing import pairs_in
 
 
 class ShapeDecoder:
@@ -34,6 +35,9 @@ class ShapeDecoder:
                     logged.is_error = logged.is_error or bool(is_error)
                     return logged
         return make_result(output, id, is_error=is_error, parsed=inner)
+
+    def pairs(self, messages: Sequence[Message]) -> list[tuple[ToolCall, Message | None]]:
+        return pairs_in(messages)
 
     def fold(self, histories: Iterable[Sequence[Message]]) -> list[Message]:
         return fold(histories)

@@ -1,0 +1,1 @@
+"""OpenTelemetry: the file formats, and the conventions that name attributes."""

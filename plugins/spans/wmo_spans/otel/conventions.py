@@ -1,0 +1,213 @@
+"""What a span's attributes mean, under each convention in use."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from wmo_core import Decoder, Json
+from wmo_spans.otel.attributes import indexed
+from wmo_spans.otel.messages import event_message, indexed_messages
+from wmo_spans.span import Kind, Span, first, mapping, scores_of, word
+
+Event = tuple[str, Json]
+
+KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("tool", "execute_tool", "ai.toolcall", "tools/call"), "tool"),
+    **dict.fromkeys(("llm", "chat", "chat_model", "generation", "call_llm"), "model"),
+    **dict.fromkeys(("completion", "text_completion", "generate_content", "responses"), "model"),
+    **dict.fromkeys(("agent", "invoke_agent"), "agent"),
+    **dict.fromkeys(("embedding", "embeddings", "evaluator", "guardrail", "score"), "aside"),
+}
+_KIND_KEYS = (
+    *("openinference.span.kind", "mlflow.spanType", "gen_ai.operation.name", "traceloop.span.kind"),
+    *("langfuse.observation.type", "langsmith.span.kind", "llm.request.type", "ai.operationId"),
+    "mcp.method.name",
+)
+_MODEL_SIGNS = {
+    *("gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.prompt", "gen_ai.completion"),
+    *("gen_ai.prompt.0.content", "gen_ai.request.model", "llm.model_name", "ai.prompt.messages"),
+    *("llm.input_messages", "llm.input_messages.0.message.role", "gcp.vertex.agent.llm_request"),
+}
+_SESSIONS = (
+    *("gen_ai.conversation.id", "session.id", "langfuse.session.id", "gcp.vertex.agent.session_id"),
+    *("traceloop.association.properties.session_id", "ai.telemetry.metadata.sessionId"),
+)
+_INPUTS = (
+    "input.value",
+    "mlflow.spanInputs",
+    "traceloop.entity.input",
+    "langfuse.observation.input",
+    "input",
+)
+_OUTPUTS = (
+    "output.value",
+    "mlflow.spanOutputs",
+    "traceloop.entity.output",
+    "langfuse.observation.output",
+    "gen_ai.output",
+    "output",
+)
+_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "tool_call.function.name")
+_CALL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id", "tool.call_id")
+_ARGUMENTS = (
+    *(
+        "gen_ai.tool.call.arguments",
+        "gen_ai.tool.arguments",
+        "gen_ai.tool.args",
+        "gen_ai.tool.input",
+    ),
+    *("gcp.vertex.agent.tool_call_args", "ai.toolCall.args", "ai.toolCall.input", "tool_arguments"),
+    *("tool_call.function.arguments", "gen_ai.request.arguments"),
+)
+_RESULTS = (
+    *("gen_ai.tool.call.result", "gen_ai.tool.result", "gen_ai.tool.output", "gen_ai.tool.message"),
+    *(
+        "gcp.vertex.agent.tool_response",
+        "ai.toolCall.result",
+        "ai.toolCall.output",
+        "tool_response",
+    ),
+)
+_REQUESTS = (
+    "gen_ai.input.messages",
+    "ai.prompt.messages",
+    "ai.prompt",
+    "gcp.vertex.agent.llm_request",
+)
+_REPLIES = ("gen_ai.output.messages", "gcp.vertex.agent.llm_response")
+_TOOL_LISTS = (
+    "gen_ai.tool.definitions",
+    "ai.prompt.tools",
+    "mlflow.chat.tools",
+    "gen_ai.request.tools",
+)
+_SPAN_PREFIXES = ("execute_tool", "tools/call", "running tool:", "Tool:")
+
+
+def interpret(span: Span, attributes: Json, events: Sequence[Event], decode: Decoder) -> Span:
+    """Fill in a span that has its ids, name and times."""
+    if "events" in attributes:  # Pydantic AI once listed them in an attribute
+        listed = [mapping(event) for event in decode.json(attributes["events"])]
+        events = [*events, *((word(event, "event.name"), event) for event in listed)]
+    for name, fields in events:
+        attributes = _with_event(
+            span, attributes, word(fields, "event.name") or name, fields, decode
+        )
+    if "error.type" in attributes or attributes.get("gen_ai.tool.status") == "error":
+        span.error = span.error or word(attributes, "error.message", "error.type")
+    span.session = word(attributes, *_SESSIONS) or span.session
+    span.kind = span.kind or _kind(span, attributes)
+    if span.kind == "tool":
+        _read_tool(span, attributes, decode)
+    elif span.kind in ("model", "agent"):
+        _read_model(span, attributes, decode)
+    else:
+        span.input, span.output = first(attributes, *_INPUTS), first(attributes, *_OUTPUTS)
+    return span
+
+
+def _with_event(span: Span, attributes: Json, name: str, fields: Json, decode: Decoder) -> Json:
+    if name == "exception":
+        if span.error == "":  # an exception that was handled leaves the status alone
+            span.error = word(fields, "exception.message", "exception.type")
+    elif name == "gen_ai.evaluation.result":
+        score = fields.get("gen_ai.evaluation.name"), fields.get("gen_ai.evaluation.score.value")
+        span.scores |= scores_of([score])
+    elif message := event_message(name, fields, decode):
+        span.events.append(message)
+    elif name.startswith("gen_ai."):  # such an event holds what could have been attributes
+        return fields | attributes
+    return attributes
+
+
+def _kind(span: Span, attributes: Json) -> Kind:
+    if attributes.get("gen_ai.tool.name") == "(merged tools)":
+        return "aside"  # Google's ADK sums up parallel calls, which have their own spans too
+    for key in _KIND_KEYS:
+        if key in attributes and (kind := KINDS.get(word(attributes, key).lower())):
+            return kind
+    if "openinference.span.kind" in attributes or "mlflow.spanType" in attributes:
+        return ""
+    if word(attributes, *_TOOL_NAMES) or span.name.startswith("execute_tool"):
+        is_request = "gen_ai.request.model" in attributes and first(attributes, *_RESULTS) is None
+        return "model" if is_request else "tool"
+    return "model" if span.events or not _MODEL_SIGNS.isdisjoint(attributes) else ""
+
+
+def _read_tool(span: Span, attributes: Json, decode: Decoder) -> None:
+    name = word(attributes, *_TOOL_NAMES, "traceloop.entity.name")
+    for prefix in _SPAN_PREFIXES:
+        span.name = span.name.removeprefix(prefix)
+    span.name, span.call_id = name or span.name.strip(), word(attributes, *_CALL_IDS)
+    span.input = first(attributes, *_ARGUMENTS, *_INPUTS, "gen_ai.prompt")
+    span.output = first(attributes, *_RESULTS, *_OUTPUTS, "gen_ai.completion")
+    for side, message in span.events:
+        if getattr(span, side) is None:
+            setattr(span, side, decode.json(message.get("content")))
+    if span.input is None:
+        for message in decode.messages(attributes.get("gen_ai.input.messages")):
+            span.input = next((call.arguments for call in message.tool_calls), message.content)
+    if span.output is None:
+        for message in decode.messages(attributes.get("gen_ai.output.messages"), "tool"):
+            span.output = message.content
+    if "traceloop.entity.input" in attributes:
+        given, got = mapping(decode.json(span.input)), mapping(decode.json(span.output))
+        span.input = (
+            given.get("inputs") or given["input_str"] if "input_str" in given else span.input
+        )
+        span.output = got["output"] if got.keys() == {"output", "kwargs"} else span.output
+    if schema := first(attributes, "tool.parameters", "gen_ai.tool.json_schema"):
+        schema = mapping(decode.json(schema))
+        if schema.get("type") == "object" and "properties" in schema:
+            about = word(attributes, "tool.description", "gen_ai.tool.description")
+            span.tools = {"name": span.name, "description": about, "parameters": schema}
+        elif span.input is None and "tool.parameters" in attributes:
+            span.input = schema  # some tracers put the arguments here
+
+
+def _read_model(span: Span, attributes: Json, decode: Decoder) -> None:
+    span.input, span.output = first(attributes, *_REQUESTS), first(attributes, *_REPLIES)
+    span.system = attributes.get("gen_ai.system_instructions")
+    span.tools = first(attributes, *_TOOL_LISTS)
+    if any(
+        ".0." in key or key.endswith("put_messages") or key == "llm.tools" for key in attributes
+    ):
+        _read_indexed(span, attributes)
+    if span.input is None:
+        span.input = first(attributes, "gen_ai.prompt", *_INPUTS)
+    if span.output is None:
+        span.output = _reply(attributes, decode)
+
+
+def _read_indexed(span: Span, attributes: Json) -> None:
+    # Past its limit on attributes an SDK drops the oldest, and the raw request is then the fuller.
+    beheaded = "input.value" in attributes and not (
+        "llm.input_messages.0.message.role" in attributes or "llm.input_messages" in attributes
+    )
+    for name in ("gen_ai.prompt",) if beheaded else ("llm.input_messages", "gen_ai.prompt"):
+        span.input = span.input or indexed_messages(attributes, name, "user")
+    for name in ("llm.output_messages", "gen_ai.completion"):
+        span.output = span.output or indexed_messages(attributes, name, "assistant")
+    schemas = [
+        mapping(mapping(t).get("tool")).get("json_schema") for t in indexed(attributes, "llm.tools")
+    ]
+    span.tools = span.tools or schemas or indexed(attributes, "llm.request.functions")
+
+
+def _reply(attributes: Json, decode: Decoder) -> Any:
+    if name := word(attributes, "gen_ai.tool.name"):
+        call = {
+            "name": name,
+            "arguments": first(attributes, *_ARGUMENTS),
+            "id": word(attributes, *_CALL_IDS),
+        }
+        return [{"role": "assistant", "tool_calls": [call]}]
+    text, calls = first(attributes, "ai.response.text"), first(attributes, "ai.response.toolCalls")
+    if text or calls:
+        return {"role": "assistant", "content": text, "tool_calls": calls}
+    reply = first(attributes, "gen_ai.completion", *_OUTPUTS)
+    if isinstance(reply, str) and reply.startswith('[{"tool.name"'):  # any-agent
+        listed = map(mapping, decode.json(reply))
+        return {
+            "tool_calls": [{"name": c.get("tool.name"), "args": c.get("tool.args")} for c in listed]
+        }
+    return reply

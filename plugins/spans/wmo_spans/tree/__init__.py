@@ -1,0 +1,1 @@
+"""From spans, whatever wrote them, to traces."""

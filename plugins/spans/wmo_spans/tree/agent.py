@@ -1,0 +1,121 @@
+"""One agent's trace, from its model spans, its tool spans and the spans around them."""
+
+from collections.abc import Callable
+from heapq import merge
+
+from wmo_core import Action, Decoder, Message, Observation, Step, ToolSpec, Trace
+from wmo_spans.span import Span
+from wmo_spans.tree.calls import Exchange, is_cut, says
+from wmo_spans.tree.conversation import Conversation, Turn
+from wmo_spans.tree.matching import match
+from wmo_spans.tree.parts import Branch, Execution, View, view_of
+
+
+class Agent:
+    def __init__(self, decode: Decoder) -> None:
+        self._decode = decode
+        self._conversation = Conversation(decode)
+        self._executions: list[Execution] = []
+        self._tools: dict[str, ToolSpec] = {}
+        self._opening: View | None = None
+        self._acts = False
+
+    def add(self, branch: Branch) -> None:
+        listed: object = None
+        for view in self._with_wrappers(branch):
+            self._conversation.add(view)
+            if view.span.tools and view.span.tools != listed:
+                listed = view.span.tools
+                self._tools |= {tool.name: tool for tool in self._decode.tools(listed)}
+            # A router or a guard may speak first: the agent is the first model that has tools.
+            acts = bool(view.span.tools) or any(message.tool_calls for message in view.reply)
+            if view.history and (self._opening is None or (acts and not self._acts)):
+                self._opening, self._acts = view, acts
+            self._acts = self._acts or (acts and self._opening is not None)
+            view.span.input = view.span.output = view.span.tools = None  # a session may be long
+        for execution in branch.executions:
+            for tool in self._decode.tools(execution.span.tools):
+                self._tools.setdefault(tool.name, tool)
+        self._executions += branch.executions
+
+    def trace(self, skip: Callable[[Span, str], None]) -> Trace:
+        turns = self._turns(skip)
+        messages = [message for turn in turns for message in _messages(turn)]
+        opening = self._opening.history if self._opening else []
+        task = next((message.content for message in opening if message.role == "user"), None)
+        answered = [(e, e.result) for turn in turns for e in turn.exchanges if e.result]
+        detailed = any(exchange.asker.step for exchange, _ in answered)
+        return Trace(
+            trace_id="",
+            messages=messages,
+            steps=[_step(e, result, task) for e, result in answered] if detailed else [],
+            system_prompt="\n\n".join(
+                dict.fromkeys(m.content for m in opening if m.role == "system")
+            ),
+            tools=list(self._tools.values()),
+            task=task,
+        )
+
+    def _with_wrappers(self, branch: Branch) -> list[View]:
+        """An agent's own span supplies the question and the answer, if no model span has them."""
+        views = branch.views
+        asked = any(message.role == "user" for view in views for message in view.history)
+        if not branch.wrappers or (asked and any(view.reply for view in views)):
+            return views
+        around = (view_of(span, self._decode) for span in branch.wrappers)
+        whole = next((view for view in around if view.history or view.reply), None)
+        if whole is None or not (views or branch.executions or whole.span.kind):
+            return views
+        if not views:
+            if any(message.role == "user" for message in whole.reply):  # a graph's final state
+                whole.history, whole.reply = whole.reply, []
+            return [whole]
+        before = [] if asked else [View(whole.span, whole.history, [])]
+        last = [message for message in whole.reply[-1:] if message.role == "assistant"]
+        after = [] if any(view.reply for view in views) else [View(whole.span, [], last)]
+        return before + views + after
+
+    def _turns(self, skip: Callable[[Span, str], None]) -> list[Turn]:
+        """A call that only a tool span shows goes in by its time."""
+        conversation, unasked = self._conversation, []
+        for execution in match(list(conversation.exchanges()), self._executions):
+            exchange = Exchange(execution.call, execution.span, execution.result, execution)
+            if execution.call.name:
+                unasked.append(Turn(Message(role="assistant"), execution.span.start, [exchange]))
+            else:
+                skip(execution.span, "a tool span has no name")
+        turns = list(merge(conversation.turns, unasked, key=lambda turn: turn.time))
+        exchanges = [exchange for turn in turns for exchange in turn.exchanges]
+        for result, span in conversation.strays:
+            id = result.tool_call_id
+            owner = next((e for e in exchanges if e.call.id == id or says(e.result, result)), None)
+            if owner:
+                owner.result = owner.result or result
+            else:
+                skip(span, f"the result {id or 'with no id':.50} has no call")
+        return turns
+
+
+def _messages(turn: Turn) -> list[Message]:
+    """Each result right after its call, and with its id, so that no later rule can part them."""
+    if not turn.exchanges:
+        return [turn.message]
+    ids: set[str] = set()
+    results = []
+    for exchange in turn.exchanges:
+        call, span = exchange.call, exchange.execution.span if exchange.execution else None
+        if not call.id or call.id in ids:
+            call.id = f"call_{span.id}" if span and span.id else f"{call.id or 'call'}_{len(ids)}"
+        ids.add(call.id)
+        if exchange.result:
+            exchange.result.tool_call_id = call.id
+            results.append(exchange.result)
+    turn.message.tool_calls = [exchange.call for exchange in turn.exchanges]
+    return [turn.message, *results]
+
+
+def _step(exchange: Exchange, result: Message, task: str | None) -> Step:
+    marks = {"cut": True} if is_cut(result) else {}
+    seen = Observation(content=result.content, is_error=result.is_error, metadata=marks)
+    more = exchange.asker.step or {}
+    return Step(action=Action.of(exchange.call), observation=seen, task=task, **more)

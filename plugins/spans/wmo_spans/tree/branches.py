@@ -1,0 +1,119 @@
+"""Find the agents in a tree of spans, and count once what two instrumentations recorded."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+
+from wmo_core import Decoder
+from wmo_spans.span import Span
+from wmo_spans.tree.calls import absorb, same_execution
+from wmo_spans.tree.parts import Branch, Execution, View, execution_of, view_of
+
+Guard = Callable[[Span], AbstractContextManager[None]]
+
+
+class Tree:
+    """One trace. A span whose parent is missing is a root."""
+
+    def __init__(self, spans: Sequence[Span], decode: Decoder, guard: Guard) -> None:
+        self._decode, self._guard = decode, guard
+        self._by_id = {span.id: span for span in spans if span.id}
+        timed = all(span.start for span in spans if span.kind in ("model", "tool"))
+        self._spans = sorted(spans, key=lambda s: (s.start, s.end)) if timed else list(spans)
+        if not timed:  # the order of the rows is all that is known
+            for number, span in enumerate(self._spans):
+                span.start = span.end = number
+        if any(span.kind == "aside" for span in spans):
+            self._spans = [
+                span
+                for span in self._spans
+                if all(each.kind != "aside" for each in (span, *self._above(span)))
+            ]
+
+    def branches(self) -> list[Branch]:
+        """The main agent's, then each subagent's."""
+        views = self._views()
+        self._find_untyped_tools(views)
+        executions = self._executions()
+        branches = {"": Branch()}
+
+        def branch_of(span: Span) -> Branch:
+            under = next((each for each in self._above(span) if each.kind == "tool"), None)
+            if (key := under.id if under else "") not in branches:
+                branches[key] = Branch(under)
+            return branches[key]
+
+        for execution in executions:
+            branch_of(execution.span).executions.append(execution)
+        for view in views:
+            branch_of(view.span).views.append(view)
+        for span in self._spans:
+            outermost = span.kind == "agent" or (not span.kind and span.parent not in self._by_id)
+            if outermost and (span.input is not None or span.output is not None or span.events):
+                branch_of(span).wrappers.append(span)
+        return list(branches.values())
+
+    def _above(self, span: Span) -> Iterator[Span]:
+        seen = {span.id}  # a broken log may make a span its own ancestor
+        while (parent := self._by_id.get(span.parent)) and parent.id not in seen:
+            seen.add(parent.id)
+            yield (span := parent)
+
+    def _views(self) -> list[View]:
+        """Of nested model spans the innermost stands: it is nearest to what the model saw."""
+        views: dict[int, View] = {}
+        for span in self._spans:
+            if span.kind == "model":
+                with self._guard(span):
+                    if (view := view_of(span, self._decode)).history or view.reply:
+                        views[id(span)] = view
+        for view in list(views.values()):
+            for above in self._above(view.span):
+                if above.kind == "tool":
+                    break
+                if outer := views.get(id(above)):
+                    above.kind, view.span.tools = "agent", view.span.tools or above.tools
+                    view.history = view.history or outer.history
+                    if not view.reply and above.end and not self._holds_tools(above):
+                        view.reply = outer.reply
+        return [view for view in views.values() if view.span.kind == "model"]
+
+    def _holds_tools(self, outer: Span) -> bool:
+        tools = (span for span in self._spans if span.kind == "tool")
+        return any(above is outer for span in tools for above in self._above(span))
+
+    def _find_untyped_tools(self, views: list[View]) -> None:
+        """A plain span is a tool's if it has the name of one that a model called."""
+        plain = [
+            s for s in self._spans if not s.kind and s.name and (s.output, s.error) != (None, None)
+        ]
+        if not plain:
+            return
+        said = (message for view in views for message in view.history + view.reply)
+        names = {call.name for message in said for call in message.tool_calls}
+        names -= {span.name for span in self._spans if span.kind == "tool"}
+        found = [span for span in plain if span.name in names]
+        # A graph's node may be named after the tool that it runs, or after the agent itself.
+        outer = {id(a) for span in found for a in self._above(span) if a.name == span.name}
+        for span in found:
+            askers = (
+                v.span
+                for v in views
+                if any(c.name == span.name for m in v.reply for c in m.tool_calls)
+            )
+            if id(span) not in outer and not any(a is span for s in askers for a in self._above(s)):
+                span.kind = "tool"
+
+    def _executions(self) -> list[Execution]:
+        """Of nested spans of one call the outermost stands: it is nearest to the agent."""
+        found: dict[int, Execution] = {}
+        for span in self._spans:
+            if span.kind == "tool":
+                with self._guard(span):
+                    found[id(span)] = execution_of(span, self._decode)
+        nested = [(list(self._above(e.span)), e) for e in found.values() if e.span.parent]
+        for above, inner in sorted(nested, key=lambda pair: -len(pair[0])):
+            between = next((span for span in above if span.kind == "tool"), None)
+            if (outer := found.get(id(between))) and same_execution(outer, inner):
+                absorb(outer, inner)
+                inner.span.kind = ""
+        return [execution for execution in found.values() if execution.span.kind == "tool"]
