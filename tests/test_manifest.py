@@ -14,15 +14,9 @@ from fixtures import REPOSITORY
 from wmo_core import Context, Ingest, UsageError, calls_in
 
 MANIFEST = REPOSITORY.parent / "shared/traces/manifest.json"
-READ = {
-    *("openai-chat", "openai-responses", "anthropic-messages", "claude-code", "codex", "pi"),
-    *("atif", "swe-agent", "mini-swe-agent", "inspect", "tau2"),
-    *("otlp", "jaeger", "otel-spans", "openinference-spans"),
-}
 # Without the samples, one placeholder lets the `shared` fixture say what is missing.
-ROWS = json.loads(MANIFEST.read_bytes()) if MANIFEST.exists() else [{"file": "", "format": "pi"}]
-SAMPLES = [row for row in ROWS if row["format"] in READ]
-every_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda row: row["file"])
+ROWS = json.loads(MANIFEST.read_bytes()) if MANIFEST.exists() else [{"file": ""}]
+every_sample = pytest.mark.parametrize("sample", ROWS, ids=lambda row: row["file"])
 
 
 @pytest.fixture(scope="module")

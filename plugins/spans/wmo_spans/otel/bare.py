@@ -23,7 +23,7 @@ class BareReader(SpanReader):
             return True
         ids = mapping(row.get("context")) or row
         has_id = "spanId" in ids or "span_id" in ids or ("id" in row and "duration" in row)
-        foreign = "spanType" in row or "span_attributes" in row  # Mastra's, Braintrust's
+        foreign = "spanType" in row or "span_attributes" in row or is_mlflow(row)
         timed = "attributes" in row or "startTimeUnixNano" in row
         return has_id and timed and not foreign and ("traceId" in ids or "trace_id" in ids)
 
@@ -37,10 +37,13 @@ class BareReader(SpanReader):
         yield span_of(row, self.decode)
 
 
-def span_of(row: Json, decode: Decoder, attributes: Json | None = None) -> Span:
+def is_mlflow(row: Any) -> bool:
+    return "mlflow.traceRequestId" in mapping(mapping(row).get("attributes"))
+
+
+def span_of(row: Json, decode: Decoder) -> Span:
     """A span in OTLP's JSON, or in any SDK's spelling of it."""
-    if attributes is None:
-        attributes = attributes_of(decode.json(row.get("attributes")))
+    attributes = attributes_of(decode.json(row.get("attributes")))
     if "context.span_id" in row:  # a row of Phoenix's data frame
         columns = {k: v for k, v in row.items() if v is not None and v == v}
         attributes |= {

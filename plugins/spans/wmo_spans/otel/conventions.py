@@ -1,7 +1,10 @@
 """What a span's attributes mean, under each convention in use."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
+
+from pydantic_core import from_json
 
 from wmo_core import Decoder, Json
 from wmo_spans.otel.attributes import indexed
@@ -85,6 +88,8 @@ _SPAN_PREFIXES = ("execute_tool", "tools/call", "running tool:", "Tool:")
 
 def interpret(span: Span, attributes: Json, events: Sequence[Event], decode: Decoder) -> Span:
     """Fill in a span that has its ids, name and times."""
+    if "mlflow.spanType" in attributes:  # MLflow writes every value as JSON
+        attributes = {key: _unquoted(value) for key, value in attributes.items()}
     if "events" in attributes:  # Pydantic AI once listed them in an attribute
         listed = [mapping(event) for event in decode.json(attributes["events"])]
         events = [*events, *((word(event, "event.name"), event) for event in listed)]
@@ -103,6 +108,13 @@ def interpret(span: Span, attributes: Json, events: Sequence[Event], decode: Dec
     else:
         span.input, span.output = first(attributes, *_INPUTS), first(attributes, *_OUTPUTS)
     return span
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith('"'):
+        with suppress(ValueError):
+            return from_json(value)
+    return value
 
 
 def _with_event(span: Span, attributes: Json, name: str, fields: Json, decode: Decoder) -> Json:
