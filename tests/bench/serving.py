@@ -30,7 +30,9 @@ REPLY = json.dumps(
     | {"reward": 0.5, "success": False, "critique": "Half done.", "step_rewards": [1]}
 )
 # These differ from run to run, or count the tokens of prompts that are not alike.
-VARYING = {"id", "session_id", "run_id", "duration_seconds", "input_tokens", "detail", "card"}
+VARYING = {"id", "session_id", "run_id", "duration_seconds", "input_tokens"}
+# Of these, only the presence counts.
+WORDED = {"detail", "message", "card"}
 WORLD = "/world_models/orders"
 
 
@@ -39,7 +41,7 @@ def differences(theirs, ours, where):
         for key, value in theirs.items():
             if key not in ours:
                 yield f"{where}.{key} is missing"
-            elif key not in VARYING:
+            elif key not in VARYING | WORDED:
                 yield from differences(value, ours[key], f"{where}.{key}")
     elif isinstance(theirs, list) and isinstance(ours, list) and len(theirs) == len(ours):
         for number, pair in enumerate(zip(theirs, ours, strict=True)):

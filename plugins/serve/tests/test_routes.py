@@ -1,11 +1,16 @@
 import json
+import re
+import shutil
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import lockers
 from endpoint import Raw
+from fixtures import REPOSITORY, need
 from lockers import fill, holding, look
 from wmo_core import Action
 
@@ -96,9 +101,9 @@ def test_a_world_has_no_knowledge_base(server):
 @pytest.mark.parametrize(
     "body", [b"", b"{", b"[]", b'{"action": {"kind": "dance"}}', b"[" * 5000, b'"\\ud800"']
 )
-def test_a_bad_body_is_a_422_and_takes_no_step(server, body):
+def test_a_bad_body_is_a_400_and_takes_no_step(server, body):
     reply = server.post(f"{(session := server.session())}/step", content=body)
-    assert reply.status_code == 422 and reply.json()["detail"][0]["loc"][0] == "body"
+    assert reply.status_code == 400 and reply.json()["error"]["message"] == reply.json()["detail"]
     assert server.get(session).json()["history"] == []
 
 
@@ -180,6 +185,16 @@ def test_an_upload_becomes_a_world_that_is_served_at_once(server):
         assert (
             server.step(session, look("L9")).json()["observation"]["metadata"]["source"] == source
         )
+
+
+def test_the_manuals_curl_example_runs(server):
+    need(shutil.which("curl"), "curl is missing")
+    traces = subprocess.check_output([sys.executable, REPOSITORY / "docs/examples/orders.py"])
+    build(server, name="orders", file=upload(server, traces))
+    manual = (REPOSITORY / "docs/serving.md").read_text(encoding="utf-8")
+    script = re.search(r"```sh\n(M=.*?)```", manual, re.S)[1]
+    script = "export no_proxy=*\n" + script.replace("http://127.0.0.1:8000", server.url)
+    assert "A101: shipped" in subprocess.check_output(["sh", "-c", script], text=True)
 
 
 def test_a_failed_build_says_why_and_frees_its_name(server):

@@ -76,7 +76,7 @@ def application(
         routes=routes,
         middleware=[cors, Middleware(Guard, limits, token)],
         exception_handlers=dict.fromkeys(
-            (HTTPException, _BadBodyError, WmoError, ClientDisconnect, Exception), _problem
+            (HTTPException, WmoError, ClientDisconnect, Exception), _problem
         ),
         lifespan=_lifespan,
     )
@@ -86,10 +86,6 @@ def application(
 async def _lifespan(_: Starlette) -> AsyncIterator[None]:
     current_default_thread_limiter().total_tokens = _THREADS
     yield
-
-
-class _BadBodyError(Exception):
-    """Its one argument lists what is wrong, in the shape that clients of 0.2.0 read."""
 
 
 def _route(
@@ -118,17 +114,18 @@ def _parsed(model: type[BaseModel], content: bytes) -> BaseModel:
     except UnicodeError as error:
         raise HTTPException(400, "the body is not UTF-8 text. Send JSON.") from error
     except ValidationError as error:
-        found = error.errors()[:20]
-        raise _BadBodyError(
-            [{"type": e["type"], "loc": ["body", *e["loc"]], "msg": e["msg"]} for e in found]
-        ) from error
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "the body"
+        raise HTTPException(400, f"{where}: {first['msg']}.") from error
 
 
 def _problem(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
-    if isinstance(error, _BadBodyError):
-        return JSONResponse({"detail": error.args[0]}, 422)
+        body: Json = {"detail": error.detail}
+        if error.status_code == 400:  # where clients of 0.2.0 look for what was wrong with a body
+            kind = {"type": "invalid_request_error", "param": None, "code": "invalid_request"}
+            body["error"] = {"message": error.detail, **kind}
+        return JSONResponse(body, error.status_code, error.headers)
     # A `UsageError` here is the server's own, such as a missing key. Other errors of ours are
     # the model's.
     is_models = isinstance(error, WmoError) and not isinstance(error, UsageError)

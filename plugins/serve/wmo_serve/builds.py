@@ -27,7 +27,7 @@ _MODEL_NAME = re.compile(r"(?!.{200})\w[\w.:-]*(/\w[\w.:-]*)*", re.ASCII)
 
 
 class NewBuild(BaseModel):
-    name: str = Field(pattern=WORLD_NAME)
+    name: str
     file: str
     title: str = ""
     description: str = ""
@@ -60,6 +60,8 @@ class Builds:
             return JSONResponse({"file": await run_in_threadpool(self._keep, file.file)})
 
     def start(self, body: NewBuild) -> Json:
+        if not WORLD_NAME.fullmatch(body.name):
+            raise HTTPException(422, 'a name is a letter or digit, then those or ".", "_" and "-".')
         model = self._model(body)
         with self._lock:
             if body.file not in self._uploads:

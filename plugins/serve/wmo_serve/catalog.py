@@ -22,7 +22,7 @@ from wmo_core import (
     write_whole,
 )
 
-WORLD_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+WORLD_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _CARD = "card.json"
 
 
@@ -66,7 +66,7 @@ class Catalog:
 
     def _why_not(self, name: str, offered: Iterable[str]) -> str:
         """A damaged world is not listed, and opening it tells how. A folder's name is not tried."""
-        if self._only is None and re.fullmatch(WORLD_NAME, name) and not Path(name).exists():
+        if self._only is None and WORLD_NAME.fullmatch(name) and not Path(name).exists():
             try:
                 self._worlds.open(name, model=False)
             except UsageError as error:

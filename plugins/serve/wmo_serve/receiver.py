@@ -78,7 +78,9 @@ class Receiver:
         if encoding == "gzip":
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(most + 1)
         elif encoding == "deflate":
-            content = zlib.decompressobj().decompress(content, most + 1)
+            content = (stream := zlib.decompressobj()).decompress(content, most + 1)
+            if len(content) <= most and not stream.eof:
+                raise EOFError("it is cut short")
         elif encoding != "identity":
             raise HTTPException(415, f'cannot unpack "{encoding}". Use gzip, or no compression.')
         if len(content) > most:
