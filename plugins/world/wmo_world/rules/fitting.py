@@ -39,7 +39,7 @@ def fit(cases: Cases, depth: int = 0) -> Formula | None:
     copied = _agreed(copies, cases) if is_name("", output) else None
     plain = copied or _agreed([*copies, ["const", output]], cases)
     # A list that never varied is better explained by how it was made, if that can be found.
-    by_heart = plain and plain[0] == "const" and output and isinstance(output, list | dict)
+    by_heart = plain and plain[0] == "const" and isinstance(output, list | dict)
     if (plain and not by_heart) or depth > 5:
         return plain
     kinds = {float if is_number(wanted) else type(wanted) for _, wanted in cases}
@@ -98,6 +98,10 @@ def _objects(cases: Cases, paths: Paths, depth: int) -> Iterator[Formula | None]
     for base, _ in sorted(alike, key=lambda pair: -len(pair[1]))[:2]:
         olds = [result_of(base, inputs) for inputs, _ in cases]
         if all(isinstance(old, dict) for old in olds):
+            patches = (
+                path for path, value in paths if isinstance(value, dict) and path[1] in ASKED
+            )
+            yield from (["merge", base, patch] for patch in patches if len(patch) > 2)
             yield _fields(cases, base, olds, depth)
     for base, old in bases:
         for key, name in paths:
@@ -162,7 +166,7 @@ def _lists(cases: Cases, paths: Paths, depth: int) -> Iterator[Formula | None]:
                 yield ["each", base, body]
         elif min(growth) >= 0:
             yield from _additions(base, rows, depth)
-    if len(sizes := {len(new) for _, new in cases}) == 1 and (size := sizes.pop()) <= 4:
+    if len(sizes := {len(new) for _, new in cases}) == 1 and 0 < (size := sizes.pop()) <= 4:
         items = [fit([(inputs, new[n]) for inputs, new in cases], depth) for n in range(size)]
         yield ["list", *items] if all(items) else None
 

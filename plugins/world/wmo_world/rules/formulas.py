@@ -150,6 +150,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "join": lambda first, second: [*first, *second],
     "sort": lambda items, field: sorted(items, key=operator.itemgetter(field) if field else None),
     "put": lambda items, key, value: items | {_text(key): value},
+    "merge": lambda record, patch: {**record, **patch},
     "without": _without,
 }
 

@@ -59,7 +59,10 @@ def guard_for(cases: Sequence[Facts], strict: Sequence[str] = ()) -> Guard:
     """Close each fact that the cases show to have few values. `strict` ones always close."""
     guard = Guard()
     for name, seen in _tally(cases).items():
-        if name in strict or _is_closed(name, seen):
+        if name in strict and name.startswith(SIZE):
+            guard.free.add(name)
+            guard.ranges[name] = 0, max(size for size in seen if size != ABSENT)
+        elif name in strict or _is_closed(name, seen):
             guard.allowed[name] = {*map(str, seen), *(["0"] if {"+", "-"} <= seen.keys() else [])}
         else:
             guard.free.add(name)

@@ -12,10 +12,11 @@ from pydantic import BaseModel
 from wmo_core import Observation
 from wmo_world.calls import equal, is_failure, is_name, leaves
 from wmo_world.rules.fitting import NUMBER, fit
-from wmo_world.rules.formulas import NO_VALUE, Formula, Inputs, parts_of, result_of
+from wmo_world.rules.formulas import ASKED, NO_VALUE, Formula, Inputs, parts_of, result_of
 from wmo_world.rules.guards import (
     AFTER,
     LUCK,
+    SIZE,
     WHOLE,
     Facts,
     Guard,
@@ -114,6 +115,10 @@ def _left_out(formula: Formula, cases: Sequence[Facts]) -> list[str]:
     # A record that was the same in every case may have been learned by heart.
     names = [name for name in cases[0] if name.startswith(WHOLE) and name[len(WHOLE) :] not in used]
     names = [name for name in names if len({facts.get(name) for facts in cases}) == 1]
+    # A list that it does not read may have a limit, or may have been the same by chance.
+    read = {SIZE + ".".join(part[1:]) for part in parts if part[0] == "get"}
+    sizes = (name for name in cases[0] if name.startswith(SIZE) and "." in name)
+    names += [n for n in sizes if n not in read and not n.removeprefix(SIZE).startswith(ASKED)]
     # A constant that looks like an id may be the first of a series.
     ids = [f for p in parts if p[0] == "object" for name, f in p[2].items() if is_name(name, None)]
     ids += [f for p in parts if p[0] == "text" for f in p[1:] if str(f[1]).isdigit()]
