@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from endpoint import call
 from places import CANARY, WMO, until
+from wmo.agents import AgentProject, meta_agent
 from wmo_core import Backend, InfrastructureError, LeaseRecord, Ledger
 from wmo_core.testing import check_backend
 
@@ -206,3 +208,24 @@ def test_a_wrong_option_is_refused_before_anything_is_saved(cloud, option, compl
     ran = wmo("backend", "set", cloud.name, option)
     assert ran.status == 2 and complaint in ran.err and CANARY not in ran.err
     assert not Path("wmo.toml").exists() and not cloud.requests
+
+
+@on("e2b")
+def test_an_agents_project_lives_in_a_sandbox_with_no_network(cloud, endpoint):
+    replies = iter([call("write_file", path="b/two", content="é"), call("submit", answer="done")])
+    endpoint.script = lambda body: [next(replies)]
+    with AgentProject.create(backend="e2b", timeout=900, metadata={"team": "a"}) as project:
+        project.write_text("b/one", "x\r\n")
+        assert project.run(meta_agent(), "openai:m", "Write.").answer == "done"
+        done = project.run_bash("cat b/*; ln -s .. out; mkfifo pipe; echo $E2B_API_KEY; exit 3")
+        assert (done.stdout, done.exit_code) == ("x\r\né\n", 3)
+        assert project.read_text("b/two") == "é" and project.workspace.startswith(str(cloud.home))
+        project.write_text("tree/SYSTEM.md", "Help.")
+        assert project.snapshot_source_tree("tree").file_map() == {"SYSTEM.md": "Help."}
+        for path, error in {"out/x": ValueError, "pipe": ValueError, "no": OSError}.items():
+            with pytest.raises(error):
+                project.read_text(path)
+
+    [request] = cloud.requests
+    assert (request["allow_internet_access"], request["timeout"]) == (False, 900)
+    assert request["metadata"]["team"] == "a" and not cloud.machines

@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from wmo.providers.yours import attach
-from wmo_core import Context, HarnessDoc, HarnessSourceTree, Meter, WmoError
+from wmo_core import Backend, Context, HarnessDoc, HarnessSourceTree, Meter, WmoError
 from wmo_harness.standalone import TokenUsage
+from wmo_projects.leased import LeasedPlace
 from wmo_projects.place import WORKSPACE, LocalPlace, Place
 from wmo_projects.project import PlacedProject
 from wmo_projects.tools import COMMAND_SECONDS
@@ -82,8 +83,16 @@ class AgentProject:
         api_key: str | None = None,
         metadata: Mapping[str, str] | None = None,
         allow_unsandboxed: bool = False,
+        backend: Literal["local", "e2b"] = "local",
     ) -> Self:
-        """A project in a new folder, which `close` removes. It needs none of the first four."""
+        """A project in a new folder or sandbox, which `close` removes. The first four are E2B's."""
+        if backend == "e2b":
+            own: dict[str, Any] = {"template": template, "api_key": api_key, "metadata": metadata}
+            own |= {"timeout_seconds": max(60, round(timeout)), "allow_internet_access": False}
+            place = LeasedPlace(Context().create(Backend, "e2b", **own))
+            return cls(place, allow_unsandboxed=allow_unsandboxed)
+        if backend != "local":
+            raise ValueError(f'unknown backend "{backend}": a project is "local", or on "e2b"')
         folder = TemporaryDirectory(prefix="wmo-project-", ignore_cleanup_errors=True)
         project = cls(folder.name, allow_unsandboxed=allow_unsandboxed)
         project._releases.append(folder.cleanup)
