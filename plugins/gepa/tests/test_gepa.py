@@ -79,9 +79,13 @@ def test_it_is_the_default_for_a_repository_and_outlives_bad_replies(wmo, endpoi
 
 def test_a_protected_file_among_the_targets_is_never_offered(wmo, endpoint):
     proposing(endpoint, lambda body: fenced("SIZE = 7"))
-    run = wmo(*repository(), "--target", ".", "--max-candidates", 1, *PROPOSER).json
+    words = repository({"locked.py": "A = 1\n"})
+    flags = ("--target", ".", "--protect", "locked.py", "--max-candidates", 2)
+    wmo(*words, *flags, *PROPOSER)
 
-    assert run["improved"]
+    assert ["from size.py" in body["messages"][0]["content"] for body in asked(endpoint)] == [
+        True
+    ] * 2
 
 
 def test_a_real_small_model_does_not_break_the_run(wmo, small_model, monkeypatch):

@@ -17,7 +17,7 @@ from wmo_core import CandidateError, ChatRequest, Message, Model
 
 _FENCE = re.compile(r"^[ \t]*(`{3,})", re.MULTILINE)
 _HYPOTHESIS = re.compile(r"^\W*hypothesis\W*:[ *]*(.*)\n?", re.IGNORECASE | re.MULTILINE)
-_PROSE = ("", ".md", ".txt")
+_PROSE = (".md", ".txt")
 _PARSERS: dict[str, Callable[[str], object]] = {
     ".py": ast.parse,
     ".json": json.loads,

@@ -137,6 +137,7 @@ def attempt(command):
         ("echo ticket-1 >> candidate/SYSTEM.md", 'copies "ticket-1"'),
         ("ln -s ../evidence/brief.md candidate/brief.md", "is a link"),
         ("rm -r candidate; ln -s scratch candidate; mkdir scratch", "replaced by a link"),
+        ("mkdir -p candidate/lib/.git", "a repository inside"),
         ("mkfifo candidate/.gitignore", "not a regular file"),
         ("head -c 20000000 /dev/zero > candidate/big.txt", "too large"),
     ],

@@ -4,8 +4,9 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
-from wmo_core import Candidate, CandidateError, Evidence, Task
+from wmo_core import Candidate, CandidateError, Evidence, Task, covers
 
 _WORD = re.compile(r"\w[\w@.-]*\w")
 _CODES = re.compile(
@@ -17,7 +18,7 @@ _CODES = re.compile(
     re.VERBOSE,
 )
 _NUMBERED = re.compile(r"(?=.*[^\W\d])(?=.*\d).{5,}|.{16,}")
-_SENTENCE = 24
+_SENTENCE, _FILES = 24, 200
 _COMMON = 0.25  # what more than this share of the tasks hold is a rule of the domain
 
 
@@ -30,7 +31,8 @@ def check_copying(changes: Mapping[str, str | None], parent: Candidate, evidence
     ]
     known = [tool.model_dump_json() for tool in evidence.tools]
     known += [tree.files.get(path, "") for tree in (parent, *accepted) for path in changes]
-    known += list(parent.files.values()) if evidence.subject == "harness" else []
+    targets = (path for path in parent.files if covers(evidence.targets or ["."], path))
+    known += [parent.files[path] for path in islice(targets, _FILES)]
     allowed, specific = _folded("\n".join(known)), _specific(evidence)
     for path, text in changes.items():
         folded = _folded(text or "")

@@ -102,6 +102,8 @@ def _check_tree(tree: Path) -> None:
     while folders:
         for path in folders.pop().iterdir():
             mode = path.lstat().st_mode
+            if path.name == ".git" and path.parent != tree:  # git obeys a submodule's settings
+                raise CandidateError(f"{path.relative_to(tree)} makes a repository inside the tree")
             if stat.S_ISDIR(mode):
                 folders.append(path)
             elif not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
