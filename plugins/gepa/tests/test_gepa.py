@@ -88,6 +88,12 @@ def test_a_protected_file_among_the_targets_is_never_offered(wmo, endpoint):
     ] * 2
 
 
+def test_with_no_model_it_names_the_flag(wmo):
+    ran = wmo(*repository(), "--proposer", "gepa")
+
+    assert ran.status == 2 and "Add --proposer-model" in ran.err
+
+
 def test_a_real_small_model_does_not_break_the_run(wmo, small_model, monkeypatch):
     monkeypatch.setenv("WMO_PROVIDER_LOCAL_MAX_OUTPUT_TOKENS", "16")
     model = ("--proposer-model", f"local:{small_model}")

@@ -48,7 +48,8 @@ class CallMeter:
     def model(self, spec: str | None, role: str) -> "MeteredModel":
         spec = spec or self._roles.get(role) or self._roles.get("agent")
         if not spec:
-            raise UsageError(f"the {role} needs a model. Add --model PROVIDER:MODEL.")
+            flag = "--proposer-model" if role == "proposer" else "--model"
+            raise UsageError(f"the {role} needs a model. Add {flag} PROVIDER:MODEL.")
         if self._replay:
             return MeteredModel(self, spec, role, self._replay.native_tools.get(spec, False))
         line = self._line(spec)
