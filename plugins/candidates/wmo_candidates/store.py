@@ -23,6 +23,7 @@ class GitCandidates:
         self._context = context
         self._private = context.root.resolve() / "candidates.git"
         self._git_dirs = {self._private: self._private}
+        self._texts: dict[str, str] = {}
 
     def commit(
         self, parent: Candidate | None, changes: Mapping[str, str | None], message: str
@@ -39,7 +40,7 @@ class GitCandidates:
             b"\nget-mark :1\nreset refs/wmo/draft\n\n",  # so the draft ref is never written
         ]
         name = git(git_dir, "fast-import", "--quiet", stdin=b"".join(script))
-        return _keep(Commit(git_dir, name.decode().strip()), repository)
+        return self._keep(Commit(git_dir, name.decode().strip()), repository)
 
     def get(self, revision: str, repository: Path | None = None) -> Candidate:
         repository = repository.resolve() if repository else self._private
@@ -53,7 +54,7 @@ class GitCandidates:
         except GitError as error:
             fix = "Commit your files first" if revision == "HEAD" else "Check the name"
             raise UsageError(f'{repository} has no commit "{revision}". {fix}.') from error
-        return _candidate(Commit(git_dir, name.decode().strip()), repository)
+        return self._candidate(Commit(git_dir, name.decode().strip()), repository)
 
     def tree(self, candidate: Candidate) -> str:
         commit = self.stored(candidate).commit
@@ -128,7 +129,7 @@ class GitCandidates:
         text = b"tree %s\nparent %s\n" % (tree, parent.name.encode())
         text += b"author %s\ncommitter %s\n\n%s" % (_SIGNATURE, _SIGNATURE, _message(message))
         name = git(parent.git_dir, "hash-object", "-wt", "commit", "--stdin", stdin=text)
-        return _keep(Commit(parent.git_dir, name.decode().strip()), repository.resolve())
+        return self._keep(Commit(parent.git_dir, name.decode().strip()), repository.resolve())
 
     def stored(self, candidate: Candidate) -> Tree:
         """The candidate's commit. One that was made by hand from plain files is stored first."""
@@ -138,6 +139,13 @@ class GitCandidates:
             made = self.commit(None, files, "") if by_hand else None
             return self.stored(made or self.get(candidate.id, candidate.repository))
         return files
+
+    def _candidate(self, commit: Commit, repository: Path) -> Candidate:
+        return Candidate(commit.name[:12], Tree(commit, self._texts), repository)
+
+    def _keep(self, commit: Commit, repository: Path) -> Candidate:
+        git(commit.git_dir, "update-ref", f"{REFS}/{commit.name}", commit.name)
+        return self._candidate(commit, repository)
 
     def _git_dir(self, repository: Path) -> Path:
         if repository == self._private and not repository.exists():
@@ -163,15 +171,6 @@ class GitCandidates:
             except OSError:
                 if not self._private.exists():
                     raise
-
-
-def _candidate(commit: Commit, repository: Path) -> Candidate:
-    return Candidate(commit.name[:12], Tree(commit), repository)
-
-
-def _keep(commit: Commit, repository: Path) -> Candidate:
-    git(commit.git_dir, "update-ref", f"{REFS}/{commit.name}", commit.name)
-    return _candidate(commit, repository)
 
 
 def _message(text: str) -> bytes:

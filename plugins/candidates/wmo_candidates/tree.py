@@ -21,9 +21,9 @@ class Entry(NamedTuple):
 class Tree(Mapping[str, str]):
     """Regular files by path. Links and submodules are in `entries` alone."""
 
-    def __init__(self, commit: Commit) -> None:
-        self.commit = commit
-        self._texts: dict[str, str] = {}
+    def __init__(self, commit: Commit, texts: dict[str, str]) -> None:
+        """`texts` holds what has been read, by blob. Trees share it, as they share most files."""
+        self.commit, self._texts = commit, texts
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
@@ -44,14 +44,12 @@ class Tree(Mapping[str, str]):
         return sum(entry.size for entry in self._files.values()) <= _SMALL_TREE
 
     def __getitem__(self, path: str) -> str:
-        if path not in self._files:
-            raise KeyError(path)
-        if path not in self._texts:
+        if (blob := self._files[path].blob) not in self._texts:
             # One process reads a small tree whole as fast as it reads one file.
-            paths = list(self._files) if self._is_small else [path]
-            texts = _read_blobs(self.commit.git_dir, [self._files[p].blob for p in paths])
-            self._texts.update(zip(paths, texts, strict=True))
-        return self._texts[path]
+            wanted = [entry.blob for entry in self._files.values()] if self._is_small else [blob]
+            blobs = [name for name in wanted if name not in self._texts]
+            self._texts.update(zip(blobs, _read_blobs(self.commit.git_dir, blobs), strict=True))
+        return self._texts[blob]
 
     def __contains__(self, path: object) -> bool:
         return path in self._files
