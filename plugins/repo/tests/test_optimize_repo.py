@@ -11,6 +11,8 @@ import pytest
 
 from fixtures import REPOSITORY
 from repositories import committed, git, users_state, write
+from wmo_core import Context
+from wmo_core.testing import check_command
 
 BENCH = """. ./src/code.sh; echo "{\\"score\\": $value, \\"tasks\\": {$tasks}}"\n"""
 FILES = {
@@ -260,3 +262,23 @@ def test_the_timing_example_proves_a_speed_up_and_not_a_comment():
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("Proven:") == 1 and "the gate `python3 gate.py`" in done.stderr
     assert "dict.fromkeys" in git("show", "faster:unique.py")
+
+
+def test_the_commands_keep_the_contract(repository):
+    def check(name, *words):
+        return check_command(name, words, context=Context(Path(".wmo"))).data
+
+    once, edit = [*FLAGS, "--deterministic"], f"command:{setting('value=9')}"
+    assert check("optimize repo", *once, "--proposer", edit, "--max-candidates", "1")["improved"]
+    for name in ("runs show", "runs diff", "runs resume", "runs apply"):
+        check(name, "latest")
+    check("runs export", "latest", ".wmo/best")
+    check("runs compare", "latest", "latest")
+    check("runs report", "latest", "-o", ".wmo/report.html")
+    check("check", *FLAGS)
+    same = check("compare", "HEAD", "HEAD", *once[2:], "--fail-on-regression")
+    assert not (same["improved"] or same["proof"]["regression"])
+    write({"src/code.sh": FILES["src/code.sh"] + "value=6\n", ".wmo/result.json": '{"score": 1}'})
+    assert check("try", "-m", "More", *once)["improved"]
+    check("validate", ".wmo/result.json")
+    assert len(check("runs list")) == 3

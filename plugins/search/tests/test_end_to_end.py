@@ -16,6 +16,8 @@ import pytest
 
 from endpoint import Raw
 from orders import HELP, IDLE, OPTIMIZE, agent, record_traces, result
+from wmo_core import Context
+from wmo_core.testing import check_command
 
 
 @pytest.fixture
@@ -47,12 +49,13 @@ def test_an_edit_that_helps_is_promoted_and_its_receipts_add_up(wmo, shop, endpo
 
 
 def test_an_edit_that_does_nothing_is_not_promoted(wmo, shop):
-    ran = wmo(*OPTIMIZE, "--proposer", IDLE, "--max-candidates", 2)
+    words = (*OPTIMIZE[2:], "--proposer", IDLE, "--max-candidates", "2")
+    run = check_command("optimize harness", words, context=Context(Path(".wmo"))).data
 
-    assert (ran.status, ran.json["status"], ran.json["improved"]) == (0, "finished", False)
-    assert ran.json["champion"] == ran.json["baseline"]
-    assert [c["status"] for c in ran.json["candidates"]] == ["baseline", "dropped", "rejected"]
-    assert "already tried" in ran.json["candidates"][2]["reason"]
+    assert (run["status"], run["improved"]) == ("finished", False)
+    assert run["champion"] == run["baseline"]
+    assert [c["status"] for c in run["candidates"]] == ["baseline", "dropped", "rejected"]
+    assert "already tried" in run["candidates"][2]["reason"]
 
 
 def test_a_proposer_sees_only_training_tasks(wmo, shop, endpoint, tmp_path):

@@ -1,13 +1,14 @@
 """What proposers are shown, what is taken from them, and whose turn is next."""
 
 import json
+import shutil
 from collections import Counter
 from random import Random
 
 import pytest
 
-from simulation import Lab, PassFail, Suite, edits
-from wmo_core import CandidateError, Proposal, ToolCall, hookimpl
+from simulation import Lab, PassFail, Suite, edits, effect
+from wmo_core import CandidateError, Outcome, Proposal, ToolCall, hookimpl
 from wmo_search.frontier import Node, parents
 from wmo_search.plan import Options
 
@@ -193,3 +194,22 @@ def test_each_strategy_picks_parents_as_often_as_it_should(options, shares):
 
 def test_top_k_gives_the_best_in_order():
     assert parents(NODES, Options(frontier="top_k", frontier_k=2), Random(0)) == ["best", "copy"]
+
+
+def test_the_error_of_a_validation_task_is_shown_to_the_user_alone(tmp_path):
+    world, shown, propose = PassFail(0), [], edits(1, 1)
+    world.play = lambda candidate, task: Outcome(
+        task_id=task.task_id,
+        **{"error": "choked on SECRET", "owner": "candidate"}
+        if effect(candidate)
+        else {"score": 0},
+    )
+
+    def spy(parent, evidence):
+        shown.append(f"{evidence} {(evidence.folder / 'manifest.json').read_text()}")
+        shutil.rmtree(evidence.folder, ignore_errors=True)
+        return propose(parent, evidence)
+
+    first, _ = fates(tmp_path, spy, world, max_candidates=2)
+    assert "SECRET" in first.reason
+    assert "errors" in shown[1] and "SECRET" not in shown[1]

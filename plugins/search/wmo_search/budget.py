@@ -1,6 +1,7 @@
 """Keep a run within its dollars, rollouts and time, with enough held back for the proof."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from wmo_core import BudgetError, Meter, Outcome, UsageError
 from wmo_search.run import Run
@@ -9,13 +10,11 @@ HEADROOM = 1.5  # a finalist's episodes are often longer than the mean so far
 
 
 class Budget:
-    """`reserved` rollouts, and what they would cost, are kept from the search: at most half."""
-
     def __init__(self, run: Run) -> None:
         self._run = run
         self._rollouts_usd = 0.0
         self._limit = run.options.max_usd
-        self.reserved = 0
+        self._reserved = 0
         models = {**run.subject.models, "proposer": run.options.proposer_model}
         try:
             self._meter: Meter | None = run.context.service(Meter)
@@ -30,6 +29,15 @@ class Budget:
                 self._meter.assign(role, spec)
                 self._meter.model(spec, role)  # a wrong name or price stops before any spending
 
+    @contextmanager
+    def holding_back(self, rollouts: int) -> Iterator[None]:
+        """Keep these rollouts, and what they would cost, for later: at most half of a budget."""
+        self._reserved = rollouts
+        try:
+            yield
+        finally:
+            self._reserved = 0
+
     def count(self, outcome: Outcome) -> None:
         self._run.summary.rollouts += 1
         self._rollouts_usd += outcome.bill.usd or 0
@@ -37,9 +45,9 @@ class Budget:
     def allow(self, rollouts: int) -> None:
         """Raise `BudgetError` unless this many more may start."""
         options, done = self._run.options, self._run.summary.rollouts
-        if (most := options.max_rollouts) and done + rollouts > self._usable(most, self.reserved):
+        if (most := options.max_rollouts) and done + rollouts > self._usable(most, self._reserved):
             raise BudgetError(f"the budget of {most} rollouts is spent")
-        ahead = self.reserved * HEADROOM / done if done else 0
+        ahead = self._reserved * HEADROOM / done if done else 0
         seconds = self._run.seconds
         if (limit := options.max_seconds) and seconds > self._usable(limit, seconds * ahead):
             raise BudgetError(f"the budget of {limit:g} seconds is spent")

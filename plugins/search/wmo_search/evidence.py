@@ -11,7 +11,7 @@ from string import Template
 
 from wmo_core import Candidate, CandidateRecord, Evidence, Json, Outcome, Task, covers
 from wmo_search.gates import Gate
-from wmo_search.run import PROOF_MARK, Run, headline
+from wmo_search.run import EXAMPLE_MARK, PROOF_MARK, Run, headline
 from wmo_search.splits import spread
 
 FORMAT = 1
@@ -154,17 +154,22 @@ class Library:
 
     @contextmanager
     def _unsealed(self) -> Iterator[None]:
+        self._folder.mkdir(exist_ok=True)  # a proposer may have removed it
         self._folder.chmod(0o700)
         yield
         self._folder.chmod(0o555)
 
 
 def _screened(record: CandidateRecord) -> CandidateRecord:
-    """The record as screening left it: no proof's result, and no word of a leaking proposal."""
-    if record.status == "champion" or PROOF_MARK in record.reason:
-        reason = record.reason.partition(PROOF_MARK)[0]
-        return record.model_copy(update={"status": "promising", "reason": reason})
-    return record.model_copy(update={} if record.tree else {"hypothesis": ""})
+    """The record less a proof's result, a held-out task's error and a leaking proposal's words."""
+    screening, proof, _ = record.reason.partition(PROOF_MARK)
+    reason, example, _ = screening.partition(EXAMPLE_MARK)
+    shown = {
+        "status": "promising" if proof else record.status,
+        "reason": reason + " errors" * bool(example),
+        "hypothesis": record.hypothesis if record.tree else "",
+    }
+    return record.model_copy(update=shown)
 
 
 def _lines(values: Sequence[Json]) -> str:

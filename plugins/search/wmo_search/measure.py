@@ -21,6 +21,7 @@ from wmo_search.flags import RUNNING
 from wmo_search.run import Run
 
 FRUITLESS_PASSES, FRUITLESS_ERRORS = 2, 6
+SUSPICIOUS_ERRORS = 3
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,12 @@ class Measure:
             self._rival = self._build(**run.plan.challenger_options)
         run.summary.rollouts = run.summary.errors = run.summary.unknown_episodes = 0
         saved = run.ledger.outcomes(run.id)
-        # A run that never got a score failed for a cause that its user may since have removed.
-        if any(outcome.score is not None for _, _, outcome in saved):
-            for candidate, stage, outcome in saved:
+        works = any(name == run.baseline and not outcome.error for name, _, outcome in saved)
+        for number, (candidate, stage, outcome) in enumerate(saved):
+            blameless = outcome.owner == "infrastructure" or (outcome.error and not works)
+            if blameless and run.summary.status == "failed":
+                run.plan.void.add(number)
+            if number not in run.plan.void:
                 self._keep(candidate, stage, outcome)
 
     def __call__(self, jobs: Sequence[Job]) -> None:
@@ -55,9 +59,11 @@ class Measure:
             if passes:
                 time.sleep(0.05 * 2**passes)
             self._budget.allow(len(missing))
-            failed = [
-                o for job, outcome in self._play(missing) if (o := self._save(job, outcome)).retry
-            ]
+            played = [self._save(job, outcome) for job, outcome in self._play(missing)]
+            failed = [outcome for outcome in played if outcome.retry]
+            unjudged = sum(o.owner == "infrastructure" and not o.retry for o in played)
+            if unjudged >= min(SUSPICIOUS_ERRORS, len(played)):
+                self._rule_out_an_outage()
             passes, errors = (
                 (passes + 1, errors + len(failed)) if len(failed) == len(missing) else (0, 0)
             )
@@ -76,6 +82,18 @@ class Measure:
     def close(self) -> None:
         for benchmark in {id(b): b for b in (self._benchmark, self._rival)}.values():
             getattr(benchmark, "close", lambda: None)()
+
+    def _rule_out_an_outage(self) -> None:
+        """Errors that no retry mends may lie with the task or the candidate, or with an endpoint
+        that has broken. Only then does the baseline fail where it has had a score."""
+        run = self._run
+        scored = [o.task_id for o in self.everything(run.baseline) if o.score is not None]
+        for task in run.tasks((scored * SUSPICIOUS_ERRORS)[:SUSPICIOUS_ERRORS]):
+            [(_, control)] = self._call([Job(run.baseline, "control", task)])
+            if control.owner != "infrastructure":
+                return
+        if scored:
+            raise InfrastructureError(str(control.error))
 
     def _build(self, **own: object) -> Benchmark:
         run = self._run

@@ -58,7 +58,8 @@ class Plan(BaseModel):
     """`challenger` is set where there is no search; its benchmark also gets `challenger_options`.
 
     `finalists` went to a proof, and the last is still in it while `proving`. `barren` pairs a
-    parent with a proposer that has no more ideas for it.
+    parent with a proposer that has no more ideas for it. `void` numbers the saved errors that were
+    no candidate's fault, and whose cause the user has since mended.
     """
 
     format: int = FORMAT
@@ -69,4 +70,6 @@ class Plan(BaseModel):
     challenger_options: Json = {}
     finalists: list[str] = []
     proving: bool = False
+    verdict: str = ""
+    void: set[int] = set()
     barren: list[tuple[str, str]] = []

@@ -50,6 +50,7 @@ class Proposers:
     def ask(self, spec: str, parent: Candidate, evidence: Evidence, round: int) -> None:
         """Record each proposal as it comes. A proposer that fails loses only its proposal."""
         run, before = self._run, len(self._run.records)
+        run.context.say(f"  asking {spec}", passing=True)
         place = hashlib.sha256(spec.encode(errors="replace")).hexdigest()[:12]
         memory = run.context.folder("runs", run.id, "proposers", place).absolute()
         evidence = replace(evidence, memory=memory, check=partial(self._check, parent))
@@ -123,11 +124,9 @@ def _proposals(
                 yield describe(proposal)
             else:
                 yield f"the proposer gave {proposal!r:.80}, not Proposal(text, {{path: text}})"
-    except (BudgetError, UsageError):
+    except (BudgetError, InfrastructureError, UsageError):
         raise
     except (Exception, SystemExit) as error:
-        if isinstance(error, InfrastructureError) and error.retry:
-            raise
         yield f"the proposer failed: {describe(error)}"
 
 

@@ -7,7 +7,8 @@ from random import Random
 from wmo_core import Candidate, CandidateRecord, Candidates, Context, Ledger, RunSummary, Task
 from wmo_search.plan import Plan
 
-PROOF_MARK = ". In the proof it "  # in a reason, what follows this is kept from proposers
+# In a reason, what follows either of these comes from held-out data, and is kept from proposers.
+PROOF_MARK, EXAMPLE_MARK = ". In the proof it ", " errors, such as: "
 
 
 class Run:
@@ -62,8 +63,8 @@ class Run:
         """Take in what `wmo runs prune` and `restore` did from another process, and the bill."""
         saved = self.ledger.run(self.id)
         self.summary.bill = saved.bill
-        for own, record in zip(self.records, saved.candidates, strict=True):
-            own.pruned, own.reason = record.pruned, record.reason
+        for own, record in zip(self.records, saved.candidates, strict=False):  # Ctrl-C in `add`
+            own.pruned = record.pruned
 
     def save(self, *, plan: bool = False) -> None:
         self.summary.seconds = round(self.seconds, 3)

@@ -84,11 +84,11 @@ class SearchService:
         options.proposer, options.proposer_model = [], None
         test = splits.first(splits.groups(subject.tasks), options.max_tasks or len(subject.tasks))
         plan = Plan(subject=subject, options=options, split=splits.Split(test=test))
+        if challenger.id == subject.baseline:  # each side's outcomes need an id of their own
+            challenger = self._context.service(Candidates).commit(challenger, {}, hypothesis)
         plan.challenger, plan.challenger_options = challenger.id, challenger_options or {}
         plan.finalists, plan.proving = [challenger.id], True
         run = self._new_run(plan)
-        if challenger.id == run.baseline:
-            raise UsageError(f"both sides are {run.baseline}, so there is nothing to compare.")
         record = CandidateRecord(id=challenger.id, parent=run.baseline, status="pending", round=1)
         record.hypothesis, record.tree = hypothesis, run.store.tree(challenger)
         try:
@@ -105,7 +105,8 @@ class SearchService:
         name = ledger.run(name).run
         with ledger.hold(name):
             summary, plan = ledger.run(name), load_plan(ledger, name)
-            if summary.status == "finished" and (plan.challenger or not flags.given(args)):
+            more = flags.given(args).keys() - flags.RUNNING
+            if summary.status == "finished" and (plan.challenger or not more):
                 self._context.say("This run has finished. A larger budget lets a search go on.")
                 return telling.report(summary)
             plan.options = flags.over(plan.options, args)
@@ -181,21 +182,16 @@ class SearchService:
                 run.emit("run_started")
                 loop.go()
                 summary.status = "finished"
-            except BudgetError as error:
-                summary.status = "interrupted"
-                summary.result = (
-                    f"Not proven: {str(error).rstrip('.')}. Go on with a larger budget: {again}"
-                )
+            except BudgetError:
+                summary.status, summary.result = "interrupted", telling.spent(run)
             except KeyboardInterrupt:
                 summary.status, status = "interrupted", 130
                 summary.result = f"Interrupted, with all finished work saved. Go on with: {again}"
             except Exception as error:
                 if self._context.debug:
                     traceback.print_exc()
-                summary.status, status = (
-                    "failed",
-                    error.exit_status if isinstance(error, WmoError) else 1,
-                )
+                summary.status = "failed"
+                status = error.exit_status if isinstance(error, WmoError) else 1
                 cause = str(error) if isinstance(error, WmoError) else describe(error)
                 if summary.repository and summary.baseline.score is None:
                     again = "a new run"  # a resumed run keeps its commit and options
@@ -203,7 +199,7 @@ class SearchService:
             # A ledger that has just failed may fail again; the first cause is the one to tell.
             with suppress(*[InfrastructureError] * bool(status)):
                 loop.show_baseline()
-                run.save()
+                run.save(plan=True)
                 run.reread()
         run.emit("run_finished")
         if summary.status == "failed":

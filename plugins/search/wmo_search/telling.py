@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wmo_core import Proof, Report, RunSummary, Standing, table
-from wmo_search import statistics
+from wmo_search import flags, statistics
 from wmo_search.gates import Trial
 from wmo_search.run import Run, headline
 
@@ -32,13 +32,20 @@ def gain(proof: Proof) -> str:
 
 def nothing_found(summary: RunSummary) -> str:
     tried = summary.candidates[1:]
-    if summary.proof:
-        return f"Not improved: nothing new was worth a proof after {summary.proof.candidate}."
     if not tried:
         return "Not improved: nothing was proposed. Try another --proposer."
     if all(record.status == "rejected" for record in tried):
         return f"Not improved: every proposal was rejected. The last: {headline(tried[-1].reason)}"
     return f"Not improved: no candidate did better than the baseline ({len(tried)} proposed)."
+
+
+def spent(run: Run) -> str:
+    budgets = run.options.model_dump(include=set(flags.BUDGETS), exclude_none=True)
+    given = " ".join(f"--{name.replace('_', '-')} {limit:g}" for name, limit in budgets.items())
+    return (
+        f"Not proven: too little is left of the budget ({given}). "
+        f"Go on with a larger one: wmo runs resume {run.id}"
+    )
 
 
 def too_few(run: Run) -> str:

@@ -44,6 +44,9 @@ class Gate(Protocol):
     def fate(self, record: CandidateRecord, look: int) -> Fate | None:
         """How its race ended, or None if it goes on."""
 
+    def fault(self, candidate: str) -> str:
+        """An error that rules it out whatever its scores, if it has had one."""
+
     def node(self, record: CandidateRecord) -> Node: ...
 
     def standing(self, candidate: str) -> tuple[Standing, str]:

@@ -15,6 +15,7 @@ SCREEN_PAIRS, SCREEN_LEAD = 5, 3
 PLAY_OFF = (4, 2)  # how many candidates play each round of the play-off
 PLAY_OFF_PAIRS = 3
 PATIENCE = 10  # pairs, after which a proof that leans neither way stops
+LARGEST_SCORE = 1e300  # sums and differences of scores must stay finite
 # Each stage numbers its runs apart, in case a benchmark seeds itself from the number.
 FIRST_RUN = {"screen": 2, "play-off": 11, "proof": 21}
 
@@ -46,8 +47,10 @@ class RepeatGate:
         return self._pairs("screen", record.id, str(record.parent), pairs)
 
     def fate(self, record: CandidateRecord, look: int) -> Fate | None:
-        if fault := self._fault(record.id):
+        if fault := self.fault(record.id):
             return Fate("dropped", fault)
+        if fault := self.fault(str(record.parent)):
+            return Fate("dropped", f"its parent failed: {fault}")
         differences = self._differences("screen", record.id, str(record.parent), look)
         results = signs(differences)
         wins, losses = results.count(1), results.count(-1)
@@ -58,6 +61,9 @@ class RepeatGate:
         if wins - losses >= SCREEN_LEAD or look == SCREEN_PAIRS:
             return Fate("promising", f"better than its parent: {tally}", gain)
         return None
+
+    def fault(self, candidate: str) -> str:
+        return next((run.error for run in self._measure.everything(candidate) if run.error), "")
 
     def node(self, record: CandidateRecord) -> Node:
         parts = self._scored(record.id)[0].parts
@@ -86,7 +92,7 @@ class RepeatGate:
                 self._measure(
                     [j for r in ranked for j in self._pairs("play-off", r.id, baseline, pairs)]
                 )
-                ranked = [record for record in ranked if not self._fault(record.id)] or ranked[:1]
+                ranked = [record for record in ranked if not self.fault(record.id)] or ranked[:1]
                 gains = {
                     r.id: _typical(self._differences("play-off", r.id, baseline, pairs))
                     for r in ranked
@@ -100,7 +106,7 @@ class RepeatGate:
         for pairs in range(1, most + 1):
             self._measure(self._pairs("proof", challenger, opponent, min(most, self._ahead(pairs))))
             differences = self._differences("proof", challenger, opponent, pairs)
-            results, fault = signs(differences), self._fault(challenger)
+            results, fault = signs(differences), self.fault(challenger)
             # Winning often is not enough, if the few losses are larger than all the wins.
             proven = wealth(results) >= 1 / alpha and sum(differences) > 0 and not fault
             worse = wealth(-result for result in results) >= 1 / alpha or bool(fault)
@@ -140,7 +146,8 @@ class RepeatGate:
 
     def _ahead(self, pairs: int) -> int:
         """Pairs are played as many at once as the concurrency allows, and judged one by one."""
-        step = max(1, self._run.concurrency // 2 // max(1, len(self._run.having("pending"))))
+        width = self._run.concurrency // max(1, len(self._run.having("pending")))
+        step = max(1, min(width, self.reserve) // 2)
         return -(-pairs // step) * step
 
     def _pairs(self, kind: str, challenger: str, opponent: str, pairs: int) -> list[Job]:
@@ -149,8 +156,8 @@ class RepeatGate:
         coin = self._run.rng(stage)
         for task in _runs(kind, pairs):
             for side in coin.sample([opponent, challenger], 2):
-                vet = partial(self._vet, side, trusted=side == opponent)
-                jobs.append(Job(side, stage, task, vet=vet))
+                trusted = side in (self._run.baseline, self._run.summary.champion.id)
+                jobs.append(Job(side, stage, task, vet=partial(self._vet, side, trusted=trusted)))
         return jobs
 
     def _differences(self, kind: str, challenger: str, opponent: str, pairs: int) -> list[float]:
@@ -163,14 +170,13 @@ class RepeatGate:
     def _scored(self, candidate: str) -> list[Outcome]:
         return [run for run in self._measure.everything(candidate) if run.score is not None]
 
-    def _fault(self, candidate: str) -> str:
-        return next((run.error for run in self._measure.everything(candidate) if run.error), "")
-
     def _vet(self, candidate: str, run: Outcome, *, trusted: bool) -> Outcome:
-        """An opponent has passed before, so its failure is tried again and never is a win."""
+        """The baseline or champion has passed before, so its failure is tried again, not a win."""
         error, owner = run.error, run.owner
         if error is None and candidate != self._run.baseline and (left := self._left_out(run)):
             error, owner = left, "candidate"
+        if abs(run.score or 0) > LARGEST_SCORE:
+            error, owner = f"the score {run.score:g} is as good as infinite", "candidate"
         if error is None:
             return run
         retry = trusted or owner == "infrastructure"
@@ -204,7 +210,7 @@ class SingleRunGate(RepeatGate):
         return [self._first_run(record.id)]
 
     def fate(self, record: CandidateRecord, look: int) -> Fate:
-        if fault := self._fault(record.id):
+        if fault := self.fault(record.id):
             return Fate("dropped", fault)
         own, parent, baseline = map(
             self._score, (record.id, str(record.parent), self._run.baseline)
@@ -220,7 +226,7 @@ class SingleRunGate(RepeatGate):
     def prove(self, challenger: str, opponent: str, alpha: float) -> Trial:
         self.study(self._run.baseline)
         self._measure([self._first_run(challenger)])
-        fault, theirs = self._fault(challenger), self._score(opponent)
+        fault, theirs = self.fault(challenger), self._score(opponent)
         own = None if fault else self._score(challenger)
         gain = 0 if own is None else self._sign * (own - theirs)
         proof = Proof(

@@ -9,7 +9,7 @@ from wmo_search.frontier import Node
 from wmo_search.gates import Fate, Trial
 from wmo_search.gates.pairs import Pair, costs, saving, score
 from wmo_search.measure import Job, Measure
-from wmo_search.run import Run
+from wmo_search.run import EXAMPLE_MARK, Run
 from wmo_search.splits import spread
 from wmo_search.statistics import above, signs, wealth
 
@@ -59,7 +59,7 @@ class TaskGate:
             f"won {results.count(1)} and lost {results.count(-1)} of {len(tasks)} validation tasks"
         )
         errors = [o.error for pair in to_parent for o in pair.challenger if o.error]
-        tally += f"; {len(errors)} errors, such as: {errors[0]}" if errors else ""
+        tally += f"; {len(errors)}{EXAMPLE_MARK}{errors[0]}" if errors else ""
         ranking = saving([to_baseline]) if self._margin else gain
         if wealth([-d for d in differences], self._margin) >= CLEAR_LOSS:
             return Fate("dropped", f"clearly worse than its parent: {tally}", ranking)
@@ -74,6 +74,9 @@ class TaskGate:
         if signs([sum(differences), gain]) == [1, 1]:
             return Fate("promising", f"better than its parent: {tally}", gain)
         return Fate("dropped", f"no better than its parent: {tally}", gain)
+
+    def fault(self, candidate: str) -> str:
+        return ""  # an error costs only its own task
 
     def node(self, record: CandidateRecord) -> Node:
         tasks = {} if self._margin else self._scores(record.id, "validation")
@@ -167,12 +170,15 @@ class TaskGate:
         return self._validation[:size]
 
     def _test_batches(self) -> Iterator[list[list[Task]]]:
+        """These grow too, since a batch that the budget cuts short proves nothing."""
         batch: list[list[Task]] = []
+        played = 0
         for group in self._test:
             batch.append(group)
-            if sum(map(len, batch)) >= max(BATCH, self._run.concurrency) or group is self._test[-1]:
+            size = sum(map(len, batch))
+            if size >= max(BATCH, min(self._run.concurrency, played)) or group is self._test[-1]:
                 yield batch
-                batch = []
+                batch, played = [], played + size
 
     def _jobs(self, sides: Sequence[str], stage: str, tasks: Sequence[Task]) -> list[Job]:
         return [Job(s, stage, task, self._options.k, _bounded) for s in sides for task in tasks]
