@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 
 import peers
@@ -36,6 +36,45 @@ def as_claude_code(messages):
         row = {"type": role, "sessionId": "session-NUMBER", "uuid": f"row-NUMBER-{index}"}
         rows.append({**row, "message": {"role": role, "content": content}})
     return rows
+
+
+def as_spans(messages):
+    """A span a line, as 0.2.0 writes them: each call, then its result."""
+    rows = []
+    for message in messages:
+        for call in message.get("tool_calls") or []:
+            called = {"tool.name": call["function"]["name"], "operation.name": "chat"}
+            rows.append(called | {"tool.call.arguments": call["function"]["arguments"]})
+        if message["role"] == "tool":
+            ran = {"tool.name": message["name"], "operation.name": "execute_tool"}
+            rows.append(ran | {"tool.message": message["content"]})
+    for row in rows[:1]:
+        row["prompt"] = messages[1]["content"]
+    return [span(index, row) for index, row in enumerate(rows)]
+
+
+def as_otlp(messages):
+    """Today's conventions, in which each model span repeats the history."""
+    rows = []
+    for index, message in enumerate(messages):
+        if message["role"] == "assistant":
+            asked = {"operation.name": "chat", "input.messages": json.dumps(messages[:index])}
+            rows.append(asked | {"output.messages": json.dumps([message])})
+        elif message["role"] == "tool":
+            ran = {"operation.name": "execute_tool", "tool.call.id": message["tool_call_id"]}
+            rows.append(
+                ran | {"tool.name": message["name"], "tool.call.result": message["content"]}
+            )
+    spans = [span(index, row) for index, row in enumerate(rows)]
+    return [{"resourceSpans": [{"scopeSpans": [{"spans": [one]}]}]} for one in spans]
+
+
+def span(index, fields):
+    start = 17 * 10**17 + index * 10**9
+    pairs = [{"key": f"gen_ai.{k}", "value": {"stringValue": v}} for k, v in fields.items()]
+    ids = {"traceId": "trace-NUMBER", "spanId": f"{index:016x}", "name": fields["operation.name"]}
+    times = {"startTimeUnixNano": str(start), "endTimeUnixNano": str(start + 10**8)}
+    return ids | times | {"attributes": pairs}
 
 
 def write(path, rows_of, megabytes):
@@ -92,12 +131,16 @@ def main():
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for size in sizes:
-            seconds, peak = ours(folder, as_chat, size)
+        for size, (label, rows_of) in product(sizes, (("chat", as_chat), ("spans", as_spans))):
+            seconds, peak = ours(folder, rows_of, size)
             _, peer_seconds, peer_peak = measure(peer, folder)
-            row(f"{size} MB of chat", "CPU seconds", seconds, "0.2.0", peer_seconds)
-            row(f"{size} MB of chat", "peak MB", peak, "0.2.0", peer_peak)
-        for label, rows_of in (("chat", as_chat), ("Claude Code rows", as_claude_code)):
+            row(f"{size} MB of {label}", "CPU seconds", seconds, "0.2.0", peer_seconds)
+            row(f"{size} MB of {label}", "peak MB", peak, "0.2.0", peer_peak)
+        for label, rows_of in (
+            ("chat", as_chat),
+            ("Claude Code rows", as_claude_code),
+            ("OTLP", as_otlp),
+        ):
             seconds, peak = ours(folder, rows_of, large)
             row(f"{large} MB of {label}, {seconds:.0f} CPU s", "peak MB", peak, "limit", 300)
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from wmo_core import Context, Decoder, Json, Record, Source, Trace
 from wmo_spans.span import Span
+from wmo_spans.tree.echoes import Echoes
 from wmo_spans.tree.session import Session
 from wmo_spans.tree.store import Store
 
@@ -34,11 +35,13 @@ class SpanReader(ABC):
             for number, source in enumerate(sources):
                 for record in self.records(source):
                     self._keep(record, source, number, store)
+            echoes = Echoes()
             for name, traces in store.sessions():
                 session = Session(name, self.decode, sources)
                 for spans in traces:
                     session.add(spans)
-                yield from session.traces()
+                if not echoes.repeats(session):
+                    yield from session.traces()
 
     def records(self, source: Source) -> Iterator[Record]:
         return source.records()

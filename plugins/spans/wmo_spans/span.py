@@ -8,7 +8,8 @@ from typing import Any, Literal
 from wmo_core import Json
 
 # An `aside` and all below it is no part of the agent's work: a scorer, say, or an embedding.
-Kind = Literal["model", "tool", "agent", "aside", ""]
+# `work` comes from a format with no type for tools, and is a tool's if nothing else shows one.
+Kind = Literal["model", "tool", "agent", "aside", "work", ""]
 
 
 @dataclass

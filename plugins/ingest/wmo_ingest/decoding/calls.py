@@ -59,7 +59,9 @@ def unwrapped(arguments: Any) -> Any:
         return value
     if value.get("type") == "tool_call" and "args" in value:
         return value["args"]
-    if value.keys() == {"args", "kwargs"} and isinstance(value["kwargs"], dict):
+    if value.keys() - {"sanitize_inputs_outputs"} == {"args", "kwargs"} and isinstance(
+        value["kwargs"], dict
+    ):
         positional = structure(value["args"])
         if isinstance(positional, list):
             return _by_name(positional) | value["kwargs"]

@@ -13,7 +13,7 @@ Role = Literal["system", "user", "assistant", "tool"]
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "ai", "model", "agent", "gpt"), "assistant"),
+    **dict.fromkeys(("assistant", "ai", "model", "agent", "gpt", "tool-call"), "assistant"),
     **dict.fromkeys(("tool", "function", "toolresult", "tool_result", "ipython"), "tool"),
 }
 _CALL_BLOCKS = ("tool_use", "tool_call", "tool-call", "toolCall", "server_tool_use", "mcp_tool_use")
@@ -210,6 +210,8 @@ def _listed_calls(fields: Json) -> list[ToolCall]:
 def _block_call(block: Json) -> ToolCall | None:
     if block.get("type") in (*_CALL_BLOCKS, "function_call"):
         return decode_call(block)
+    if block.get("type") == "function" and isinstance(block.get("function"), dict):
+        return decode_call(block)  # PostHog
     inner = first(block, _CALL_KEYS)
     return None if inner is None else decode_call(inner)
 

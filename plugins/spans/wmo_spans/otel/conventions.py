@@ -167,6 +167,9 @@ def _read_tool(span: Span, attributes: Json, decode: Decoder) -> None:
             given.get("inputs") or given["input_str"] if "input_str" in given else span.input
         )
         span.output = got["output"] if got.keys() == {"output", "kwargs"} else span.output
+    elif isinstance(span.output, str) and span.output.startswith(('{"output": {', '{"output": [')):
+        got = mapping(decode.json(span.output))  # LangChain's key for what is not text
+        span.output = got["output"] if len(got) == 1 and "metadata" in attributes else span.output
     if schema := first(attributes, "tool.parameters", "gen_ai.tool.json_schema"):
         schema = mapping(decode.json(schema))
         if schema.get("type") == "object" and "properties" in schema:
@@ -178,7 +181,7 @@ def _read_tool(span: Span, attributes: Json, decode: Decoder) -> None:
 
 def _read_model(span: Span, attributes: Json, decode: Decoder) -> None:
     span.input, span.output = first(attributes, *_REQUESTS), first(attributes, *_REPLIES)
-    span.system = attributes.get("gen_ai.system_instructions")
+    span.system = first(attributes, "gen_ai.system_instructions", "system_prompt")
     span.tools = first(attributes, *_TOOL_LISTS)
     if any(
         ".0." in key or key.endswith("put_messages") or key == "llm.tools" for key in attributes

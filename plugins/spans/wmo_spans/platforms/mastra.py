@@ -8,7 +8,7 @@ from wmo_spans.reader import SpanReader
 from wmo_spans.span import Kind, Span, failure, first, mapping, nanoseconds, word
 
 _KINDS: dict[str, Kind] = {
-    **dict.fromkeys(("model_generation", "llm_generation"), "model"),
+    **dict.fromkeys(("model_generation", "llm_generation", "model_step"), "model"),
     **dict.fromkeys(("tool_call", "mcp_tool_call", "client_tool_call"), "tool"),
     **dict.fromkeys(("scorer_run", "processor_run"), "aside"),
     "agent_run": "agent",
@@ -26,7 +26,7 @@ class MastraReader(SpanReader):
 
     def spans(self, row: Json) -> Iterator[Span]:
         about, notes = (mapping(self.decode.json(row.get(k))) for k in ("attributes", "metadata"))
-        kind = _KINDS.get(word(row, "spanType", "type"), "")
+        kind = _KINDS.get(type := word(row, "spanType", "type"), "")
         # A tool's span is named like `tool: 'weather'`.
         quoted = word(row, "name").split("'")
         error = failure(self.decode.json(first(row, "errorInfo", "error")))
@@ -38,7 +38,7 @@ class MastraReader(SpanReader):
             kind=kind,
             start=nanoseconds(first(row, "startTime", "startedAt")),
             end=nanoseconds(first(row, "endTime", "endedAt")),
-            input=row.get("input"),
+            input=None if type == "model_step" else row.get("input"),  # a mere preview
             output=self._reply(row.get("output")) if kind == "model" else row.get("output"),
             error="" if error is None and about.get("success") is False else error,
             call_id=word(about, "toolCallId") or word(notes, "toolCallId"),

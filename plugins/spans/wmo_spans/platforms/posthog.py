@@ -47,12 +47,14 @@ class PostHogReader(SpanReader):
         # An event is sent when its work ends.
         end = nanoseconds(first(row, "timestamp", "createdAt"))
         failed = fields.get("$ai_is_error") in (True, "true")
+        is_typed = "$ai_span_type" in fields or "$ai_framework" in fields
+        kind: Kind = KINDS.get(word(fields, "$ai_span_type"), "") if is_typed else "work"
         yield Span(
             trace=trace,
             id=id,
             parent=word(fields, "$ai_parent_id"),
             name=word(fields, "$ai_span_name"),
-            kind=_KINDS.get(event) or KINDS.get(word(fields, "$ai_span_type"), ""),
+            kind=_KINDS.get(event, kind),
             start=end and end - int(float(fields.get("$ai_latency") or 0) * 1e9),
             end=end,
             input=first(fields, "$ai_input", "$ai_input_state"),

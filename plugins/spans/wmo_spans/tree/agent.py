@@ -1,9 +1,9 @@
 """One agent's trace, from its model spans, its tool spans and the spans around them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from heapq import merge
 
-from wmo_core import Action, Decoder, Message, Observation, Step, ToolSpec, Trace
+from wmo_core import Action, Decoder, Message, Observation, Step, ToolCall, ToolSpec, Trace
 from wmo_spans.span import Span
 from wmo_spans.tree.calls import Exchange, is_cut, says
 from wmo_spans.tree.conversation import Conversation, Turn
@@ -17,31 +17,31 @@ class Agent:
         self._conversation = Conversation(decode)
         self._executions: list[Execution] = []
         self._tools: dict[str, ToolSpec] = {}
-        self._opening: View | None = None
+        self._listed: object = None
+        self._opening: list[Message] = []
         self._acts = False
 
     def add(self, branch: Branch) -> None:
-        listed: object = None
         for view in self._with_wrappers(branch):
             self._conversation.add(view)
-            if view.span.tools and view.span.tools != listed:
-                listed = view.span.tools
-                self._tools |= {tool.name: tool for tool in self._decode.tools(listed)}
             # A router or a guard may speak first: the agent is the first model that has tools.
             acts = bool(view.span.tools) or any(message.tool_calls for message in view.reply)
-            if view.history and (self._opening is None or (acts and not self._acts)):
-                self._opening, self._acts = view, acts
-            self._acts = self._acts or (acts and self._opening is not None)
-            view.span.input = view.span.output = view.span.tools = None  # a session may be long
+            shown = view.history or [m for m in view.reply if m.role in ("system", "user")]
+            if shown and (not self._opening or (acts and not self._acts)):
+                self._opening, self._acts = shown, acts
+            self._learn_tools(view.span)
         for execution in branch.executions:
-            for tool in self._decode.tools(execution.span.tools):
-                self._tools.setdefault(tool.name, tool)
+            self._learn_tools(execution.span)
         self._executions += branch.executions
+
+    def calls(self) -> Iterator[ToolCall]:
+        yield from (exchange.call for exchange in self._conversation.exchanges())
+        yield from (execution.call for execution in self._executions)
 
     def trace(self, skip: Callable[[Span, str], None]) -> Trace:
         turns = self._turns(skip)
         messages = [message for turn in turns for message in _messages(turn)]
-        opening = self._opening.history if self._opening else []
+        opening = self._opening
         task = next((message.content for message in opening if message.role == "user"), None)
         answered = [(e, e.result) for turn in turns for e in turn.exchanges if e.result]
         detailed = any(exchange.asker.step for exchange, _ in answered)
@@ -56,11 +56,21 @@ class Agent:
             task=task,
         )
 
+    def _learn_tools(self, span: Span) -> None:
+        """A model's own list of tools is fuller than a tool span's schema."""
+        if span.tools and span.tools != self._listed:
+            self._listed = span.tools
+            found = {tool.name: tool for tool in self._decode.tools(span.tools)}
+            self._tools = found | self._tools if span.kind == "tool" else self._tools | found
+        span.input = span.output = span.tools = None  # a session may be long
+        span.events = []
+
     def _with_wrappers(self, branch: Branch) -> list[View]:
-        """An agent's own span supplies the question and the answer, if no model span has them."""
+        """An agent's own span supplies the prompt, question and answer that model spans lack."""
         views = branch.views
-        asked = any(message.role == "user" for view in views for message in view.history)
-        if not branch.wrappers or (asked and any(view.reply for view in views)):
+        roles = {message.role for view in views for message in view.history}
+        replied = any(view.reply for view in views)
+        if not branch.wrappers or (replied and roles >= {"system", "user"}):
             return views
         around = (view_of(span, self._decode) for span in branch.wrappers)
         whole = next((view for view in around if view.history or view.reply), None)
@@ -68,12 +78,12 @@ class Agent:
             return views
         if not views:
             if any(message.role == "user" for message in whole.reply):  # a graph's final state
-                whole.history, whole.reply = whole.reply, []
+                whole.history = []
             return [whole]
-        before = [] if asked else [View(whole.span, whole.history, [])]
+        missing = [m for m in whole.history if m.role in {"system", "user"} - roles]
+        views[0].history = missing + views[0].history
         last = [message for message in whole.reply[-1:] if message.role == "assistant"]
-        after = [] if any(view.reply for view in views) else [View(whole.span, [], last)]
-        return before + views + after
+        return views if replied else [*views, View(whole.span, [], last, whole.by)]
 
     def _turns(self, skip: Callable[[Span, str], None]) -> list[Turn]:
         """A call that only a tool span shows goes in by its time."""
@@ -88,8 +98,8 @@ class Agent:
         exchanges = [exchange for turn in turns for exchange in turn.exchanges]
         for result, span in conversation.strays:
             id = result.tool_call_id
-            owner = next((e for e in exchanges if e.call.id == id or says(e.result, result)), None)
-            if owner:
+            alike = (e for e in exchanges if says(e.result, result))
+            if owner := next((e for e in exchanges if e.call.id == id), None) or next(alike, None):
                 owner.result = owner.result or result
             else:
                 skip(span, f"the result {id or 'with no id':.50} has no call")

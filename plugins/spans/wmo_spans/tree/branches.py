@@ -66,41 +66,41 @@ class Tree:
                 with self._guard(span):
                     if (view := view_of(span, self._decode)).history or view.reply:
                         views[id(span)] = view
-        for view in list(views.values()):
+        tools = (span for span in self._spans if span.kind == "tool")
+        around_tools = {id(above) for span in tools for above in self._above(span)}
+        for view in views.values():
+            if id(view.span) not in around_tools:
+                view.by = max(view.by, view.span.end)  # some tracers only guess when it began
             for above in self._above(view.span):
                 if above.kind == "tool":
                     break
                 if outer := views.get(id(above)):
                     above.kind, view.span.tools = "agent", view.span.tools or above.tools
                     view.history = view.history or outer.history
-                    if not view.reply and above.end and not self._holds_tools(above):
+                    if not view.reply and id(above) not in around_tools:
                         view.reply = outer.reply
         return [view for view in views.values() if view.span.kind == "model"]
-
-    def _holds_tools(self, outer: Span) -> bool:
-        tools = (span for span in self._spans if span.kind == "tool")
-        return any(above is outer for span in tools for above in self._above(span))
 
     def _find_untyped_tools(self, views: list[View]) -> None:
         """A plain span is a tool's if it has the name of one that a model called."""
         plain = [
-            s for s in self._spans if not s.kind and s.name and (s.output, s.error) != (None, None)
+            s for s in self._spans if s.kind in ("", "work") and (s.output, s.error) != (None, None)
         ]
         if not plain:
             return
         said = (message for view in views for message in view.history + view.reply)
         names = {call.name for message in said for call in message.tool_calls}
-        names -= {span.name for span in self._spans if span.kind == "tool"}
-        found = [span for span in plain if span.name in names]
-        # A graph's node may be named after the tool that it runs, or after the agent itself.
-        outer = {id(a) for span in found for a in self._above(span) if a.name == span.name}
+        typed = {span.name for span in self._spans if span.kind == "tool"}
+        found = [span for span in plain if span.name in names - typed]
+        if not (names or typed):
+            parents = {span.parent for span in self._spans}
+            found = [s for s in plain if s.kind == "work" and s.id not in parents]
+        # A graph's node may be named after the tool that it runs, or that its own model calls.
+        named = [(span, span.name) for span in found]
+        named += [(v.span, call.name) for v in views for m in v.reply for call in m.tool_calls]
+        nodes = {id(a) for span, name in named for a in self._above(span) if a.name == name}
         for span in found:
-            askers = (
-                v.span
-                for v in views
-                if any(c.name == span.name for m in v.reply for c in m.tool_calls)
-            )
-            if id(span) not in outer and not any(a is span for s in askers for a in self._above(s)):
+            if id(span) not in nodes:
                 span.kind = "tool"
 
     def _executions(self) -> list[Execution]:

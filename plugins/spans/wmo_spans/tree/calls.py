@@ -1,6 +1,7 @@
 """When two records are of one call, and which of them to believe."""
 
 from dataclasses import dataclass
+from math import inf
 
 from wmo_core import Message, ToolCall, ToolResult
 from wmo_spans.span import Span
@@ -18,11 +19,16 @@ class Exchange:
     asker: Span
     result: Message | None = None
     execution: Execution | None = None
+    answered_by: float = inf  # when a model had surely seen the result
+
+
+def has_random_id(call: ToolCall) -> bool:
+    return len(call.id) >= _RANDOM_ID
 
 
 def same_id(one: ToolCall, other: ToolCall) -> bool:
     """Whether the ids alone show that these are one call."""
-    return len(one.id) >= _RANDOM_ID and one.id == other.id
+    return one.id == other.id and has_random_id(one)
 
 
 def same_call(one: ToolCall, other: ToolCall) -> bool:

@@ -1,8 +1,9 @@
 """One conversation from the views of its model spans, each of which may repeat earlier ones."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from math import inf
 
 from wmo_core import Decoder, Message, ToolCall, ToolResult
 from wmo_spans.span import Span
@@ -32,7 +33,7 @@ class Conversation:
         self._decode = decode
         self._texts: Counter[tuple[str, str]] = Counter()
         self._by_id: dict[str, list[Exchange]] = {}
-        self._by_name: dict[str, list[Exchange]] = {}
+        self._by_gist: dict[Hashable, list[Exchange]] = {}
         self._last: View | None = None
 
     def add(self, view: View) -> None:
@@ -50,7 +51,7 @@ class Conversation:
         for message in said:
             if message.role == "tool":
                 if id(message) not in answers:
-                    self._answer(message, view.span)
+                    self._answer(message, view.span, inf if id(message) in replies else view.by)
                 continue
             is_new = message is fresh or (id(message) in replies and not twin)
             turn = Turn(message, view.span.start)
@@ -60,7 +61,7 @@ class Conversation:
                 exchange = _likeliest(free, call, result, message is latest)
                 if exchange is None:
                     turn.exchanges.append(exchange := self._asked(call, view.span))
-                _complete(exchange, call, result)
+                _complete(exchange, call, result, inf if id(result) in replies else view.by)
                 taken.add(exchange)
             texts[key := (message.role, message.content.strip())] += 1
             if turn.exchanges or (
@@ -94,35 +95,39 @@ class Conversation:
             ]
         return (
             [e for e in by_id if same_call(e.call, call)]
-            or [e for e in self._by_name.get(call.name, []) if same_call(e.call, call)]
+            or [e for e in self._by_gist.get(_gist(call), []) if same_call(e.call, call)]
             or [e for e in by_id if same_id(e.call, call) and e.call.name == call.name]
         )
 
     def _asked(self, call: ToolCall, asker: Span) -> Exchange:
         exchange = Exchange(call, asker)
-        self._by_name.setdefault(call.name, []).append(exchange)
+        self._by_gist.setdefault(_gist(call), []).append(exchange)
         if call.id:
             self._by_id.setdefault(call.id, []).append(exchange)
         return exchange
 
-    def _answer(self, result: Message, span: Span) -> None:
+    def _answer(self, result: Message, span: Span, by: float) -> None:
         """Give a result to a call of an earlier view, as when the server keeps the history."""
         id, name = result.tool_call_id or "", result.name if isinstance(result, ToolResult) else ""
         if owners := self._by_id.get(id, []):
             owner = next((e for e in reversed(owners) if e.result is None), owners[-1])
-            _complete(owner, owner.call, result)
+            _complete(owner, owner.call, result, by)
             return
         latest = next((turn.exchanges for turn in reversed(self.turns) if turn.exchanges), [])
         for exchange in latest:
-            if not (exchange.result or (id and exchange.call.id)) and name in (
-                "",
-                exchange.call.name,
-            ):
-                exchange.result = result
+            call = exchange.call
+            if not (exchange.result or (id and call.id)) and name in ("", call.name):
+                _complete(exchange, call, result, by)
                 return
         known = [exchange.result for exchange in self.exchanges()] + [m for m, _ in self.strays]
         if result.content and not any(says(result, other) for other in known):
             self.strays.append((result, span))
+
+
+def _gist(call: ToolCall) -> Hashable:
+    """Equal for calls of equal arguments."""
+    flat = (pair for pair in call.arguments.items() if not isinstance(pair[1], dict | list))
+    return call.name, frozenset(flat)
 
 
 def _are_twins(one: View, other: View) -> bool:
@@ -163,10 +168,12 @@ def _likeliest(
     return next(iter((waiting + agreeing) if is_latest else (agreeing + waiting + free)), None)
 
 
-def _complete(exchange: Exchange, call: ToolCall, result: Message | None) -> None:
+def _complete(exchange: Exchange, call: ToolCall, result: Message | None, by: float) -> None:
     """A later record may have the id, or the whole of what was cut."""
     if exchange.call.unparsed is not None and call.unparsed is None:
         exchange.call = call
     exchange.call.id = exchange.call.id or call.id
+    if result is not None and exchange.result is None:
+        exchange.answered_by = by
     if result is not None and (exchange.result is None or is_shortened(exchange.result, result)):
         exchange.result = result

@@ -1,59 +1,75 @@
 """Give each tool span to the call that a model asked for."""
 
-from collections.abc import Callable, Iterable, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from itertools import chain
+from math import inf
 
 from wmo_spans.tree.calls import Exchange, absorb, is_shortened, same_call, same_id, same_tool, says
 from wmo_spans.tree.parts import Execution
 
 Rule = Callable[[Exchange, Execution], bool]
+_REACH = 200  # calls; a span is looked for near its time, so that a long session stays quick
+_TWIN_REACH = 20
 
 
 def match(exchanges: Sequence[Exchange], executions: Sequence[Execution]) -> list[Execution]:
     """Return the executions that no model asked for. Surer evidence claims its calls first."""
-    left = list(executions)
-    for rule in (
-        _by_id_and_arguments,
-        _by_id,
-        _by_arguments_and_result,
-        _by_arguments,
-        _by_result,
-        _by_name,
+    free, left = sorted(exchanges, key=_asked_at), list(executions)
+    has_ids = any(execution.call.id for execution in left)
+    has_inputs = any(execution.has_input for execution in left)
+    has_results = any(exchange.result for exchange in free)
+    for rule, can_hold in (
+        (_by_id_and_arguments, has_ids),
+        (_by_id, has_ids),
+        (_by_arguments_and_result, has_inputs and has_results),
+        (_by_arguments, has_inputs),
+        (_by_result, has_results),
+        (_by_name, True),
     ):
-        free = [exchange for exchange in exchanges if exchange.execution is None]
-        if not (free and left):
-            break
-        if rule in (_by_id_and_arguments, _by_id) and not any(e.call.id for e in left):
-            continue
-        left = [execution for execution in left if not _claims(execution, free, rule)]
-    claimed = [exchange.execution for exchange in exchanges if exchange.execution]
-    unasked: list[Execution] = []
-    for execution in left:
-        # With no id, equal calls that overlap are one only if the model asked for one.
-        pool = claimed + unasked if execution.call.id else claimed
-        if twin := next(
-            (other for other in pool if _are_twins(other, execution, other in claimed)), None
-        ):
-            absorb(twin, execution)
-        else:
-            unasked.append(execution)
+        if can_hold and free:
+            left = [execution for execution in left if not _claims(execution, free, rule)]
+    unasked = _without_twins(executions, left)
     for exchange in exchanges:
         _settle(exchange)
     return unasked
 
 
+def _asked_at(exchange: Exchange) -> int:
+    return exchange.asker.start
+
+
 def _claims(execution: Execution, free: list[Exchange], rule: Rule) -> bool:
-    found = [exchange for exchange in free if rule(exchange, execution)]
-    if not found:
-        return False
-    chosen = _nearest(found, execution.span.start)
-    chosen.execution = execution
-    free.remove(chosen)
-    return True
+    """Try the last reply before the tool started, then earlier ones, then later views."""
+    start = execution.span.start
+    after = bisect_right(free, start, key=_asked_at)
+    last = after and bisect_left(free, _asked_at(free[after - 1]), key=_asked_at)
+    earlier = reversed(range(max(last - _REACH, 0), last))
+    for index in chain(range(last, after), earlier, range(after, min(after + _REACH, len(free)))):
+        exchange = free[index]
+        # A call whose result a model had already seen was an earlier one, however alike.
+        in_time = exchange.answered_by >= start or same_id(exchange.call, execution.call)
+        if in_time and rule(exchange, execution):
+            free.pop(index).execution = execution
+            return True
+    return False
 
 
-def _nearest(exchanges: Iterable[Exchange], start: int) -> Exchange:
-    """The first call of the last reply before a tool started, or else the first seen after it."""
-    return min(exchanges, key=lambda e: (e.asker.start > start, abs(start - e.asker.start)))
+def _without_twins(executions: Sequence[Execution], unclaimed: list[Execution]) -> list[Execution]:
+    """With no id, equal calls that overlap are one only if the model asked for one."""
+    spare, kept = set(unclaimed), []
+    for index, execution in enumerate(executions):
+        if execution in spare:
+            near = executions[max(index - _TWIN_REACH, 0) : index + _TWIN_REACH]
+            others = [other for other in near if other not in spare]
+            others += [
+                other for other in kept[-_TWIN_REACH:] if same_id(other.call, execution.call)
+            ]
+            if twin := next((other for other in others if _are_twins(other, execution)), None):
+                absorb(twin, execution)
+            else:
+                kept.append(execution)
+    return kept
 
 
 def _by_id_and_arguments(exchange: Exchange, execution: Execution) -> bool:
@@ -80,10 +96,15 @@ def _by_result(exchange: Exchange, execution: Execution) -> bool:
 
 
 def _by_name(exchange: Exchange, execution: Execution) -> bool:
-    """A framework may add, drop or convert arguments, but not change a value."""
+    """A framework may add, drop or convert arguments.
+
+    Other values mean another call, unless this one was answered and has no span of its own.
+    """
     asked, ran = exchange.call, execution.call
     if (asked.id and ran.id and asked.id != ran.id) or not same_tool(asked.name, ran.name):
         return False
+    if exchange.answered_by < inf or says(exchange.result, execution.result):
+        return True
     shared = asked.arguments.keys() & ran.arguments.keys()
     return all(_alike(asked.arguments[key], ran.arguments[key]) for key in shared)
 
@@ -93,13 +114,13 @@ def _alike(one: object, other: object) -> bool:
     return one == other or converted
 
 
-def _are_twins(one: Execution, other: Execution, asked_once: bool) -> bool:
+def _are_twins(one: Execution, other: Execution) -> bool:
     """Whether two instrumentations recorded one call side by side."""
     if not (one.span.overlaps(other.span) and same_tool(one.call.name, other.call.name)):
         return False
-    if one.has_input and other.has_input and not same_call(one.call, other.call):
-        return False
-    return asked_once or same_id(one.call, other.call)
+    if one.has_input and other.has_input:
+        return same_call(one.call, other.call)
+    return same_id(one.call, other.call) or says(one.result, other.result)
 
 
 def _settle(exchange: Exchange) -> None:

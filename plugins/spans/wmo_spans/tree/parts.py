@@ -16,14 +16,15 @@ _UNRECORDED = ("__REDACTED__", "<not specified>", "<not serializable>", "N/A")
 
 @dataclass
 class View:
-    """What one model call shows of the conversation."""
+    """What one model call shows of the conversation. `history` was known by the time `by`."""
 
     span: Span
     history: list[Message]
     reply: list[Message]
+    by: int
 
 
-@dataclass
+@dataclass(eq=False)
 class Execution:
     """One run of a tool. Without `has_input`, the call's arguments are unknown."""
 
@@ -47,7 +48,7 @@ def view_of(span: Span, decode: Decoder) -> View:
     request = decode.json(_side(span, "input"))
     history = _messages(request, "user", _PROMPTS, decode)
     fields = mapping(request)
-    system = span.system or first(fields, "system", "system_prompt")
+    system = span.system or first(fields, "system", "system_prompt", "instructions")
     system = system or mapping(fields.get("config")).get("system_instruction")
     if system and not any(message.role == "system" for message in history):
         text = "\n".join(message.content for message in decode.messages(system, "system"))
@@ -57,7 +58,7 @@ def view_of(span: Span, decode: Decoder) -> View:
     reply = _messages(decode.json(output), "assistant", _ANSWERS, decode)
     if not reply and isinstance(output, str) and output.startswith("{") and output != "{}":
         reply = [Message(role="assistant", content=output)]  # a structured answer
-    return View(span, history, reply)
+    return View(span, history, reply, span.start)
 
 
 def execution_of(span: Span, decode: Decoder) -> Execution:

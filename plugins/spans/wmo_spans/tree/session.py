@@ -9,6 +9,7 @@ from wmo_core import Decoder, Json, Source, Trace
 from wmo_spans.span import Span
 from wmo_spans.tree.agent import Agent
 from wmo_spans.tree.branches import Tree
+from wmo_spans.tree.calls import has_random_id
 
 _REWARDS = ("reward", "score", "success", "passed", "correct", "correctness", "accuracy")
 _LOWER_IS_BETTER = re.compile("toxic|halluc|harm|bias|error|fail|risk|cost|latency|token", re.I)
@@ -18,6 +19,7 @@ _NO_CONTENT = "a trace's model spans hold no messages; switch on content capture
 class Session:
     def __init__(self, name: str, decode: Decoder, sources: Sequence[Source]) -> None:
         self._name, self._decode, self._sources = name, decode, sources
+        self.start = self.end = self.working_spans = 0
         self._main = Agent(decode)
         self._subagents: list[tuple[str, Agent]] = []
         self._first: Span | None = None
@@ -32,6 +34,9 @@ class Session:
         for span in spans:
             self._scores |= span.scores
             self._metadata |= span.metadata
+            if span.kind in ("model", "tool"):
+                self.start, self.end = self.start or span.start, max(self.end, span.end)
+                self.working_spans += 1
         with self._guard(spans[0]):
             main, *others = Tree(spans, self._decode, self._guard).branches()
             self._main.add(main)
@@ -39,6 +44,10 @@ class Session:
                 if branch.under and (branch.views or branch.executions):
                     self._subagents.append((branch.under.id, agent := Agent(self._decode)))
                     agent.add(branch)
+
+    def call_ids(self) -> set[str]:
+        agents = self._main, *(agent for _, agent in self._subagents)
+        return {call.id for agent in agents for call in agent.calls() if has_random_id(call)}
 
     def traces(self) -> Iterator[Trace]:
         assert self._first

@@ -16,9 +16,9 @@ WITH traces AS (
     SELECT trace, max(session) AS session, min(start) AS start, min(rowid) AS seen
     FROM runs GROUP BY trace
 )
-SELECT min(seen) OVER (PARTITION BY session, CASE session WHEN '' THEN trace END) AS place,
-    session, trace
-FROM traces ORDER BY place, start, seen
+SELECT min(seen) OVER same AS place, session, trace FROM traces
+WINDOW same AS (PARTITION BY session, CASE session WHEN '' THEN trace END)
+ORDER BY min(start) OVER same, place, start, seen
 """
 _LONGEST_RUN = 64
 
@@ -37,7 +37,7 @@ class Store:
         self._run.append(span)
 
     def sessions(self) -> Iterator[tuple[str, Iterator[list[Span]]]]:
-        """Each session's name, and its traces by time. A trace of no session comes alone."""
+        """Each session's name and its traces, all by time. A trace of no session comes alone."""
         if self._run:
             self._write()
         self._db.execute("CREATE INDEX by_trace ON runs (trace, session, start)")
