@@ -4,7 +4,6 @@ import time
 from functools import partial
 
 import stamina
-from pydantic import BaseModel, Field
 from stamina import instrumentation
 from stamina.exceptions import TryAgain
 
@@ -20,19 +19,13 @@ from wmo_core import (
 from wmo_meter.account import Account
 from wmo_meter.attempt import attempt
 from wmo_meter.budget import Ceiling
+from wmo_meter.limits import Limits
 from wmo_meter.throttle import Throttle
 
 OPERATION = "wmo model call"
 LONGEST_RETRY_AFTER = 300.0
 ATTEMPTS_WHILE_DOWN = 2
 MOST_TIMEOUTS = 2  # each takes minutes, and may be billed
-
-
-class Limits(BaseModel):
-    attempts: int = Field(default=8, ge=1)
-    backoff: float = Field(default=0.25, ge=0, le=60)
-    timeout: float = Field(default=600, gt=0, le=86_400)
-    concurrency: int | None = Field(default=None, ge=1)
 
 
 class Line:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -21,8 +22,11 @@ from wmo_core import (
     UsageError,
 )
 from wmo_meter.account import Account
-from wmo_meter.line import Limits, Line
+from wmo_meter.limits import Limits
 from wmo_meter.recording import Recorder, Replay
+
+if TYPE_CHECKING:
+    from wmo_meter.line import Line
 
 
 class CallMeter:
@@ -61,6 +65,8 @@ class CallMeter:
         self._roles[role] = spec
 
     def adopt(self, spec: str, provider: Provider) -> None:
+        from wmo_meter.line import Line  # slow to import, and many runs call no model
+
         self._lines[spec] = Line(spec, provider, self._account, self._options)
 
     def open_account(
@@ -83,7 +89,7 @@ class CallMeter:
             return self._recorder.around(ask, spec, line.native_tools, role, request)
         return ask()
 
-    def _ask(self, line: Line, role: str, request: ChatRequest) -> ChatReply:
+    def _ask(self, line: "Line", role: str, request: ChatRequest) -> ChatReply:
         """No score may mix two models. Only a proposer's replies are never scored."""
         spare = self._lines.get(self._options.fallback)
         scored = role != "proposer"
@@ -105,7 +111,7 @@ class CallMeter:
             raise NoNativeToolsError(f"the fallback {spare.spec} takes no tool schemas.")
         return spare.chat(request, role, fallback_for=line.spec)
 
-    def _line(self, spec: str) -> Line:
+    def _line(self, spec: str) -> "Line":
         with self._lock:
             if spec not in self._lines:
                 self.adopt(spec, self._context.create(Provider, spec))

@@ -15,7 +15,8 @@ from wmo_core import (
     WmoError,
 )
 from wmo_meter.account import Account
-from wmo_meter.line import Limits, Line
+from wmo_meter.limits import Limits
+from wmo_meter.line import Line
 from wmo_meter.meter import CallMeter
 
 PATIENCE = 120.0
