@@ -282,3 +282,10 @@ def test_the_commands_keep_the_contract(repository):
     assert check("try", "-m", "More", *once)["improved"]
     check("validate", ".wmo/result.json")
     assert len(check("runs list")) == 3
+
+
+def test_a_forged_result_file_is_refused_in_a_resumed_run_too(wmo, repository):
+    forgery = setting('echo {\\"score\\": 99, \\"tasks\\": {$tasks}} > "$WMO_RESULT_PATH"')
+    assert search(wmo, forgery, *FLAGS, "--max-rollouts", 1).json["status"] == "interrupted"
+    run = wmo("runs", "resume", "latest", "--max-rollouts", 9, "--json").json
+    assert "it wrote a result file" in run["candidates"][1]["reason"]

@@ -163,7 +163,14 @@ class CommandBenchmark:
         """A result file beats stdout, so the code under test could slip one in."""
         if self._is_baseline(candidate):
             self._baseline_prints = not wrote_result
-        elif wrote_result and self._baseline_prints:
+            return
+        protection, resumed = (
+            self._protection(candidate),
+            self.options.baseline not in self._records,
+        )
+        if wrote_result and resumed and not protection.mentions_result_file():
+            self.measure(protection.baseline, "run-1")
+        if wrote_result and self._baseline_prints:
             raise CandidateError("it wrote a result file, where the benchmark prints its result")
 
     def _is_baseline(self, candidate: Candidate) -> bool:

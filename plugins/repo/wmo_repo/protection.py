@@ -69,6 +69,9 @@ class Protection:
             or covers(self.asked, path)
         )
 
+    def mentions_result_file(self) -> bool:
+        return any(_REPORTS.search(self._tree[path]) for path in self._programs)
+
     def changeable(self) -> list[str]:
         protected = set(self.files)
         return [path for path in self._tree if path not in protected and covers(self.targets, path)]

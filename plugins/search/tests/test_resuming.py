@@ -113,3 +113,14 @@ def test_a_high_concurrency_does_not_starve_the_proof(tmp_path, tasks, rollouts)
 def test_a_score_too_large_to_add_up_is_an_error(tmp_path):
     run = lab(tmp_path, 0, lambda gain, _: {"score": 1.7e308 * bool(gain)}).optimize()
     assert (run.improved, "infinite" in run.candidates[1].reason) == (False, True)
+
+
+def test_a_search_that_goes_on_does_not_steer_by_the_test_tasks(tmp_path):
+    def tree(root, in_the_proof):
+        calls = count()
+        both = lab(root, 12, lambda g, _: {"score": g * (in_the_proof or next(calls) < 10)})
+        first = both.optimize(max_candidates=1).candidates[1]
+        return first.status, both.resume(max_candidates=2).candidates[2].parent
+
+    (won, parent), (lost, other) = tree(tmp_path / "a", True), tree(tmp_path / "b", False)
+    assert (won, lost, parent) == ("promising", "dropped", other)

@@ -7,6 +7,7 @@ from random import Random
 
 from wmo_core import CandidateRecord
 from wmo_search.plan import Options
+from wmo_search.run import passed_screening
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def proposer(specs: Sequence[str], records: Sequence[CandidateRecord], rng: Rand
     """Each proposer once, and from then on by Thompson sampling of how often each does well."""
 
     def promise(spec: str) -> float:
-        good = [r.status in ("promising", "champion") for r in records if r.proposer == spec]
+        good = [passed_screening(r) for r in records if r.proposer == spec]
         return rng.betavariate(1 + sum(good), 1 + len(good) - sum(good)) if good else math.inf
 
     return max(specs, key=promise)

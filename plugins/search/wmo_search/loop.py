@@ -12,7 +12,7 @@ from wmo_search.gates.repeats import RepeatGate, SingleRunGate
 from wmo_search.gates.tasks import TaskGate
 from wmo_search.measure import Measure
 from wmo_search.proposing import Proposers
-from wmo_search.run import Run
+from wmo_search.run import Run, passed_screening
 
 
 class Loop:
@@ -100,6 +100,8 @@ class Loop:
                 record.status, record.reason = "dropped", fault
                 self.run.settle(record)
         passed = self.run.having("promising", "champion")
+        if self.run.subject.tasks:  # a later proof uses the same test tasks, and not fresh runs
+            passed = [record for record in self.run.records if passed_screening(record)]
         return [record for record in passed if not record.pruned and record.gain is not None]
 
     def note_score(self, record: CandidateRecord) -> None:

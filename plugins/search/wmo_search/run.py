@@ -74,6 +74,11 @@ class Run:
         self.context.emit(f"wmo_{event}", run=self.summary, **details)
 
 
+def passed_screening(record: CandidateRecord) -> bool:
+    """Whatever a proof said later: a search that goes on must not steer by that."""
+    return record.status == "promising" or PROOF_MARK in record.reason
+
+
 def headline(text: str, width: int = 160) -> str:
     line = " ".join(text.split())
     return line if len(line) <= width else line[: width - 1] + "…"

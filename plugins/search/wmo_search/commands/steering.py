@@ -6,6 +6,7 @@ from typing import cast
 from wmo_core import Report, Search, UsageError
 from wmo_search import flags
 from wmo_search.commands.runs import OfRun, find
+from wmo_search.run import passed_screening
 from wmo_search.service import SearchService
 
 
@@ -29,7 +30,7 @@ class Prune(OfRun):
     def run(self, args: Namespace) -> Report:
         summary = self.ledger.run(args.run)
         record = find(summary, args.candidate)
-        if record.status != "promising":
+        if record.status == "champion" or not passed_screening(record):
             raise UsageError(f"{record.id} is {record.status}. Name a promising candidate.")
         record.pruned = self.pruned
         self.ledger.save_candidates(summary.run, [record])
