@@ -56,6 +56,18 @@ def test_a_session_too_long_to_hold_is_still_one_trace():
     assert results(trace) == [str(number) for number in range(1100)]
 
 
+def test_neither_bookkeeping_nor_a_summary_hides_the_task():
+    texts = "This session is being continued from a previous conversation.", "Fix it."
+    said = [{"type": "user", "message": {"content": text}} for text in texts]
+    (trace,) = read([{"type": "queue-operation"}] * 50 + said)
+    assert trace.task == "Fix it."
+
+
+def test_the_rows_of_another_agent_in_one_file_are_reported():
+    (trace,) = read(claude("a") + rollout(codex("b", "B"), 1), skipped=2)
+    assert results(trace) == ["a"]
+
+
 def codex(id, output):
     return [
         {"type": "function_call", "call_id": id, "name": "shell", "arguments": "{}"},
@@ -97,6 +109,16 @@ def test_codex_exec_events_give_finished_commands():
     assert (trace.steps[0].action.arguments, results(trace)) == ({"command": "ls"}, ["a.txt"])
 
 
+def test_codex_exec_gives_older_events_subagents_and_searches():
+    items = [
+        {"id": "1", "item_type": "command_execution", "command": "ls", "aggregated_output": "a"},
+        {"id": "2", "type": "collab_tool_call", "tool": "wait", "agents_states": {}},
+        {"id": "3", "type": "web_search", "query": "q", "action": {"query": "q"}},
+    ]
+    (trace,) = read([{"type": "item.completed", "item": item} for item in items])
+    assert results(trace) == ["a", "{}"] and trace.messages[-1].tool_calls[0].name == "web_search"
+
+
 def test_the_task_is_what_the_user_asked_and_not_what_the_agent_injected(shared):
     (trace,) = Context().service(Ingest).read([shared / "codex"])
     assert trace.task == "Create a sample app that does cowsay"
@@ -129,6 +151,11 @@ def test_atif_reads_subagents_and_leaves_out_copied_context():
     run["steps"] += atif("c", [{"content": "old"}], is_copied_context=True)["steps"]
     run["subagent_trajectories"] = [atif("a", [{"content": "sub"}])]
     assert [results(trace) for trace in read([run])] == [["A", "B"], ["sub"]]
+
+
+def test_atif_keeps_a_converters_error_flag():
+    (trace,) = read([atif("a", [{"content": "denied", "extra": {"tool_result_is_error": True}}])])
+    assert trace.steps[0].observation.is_error
 
 
 def test_atif_reports_one_result_for_several_calls_and_gives_it_to_none():

@@ -48,6 +48,16 @@ class Atif:
         if others and waiting > 0 and len(others) != waiting:
             skip(f"{len(others)} result with no call id cannot be shared among {waiting} calls")
         role = "tool" if len(others) == waiting else "user"
-        seen = [{"role": "tool", **r, "tool_call_id": r["source_call_id"]} for r in named]
-        seen += [{"role": role, "content": result.get("content")} for result in others]
+        seen = [_as_message(r, "tool") for r in named] + [_as_message(r, role) for r in others]
         return self._decode.messages([{**said, "tool_calls": calls}, *seen])
+
+
+def _as_message(result: Json, role: str) -> Json:
+    """The format has no error flag, so converters put theirs in `extra`."""
+    extra = result.get("extra") or {}
+    return {
+        "role": role,
+        "content": result.get("content"),
+        "tool_call_id": result.get("source_call_id"),
+        "is_error": extra.get("tool_result_is_error", extra.get("is_error")),
+    }

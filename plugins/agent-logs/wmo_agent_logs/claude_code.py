@@ -7,6 +7,7 @@ from wmo_agent_logs.sessions import Sessions
 from wmo_core import Context, Decoder, Json, Source, Trace
 
 _SPEAKERS = ("user", "assistant")
+_BOOKKEEPING = ("file-history-snapshot", "queue-operation")
 
 
 class ClaudeCode:
@@ -17,7 +18,7 @@ class ClaudeCode:
         return any(map(_is_typical, source.head()))
 
     def read(self, sources: Sequence[Source]) -> Iterator[Trace]:
-        return Sessions().gather(sources, self._take)
+        return Sessions("claude-code").gather(sources, self._take)
 
     def _take(self, row: Json, sessions: Sessions) -> None:
         if row["type"] in _SPEAKERS and not row.get("isMeta"):
@@ -31,7 +32,7 @@ def _is_typical(row: Any) -> bool:
         return False
     if row.get("type") in _SPEAKERS:
         return isinstance(row.get("message"), dict)
-    return row.get("type") == "file-history-snapshot" or {"type", "leafUuid"} <= row.keys()
+    return row.get("type") in _BOOKKEEPING or {"type", "leafUuid"} <= row.keys()
 
 
 def _session(row: Json) -> str:

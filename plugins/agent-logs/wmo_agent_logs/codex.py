@@ -22,7 +22,7 @@ class Codex:
         )
 
     def read(self, sources: Sequence[Source]) -> Iterator[Trace]:
-        return Sessions().gather(sources, self._take)
+        return Sessions("codex").gather(sources, self._take)
 
     def _take(self, row: Json, sessions: Sessions) -> None:
         if header := _header(row):
@@ -61,8 +61,8 @@ class Codex:
 
     def _event(self, item: Json) -> list[Message]:
         arguments: Any
-        match item.get("type"):
-            case "agent_message":
+        match item.get("type") or item.get("item_type"):
+            case "agent_message" | "assistant_message":
                 return [Message(role="assistant", content=item["text"])]
             case "command_execution":
                 name, arguments = "shell", {"command": item["command"]}
@@ -73,6 +73,11 @@ class Codex:
             case "mcp_tool_call":
                 name, arguments = f"mcp__{item['server']}__{item['tool']}", item.get("arguments")
                 output = (item.get("result") or {}).get("content") or item.get("error")
+            case "collab_tool_call":
+                name, arguments = item["tool"], {"prompt": item.get("prompt")}
+                output = item.get("agents_states")
+            case "web_search":  # its results are not logged
+                return self._decode.messages({**item, "type": "web_search_call"})
             case _:
                 return []
         call = ToolCall.written(item["id"], name, arguments)
@@ -82,7 +87,7 @@ class Codex:
 
 
 def _is_old_header(row: Json) -> bool:
-    return row.keys() - {"git", "cwd"} == {"id", "timestamp", "instructions"}
+    return row.keys() - {"git", "cwd", "instructions"} == {"id", "timestamp"}
 
 
 def _header(row: Json) -> Json | None:

@@ -21,7 +21,7 @@ class Pi:
         )
 
     def read(self, sources: Sequence[Source]) -> Iterator[Trace]:
-        return Sessions().gather(sources, self._take)
+        return Sessions("pi").gather(sources, self._take)
 
     def _take(self, row: Json, sessions: Sessions) -> None:
         if row["type"] == "session":

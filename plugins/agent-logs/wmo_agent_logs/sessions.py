@@ -13,7 +13,12 @@ CREATE TABLE rows (id INTEGER PRIMARY KEY, session);
 """
 _MOST_HELD = 1000
 # Agents put their own notes to the model in user messages. Those, and commands, are no task.
-_INJECTED = re.compile(r"<|# AGENTS\.md|Caveat:|/\w+$")
+_INJECTED = re.compile(r"<|# AGENTS\.md|Caveat:|This session is being continued|/\w+$")
+_WRITERS = {
+    **dict.fromkeys(("user", "assistant"), "claude-code"),
+    **dict.fromkeys(("response_item", "item.completed", "function_call"), "codex"),
+    **dict.fromkeys(("session", "message_end"), "pi"),
+}
 
 
 class Sessions:
@@ -22,8 +27,8 @@ class Sessions:
     `current` is the session that rows belong to: `ID`, or `ID/AGENT` for a subagent.
     """
 
-    def __init__(self) -> None:
-        self.current = ""
+    def __init__(self, agent: str) -> None:
+        self.current, self._agent = "", agent
         self._ready: list[Trace] = []
         self._rows = sqlite3.connect("", check_same_thread=False)  # a log may have millions
         self._rows.executescript(_TABLE)
@@ -40,7 +45,10 @@ class Sessions:
             self.current = ""
             for record in source.records():
                 with source.skipping(record.line):
-                    take(record.value, self)
+                    if (writer := _writer(record.value)) in (None, self._agent):
+                        take(record.value, self)
+                    else:
+                        source.skip(record.line, f"a row of {writer} needs a file of its own")
                 if self._count > _MOST_HELD:
                     self.end_parts()
                 yield from self._ready
@@ -83,6 +91,12 @@ class Sessions:
                 self._ready.append(
                     Trace(trace_id=session, messages=messages, task=task, group=group)
                 )
+
+
+def _writer(row: Json) -> str | None:
+    """Each reader passes over kinds of row that it does not know, and so would lose another's."""
+    kind = row.get("type")
+    return "pi" if kind == "message" and "message" in row else _WRITERS.get(str(kind))
 
 
 def _call_key(call: ToolCall) -> Hashable:

@@ -37,13 +37,20 @@ def results(trace):
             {"request": {"messages": CHAT[:2]}, "response": {"choices": [{"message": CALL}]}},
             {"request": {"messages": CHAT}, "response": {"choices": [{"message": REPLY}]}},
         ],
+        [{"data": [{"messages": CHAT}]}],
+        [{"level": "info", "message": message} for message in CHAT],
+        [{"sessionId": "s", "messages": part} for part in (CHAT[:3], CHAT[3:])],
     ],
-    ids=["a row", "as text", "a list", "one a line", "resumed", "a batch", "API calls"],
 )
 def test_every_layout_gives_the_same_conversation(rows):
     (trace,) = read(*rows)
     assert (trace.system_prompt, trace.task, results(trace)) == ("Be brief.", "Oslo?", ["rain"])
     assert trace.source == "openai-chat"
+
+
+def test_single_messages_with_no_system_prompt_may_repeat_after_a_resume():
+    (trace,) = read(*CHAT[1:], *CHAT[1:], REPLY)
+    assert results(trace) == ["rain"]
 
 
 def test_a_row_keeps_its_id_reward_tools_and_metadata():
@@ -98,6 +105,16 @@ def test_anthropic_keeps_the_system_prompt_errors_and_server_tools_but_no_though
     assert (trace.source, trace.system_prompt) == ("anthropic-messages", "Be brief.")
     assert results(trace) == ['[{"title": "Oslo"}]', "down"]
     assert trace.steps[1].observation.is_error and "hmm" not in trace.model_dump_json()
+
+
+def test_a_server_tool_that_failed_is_an_error():
+    failure = {"type": "web_search_tool_result_error", "error_code": "unavailable"}
+    reply = [
+        {"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}},
+        {"type": "web_search_tool_result", "tool_use_id": "s", "content": failure},
+    ]
+    (trace,) = read([ASK, {"role": "assistant", "content": reply}])
+    assert trace.steps[0].observation.is_error
 
 
 @pytest.mark.parametrize("name", ["openai-chat", "openai-responses", "anthropic-messages"])

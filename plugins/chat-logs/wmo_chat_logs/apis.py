@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from wmo_chat_logs.rows import ChatLog
+from wmo_chat_logs.rows import ChatLog, rows_of, unwrapped
 from wmo_core import Context, Decoder, Json, Source, Trace
 
 
@@ -13,7 +13,7 @@ class OpenAIChat:
         self._log = ChatLog(context.service(Decoder))
 
     def recognises(self, source: Source) -> bool:
-        for row in source.head():
+        for row in (row for record in source.head() for row in unwrapped(record)):
             with suppress(AttributeError, TypeError):
                 if any(self._is_typical(item, row) for item in self._log.items(row)):
                     return True
@@ -50,8 +50,8 @@ class OpenAIResponses(OpenAIChat):
             yield from self._log.traces(source, chains)
 
     def _links(self, source: Source) -> Iterator[tuple[int, str, str]]:
-        for number, record in enumerate(source.records()):
-            request, response = self._log.halves(record.value)
+        for number, (_, row) in enumerate(rows_of(source)):
+            request, response = self._log.halves(row)
             fields = request | response
             id, before = fields.get("id"), request.get("previous_response_id")
             if (before := before or fields.get("previous_response_id")) or id:

@@ -8,8 +8,12 @@ from wmo_core import Decoder, Json, Message, Source, Trace
 
 _REQUESTS = ("request", "request_body", "body", "params", "kwargs")
 _RESPONSES = ("response", "response_body", "completion")
-_LISTS = ("messages", "input", "conversation", "history")
-_CONVERSATION_IDS = ("conversation_id", "session_id", "thread_id", "trace_id")
+_LISTS = ("messages", "input", "conversation", "history", "items")
+_EXPORTS = ("data", "conversations", "rows", "logs")
+_CONVERSATION_IDS = (
+    *("conversation_id", "conversationId", "session_id", "sessionId"),
+    *("thread_id", "threadId", "trace_id"),
+)
 _ROW_IDS = ("id", "uuid", "timestamp", "created_at")
 
 
@@ -39,14 +43,14 @@ class ChatLog:
     def traces(self, source: Source, chains: Mapping[int, str]) -> Iterator[Trace]:
         """`chains` names the conversation of each row that belongs to a chain of responses."""
         loose: dict[str, list[Json]] = {}
-        for number, record in enumerate(source.records()):
-            with source.skipping(record.line):
-                if is_message(row := record.value):
+        for number, (line, row) in enumerate(rows_of(source)):
+            with source.skipping(line):
+                if is_message(row):
                     loose.setdefault(_conversation(row), []).append(row)
                 elif (trace := self._trace(row, chains.get(number))).messages:
                     yield trace
                 else:
-                    source.skip(record.line, "a record has no messages")
+                    source.skip(line, "a record has no messages")
         for conversation, rows in loose.items():
             for run in _runs(rows):
                 yield Trace(trace_id=conversation, messages=self._decode.messages(run))
@@ -78,6 +82,19 @@ class ChatLog:
         return next((value for value in values if isinstance(value, dict)), {})
 
 
+def rows_of(source: Source) -> Iterator[tuple[int, Any]]:
+    return ((record.line, row) for record in source.records() for row in unwrapped(record.value))
+
+
+def unwrapped(record: Any) -> list[Any]:
+    """The rows of an export such as `{"data": [...]}`, or the message that a log line wraps."""
+    if not isinstance(record, dict) or record.keys() & {"role", *_LISTS, *_REQUESTS}:
+        return [record]
+    if is_message(inner := record.get("message")):
+        return [record | inner]
+    return next((record[key] for key in _EXPORTS if isinstance(record.get(key), list)), [record])
+
+
 def is_message(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
@@ -93,15 +110,16 @@ def _conversation(row: Json) -> str:
 
 
 def _runs(rows: list[Json]) -> list[list[Json]]:
-    """Single messages, split where the system prompt opens a conversation again."""
+    """Single messages, split where a conversation opens again as the first did."""
     runs: list[list[Json]] = [[]]
     seen: set[str] = set()
-    for row in rows:
+    opening = rows[: 1 if rows[0].get("role") == "system" else 3]
+    for at, row in enumerate(rows):
         if row.get("role") != "tool" and row.keys() & _ROW_IDS:
             if (text := json.dumps(row)) in seen:
                 continue  # written again after a resume
             seen.add(text)
-        if runs[-1] and row.get("role") == "system" and row == rows[0]:
+        if at and rows[at : at + len(opening)] == opening:
             runs.append([])
         runs[-1].append(row)
     return runs

@@ -70,6 +70,21 @@ def test_tau2_keeps_the_policy_reward_and_ground_truth_in_either_layout(shared):
     assert read("split") == [trace]
 
 
+def test_tau2_reports_a_listed_run_whose_file_was_not_given(shared):
+    whole = json.loads((shared / "tau2/retail.json").read_bytes())
+    index = [{"id": whole["simulations"][0]["id"]}, {"id": "elsewhere"}]
+    saved("results.json", {**whole, "simulation_index": index})
+    assert Context().service(Ingest).read(["results.json"]).skipped == 1
+
+
+def test_tau_bench_takes_the_tools_from_a_react_prompt():
+    tool = {"function": {"name": "find", "description": "Look.", "parameters": {"type": "object"}}}
+    prompt = f"Policy.\n#Available tools\n{json.dumps([tool])}\n# Instruction"
+    traj = [{"role": "system", "content": prompt}, {"role": "user", "content": "Hi."}]
+    (trace,) = read(saved("run", {"task_id": 0, "traj": traj}))
+    assert [tool.description for tool in trace.tools] == ["Look."]
+
+
 def test_tau2_leaves_out_the_users_own_tools():
     failed = {"role": "tool", "id": "2", "content": "no", "error": True}
     messages = [

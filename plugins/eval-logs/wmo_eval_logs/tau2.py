@@ -16,6 +16,8 @@ class Tau2Reader:
     def read(self, sources: Sequence[Source]) -> Iterator[Trace]:
         tasks: dict[str, Json] = {}
         environment: Json = {}
+        awaited: dict[str, Source] = {}  # runs that an index lists, and that have their own files
+        found: set[str] = set()
         for source in sources:
             for record in source.records():
                 runs = [record.value]
@@ -25,9 +27,16 @@ class Tau2Reader:
                         runs = list(results.get("simulations") or [])
                         tasks = {str(task["id"]): task for task in results["tasks"]}
                         environment = results["info"].get("environment_info") or {}
+                        awaited |= {e["id"]: source for e in results.get("simulation_index") or []}
                 for run in runs:
                     with source.skipping(record.line):
-                        yield self._trace(run, tasks.get(str(run["task_id"]), {}), environment)
+                        found.add(run["id"])
+                        if run.get("ticks") and not run["messages"]:
+                            source.skip(record.line, "voice runs are not read")
+                        else:
+                            yield self._trace(run, tasks.get(str(run["task_id"]), {}), environment)
+        for source in (source for id, source in awaited.items() if id not in found):
+            source.skip(0, "a run is in the simulations folder: name the folder above that")
 
     def _trace(self, run: Json, task: Json, environment: Json) -> Trace:
         entries = [e for entry in run["messages"] for e in entry.get("tool_messages") or [entry]]

@@ -6,6 +6,7 @@ from itertools import pairwise
 from wmo_core import Context, Decoder, Json, Message, Source, ToolCall, Trace
 
 _API_OUTPUT = "API output: "
+_TOOL_LIST = "\n#Available tools\n"
 
 
 class TauBenchReader:
@@ -31,9 +32,12 @@ class TauBenchReader:
                 {"name": action["name"], "arguments": action.get("kwargs") or {}}
                 for action in task.get("actions") or []
             ]
+        messages = self._with_written_calls(self._decode.messages(run["traj"]))
+        listed = messages[0].content.partition(_TOOL_LIST)[2] if messages else ""
         return Trace(
             trace_id=f"task-{run['task_id']}-trial-{metadata['trial']}",
-            messages=self._with_written_calls(self._decode.messages(run["traj"])),
+            messages=messages,
+            tools=self._decode.tools(listed.partition("\n")[0]),
             reward=run.get("reward"),
             task=task.get("instruction"),
             group=str(run["task_id"]),

@@ -222,3 +222,16 @@ def test_the_reader_and_the_command_keep_their_contracts():
     save("log", line("a"))
     check_reader("wmo", [{"trace_id": "t", "steps": [STEP]}])
     check_command("ingest", ["log", "-o", "out"])
+
+
+@pytest.mark.parametrize("broken", [" " + line("x")[:40] + "\n", '[{"a": 1}, {"b": 2}]}\n'])
+def test_the_lines_after_an_indented_or_headless_one_are_kept(wmo, broken):
+    save("log", broken + line("a") + line("b"))
+    assert "log line 1" in wmo("ingest", "log", "-o", "out").err
+    assert results() == ["a", "b"]
+
+
+@pytest.mark.parametrize("source", ["chat-json", "otel-genai", "phoenix"])
+def test_the_source_names_of_world_model_optimizer_work(wmo, source, shared):
+    folder = {"chat-json": "openai-chat", "otel-genai": "otlp", "phoenix": "openinference-spans"}
+    assert wmo("ingest", shared / folder[source], "--source", source, "--json").json["steps"]

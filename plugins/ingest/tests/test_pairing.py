@@ -55,6 +55,7 @@ FAULTS = {
     "absent and named": [calls(":a", ":b"), result("", "B", name="b"), result("", "A", name="a")],
     "absent in two messages": [calls(":a"), calls(":b"), result("", "A"), result("", "B")],
     "partly absent": [calls(":lost"), calls(":a", "2:b"), result("2", "B"), result("", "A")],
+    "absent on one result": [calls("1:a", "2:b"), result("", "B"), result("1", "A")],
     "early and repeated": [result("2", "B"), calls("1:a", "2:b"), *[result("1", "A")] * 2],
 }
 
@@ -93,6 +94,12 @@ def test_a_call_with_no_name_is_reported_and_shifts_nothing():
 
     assert [pairs(trace) for trace in reading] == [[("b", "B")]]
     assert reading.skipped == 1
+
+
+@pytest.mark.parametrize("id", ["", "reused"])
+def test_a_result_that_fits_either_of_two_calls_is_reported_and_never_guessed(id):
+    reading = read({"messages": [ASK, calls(f"{id}:a", f"{id}:b"), result(id, "B")]})
+    assert (reading.counts["steps"], reading.skipped) == (0, 1)
 
 
 def test_a_call_really_made_twice_stays_two():
@@ -138,6 +145,12 @@ def test_a_frameworks_wrapper_is_removed_but_a_models_own_parameter_is_not(logge
         ("", "{'rows': [{'name': 'Ad", True),
         ("", "the first page... [truncated]", True),
         ("", "the first page<output truncated: 9 more lines>", True),
+        ("", "the first page... output truncated", True),
+        ("", "the first page [... 300 more characters]", True),
+        ("", '{"page": "the first...[truncated]"}', True),
+        ("", '{"a": 1}\n{"a": "tw', True),
+        ("", '"{\\"encoded\\": \\"twi', True),
+        ("", "[1, 2, 3", True),
         ('{"city": "Os', "fine", True),
         ("", '{"rows": "}"}', False),
         ("", "{'rows': '}'}", False),
@@ -153,12 +166,13 @@ def test_a_cut_step_is_kept_and_marked(arguments, content, cut):
 
 def test_a_result_is_an_error_by_its_flag_or_else_by_its_first_word():
     trace = trace_of(
-        calls("1:a", "2:a", "3:a"),
+        calls("1:a", "2:a", "3:a", "4:a"),
         result("1", "Error: no"),
         result("2", "Error log", is_error=False),
         result("3", "no", is_error=True),
+        result("4", "Errors: 0"),
     )
-    assert [step.observation.is_error for step in trace.steps] == [True, False, True]
+    assert [step.observation.is_error for step in trace.steps] == [True, False, True, False]
 
 
 def test_schemas_are_inferred_from_the_calls_that_worked_in_every_trace():
@@ -187,6 +201,13 @@ def test_a_log_that_repeats_history_gives_each_conversation_once():
 
     assert [results(trace) for trace in reading] == ["x0 x1 x2", "y0 y1 y2"]
     assert reading.counts["duplicates"] == 4
+
+
+@pytest.mark.parametrize(("id", "steps"), [("call_Xq3vT8mZ0pLw5RkA", 2), ("call_0", 3)])
+def test_history_under_a_new_trace_id_is_a_repeat_if_a_random_call_id_proves_it(id, steps):
+    whole = [ASK, calls(f"{id}:a"), result(id, "A"), calls("2:b"), result("2", "B")]
+    reading = read({"trace_id": "1", "messages": whole[:3]}, {"trace_id": "2", "messages": whole})
+    assert reading.counts["steps"] == steps
 
 
 def test_conversations_that_differ_only_in_a_result_are_both_kept():

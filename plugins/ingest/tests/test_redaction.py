@@ -29,6 +29,14 @@ def ingest(wmo, arguments, content, *flags):
         json.dumps({"file": f"keys\nAIza{BODY[:35]}"}),
         f"eyJ{BODY}.eyJ{BODY}.{BODY}",
         f"Authorization: Bearer {BODY}",
+        f"Authorization: token {BODY}",
+        f"BEARER {BODY}",
+        f"deploy --api-key {BODY}",
+        f"my API key is {BODY}",
+        f"<api_key>{BODY}</api_key>",
+        f"github_token  =  '{BODY}'",
+        f"ACME_KEY={BODY}",
+        f"\x1b[32msk-{BODY}",
         f"export ACME_TOKEN={BODY}",
         json.dumps(json.dumps({"apiKey": BODY})),
         f"postgres://ada:{BODY}@db/shop",
@@ -47,6 +55,13 @@ def test_a_secret_is_masked_everywhere_and_counted_once(wmo, text):
         "sk-learn-compatible-estimator-api",
         "api_key = os.environ.get_or_default",
         f'{{"next_page_token": "{BODY}"}}',
+        f"NEXT_PAGE_TOKEN={BODY}",
+        "Basic economy_2024_fare_class",
+        "secret = base64.urlsafe_b64decode(text)",
+        "api_key=settings.OPENAI_API_KEY_V2",
+        "password=/run/secrets/db_password1",
+        "xai-grok-2-vision-1212-latest",
+        "ASIAPACIFICREGION2024X",
         "http://localhost:8080?email=ada@example.com",
     ],
 )
@@ -62,6 +77,15 @@ def test_equal_values_get_equal_masks_even_without_their_label(wmo):
 
     assert json.loads(step["observation"]["content"])["access_token"] == arguments["t"] != BODY
     assert arguments["api_key"] not in (arguments["t"], BODY[::-1])
+
+
+def test_a_token_that_one_trace_labels_is_masked_in_the_others(wmo):
+    texts = f"before {BODY}", f"api_key={BODY}", f"after {BODY}"
+    Path("log").write_text(json.dumps([[{"role": "user", "content": text}] for text in texts]))
+    wmo("ingest", "log", "-o", "out")
+
+    tasks = [json.loads(line)["task"] for line in Path("out").read_text().splitlines()]
+    assert len(tasks) == 3 and len({task[-23:] for task in tasks}) == 1 and BODY not in tasks[0]
 
 
 def test_a_users_pattern_masks_all_of_its_match_or_its_secret_group(wmo):

@@ -26,10 +26,16 @@ def fold(histories: Iterable[Sequence[Message]]) -> list[Message]:
 
 
 def beginnings(conversation: str, messages: Sequence[Message]) -> list[int]:
-    """A hash of each beginning of a conversation, from none of it to all of it."""
-    hashes = [hash(conversation)]
+    """A hash of each beginning of a conversation, from none of it to all of it.
+
+    A random call id shows two records to be of one conversation, whatever each is called.
+    """
+    hashes, said = [hash(conversation)], 0
     for message in messages:
-        hashes.append(hash((hashes[-1], _identity(message))))
+        if conversation and any(len(call.id) >= _RANDOM_ID for call in message.tool_calls):
+            conversation = ""
+        said = hash((said, _identity(message)))
+        hashes.append(hash((conversation, said)))
     return hashes
 
 

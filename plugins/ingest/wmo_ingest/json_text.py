@@ -12,9 +12,14 @@ MAX_DEPTH = 128
 # The parser gives up at 200 levels, here and when a trace is read back. Brackets around the text
 # lower that to our limit at no cost, and leave room for the levels that a trace adds.
 _PADDING = 201 - MAX_DEPTH
-_OPENING = re.compile(r'\s*(\{\s*"|\[\s*(\{\s*"|\[|"))')
+_OPENING = re.compile(r'\s*(\{\s*"|\[\s*(\{\s*"|\[|"|[-\d.]+,)|"\[?\{\\")')
 _PYTHON_OPENING = re.compile(r"\[?\{'")
-_CUT_MARK = re.compile(r"(\.\.\.|…)?\s*[\[(<][^\[(<\n]{0,30}truncated[^\n]{0,40}[\])>]\.*$", re.I)
+_NOTE = r"(?:truncated|\d more (?:char|byte))"
+_CUT_MARK = re.compile(
+    rf"""(\.\.\.|…)?\s*[\[(<][^\[(<\n]{{0,30}}{_NOTE}[^\n]{{0,40}}[\])>][."'\]}}\s]*$"""
+    rf"|(\.\.\.|…)[\w ]{{0,20}}{_NOTE}[\w .]{{0,30}}$",
+    re.IGNORECASE,
+)
 _ELLIPSIS = re.compile(r"(\.\.\.|…)\s*$")
 
 
@@ -93,8 +98,10 @@ def salvaged(text: str) -> Any:
 def is_cut(text: str) -> bool:
     """Whether a length cap shortened this text: it says so at its end, or is unfinished JSON."""
     tail = text[-100:].rstrip()
-    if "truncated" in tail.lower() and _CUT_MARK.search(tail):
+    if ("truncated" in tail.lower() or " more " in tail) and _CUT_MARK.search(tail):
         return True
+    if text.startswith('{"') and "}\n{" in text:
+        text = text[text.rindex("}\n{") + 2 :]  # of JSON lines, only the last can be unfinished
     balanced = text.count("{") == text.count("}") and text.count("[") == text.count("]")
     if balanced and tail.endswith(("}", "]")):
         return False  # spares parsing most results

@@ -9,7 +9,10 @@ from wmo_ingest.spool import FORMAT
 class OwnReader:
     def recognises(self, source: Source) -> bool:
         return any(
-            isinstance(row, dict) and "trace_id" in row and isinstance(row.get("steps"), list)
+            isinstance(row, dict)
+            and "trace_id" in row
+            and isinstance(row.get("steps"), list)
+            and all("action" in step for step in row["steps"][:1])
             for row in source.head()
         )
 

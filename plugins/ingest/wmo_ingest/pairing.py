@@ -29,6 +29,9 @@ def pair(messages: Sequence[Message]) -> Paired:
             if message.content:
                 paired.messages.append(message)
             continue
+        for each in [p for p in pairs if _is_a_guess(p, pairs)]:
+            paired.lost.append("a result could belong to either of two calls")
+            each.result = None
         named = [p for p in pairs if p.call.name]
         paired.lost += ["a call has no tool name"] * (len(pairs) - len(named))
         for each in named:
@@ -54,7 +57,8 @@ def _matched(messages: Sequence[Message], lost: list[str]) -> list[tuple[Message
         if are_results:
             results = list(run)
             recent = _last_calls(latest, len(results))
-            for result in results:
+            # Results with an id go first, so that one without cannot take their call.
+            for result in sorted(results, key=lambda result: not result.tool_call_id):
                 if owner := _owner(result, waiting, recent):
                     owner.result = result
                 else:
@@ -93,12 +97,28 @@ def _owner(
     Where either side has no id, it is the first of the latest calls that is unanswered, and to the
     tool that the result names. Two different ids never pair.
     """
-    name, id = result.name if isinstance(result, ToolResult) else "", result.tool_call_id
+    name, id = _tool_named(result), result.tool_call_id
     for pairs in reversed(waiting.get(id, [])) if id else ():
         if free := [p for p in pairs if p.result is None]:
             return next((p for p in free if p.call.name == name), free[0])
     free = [p for p in latest if p.result is None and not (id and p.call.id)]
     return next((p for p in free if name in ("", p.call.name)), None)
+
+
+def _tool_named(result: Message) -> str:
+    return result.name if isinstance(result, ToolResult) else ""
+
+
+def _is_a_guess(each: Pair, parallel: list[Pair]) -> bool:
+    """Order tells results apart only while none is missing."""
+    call, result = each.call, each.result
+    return result is not None and any(
+        other.result is None
+        and (other.call.id == call.id or not result.tool_call_id)
+        and _tool_named(result) in ("", other.call.name)
+        and (other.call.name, other.call.arguments) != (call.name, call.arguments)
+        for other in parallel
+    )
 
 
 def _is_repeat(result: Message, turns: list[tuple[Message, list[Pair]]]) -> bool:

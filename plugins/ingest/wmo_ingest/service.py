@@ -15,6 +15,9 @@ from wmo_ingest.redaction import Redactor
 from wmo_ingest.spool import Spool
 from wmo_ingest.tally import Tally
 
+# What world-model-optimizer called its readers. A convention comes in many formats: detect which.
+_OLD_SOURCES = {"chat-json": "openai-chat", "otel-genai": None, "phoenix": None}
+
 
 class FileIngest:
     class Options(BaseModel):
@@ -44,6 +47,7 @@ class FileIngest:
     ) -> Spool:
         given = vars(flags) if flags else {}
         source = source or given.get("source")
+        source = _OLD_SOURCES.get(source or "", source)
         if source:
             readers = {source: self._context.create(Reader, source)}
         else:

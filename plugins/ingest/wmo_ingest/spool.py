@@ -78,6 +78,9 @@ class Spool:
 
     def lines(self) -> Iterator[bytes]:
         """Each trace as a line of JSON, with the schemas that were inferred from all of them."""
+        return self._redactor.swept(self._lines()) if self._redactor else self._lines()
+
+    def _lines(self) -> Iterator[bytes]:
         inferred = {tool.name: to_json(tool) for tool in self._schemas.tools()}
         for id, undefined, body, tools in self._db.execute(
             "SELECT id, undefined, body, tools FROM traces CROSS JOIN texts"

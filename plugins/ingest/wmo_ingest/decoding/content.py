@@ -1,11 +1,13 @@
 """The text of a message or of a tool's result."""
 
+import re
 from typing import Any
 
 from wmo_core import ToolResult
 from wmo_ingest.decoding.calls import first
 from wmo_ingest.json_text import dumps
 
+_ERROR = re.compile(r"Error(?![a-z])")
 _TEXT = ("text", "input_text", "output_text", "refusal")
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning", "redacted-reasoning")
 _MEDIA = {
@@ -75,11 +77,13 @@ def make_result(
         elif fields.keys() == {"type", "value"} and fields["type"] in _OUTPUT_TYPES:
             output = fields["value"]  # Vercel AI SDK
             is_error = True if fields["type"].startswith("error") else is_error
+        elif str(fields.get("type")).endswith("_tool_result_error"):
+            is_error = True  # a tool that Anthropic ran
     text = text_of(output)
     return ToolResult(
         content=text,
         tool_calls=[],
         tool_call_id=None if id in (None, "") else str(id),
         name=name if isinstance(name, str) else "",
-        is_error=text.startswith("Error") if is_error is None else is_error,
+        is_error=bool(_ERROR.match(text)) if is_error is None else is_error,
     )

@@ -70,11 +70,13 @@ class Scanner:
 
     def _next_mark(self) -> str:
         """The first character of the next record, or "" at the end."""
+        line = self._line
         while True:
             gap = _GAP.match(self._text, self._at)
             assert gap
             _, newline, indent = gap[0].rpartition("\n")
-            self._indent = indent if newline else (self._indent + indent)[:200]
+            if newline or self._line > line:  # a gap within a line is no indent
+                self._indent = indent if newline else (self._indent + indent)[:200]
             self._advance(gap.end())
             if self._at < len(self._text) or not self._more():
                 return self._text[self._at : self._at + 1]
@@ -121,8 +123,9 @@ class Scanner:
 
     def _resume(self) -> bool:
         # Between lines of JSON, each broken line is reported; within a document, only the first.
-        opening = r"[\[{]" if self._indent or not self._by_line else r"\s*\S"
-        start = re.compile(rf"\n{re.escape(self._indent)}(?={opening})")
+        by_line = self._by_line and not _INDENTED.match(self._text, self._at)
+        opening = r"\s*\S" if by_line else rf"(?:{re.escape(self._indent)})?[\[{{]"
+        start = re.compile(rf"\n(?={opening})")
         while not (found := start.search(self._text, self._at)):
             self._advance(max(self._at, len(self._text) - len(self._indent) - 2))
             if not self._more():
