@@ -53,6 +53,14 @@ def test_a_new_key_is_no_error_where_new_keys_kept_turning_up(build, play):
     assert play(build(*found, *missing), act("get_user", user_id="u30")) == "unknown"
 
 
+def test_a_key_that_a_write_touched_is_no_longer_taken_for_missing(build, play):
+    found = [[(act("get_user", user_id=f"#{n}"), {"age": n * n % 17})] for n in range(9)]
+    missing = [[(act("get_user", user_id=f"u{n}"), "Error: not found")] for n in range(9)]
+    world = build(*found, *missing, [(act("import_all"), "ok")])
+    assert play(world, act("get_user", user_id="u77")) == ("rule", "Error: not found")
+    assert play(world, act("import_all"), act("get_user", user_id="u77")) == "unknown"
+
+
 def test_constants_and_templates(build, play):
     world = build(
         *(

@@ -70,9 +70,8 @@ def _settles(
     topic: Topic, wider: Topic, rules: Sequence[Rule], examples: Sequence[Example]
 ) -> bool:
     """Whether rules explain all of a topic, so that a topic with more to go on can add nothing."""
-    narrower = topic[:2] == wider[:2] and wider.given.startswith(
-        f"{topic.given}, " * bool(topic.given)
-    )
+    start = f"{topic.given}, " if topic.given else ""
+    narrower = topic[:2] == wider[:2] and wider.given.startswith(start)
     return narrower and not topic.after and sum(rule.support for rule in rules) == len(examples)
 
 

@@ -86,15 +86,15 @@ class Reasoner:
                 found = self._conclude(self.after_write(call, history, index, depth))
                 if found is not None:
                     return found
-        if (call.tool, "") in self._subjects:
-            return self._conclude(self.direct(call, history, self.book.names.__contains__, depth))
-        return None
+        if (call.tool, "") not in self._subjects:
+            return None
+        found = self._conclude(self.direct(call, history, self.book.names.__contains__, depth))
+        # What was missing may be there now that a write has touched it.
+        return None if found and index is not None and is_failure(found) else found
 
     def last_write(self, call: Call, history: Sequence[Call]) -> int | None:
         """The place of the last write that could touch a read."""
-        if self._reach.effects.get(call.tool) != "read" or not any(
-            map(self._reach.writes, history)
-        ):
+        if self._reach.effects.get(call.tool) != "read" or not any(map(self.writes, history)):
             return None
         told = (old.result for old in history if old.tool == call.tool and old.key == call.key)
         shown = " ".join([self._recorded.shown(call), *told])
@@ -175,11 +175,8 @@ class Reasoner:
         if touched or not keys:
             return "lost", None
         said = [old.result + json.dumps(old.action.arguments) for old in history if not old.failed]
-        if all(
-            is_named(str(k)) or any(mentions(text, str(k)) for text in said)
-            for k in keys
-            if k != ""
-        ):
+        names = filter(None, map(str, keys))
+        if all(is_named(name) or any(mentions(text, name) for text in said) for name in names):
             return "named", None
         shapes = self.book.shapes.get(read.tool, set())
         return "unseen" if all(shape_of(key) in shapes for key in keys) else "malformed", None
@@ -210,12 +207,10 @@ class Reasoner:
 def _as_inputs(name: str, observation: Observation) -> dict[str, Any]:
     """A result, and if it is text then also the numbers in it."""
     value = content_of(observation)
-    numbers = (
-        NUMBER.findall(value)[:4] if isinstance(value, str) and not is_failure(observation) else []
-    )
-    return {name: value} | {
-        f"{name} figure {n}": number_in(text) for n, text in enumerate(numbers, 1)
-    }
+    if not isinstance(value, str) or is_failure(observation):
+        return {name: value}
+    numbers = enumerate(NUMBER.findall(value)[:4], 1)
+    return {name: value} | {f"{name} figure {n}": number_in(text) for n, text in numbers}
 
 
 def _same_record(read: Call, write: Call) -> str:
