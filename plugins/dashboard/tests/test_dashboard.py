@@ -16,6 +16,8 @@ from playwright.sync_api import expect, sync_playwright
 from endpoint import Raw
 from fixtures import need
 from orders import HELP, OPTIMIZE, agent, record_traces
+from wmo_core import Outcome
+from wmo_dashboard.results import Result
 
 MARKUP = '<img src=x onerror="document.title=1">|[a](//b)*c*`@d'
 RUN = (*OPTIMIZE, "--tasks", "tasks.jsonl", "--max-candidates", "1", "--proposer")
@@ -165,3 +167,8 @@ def test_foreign_text_stays_text_in_markdown(wmo, shop):
     [fence] = [token for token in tokens if token.type == "fence"]
     assert MARKUP in fence.content and "\x1b" not in text
     assert ".html or .md" in wmo("runs", "report", "latest", "-o", "report.pdf").err
+
+
+def test_a_crash_does_not_win_against_a_negative_score():
+    crash = Result([Outcome(task_id="t", error="exit 3", owner="candidate")])
+    assert crash.against(Result([Outcome(task_id="t", score=-2)])) == "lost"

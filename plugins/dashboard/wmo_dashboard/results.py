@@ -35,6 +35,8 @@ class Result:
         """`won`, `lost` or `tied`, or "" where one side was not played or not judged."""
         if other is None or self._merit is None or other._merit is None:
             return ""
+        if self.score is None and other.score:  # a crash is worse than even a negative score
+            return "lost"
         if self._merit > other._merit and not self.unknown:
             return "won"
         return "lost" if self._merit < other._merit else "tied"
