@@ -49,12 +49,12 @@ def test_a_world_built_without_a_model_calls_none(endpoint, build, worlds, play)
 def test_the_prompt_grows_behind_a_stable_prefix(world, endpoint, play):
     play(world, NEW, act("get_sky", city="Bern"))
     first, second = (request["messages"] for request in endpoint.requests)
-    assert first[0] == second[0]
-    assert second[1]["content"].startswith(
+    assert first[:-1] == second[:-1]
+    assert second[-1]["content"].startswith(
         '# This episode so far\n\nCall: get_sky {"city": "Old Lima"}'
     )
     assert (
-        '"amiL", "wind": 4}\n\n# The call to answer' in first[1]["content"]
+        '"amiL", "wind": 4}\n\n# The call to answer' in first[-1]["content"]
     )  # the nearest is last
     assert world.step_prompt(NEW, Session(id="")) == "\n\n".join(m["content"] for m in first)
 
@@ -99,9 +99,9 @@ def test_a_saved_prompt_is_used_and_outlives_a_rebuild(world, build, endpoint, p
 
 def test_fidelity_scores_a_prompt_on_steps_that_it_cannot_see(world, endpoint):
     def script(body):
-        system, user = (message["content"] for message in body["messages"])
+        system, *_, user = (message["content"] for message in body["messages"])
         city = user.rpartition('"city": "')[2][:4]
-        assert city[::-1] not in user
+        assert city[::-1] not in json.dumps(body)
         return reply({"sky": city[::-1] if "backwards" in system else "fog", "wind": 4})
 
     endpoint.script = script
@@ -129,8 +129,6 @@ def test_the_embedded_model_can_play_a_tool(small_model, request, play):
         [(act("get_sky", city=city), sky)] for city, sky in [("Oslo", "rain"), ("Rome", "sun")]
     ]
     world = request.getfixturevalue("build")(*steps, model=f"local:{small_model}")
-    given = play(world, NEW)
+    assert play(world, NEW)[0] == "model"
     [receipt] = Context().service(Ledger).receipts()
     assert receipt.output_tokens > 0
-    # So small a model may ramble on past its limit, and half a result is no answer.
-    assert given[0] == "model" if receipt.output_tokens < 40 else given == "unknown"

@@ -2,8 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
+from itertools import islice
 from pathlib import Path
 
 from pydantic import BaseModel, Field, TypeAdapter
@@ -19,12 +20,13 @@ from wmo_core import (
     Observation,
     Session,
     ToolSpec,
+    Trace,
     World,
 )
 from wmo_world.calls import UNKNOWN, asking, calls_of
-from wmo_world.model.examples import Examples, call_text, clipped, step_text
+from wmo_world.model.examples import EXAMPLE_CHARS, Examples, call_text, clipped, step_text
 from wmo_world.model.shapes import Shape, observation_in
-from wmo_world.sampling import sample
+from wmo_world.sampling import group_of, sample
 
 DEFAULT_PROMPT, _REPLY = (
     files("wmo_world.model").joinpath(name).read_text(encoding="utf-8")
@@ -32,6 +34,7 @@ DEFAULT_PROMPT, _REPLY = (
 )
 _SHAPES = TypeAdapter(dict[str, Shape])
 _RECORDS = 6
+_CALL = "The call to answer"
 
 
 class ModelRung:
@@ -56,6 +59,8 @@ class ModelRung:
         self._world, self._examples = world, Examples(world, folder)
         self._shapes = _SHAPES.validate_json((folder / "shapes.json").read_bytes())
         self._tools = "\n".join(map(_tool_text, world.tools))
+        traces = islice(world.traces(messages=False), 20)
+        self._lessons = dict(lesson for trace in traces for lesson in _lessons_in(trace))
         if world.model is not None:
             self._examples.prepare()
 
@@ -116,14 +121,26 @@ class ModelRung:
             "Recorded examples, from other episodes": _within(room - sum(map(len, records)), alike)[
                 ::-1
             ],
-            "The call to answer": [call_text(action)],
+            _CALL: [call_text(action)],
         }
         parts = [_section(title, texts) for title, texts in sections.items() if any(texts)]
         system = f"{prompt.strip()}\n\n{_REPLY.strip()}\n\n{_section('Tools', [self._tools])}"
+        lesson = next((turns for group, turns in self._lessons.items() if group != without), [])
         return [
             Message(role="system", content=system),
+            *lesson,
             Message(role="user", content="\n\n".join(parts)),
         ]
+
+
+def _lessons_in(trace: Trace) -> Iterator[tuple[str, list[Message]]]:
+    """Short steps as an exchange in the reply format, which small models follow only if shown."""
+    for call in calls_of(trace.steps):
+        asked = _section(_CALL, [call_text(call.action)])
+        reply = json.dumps({"output": call.result, "is_error": False}, ensure_ascii=False)
+        if call.whole and call.result and not call.failed and len(asked + reply) < EXAMPLE_CHARS:
+            turns = [Message(role="user", content=asked), Message(role="assistant", content=reply)]
+            yield group_of(trace), turns
 
 
 def _section(title: str, texts: Sequence[str]) -> str:
