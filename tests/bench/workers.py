@@ -1,31 +1,34 @@
 """How much faster 4 dask workers are than 1, when the work waits rather than computes.
 
 The cluster is real and on loopback. The benchmark sleeps, and so does the scripted model.
+Each figure includes connecting, shipping and clearing up, but not Python's start.
 """
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, chdir, closing
+from contextlib import ExitStack, chdir, closing, redirect_stdout
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import orders
+import wmo_core
 from endpoint import Endpoint
-from places import WMO, Cluster
+from places import Cluster
 from repositories import committed
 from wmo_core import Benchmark, Candidates, Context, Task
 
+EPISODES = 8
 SCORE = 'sleep {wait}; echo "{{\\"score\\": $(cat score)}}"'
 
 
 def wmo(*words):
-    subprocess.run([*WMO, *map(str, words)], check=True, capture_output=True)
+    with redirect_stdout(sys.stderr):
+        assert wmo_core.main(list(map(str, words))) == 0
 
 
 def benchmark_runs(spec, wait):
@@ -46,13 +49,13 @@ def episodes(spec, wait):
 
     with Endpoint(slow) as endpoint:
         os.environ.update(OPENAI_BASE_URL=endpoint.url, OPENAI_API_KEY="none")
-        flags = ["--tasks", "tasks.jsonl", "--model", "openai:gpt-4o", "--backend", spec]
-        wmo("run", "default", *flags)
-        assert endpoint.calls == 2 * 16
+        words = ["--tasks", "tasks.jsonl", "--model", "openai:gpt-4o", "--backend", spec]
+        wmo("run", "default", *words)
+        assert endpoint.calls == 2 * EPISODES
 
 
 def search(spec, wait):
-    words = ["--target", "score", "--benchmark", SCORE.format(wait=wait / 2), "--backend", spec]
+    words = ["--target", "score", "--benchmark", SCORE.format(wait=wait / 8), "--backend", spec]
     words += ["--proposer", "command:echo $$ >score", "--max-candidates", 4, "--batch", 4]
     wmo("optimize", "repo", *words, "--concurrency", 4, "--rng-seed", 1)
 
@@ -60,24 +63,23 @@ def search(spec, wait):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    wait = 1 if parser.parse_args().quick else 4
+    wait = 1 if parser.parse_args().quick else 8
     works = {
         f"8 benchmark runs of {wait} s": benchmark_runs,
-        f"`wmo run`, 16 episodes of {wait} s": episodes,
-        f"`wmo optimize repo`, 4 candidates, runs of {wait / 2:g} s": search,
+        f"`wmo run`, {EPISODES} episodes of {wait} s": episodes,
+        f"`wmo optimize repo`, 4 candidates, runs of {wait / 8:g} s": search,
     }
     seconds = {name: [] for name in works}
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.enter_context(chdir(committed({"score": "1"}, home / "repo")))
-        orders.record_traces(16)
+        orders.record_traces(EPISODES)
         wmo("build", "--file", "traces.jsonl", "--name", "shop")
-        wmo("tasks", "-o", "all.jsonl")
-        Path("tasks.jsonl").write_text("".join(Path("all.jsonl").read_text().splitlines(True)[:16]))
+        wmo("tasks", "-o", "tasks.jsonl")
         cluster = Cluster(home, stack)
         for more in (1, 3):
             cluster.add_workers(more)
-            benchmark_runs(cluster.place.spec, 0)  # so that no figure includes an import
+            episodes(cluster.place.spec, 0.2)  # so that no figure includes an import
             for name, work in works.items():
                 began = time.monotonic()
                 work(cluster.place.spec, wait)

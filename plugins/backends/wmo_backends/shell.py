@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import shlex
 from collections.abc import Callable, Collection, Mapping
 from importlib.resources import files
@@ -14,7 +15,8 @@ OWN_TIMEOUT = 600
 _MAX_OUTPUT = 4 << 20
 _LONGEST_COMMAND = 24 * 3600
 _TIME_TO_ANSWER = 60
-_FUNCTIONS = files("wmo_backends").joinpath("machine.sh").read_text(encoding="utf-8")
+_SOURCE = files("wmo_backends").joinpath("machine.sh").read_text(encoding="utf-8")
+_FUNCTIONS = re.sub(r"(?m)^(#.*\n|\s+)", "", _SOURCE)  # the far shell reads it a byte at a time
 # The script is the first line of the input and not an argument, since it may hold the user's
 # keys, and since every login shell can parse this.
 _BOOT = """exec sh -c 'read -r line && eval "$(printf %b "$line")"'"""

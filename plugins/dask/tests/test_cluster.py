@@ -95,8 +95,27 @@ def test_a_harness_own_code_runs_on_the_worker(run, cluster):
     assert {(o["owner"], "mine" in o["error"]) for o in there.outcomes} == {("candidate", True)}
 
 
+def test_the_worlds_settings_travel_and_its_model_is_metered_here(
+    run, cluster, endpoint, wmo, monkeypatch
+):
+    def script(body):
+        return (
+            orders.agent(body) if "tools" in body else '{"output": {"days": 99}, "is_error": false}'
+        )
+
+    endpoint.script = script
+    wmo("build", "--file", "traces.jsonl", "--name", "shop", *MODEL)
+    monkeypatch.setenv("WMO_SERVICE_WORLDS_RUNGS", '["model"]')
+    here, there = run(*MODEL), run(*MODEL, "--backend", cluster.place.spec)
+
+    steps = [step for outcome in there.outcomes for step in outcome["episode"]["steps"]]
+    assert {step["observation"]["metadata"]["source"] for step in steps} == {"model"}
+    assert essence(there.outcomes) == essence(here.outcomes)
+    assert there.outcomes[0]["bill"]["calls"] > 2
+
+
 def test_the_budget_holds(run, cluster, wmo):
-    ran = run(*MODEL, "--backend", cluster.place.spec, "--max-usd", 0.043, "--k", 20)
+    ran = run(*MODEL, "--backend", cluster.place.spec, "--max-usd", 0.043, "--k", 5)
     assert "stopped early" in ran.err and 0 < wmo("receipts", "--json").json["usd"] <= 0.043
 
 

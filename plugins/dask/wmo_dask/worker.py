@@ -15,7 +15,7 @@ from wmo_core import Component, InfrastructureError, WmoError, describe
 
 T = TypeVar("T")
 Kind = Literal["begin", "ask", "value", "error", "stop"]
-_LONGEST_SILENCE = 3600
+_LONGEST_SILENCE, _GLANCE = 3600, 2
 
 
 class Abandoned(BaseException):
@@ -64,15 +64,16 @@ async def shell(command: str, stdin: bytes, timeout: float) -> bytes:
 class _Call:
     """A function in a thread of its own, which may put questions to the machine that called it."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
         self.heard: SimpleQueue[tuple[Kind, Any]] = SimpleQueue()
         self.said: SimpleQueue[bytes] = SimpleQueue()
         self._asking = threading.Lock()
 
-    def run(self, key: str, target: str, given: Any, folder: str) -> None:
+    def run(self, key: str, target: str, given: Any) -> None:
         try:
             function = Component("function", target).load()
-            self.said.put(pickle.dumps(("value", function(given, Path(folder), self._ask))))
+            self.said.put(pickle.dumps(("value", function(given, self._folder, self._ask))))
         except Exception as error:
             self.said.put(packed_error(error))
         except BaseException:
@@ -82,13 +83,19 @@ class _Call:
     def _ask(self, question: Any) -> Any:
         with self._asking:
             self.said.put(pickle.dumps(("ask", question)))
-            try:
-                kind, value = self.heard.get(timeout=_LONGEST_SILENCE)
-            except Empty:
-                raise Abandoned from None
+            kind, value = self._listen()
         if kind == "value":
             return value
         raise value if kind == "error" else Abandoned
+
+    def _listen(self) -> tuple[Kind, Any]:
+        """A caller that has closed, or that `gc` has cleared up after, leaves no folder."""
+        for _ in range(_LONGEST_SILENCE // _GLANCE):
+            with suppress(Empty):
+                return self.heard.get(timeout=_GLANCE)
+            if not self._folder.exists():
+                break
+        return "stop", None
 
 
 _calls: dict[str, _Call] = {}
@@ -99,8 +106,9 @@ async def converse(key: str, message: bytes) -> bytes:
     try:
         kind, value = pickle.loads(message)
         if kind == "begin":
-            call = _calls[key] = _Call()
-            in_thread(lambda: call.run(key, *value))
+            target, given, folder = value
+            call = _calls[key] = _Call(folder)
+            in_thread(lambda: call.run(key, target, given))
         else:
             call = _calls.pop(key) if kind == "stop" else _calls[key]
             call.heard.put((kind, value))

@@ -4,6 +4,7 @@ A worker has the world and the harness's code. Each of its model calls comes bac
 so the budget and the receipts are those of a local run.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -92,18 +93,19 @@ class RemotePlayer(Player):
 
 def _tables(context: Context) -> Json:
     """The settings that bear on an episode, whether from the file or from the environment."""
-    found: Json = {"runtime": {}, "simulator": {}, "service": {}}
-    for kind, tables in found.items():
+    settings, found = context.settings, dict[str, Json]()
+    for kind in ("runtime", "simulator", "service"):
         for _, component in context.registry.components(kind):
-            if kind == "service" and component.name not in ("worlds", "sandbox"):
-                continue
-            model = (
-                getattr(component.load(), "Options", None)
-                if not component.missing_install()
-                else None
-            )
-            if options := context.settings.options(kind, component.name, model, {}):
-                tables[component.name] = options.model_dump(exclude_unset=True)
+            name, prefix = component.name, settings.variable(kind, component.name, "")
+            wanted = kind != "service" or name in ("worlds", "sandbox")
+            in_file = name in settings.tables.get(kind, {})
+            if wanted and (in_file or any(one.startswith(prefix) for one in os.environ)):
+                options = settings.options(
+                    kind, name, getattr(component.load(), "Options", None), {}
+                )
+                found.setdefault(kind, {})[name] = (
+                    options.model_dump(exclude_unset=True) if options else {}
+                )
     return found
 
 
