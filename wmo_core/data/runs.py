@@ -35,7 +35,7 @@ class Subject(BaseModel):
 
     Only `targets` may change (anything, if there are none), and never a `protected` path. Both
     hold files, folders or globs. `goal` tells proposers what is wanted. A proven harness is saved
-    under the name `save_as`.
+    under the name `save_as`, and a proven prompt in the world of that name.
     """
 
     kind: SubjectKind
@@ -100,6 +100,7 @@ class CandidateRecord(BaseModel):
 class Evidence:
     """All that a proposer may know. Of a harness's tasks, it holds the training split alone.
 
+    `goal` says what is wanted, and `objective` whether that is a better score or a lower cost.
     `outcomes` are the parent's, on some of the `tasks`. `folder` holds the same as files, and
     `brief` as one text. `seed` differs with each round, and repeats with `--rng-seed`. `wanted`
     is how many proposals are asked for, and `check` raises `CandidateError` with the reason
@@ -109,6 +110,8 @@ class Evidence:
     """
 
     subject: SubjectKind = "harness"
+    goal: str = ""
+    objective: Literal["score", "cost"] = "score"
     brief: str = ""
     tasks: Sequence[Task] = ()
     outcomes: Sequence[Outcome] = ()
@@ -132,6 +135,11 @@ class Evidence:
             for outcome in self.outcomes
             if outcome.owner == "candidate" or (outcome.score is not None and outcome.score < 1)
         ]
+
+    @property
+    def flawless(self) -> bool:
+        """Whether nothing is left to mend. A repository's score, or a cost, has no full marks."""
+        return not self.failures and self.subject != "repo" and self.objective == "score"
 
 
 class Standing(BaseModel):

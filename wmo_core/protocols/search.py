@@ -9,6 +9,7 @@ from typing import Protocol
 from wmo_core.data.chat import Json, Receipt
 from wmo_core.data.runs import Candidate, CandidateRecord, Evidence, Proposal, RunSummary, Subject
 from wmo_core.data.tasks import Outcome, Task
+from wmo_core.errors import CandidateError
 from wmo_core.protocols.backends import LeaseRecord, Shipment
 from wmo_core.protocols.commands import Report
 
@@ -18,8 +19,11 @@ __all__ = ["Benchmark", "Candidates", "Ledger", "Proposer", "Search"]
 class Proposer(Protocol):
     def propose(
         self, parent: Candidate, evidence: Evidence
-    ) -> Proposal | Iterable[Proposal] | None:
-        """Changes to the parent that may be better. None, or none, means "no more ideas"."""
+    ) -> Proposal | Iterable[Proposal | CandidateError] | None:
+        """Changes to the parent that may be better. None, or none, means "no more ideas".
+
+        To have one of several rejected with a reason, yield a `CandidateError` in its place.
+        """
 
 
 class Benchmark(Protocol):

@@ -82,6 +82,7 @@ def sample_evidence(context: Context) -> Evidence:
             Outcome(task_id=task.task_id, score=float(good), reason=reason, episode=episode)
         )
     return Evidence(
+        goal="Raise the score of this harness.",
         brief="The agent passes 2 of 4 tasks. It never calls cancel_order.",
         tasks=tasks,
         outcomes=outcomes,

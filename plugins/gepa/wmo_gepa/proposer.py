@@ -40,9 +40,7 @@ class GepaProposer:
         if not (batch := reflection.batch(evidence, self._options.failures, rng)):
             return None
         failures, most = reflection.report(batch, evidence), self._options.part_characters
-        if not (
-            part := parts.choose(parent, evidence, reflection.goal(evidence) + failures, turn, most)
-        ):
+        if not (part := parts.choose(parent, evidence, evidence.goal + failures, turn, most)):
             return None
         request, old = reflection.request(part, failures, evidence), parent.files[part.path]
         new = rewrite(self._model, part.path, part.text, request)
@@ -83,7 +81,7 @@ class GepaProposer:
                 if max(len(ours), len(theirs)) > self._options.part_characters:
                     continue  # too long to write out again, so the parent's stands
                 sides = {"old": fenced(old or ""), "ours": fenced(ours), "theirs": fenced(theirs)}
-                request = prompt("merge", goal=reflection.goal(evidence), path=path, **sides)
+                request = prompt("merge", goal=evidence.goal, path=path, **sides)
                 new = rewrite(self._model, path, max(ours, theirs, key=len), request)
                 text = parts.Part.of(path, ours, 0, len(ours)).file_with(new.text, ours)
                 check_syntax(path, ours, text)

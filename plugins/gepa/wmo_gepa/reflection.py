@@ -13,18 +13,13 @@ from wmo_gepa.rewriting import fenced, prompt
 _STEPS, _WIDTH, _AROUND, _ATTEMPTS = 12, 600, 4000, 8
 
 
-def goal(evidence: Evidence) -> str:
-    """The brief's first section, which has no failures in it."""
-    return evidence.brief.partition("\n# ")[0].removeprefix("# What is wanted").strip()
-
-
 def batch(evidence: Evidence, size: int, rng: Random) -> list[Outcome]:
     """Failures that the world could answer come first: the others may be the world's fault."""
     if evidence.subject == "repo":  # no score is full marks, so draw from the worst
         worst = sorted(evidence.outcomes, key=lambda outcome: _merit(outcome, evidence))
         pool = worst[: 2 * size]
     else:
-        pool = evidence.failures or list(evidence.outcomes) * ("cheaper to run" in goal(evidence))
+        pool = evidence.failures or list(evidence.outcomes) * (not evidence.flawless)
     return sorted(rng.sample(pool, len(pool)), key=lambda outcome: outcome.unknown)[:size]
 
 
@@ -57,7 +52,7 @@ def request(part: Part, failures: str, evidence: Evidence) -> str:
     ]
     return prompt(
         "reflect",
-        goal=goal(evidence),
+        goal=evidence.goal,
         about=prompt(evidence.subject, tools=_short(tools_text(evidence.tools), 6000) or "None."),
         path=part.path,
         text=fenced(part.text),

@@ -67,9 +67,7 @@ class MetaAgentProposer:
         self._agent, self._model = _agent(context, "meta", self._options.runtime), context.model()
 
     def propose(self, parent: Candidate, evidence: Evidence) -> Iterator[Proposal | CandidateError]:
-        if not (
-            evidence.failures or evidence.subject == "repo" or "cheaper to run" in evidence.brief
-        ):
+        if evidence.flawless:
             return
         folder = evidence.memory / "project-v1"
         iteration = f"iteration-{len(list(folder.glob('context/*'))) + 1:04}"

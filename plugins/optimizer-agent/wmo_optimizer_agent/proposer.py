@@ -51,9 +51,7 @@ class OptimizerAgentProposer:
         context.service(Sandbox).check(allow_unsandboxed=self._options.allow_unsandboxed)
 
     def propose(self, parent: Candidate, evidence: Evidence) -> Iterator[Proposal | CandidateError]:
-        if not (
-            evidence.failures or evidence.subject == "repo" or "cheaper to run" in evidence.brief
-        ):
+        if evidence.flawless:
             return
         siblings: list[str] = []
         for _ in range(evidence.wanted):

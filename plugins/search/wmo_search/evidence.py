@@ -18,7 +18,10 @@ FORMAT = 1
 FILE_CHARACTERS, SOURCE_FILES, FAILURES = 100_000, 200, 50
 FATE = {"id", "parent", "proposer", "hypothesis", "status", "reason", "gain"}
 BRIEF_FAILURES, BRIEF_ATTEMPTS = 6, 12
-_BRIEF = Template(files("wmo_search").joinpath("brief.md").read_text(encoding="utf-8"))
+_GOAL, _BRIEF = (
+    Template(files("wmo_search").joinpath(name).read_text(encoding="utf-8"))
+    for name in ("goal.md", "brief.md")
+)
 
 
 class Library:
@@ -36,6 +39,8 @@ class Library:
         earlier = [_screened(record) for record in run.records]
         evidence = Evidence(
             subject=subject.kind,
+            goal=self._goal(),
+            objective=run.options.objective,
             tasks=self._tasks,
             outcomes=self._gate.study(parent.id),
             tools=subject.tools,
@@ -71,28 +76,29 @@ class Library:
 
         return [(outcome, None) for outcome in sorted(evidence.outcomes, key=merit)[:FAILURES]]
 
+    def _goal(self) -> str:
+        subject = self._run.subject
+        aim = f"{'Raise' if subject.metric == 'max' else 'Lower'} the score of this {subject.kind}."
+        if self._run.options.objective == "cost":
+            aim = f"Make this {subject.kind} cheaper to run, without lowering its score."
+        limits = {
+            "Only these paths may change": subject.targets,
+            "These may not": subject.protected,
+        }
+        paths = [f"{say}: {headline(', '.join(own), 1000)}" for say, own in limits.items() if own]
+        return _GOAL.substitute(
+            aim=f"{aim} {subject.goal}".strip(), limits="\n".join(paths)
+        ).strip()
+
     def _brief(self, evidence: Evidence, failures: Sequence[tuple[Outcome, Task | None]]) -> str:
-        subject, options = self._run.subject, self._run.options
-        goal = (
-            f"{'Raise' if subject.metric == 'max' else 'Lower'} the score of this {subject.kind}."
-        )
-        if options.objective == "cost":
-            goal = f"Make this {subject.kind} cheaper to run, without lowering its score."
-        limits = [
-            ("Only these paths may change", subject.targets),
-            ("These may not", subject.protected),
-        ]
         attempts = [
             f"- {r.id}, {r.status}: {headline(r.hypothesis, 300)} ({headline(r.reason, 300)})"
             for r in evidence.earlier[1:][-BRIEF_ATTEMPTS:]
         ]
+        accounts = [_account(*pair, 400) for pair in failures[:BRIEF_FAILURES]]
         return _BRIEF.substitute(
-            goal=f"{goal} {subject.goal}".strip(),
-            limits="".join(
-                f"\n{say}: {headline(', '.join(paths), 1000)}\n" for say, paths in limits if paths
-            ),
-            failures="\n\n".join(_account(*pair, 400) for pair in failures[:BRIEF_FAILURES])
-            or "It failed none of the tasks that it played.",
+            goal=evidence.goal,
+            failures="\n\n".join(accounts) or "It failed none of the tasks that it played.",
             earlier="\n".join(attempts) or "None.",
         )
 
