@@ -87,6 +87,11 @@ def test_a_resumed_codex_rollout_repeats_no_step():
     assert results(trace) == ["A", "B"]
 
 
+def test_a_file_with_no_header_continues_the_one_before():
+    rows = rollout(codex("a", "A") + codex("b", "B"), 1)
+    assert [results(trace) for trace in read(rows[:2], rows[2:])] == [["A", "B"]]
+
+
 def test_an_old_codex_rollout_gives_exit_codes_as_errors():
     outputs = [
         json.dumps({"output": "", "metadata": {"exit_code": 1}}),
@@ -204,6 +209,15 @@ def test_mini_swe_agent_reads_typed_and_native_calls_but_not_a_refused_reply():
     assert [
         (step.action.arguments["command"], step.observation.is_error) for step in trace.steps
     ] == [("false", True), ("true", False)]
+
+
+def test_bare_mini_swe_agent_runs_laid_end_to_end_stay_apart():
+    def run(code):
+        texts = "Be brief.", "```bash\nls\n```", f"<returncode>{code}</returncode>"
+        roles = "system", "assistant", "user"
+        return [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
+
+    assert [len(trace.steps) for trace in read(run(0) + run(1) + run(0))] == [1, 1]
 
 
 @pytest.mark.parametrize(

@@ -21,16 +21,18 @@ class MiniSweAgent:
 
     def read(self, sources: Sequence[Source]) -> Iterator[Trace]:
         for source in sources:
-            loose: list[Json] = []  # the oldest files are a bare list of messages
+            loose: list[list[Json]] = []  # the oldest files are a bare list of messages
             for record in source.records():
                 with source.skipping(record.line):
                     if "role" in (row := record.value):
-                        loose.append(row)
+                        if not loose or row["role"] == "system":
+                            loose.append([])
+                        loose[-1].append(row)
                     else:
                         yield self._trace({"messages": row} if isinstance(row, list) else row)
-            if loose:
+            for messages in loose:
                 with source.skipping(1):
-                    yield self._trace({"messages": loose})
+                    yield self._trace({"messages": messages})
 
     def _trace(self, run: Json) -> Trace:
         messages: list[Message] = []

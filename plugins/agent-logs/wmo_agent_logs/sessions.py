@@ -42,8 +42,10 @@ class Sessions:
     ) -> Iterator[Trace]:
         """Hand each row to `take`. A long conversation comes in parts, which `Ingest` joins."""
         for source in sources:
-            self.current = ""
-            for record in source.records():
+            for number, record in enumerate(source.records()):
+                # A file with no header goes on from the last, unless its header was broken.
+                if not number and record.line > 1:
+                    self.current = ""
                 with source.skipping(record.line):
                     if (writer := _writer(record.value)) in (None, self._agent):
                         take(record.value, self)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
 
 from wmo_chat_logs.rows import ChatLog, rows_of, unwrapped
 from wmo_core import Context, Decoder, Json, Source, Trace
@@ -15,7 +14,8 @@ class OpenAIChat:
     def recognises(self, source: Source) -> bool:
         for row in (row for record in source.head() for row in unwrapped(record)):
             with suppress(AttributeError, TypeError):
-                if any(self._is_typical(item, row) for item in self._log.items(row)):
+                request, response = self._log.halves(row)
+                if any(self._is_typical(i, request, response) for i in self._log.items(row)):
                     return True
         return False
 
@@ -23,15 +23,14 @@ class OpenAIChat:
         for source in sources:
             yield from self._log.traces(source, {})
 
-    def _is_typical(self, item: Json, row: Any) -> bool:
+    def _is_typical(self, item: Json, request: Json, response: Json) -> bool:
         return "role" in item
 
 
 class Anthropic(OpenAIChat):
-    def _is_typical(self, item: Json, row: Any) -> bool:
+    def _is_typical(self, item: Json, request: Json, response: Json) -> bool:
         blocks = item["content"] if isinstance(item.get("content"), list) else []
         kinds = [block.get("type") for block in blocks if isinstance(block, dict)]
-        request, _ = self._log.halves(row)
         return "system" in request or any(kind in ("tool_use", "tool_result") for kind in kinds)
 
 
@@ -57,8 +56,7 @@ class OpenAIResponses(OpenAIChat):
             if (before := before or fields.get("previous_response_id")) or id:
                 yield number, str(id or ""), str(before or "")
 
-    def _is_typical(self, item: Json, row: Any) -> bool:
-        request, response = self._log.halves(row)
+    def _is_typical(self, item: Json, request: Json, response: Json) -> bool:
         return "role" not in item or "input" in request or "output" in request | response
 
 

@@ -90,8 +90,8 @@ def unwrapped(record: Any) -> list[Any]:
     """The rows of an export such as `{"data": [...]}`, or the message that a log line wraps."""
     if not isinstance(record, dict) or record.keys() & {"role", *_LISTS, *_REQUESTS}:
         return [record]
-    if is_message(inner := record.get("message")):
-        return [record | inner]
+    if is_message(record.get("message")):
+        return [record | record["message"]]
     return next((record[key] for key in _EXPORTS if isinstance(record.get(key), list)), [record])
 
 

@@ -26,7 +26,8 @@ def finish(trace: Trace, reader: str) -> Finished:
         _step(p.call, p.result, task) for p in paired.pairs if p.result is not None
     ]
     for step in steps:
-        if is_cut(step.observation.content) or is_cut(step.action.content or ""):
+        unparsed = step.action.content
+        if is_cut(step.observation.content) or (unparsed and is_cut(unparsed)):
             step.observation.metadata["cut"] = True
     whole = trace.model_copy(
         update={

@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 
+from pydantic_core import to_json
+
 from wmo_core import Message, ToolResult
 
 _RANDOM_ID = 16
@@ -41,11 +43,8 @@ def beginnings(conversation: str, messages: Sequence[Message]) -> list[int]:
 
 def _identity(message: Message) -> Hashable:
     """Equal for two records of one message."""
-    if message.tool_calls:
-        return tuple(
-            (call.id, call.name, repr(sorted(call.arguments.items())))
-            for call in message.tool_calls
-        )
+    if calls := message.tool_calls:
+        return tuple([(c.id, c.name, to_json(sorted(c.arguments.items()))) for c in calls])
     if not (id := message.tool_call_id):
         return message.role, message.content
     # Clients shorten old results, so a result goes by its id, unless that may be a mere counter.

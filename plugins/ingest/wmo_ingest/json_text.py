@@ -12,6 +12,7 @@ MAX_DEPTH = 128
 # The parser gives up at 200 levels, here and when a trace is read back. Brackets around the text
 # lower that to our limit at no cost, and leave room for the levels that a trace adds.
 _PADDING = 201 - MAX_DEPTH
+_BRACKETS = b"[" * _PADDING, b"]" * _PADDING
 _OPENING = re.compile(r'\s*(\{\s*"|\[\s*(\{\s*"|\[|"|[-\d.]+,)|"\[?\{\\")')
 _PYTHON_OPENING = re.compile(r"\[?\{'")
 _NOTE = r"(?:truncated|\d more (?:char|byte))"
@@ -32,7 +33,7 @@ def loads(text: str) -> Any:
     if len(text) < 4096 and text.count("[") + text.count("{") <= MAX_DEPTH:
         return from_json(text.encode())
     try:
-        value = from_json(f"{'[' * _PADDING}{text}{']' * _PADDING}".encode())
+        value = from_json(text.encode().join(_BRACKETS), cache_strings="keys")
     except ValueError as error:
         if "recursion limit" in str(error):
             raise TooDeepError from error

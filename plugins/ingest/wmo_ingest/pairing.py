@@ -23,6 +23,8 @@ class Paired:
 
 
 def pair(messages: Sequence[Message]) -> Paired:
+    if (in_order := _in_order(messages)) is not None:
+        return in_order
     paired, ids = Paired(), set[str]()
     for message, pairs in _matched(messages, paired.lost):
         if not pairs:
@@ -46,6 +48,25 @@ def pair(messages: Sequence[Message]) -> Paired:
 
 def pairs_in(messages: Sequence[Message]) -> list[tuple[ToolCall, Message | None]]:
     return [(p.call, p.result) for _, pairs in _matched(messages, []) for p in pairs]
+
+
+def _in_order(messages: Sequence[Message]) -> Paired | None:
+    """A short cut for the usual log, in which results follow their calls in order and by id."""
+    paired, ids, rest = Paired(), set[str](), iter(messages)
+    for message in rest:
+        if message.role == "tool" or not (message.content or message.tool_calls):
+            return None
+        paired.messages.append(message)
+        for call in message.tool_calls:
+            result = next(rest, None)
+            if not (result and result.role == "tool" and call.name and call.id):
+                return None
+            if result.tool_call_id != call.id or call.id in ids:
+                return None
+            ids.add(call.id)
+            paired.messages.append(result)
+            paired.pairs.append(Pair(call, result))
+    return paired
 
 
 def _matched(messages: Sequence[Message], lost: list[str]) -> list[tuple[Message, list[Pair]]]:

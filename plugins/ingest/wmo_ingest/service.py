@@ -63,7 +63,7 @@ class FileIngest:
                     for trace in _traces(name, readers[name], files, tally):
                         spool.add(trace, name)
             spool.close()
-        except sqlite3.OperationalError as error:
+        except (sqlite3.OperationalError, OSError) as error:
             raise WmoError(
                 f"cannot hold the traces: {error}. Set TMPDIR to a roomier disk."
             ) from error

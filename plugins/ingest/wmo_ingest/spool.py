@@ -1,8 +1,10 @@
 """Traces held on disk until all are read, so that repeats can be dropped in constant memory."""
 
 import hashlib
+import io
 import pickle
 import sqlite3
+import tempfile
 import weakref
 from array import array
 from collections.abc import Iterator
@@ -22,8 +24,9 @@ _TABLES = """
 PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA cache_size = -32000;
 CREATE TABLE parts (reader, id, place, trace);
 CREATE INDEX parts_by_id ON parts (reader, id);
-CREATE TABLE traces (id UNIQUE, digest, history, beginnings, steps, unanswered, cut, undefined);
-CREATE TABLE texts (trace INTEGER PRIMARY KEY, body, tools);
+CREATE TABLE traces (
+    id UNIQUE, digest, history, beginnings, steps, unanswered, cut, undefined, start
+);
 CREATE TABLE continued (history INTEGER PRIMARY KEY);
 CREATE TABLE masks (mask PRIMARY KEY);
 """
@@ -39,7 +42,10 @@ class Spool:
         self._offered = 0
         self._db = sqlite3.connect("", check_same_thread=False)  # a file that deletes itself
         self._db.executescript(_TABLES)
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115  (it outlives this)
+        self._texts = io.BufferedRandom(file, 1 << 18)
         weakref.finalize(self, self._db.close)
+        weakref.finalize(self, file.close)  # with no flush, which a full disk fails
 
     def add(self, trace: Trace, reader: str) -> None:
         if trace.trace_id and not _is_whole(trace):
@@ -54,6 +60,7 @@ class Spool:
         firsts = "SELECT reader, id, place FROM parts GROUP BY reader, id ORDER BY min(rowid)"
         for reader, id, place in self._db.execute(firsts):
             self._store(self._joined(reader, id), reader, place.decode())
+        self._texts.flush()
         self._drop_continued()
         sums = "SELECT count(*), total(steps), total(unanswered), total(cut) FROM traces"
         totals, names = self._tally.totals, ("traces", "steps", "unanswered", "cut")
@@ -82,12 +89,12 @@ class Spool:
 
     def _lines(self) -> Iterator[bytes]:
         inferred = {tool.name: to_json(tool) for tool in self._schemas.tools()}
-        for id, undefined, body, tools in self._db.execute(
-            "SELECT id, undefined, body, tools FROM traces CROSS JOIN texts"
-            " ON trace = traces.rowid ORDER BY traces.rowid"
-        ):
-            specs = filter(None, [tools[1:-1], *(inferred[n] for n in pickle.loads(undefined))])
-            fields = FORMAT, to_json(id), body[1:-1], b",".join(specs)
+        query = "SELECT id, undefined, start FROM traces ORDER BY rowid"
+        for id, undefined, start in self._db.execute(query):
+            self._texts.seek(start)
+            body, tools = self._texts.readline(), self._texts.readline()
+            specs = filter(None, [tools[1:-2], *(inferred[n] for n in pickle.loads(undefined))])
+            fields = FORMAT, to_json(id), body[1:-2], b",".join(specs)
             yield b'{"format":%d,"trace_id":%b,%b,"tools":[%b]}\n' % fields
 
     def _joined(self, reader: str, id: str) -> Trace:
@@ -128,8 +135,9 @@ class Spool:
             *(id, digest, None if _is_whole(logged) else history, array("q", earlier).tobytes()),
             *(len(trace.steps), finished.unanswered, cut, pickle.dumps(self._schemas.learn(trace))),
         )
-        self._db.execute("INSERT INTO traces VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
-        self._db.execute("INSERT INTO texts VALUES (last_insert_rowid(), ?, ?)", (body, tools))
+        start = self._texts.tell()
+        self._db.execute("INSERT INTO traces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, start))
+        self._texts.writelines((body, b"\n", tools, b"\n"))
 
     def _serialised(self, trace: Trace) -> tuple[Trace, bytes, bytes]:
         """The trace without its secrets, the JSON of most of it, and the JSON of its tools."""

@@ -89,8 +89,8 @@ def _usual(item: Any) -> Message | None:
         return None
     if role == "tool":
         return make_result(text, item.get("tool_call_id"), name=item.get("name"))
-    if role == "assistant" or (role == "user" and not calls):
-        return Message(role=role, content=text, tool_calls=[decode_call(call) for call in calls])
+    if role == "assistant" or (role in ("user", "system") and not calls):
+        return Message(role=role, content=text, tool_calls=calls and list(map(decode_call, calls)))
     return None
 
 
