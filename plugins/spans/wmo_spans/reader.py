@@ -58,14 +58,14 @@ class SpanReader(ABC):
 
     def _keep(self, record: Record, source: Source, number: int, store: Store) -> None:
         """One row that is broken costs no other."""
-        rows = []
         with source.skipping(record.line):
-            rows = self.rows(record.value)
-        for row in rows:
-            if not (isinstance(row, dict) and self.fits(row)):
-                source.skip(record.line, "a record is not a span of this file's format")
-                continue
-            with source.skipping(record.line):
-                for span in self.spans(row):
-                    span.place = number, record.line
-                    store.add(span)
+            for row in self.rows(record.value):
+                try:
+                    if not (isinstance(row, dict) and self.fits(row)):
+                        raise ValueError("it is not a span")
+                    for span in self.spans(row):
+                        span.place = number, record.line
+                        store.add(span)
+                except Exception:
+                    with source.skipping(record.line):
+                        raise

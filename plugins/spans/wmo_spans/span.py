@@ -1,9 +1,12 @@
 """What every format's spans have in common."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
+
+from pydantic_core import from_json
 
 from wmo_core import Json
 
@@ -72,6 +75,14 @@ def word(fields: Json, *keys: str) -> str:
 
 def mapping(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
+
+
+def unquoted(value: Any) -> Any:
+    """A text that was logged as JSON, without its quotes."""
+    if isinstance(value, str) and value.startswith('"'):
+        with suppress(ValueError):
+            return from_json(value)
+    return value
 
 
 def failure(error: Any) -> str | None:

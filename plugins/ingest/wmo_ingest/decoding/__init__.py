@@ -12,6 +12,8 @@ from wmo_ingest.folding import fold
 from wmo_ingest.json_text import structure
 from wmo_ingest.pairing import pairs_in
 
+_WRAPPER_MARKS = ("content", "value", "tool", "call", "function")
+
 
 class ShapeDecoder:
     def json(self, value: Any) -> Any:
@@ -27,6 +29,8 @@ class ShapeDecoder:
         return make_call(name, unwrapped(arguments), id)
 
     def result(self, output: Any, id: str = "", is_error: bool | None = None) -> ToolResult:
+        if isinstance(output, str) and not any(mark in output for mark in _WRAPPER_MARKS):
+            return make_result(output, id, is_error=is_error)  # spares parsing most results
         inner = structure(output)
         if isinstance(inner, dict):
             match decode_messages(inner, "user"):

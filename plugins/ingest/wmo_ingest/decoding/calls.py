@@ -35,7 +35,7 @@ def decode_call(entry: Any) -> ToolCall:
 
 
 def make_call(name: Any, arguments: Any, id: Any) -> ToolCall:
-    value, unparsed = structure(arguments), None
+    value, unparsed = {} if arguments is None else structure(arguments), None
     if isinstance(value, list):
         value = _by_name(value)
     elif not isinstance(value, dict):

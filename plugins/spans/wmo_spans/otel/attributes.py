@@ -28,9 +28,11 @@ def value_of(typed: Any) -> Any:
     """An OTLP `AnyValue` as plain JSON. A 64-bit integer is written as a string."""
     if not isinstance(typed, dict):
         return typed
+    if "stringValue" in typed:
+        return typed["stringValue"]
     for kind, value in typed.items():
         match kind:
-            case "stringValue" | "string_value" | "boolValue" | "bool_value":
+            case "string_value" | "boolValue" | "bool_value":
                 return value
             case "intValue" | "int_value":
                 return int(value)

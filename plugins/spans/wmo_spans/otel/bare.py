@@ -19,13 +19,17 @@ class BareReader(SpanReader):
     wrappers = ("spans", "data", "traces")
 
     def fits(self, row: Json) -> bool:
-        if "context.span_id" in row:
+        if "context.span_id" in row or ("spanId" in row and "startTimeUnixNano" in row):
             return True
         ids = mapping(row.get("context")) or row
         has_id = "spanId" in ids or "span_id" in ids or ("id" in row and "duration" in row)
         foreign = "spanType" in row or "span_attributes" in row or is_mlflow(row)
-        timed = "attributes" in row or "startTimeUnixNano" in row
-        return has_id and timed and not foreign and ("traceId" in ids or "trace_id" in ids)
+        return (
+            has_id
+            and "attributes" in row
+            and not foreign
+            and ("traceId" in ids or "trace_id" in ids)
+        )
 
     def rows(self, value: Any) -> list[Any]:
         rows = super().rows(value)
@@ -38,7 +42,8 @@ class BareReader(SpanReader):
 
 
 def is_mlflow(row: Any) -> bool:
-    return "mlflow.traceRequestId" in mapping(mapping(row).get("attributes"))
+    attributes = mapping(mapping(row).get("attributes"))
+    return "mlflow.traceRequestId" in attributes or "mlflow.spanType" in attributes
 
 
 def span_of(row: Json, decode: Decoder) -> Span:

@@ -1,15 +1,12 @@
 """What a span's attributes mean, under each convention in use."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
-
-from pydantic_core import from_json
 
 from wmo_core import Decoder, Json
 from wmo_spans.otel.attributes import indexed
 from wmo_spans.otel.messages import event_message, indexed_messages
-from wmo_spans.span import Kind, Span, first, mapping, scores_of, word
+from wmo_spans.span import Kind, Span, first, mapping, scores_of, unquoted, word
 
 Event = tuple[str, Json]
 
@@ -84,12 +81,13 @@ _TOOL_LISTS = (
     "gen_ai.request.tools",
 )
 _SPAN_PREFIXES = ("execute_tool", "tools/call", "running tool:", "Tool:")
+_NO_NAMES = ("tool", "tool_call", "tool.call", "running tool", "ai.toolcall")
 
 
 def interpret(span: Span, attributes: Json, events: Sequence[Event], decode: Decoder) -> Span:
     """Fill in a span that has its ids, name and times."""
     if "mlflow.spanType" in attributes:  # MLflow writes every value as JSON
-        attributes = {key: _unquoted(value) for key, value in attributes.items()}
+        attributes = {key: unquoted(value) for key, value in attributes.items()}
     if "events" in attributes:  # Pydantic AI once listed them in an attribute
         listed = [mapping(event) for event in decode.json(attributes["events"])]
         events = [*events, *((word(event, "event.name"), event) for event in listed)]
@@ -108,13 +106,6 @@ def interpret(span: Span, attributes: Json, events: Sequence[Event], decode: Dec
     else:
         span.input, span.output = first(attributes, *_INPUTS), first(attributes, *_OUTPUTS)
     return span
-
-
-def _unquoted(value: Any) -> Any:
-    if isinstance(value, str) and value.startswith('"'):
-        with suppress(ValueError):
-            return from_json(value)
-    return value
 
 
 def _with_event(span: Span, attributes: Json, name: str, fields: Json, decode: Decoder) -> Json:
@@ -149,7 +140,8 @@ def _read_tool(span: Span, attributes: Json, decode: Decoder) -> None:
     name = word(attributes, *_TOOL_NAMES, "traceloop.entity.name")
     for prefix in _SPAN_PREFIXES:
         span.name = span.name.removeprefix(prefix)
-    span.name, span.call_id = name or span.name.strip(), word(attributes, *_CALL_IDS)
+    span.name = name or ("" if span.name.lower() in _NO_NAMES else span.name.strip())
+    span.call_id = word(attributes, *_CALL_IDS)
     span.input = first(attributes, *_ARGUMENTS, *_INPUTS, "gen_ai.prompt")
     span.output = first(attributes, *_RESULTS, *_OUTPUTS, "gen_ai.completion")
     for side, message in span.events:

@@ -6,7 +6,7 @@ from typing import Any
 from wmo_core import Json
 from wmo_spans.otel.conventions import KINDS, interpret
 from wmo_spans.reader import SpanReader
-from wmo_spans.span import Span, first, mapping, nanoseconds, scores_of, word
+from wmo_spans.span import Span, first, mapping, nanoseconds, scores_of, unquoted, word
 
 _TYPES = {
     *("SPAN", "GENERATION", "EVENT", "AGENT", "TOOL", "CHAIN"),
@@ -63,8 +63,8 @@ class LangfuseReader(SpanReader):
                 trace=str(row["id"]),
                 id="trace",
                 start=nanoseconds(row.get("timestamp")),
-                input=row.get("input"),
-                output=row.get("output"),
+                input=unquoted(row.get("input")),
+                output=unquoted(row.get("output")),
                 session=word(row, *_SESSIONS),
                 metadata={
                     k: v
@@ -120,7 +120,10 @@ def _is_observation(row: Json) -> bool:
 
 
 def _is_score(row: Json) -> bool:
-    return {"name", "value"} <= row.keys() and ("dataType" in row or "data_type" in row)
+    has_trace = "traceId" in row or "trace_id" in row
+    return (
+        has_trace and {"name", "value"} <= row.keys() and ("dataType" in row or "data_type" in row)
+    )
 
 
 def _is_trace(row: Json) -> bool:

@@ -1,11 +1,11 @@
 """One agent's trace, from its model spans, its tool spans and the spans around them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container
 from heapq import merge
 
-from wmo_core import Action, Decoder, Message, Observation, Step, ToolCall, ToolSpec, Trace
+from wmo_core import Action, Decoder, Message, Observation, Step, ToolSpec, Trace
 from wmo_spans.span import Span
-from wmo_spans.tree.calls import Exchange, is_cut, says
+from wmo_spans.tree.calls import Exchange, has_random_id, is_cut, says
 from wmo_spans.tree.conversation import Conversation, Turn
 from wmo_spans.tree.matching import match
 from wmo_spans.tree.parts import Branch, Execution, View, view_of
@@ -34,12 +34,20 @@ class Agent:
             self._learn_tools(execution.span)
         self._executions += branch.executions
 
-    def calls(self) -> Iterator[ToolCall]:
-        yield from (exchange.call for exchange in self._conversation.exchanges())
-        yield from (execution.call for execution in self._executions)
+    def ran(self) -> set[str]:
+        """The unique ids of the calls that its tool spans answered."""
+        return {e.call.id for e in self._executions if e.result and has_random_id(e.call)}
 
-    def trace(self, skip: Callable[[Span, str], None]) -> Trace:
+    def saw(self, *, answered: bool) -> set[str]:
+        """The same for the calls in its model spans."""
+        shown = (e for e in self._conversation.exchanges() if e.result or not answered)
+        return {exchange.call.id for exchange in shown if has_random_id(exchange.call)}
+
+    def trace(self, foreign: Container[str], skip: Callable[[Span, str], None]) -> Trace:
+        """`foreign` are the calls of other agents, which this one's history may repeat."""
         turns = self._turns(skip)
+        for turn in turns if foreign else ():
+            turn.exchanges = [e for e in turn.exchanges if e.execution or e.call.id not in foreign]
         messages = [message for turn in turns for message in _messages(turn)]
         opening = self._opening
         task = next((message.content for message in opening if message.role == "user"), None)
@@ -74,7 +82,7 @@ class Agent:
             return views
         around = (view_of(span, self._decode) for span in branch.wrappers)
         whole = next((view for view in around if view.history or view.reply), None)
-        if whole is None or not (views or branch.executions or whole.span.kind):
+        if whole is None or not (views or branch.executions or whole.span.kind or whole.reply):
             return views
         if not views:
             if any(message.role == "user" for message in whole.reply):  # a graph's final state
@@ -108,7 +116,7 @@ class Agent:
 
 def _messages(turn: Turn) -> list[Message]:
     """Each result right after its call, and with its id, so that no later rule can part them."""
-    if not turn.exchanges:
+    if not (turn.exchanges or turn.message.tool_calls):
         return [turn.message]
     ids: set[str] = set()
     results = []

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from typing import TypeVar
 
 from wmo_core import Decoder
-from wmo_spans.span import Span
+from wmo_spans.span import Kind, Span
 from wmo_spans.tree.calls import absorb, same_execution
 from wmo_spans.tree.parts import Branch, Execution, View, execution_of, view_of
 
 Guard = Callable[[Span], AbstractContextManager[None]]
+Part = TypeVar("Part")
 
 
 class Tree:
@@ -37,7 +39,7 @@ class Tree:
         branches = {"": Branch()}
 
         def branch_of(span: Span) -> Branch:
-            under = next((each for each in self._above(span) if each.kind == "tool"), None)
+            under = self._tool_above(span)
             if (key := under.id if under else "") not in branches:
                 branches[key] = Branch(under)
             return branches[key]
@@ -58,14 +60,27 @@ class Tree:
             seen.add(parent.id)
             yield (span := parent)
 
+    def _tool_above(self, span: Span) -> Span | None:
+        if span.parent not in self._by_id:
+            return None
+        return next((above for above in self._above(span) if above.kind == "tool"), None)
+
+    def _decoded(self, kind: Kind, read: Callable[[Span, Decoder], Part]) -> dict[int, Part]:
+        """The spans of a kind, by identity. One that is broken costs no other."""
+        parts = {}
+        for span in self._spans:
+            try:
+                if span.kind == kind:
+                    parts[id(span)] = read(span, self._decode)
+            except Exception:
+                with self._guard(span):
+                    raise
+        return parts
+
     def _views(self) -> list[View]:
         """Of nested model spans the innermost stands: it is nearest to what the model saw."""
-        views: dict[int, View] = {}
-        for span in self._spans:
-            if span.kind == "model":
-                with self._guard(span):
-                    if (view := view_of(span, self._decode)).history or view.reply:
-                        views[id(span)] = view
+        decoded = self._decoded("model", view_of)
+        views = {key: view for key, view in decoded.items() if view.history or view.reply}
         tools = (span for span in self._spans if span.kind == "tool")
         around_tools = {id(above) for span in tools for above in self._above(span)}
         for view in views.values():
@@ -93,7 +108,7 @@ class Tree:
         typed = {span.name for span in self._spans if span.kind == "tool"}
         found = [span for span in plain if span.name in names - typed]
         if not (names or typed):
-            parents = {span.parent for span in self._spans}
+            parents = {span.parent for span in self._spans if span.parent}
             found = [s for s in plain if s.kind == "work" and s.id not in parents]
         # A graph's node may be named after the tool that it runs, or that its own model calls.
         named = [(span, span.name) for span in found]
@@ -105,15 +120,11 @@ class Tree:
 
     def _executions(self) -> list[Execution]:
         """Of nested spans of one call the outermost stands: it is nearest to the agent."""
-        found: dict[int, Execution] = {}
-        for span in self._spans:
-            if span.kind == "tool":
-                with self._guard(span):
-                    found[id(span)] = execution_of(span, self._decode)
-        nested = [(list(self._above(e.span)), e) for e in found.values() if e.span.parent]
-        for above, inner in sorted(nested, key=lambda pair: -len(pair[0])):
-            between = next((span for span in above if span.kind == "tool"), None)
-            if (outer := found.get(id(between))) and same_execution(outer, inner):
+        found = self._decoded("tool", execution_of)
+        nested = [execution for execution in found.values() if self._tool_above(execution.span)]
+        for inner in sorted(nested, key=lambda e: -len(list(self._above(e.span)))):
+            outer = found.get(id(self._tool_above(inner.span)))
+            if outer and same_execution(outer, inner):
                 absorb(outer, inner)
                 inner.span.kind = ""
         return [execution for execution in found.values() if execution.span.kind == "tool"]

@@ -57,7 +57,7 @@ def _claims(execution: Execution, free: list[Exchange], rule: Rule) -> bool:
 
 def _without_twins(executions: Sequence[Execution], unclaimed: list[Execution]) -> list[Execution]:
     """With no id, equal calls that overlap are one only if the model asked for one."""
-    spare, kept = set(unclaimed), []
+    spare, kept = set(unclaimed), list[Execution]()
     for index, execution in enumerate(executions):
         if execution in spare:
             near = executions[max(index - _TWIN_REACH, 0) : index + _TWIN_REACH]
@@ -80,7 +80,9 @@ def _by_id(exchange: Exchange, execution: Execution) -> bool:
     asked, ran = exchange.call, execution.call
     if not ran.id or asked.id != ran.id:
         return False
-    return same_id(asked, ran) or same_tool(asked.name, ran.name)
+    # A span that does not name its tool has a name of its own, such as that of a function.
+    agree = not execution.has_input or asked.arguments == ran.arguments
+    return agree or same_id(asked, ran) or same_tool(asked.name, ran.name)
 
 
 def _by_arguments_and_result(exchange: Exchange, execution: Execution) -> bool:

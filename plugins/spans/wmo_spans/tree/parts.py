@@ -1,5 +1,6 @@
 """A span with its input and output decoded."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,9 @@ _BLOCK_KEYS = {"type", "text", "toolUse", "toolResult", "reasoningContent"}
 _RESULT_MARKS = ("tool_result", "toolResult", "tool-result")
 _PROMPTS = ("prompt", "input", "query", "question", "task", "message", "user_input", "new_message")
 _ANSWERS = ("text", "content", "completion", "output", "answer", "response", "result")
+_SYSTEMS = ("system", "system_prompt", "system_instruction", "instructions")
+# An object with none of these is a structured answer, and not an empty reply.
+_REPLY_KEYS = {"role", "content", "text", "choices", "generations", "messages", "usage"}
 _UNRECORDED = ("__REDACTED__", "<not specified>", "<not serializable>", "N/A")
 
 
@@ -45,24 +49,26 @@ class Branch:
 
 
 def view_of(span: Span, decode: Decoder) -> View:
-    request = decode.json(_side(span, "input"))
+    request, response = decode.json(_side(span, "input")), decode.json(_side(span, "output"))
     history = _messages(request, "user", _PROMPTS, decode)
-    fields = mapping(request)
-    system = span.system or first(fields, "system", "system_prompt", "instructions")
-    system = system or mapping(fields.get("config")).get("system_instruction")
+    reply = _messages(response, "assistant", _ANSWERS, decode)
+    if not reply and mapping(response) and _REPLY_KEYS.isdisjoint(response):
+        reply = [Message(role="assistant", content=json.dumps(response, ensure_ascii=False))]
+    # Gemini has the settings under `config`, and the Responses API repeats them in its response.
+    settings = mapping(request) | mapping(mapping(request).get("config"))
+    if mapping(response).get("object") == "response":
+        settings = response | settings
+    system = span.system or first(settings, *_SYSTEMS)
     if system and not any(message.role == "system" for message in history):
         text = "\n".join(message.content for message in decode.messages(system, "system"))
         history.insert(0, Message(role="system", content=text))
-    span.tools = span.tools or fields.get("tools") or mapping(fields.get("config")).get("tools")
-    output = _side(span, "output")
-    reply = _messages(decode.json(output), "assistant", _ANSWERS, decode)
-    if not reply and isinstance(output, str) and output.startswith("{") and output != "{}":
-        reply = [Message(role="assistant", content=output)]  # a structured answer
+    span.tools = span.tools or settings.get("tools")
     return View(span, history, reply, span.start)
 
 
 def execution_of(span: Span, decode: Decoder) -> Execution:
-    input, output = (None if v in _UNRECORDED else v for v in (span.input, span.output))
+    input = None if span.input in _UNRECORDED else span.input
+    output = None if span.output in _UNRECORDED else span.output
     result = None
     if output is not None or span.error is not None:
         failed = None if span.error is None else True
@@ -82,8 +88,10 @@ def _side(span: Span, side: str) -> Any:
 
 def _messages(value: Any, role: str, keys: tuple[str, ...], decode: Decoder) -> list[Message]:
     """Where there is no list of messages, one of `keys` may hold the words."""
+    if not value:
+        return []
     if isinstance(value, list):
-        if value and all(map(_is_bare_call, value)):
+        if all(map(_is_bare_call, value)):
             return decode.messages({"tool_calls": value})
         return decode.messages([_regular(item, decode) for item in value], role)
     if not isinstance(value, dict):

@@ -9,7 +9,6 @@ from wmo_core import Decoder, Json, Source, Trace
 from wmo_spans.span import Span
 from wmo_spans.tree.agent import Agent
 from wmo_spans.tree.branches import Tree
-from wmo_spans.tree.calls import has_random_id
 
 _REWARDS = ("reward", "score", "success", "passed", "correct", "correctness", "accuracy")
 _LOWER_IS_BETTER = re.compile("toxic|halluc|harm|bias|error|fail|risk|cost|latency|token", re.I)
@@ -20,8 +19,7 @@ class Session:
     def __init__(self, name: str, decode: Decoder, sources: Sequence[Source]) -> None:
         self._name, self._decode, self._sources = name, decode, sources
         self.start = self.end = self.working_spans = 0
-        self._main = Agent(decode)
-        self._subagents: list[tuple[str, Agent]] = []
+        self._agents = {"": Agent(decode)}  # by what their names add to the session's
         self._first: Span | None = None
         self._silent: Span | None = None
         self._scores: dict[str, float] = {}
@@ -38,41 +36,40 @@ class Session:
                 self.start, self.end = self.start or span.start, max(self.end, span.end)
                 self.working_spans += 1
         with self._guard(spans[0]):
-            main, *others = Tree(spans, self._decode, self._guard).branches()
-            self._main.add(main)
-            for branch in others:
-                if branch.under and (branch.views or branch.executions):
-                    self._subagents.append((branch.under.id, agent := Agent(self._decode)))
-                    agent.add(branch)
+            for branch in Tree(spans, self._decode, self._guard).branches():
+                if branch.under is None:
+                    self._agents[""].add(branch)
+                elif branch.views or branch.executions:
+                    self._agents.setdefault(f"/{branch.under.id}", Agent(self._decode)).add(branch)
 
     def call_ids(self) -> set[str]:
-        agents = self._main, *(agent for _, agent in self._subagents)
-        return {call.id for agent in agents for call in agent.calls() if has_random_id(call)}
+        return {id for agent in self._agents.values() for id in agent.saw(answered=False)}
 
     def traces(self) -> Iterator[Trace]:
         assert self._first
         name = self._name or self._first.trace
-        group = name if self._name or self._subagents else None
-        with self._guard(self._first):
-            scores = {"scores": self._scores} if self._scores else {}
-            if main := self._trace(self._main, name, group, self._metadata | scores):
-                main.reward = reward_of(self._scores)
-                yield main
-            elif self._silent:
-                self._skip(self._silent, _NO_CONTENT)
-            for under, agent in self._subagents:
-                if trace := self._trace(agent, f"{name}/{under}", group, {}):
-                    yield trace
+        group = name if self._name or len(self._agents) > 1 else None
+        taken = {id for agent in self._agents.values() for id in agent.ran()}
+        for suffix, agent in self._agents.items():
+            with self._guard(self._first):
+                trace = agent.trace(taken, self._skip)
+                taken |= agent.saw(answered=True)
+                trace.group = group
+                if not suffix:
+                    scores = {"scores": self._scores} if self._scores else {}
+                    trace.metadata, trace.reward = self._metadata | scores, reward_of(self._scores)
+                if trace.messages:
+                    yield self._named(trace, name + suffix)
+                elif self._silent and not suffix:
+                    self._skip(self._silent, _NO_CONTENT)
 
-    def _trace(self, agent: Agent, name: str, group: str | None, notes: Json) -> Trace | None:
-        trace = agent.trace(self._skip)
-        trace.group, trace.metadata = group, notes
-        if self._name or trace.steps or "id" in notes:
+    def _named(self, trace: Trace, name: str) -> Trace:
+        if self._name or trace.steps or "id" in trace.metadata:
             trace.trace_id = name
         else:
             # Named like this, a trace that a later one repeats and continues counts once.
             trace.metadata["id"] = name
-        return trace if trace.messages else None
+        return trace
 
     def _guard(self, span: Span) -> AbstractContextManager[Any]:
         return self._sources[span.place[0]].skipping(span.place[1])

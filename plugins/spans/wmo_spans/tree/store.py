@@ -1,9 +1,9 @@
 """Spans held on disk until all are read, since those of one trace may lie anywhere."""
 
-import pickle
+import marshal
 import sqlite3
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, starmap
 
 from wmo_spans.span import Span
 
@@ -50,7 +50,8 @@ class Store:
     def _write(self) -> None:
         run, self._run = self._run, []
         start = min((float(span.start) for span in run if span.start), default=None)
-        row = run[0].trace, max(span.session for span in run), start, pickle.dumps(run)
+        data = marshal.dumps([[*vars(span).values()] for span in run])
+        row = run[0].trace, max(span.session for span in run), start, data
         self._db.execute("INSERT INTO runs VALUES (?, ?, ?, ?)", row)
 
     def _spans(self, trace: str) -> list[Span]:
@@ -58,8 +59,11 @@ class Store:
         spans: dict[str, Span] = {}
         query = "SELECT spans FROM runs WHERE trace = ? ORDER BY rowid"
         for (run,) in self._db.execute(query, (trace,)):
-            for span in pickle.loads(run):
+            for span in starmap(Span, marshal.loads(run)):
                 key = span.id or repr([v for k, v in vars(span).items() if k != "place"])
+                known = spans.get(key)
+                if known and known.end and span.start >= known.end > known.start:
+                    key += f"@{span.start}"  # a later span, to which its writer gave the same id
                 if (known := spans.setdefault(key, span)) is not span:
                     known.update(span)
         return list(spans.values())
