@@ -116,7 +116,7 @@ def test_the_worlds_settings_travel_and_its_model_is_metered_here(
 
 def test_the_budget_holds(run, cluster, wmo):
     ran = run(*MODEL, "--backend", cluster.place.spec, "--max-usd", 0.004, "--k", 5)
-    assert "stopped early" in ran.err and 0 < wmo("receipts", "--json").json["usd"] <= 0.004
+    assert "pass the budget" in ran.err and 0 < wmo("receipts", "--json").json["usd"] <= 0.004
 
 
 def test_a_refused_key_stops_the_run_as_it_does_here(run, cluster, endpoint):
