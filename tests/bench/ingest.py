@@ -131,6 +131,11 @@ def main():
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        # Both tools start from compiled bytecode, as they do once installed and used.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
+        ours(folder, as_chat, 0)
+        measure(peer, folder)
         for size, (label, rows_of) in product(sizes, (("chat", as_chat), ("spans", as_spans))):
             seconds, peak = ours(folder, rows_of, size)
             _, peer_seconds, peer_peak = measure(peer, folder)

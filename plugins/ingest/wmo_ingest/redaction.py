@@ -23,7 +23,8 @@ _KEYS = (
 _PEM = r"-----BEGIN [A-Z ]*PRIVATE KEY-----"
 _KEY_NAME = r"(?:api|secret|access|account|subscription)[_ -]?key|[?&]key|(?-i:_KEY)"
 _NAME = rf"(?:{_KEY_NAME}|token|secret|password)"
-_LABEL = rf"(?i:{_NAME}(?:[\\\"']* *[:=>] *| is )|(?:bearer|: token|--[a-z-]*{_NAME}) +)[\\\"']*"
+_FLAG = rf"--(?:[a-z]{{1,12}}-)?{_NAME}"
+_LABEL = rf"(?i:{_NAME}(?:[\\\"']* *[:=>] *| is )|(?:bearer|: token|{_FLAG}) +)[\\\"']*"
 _VALUE = r"[A-Za-z0-9_+/~-][A-Za-z0-9_+/.~-]{14,}[A-Za-z0-9_+/~-]=*"
 _BASIC = r"Basic ([A-Za-z0-9+/]{16,}=*)"
 _URL_USER, _URL_PASSWORD = r"://[A-Za-z0-9_.%-]*:", r"[^\s/@?#\"\\\[$]{6,}"
@@ -36,7 +37,7 @@ _LABELLED = re.compile(rf"{_LABEL}({_VALUE})|{_BASIC}")
 _HARMLESS = re.compile(
     r"(?i)(page|next|pagination|continuation|cursor|sync|max|idempotency|partition|public)[_ -]?$"
 )
-_WORD = re.compile(r"(?:[a-z]{0,14}(?:[A-Z][a-z]{2,14})*|[A-Z]{1,14})\d{0,2}|\d{1,8}|b64[a-z]+")
+_WORD = re.compile(r"(?:[a-z]{0,14}(?:[A-Z][a-z]{2,14})*|[A-Z]{1,14})\d{0,2}|\d{1,8}")
 _PRIVATE_KEY = re.compile(
     rf"{_PEM}(?:[A-Za-z0-9+/=\s\\:,]|-(?!-)){{40,}}+(?:-----END [A-Z ]*-----)?"
 )
@@ -128,7 +129,8 @@ def _secrets_in(text: str) -> Iterator[str]:
         yield from (key for key in _KEY.findall(text) if _is_key(key))
         for found in _LABELLED.finditer(text):
             value, at = found[1] or found[2], found.start()
-            if not _is_name(value) and not _HARMLESS.search(text[max(0, at - 14) : at]):
+            is_code = _is_name(value) or text.startswith("(", found.end())
+            if not is_code and not _HARMLESS.search(text[max(0, at - 14) : at]):
                 yield value
 
 
