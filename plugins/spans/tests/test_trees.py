@@ -245,6 +245,15 @@ def test_agents_that_take_turns_repeat_nothing():
     assert (trace.system_prompt, trace.task, len(trace.messages)) == ("Lead.", "Go.", 9)
 
 
+@pytest.mark.parametrize("operation", ["chain", "chat"])
+def test_a_span_whose_output_is_the_whole_state_repeats_nothing(operation):
+    state = [ASK, calls(("f", {}, "a")), answer("r", "a")]
+    node = model("node", 3, [ASK], *state)
+    node["attributes"]["gen_ai.operation.name"] = operation
+    (trace,) = traces([model("m", 1, [ASK], state[1]), tool("x", 2, "f", {}, "r"), node])
+    assert [message.content for message in trace.messages] == ["Go.", "", "r"]
+
+
 def test_spans_that_are_each_others_parents_are_read():
     spans = [tool("a", 1, "f", {}, "r", parent="b"), span("b", 1, parent="a")]
     assert steps(spans) == [("f", {}, "r")]

@@ -24,12 +24,8 @@ class BareReader(SpanReader):
         ids = mapping(row.get("context")) or row
         has_id = "spanId" in ids or "span_id" in ids or ("id" in row and "duration" in row)
         foreign = "spanType" in row or "span_attributes" in row or is_mlflow(row)
-        return (
-            has_id
-            and "attributes" in row
-            and not foreign
-            and ("traceId" in ids or "trace_id" in ids)
-        )
+        has_ids = has_id and ("traceId" in ids or "trace_id" in ids)
+        return has_ids and ("attributes" in row or "name" in row) and not foreign
 
     def rows(self, value: Any) -> list[Any]:
         rows = super().rows(value)
@@ -55,13 +51,11 @@ def span_of(row: Json, decode: Decoder) -> Span:
             k.removeprefix(_COLUMN): v for k, v in columns.items() if k.startswith(_COLUMN)
         }
     ids = mapping(row.get("context")) or row
-    parent = row.get("parent") or row.get("parentSpanContext")
+    parent = mapping(row.get("parent") or row.get("parentSpanContext"))
     span = Span(
         trace=id_of(first(ids, "traceId", "trace_id", "context.trace_id")),
         id=id_of(first(ids, "spanId", "span_id", "context.span_id", "id")),
-        parent=id_of(
-            first(mapping(parent), "span_id", "spanId") if parent else first(row, *_PARENTS)
-        ),
+        parent=id_of(first(parent, "span_id", "spanId") if parent else first(row, *_PARENTS)),
         name=word(row, "name"),
         start=nanoseconds(first(row, *_STARTS)),
         end=nanoseconds(first(row, *_ENDS)),
@@ -77,11 +71,7 @@ def span_of(row: Json, decode: Decoder) -> Span:
         for event in row.get("events") or row.get("span_events") or ()
     ]
     interpret(span, attributes, events, decode)
-    if (
-        "gen_ai.tool.message" in attributes
-        or "gen_ai.tool.name" in attributes
-        or span.kind == "model"
-    ):
+    if span.kind in ("model", "tool"):
         _read_optimizer(span, attributes, decode)
     return span
 

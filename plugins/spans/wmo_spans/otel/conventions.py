@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from wmo_core import Decoder, Json
+from wmo_spans.otel import keys
 from wmo_spans.otel.attributes import indexed
 from wmo_spans.otel.messages import event_message, indexed_messages
 from wmo_spans.span import Kind, Span, first, mapping, scores_of, unquoted, word
@@ -16,70 +17,8 @@ KINDS: dict[str, Kind] = {
     **dict.fromkeys(("completion", "text_completion", "generate_content", "responses"), "model"),
     **dict.fromkeys(("agent", "invoke_agent"), "agent"),
     **dict.fromkeys(("embedding", "embeddings", "evaluator", "guardrail", "score"), "aside"),
+    **dict.fromkeys(("chain", "task", "workflow", "prompt", "parser", "retriever"), ""),
 }
-_KIND_KEYS = (
-    *("openinference.span.kind", "mlflow.spanType", "gen_ai.operation.name", "traceloop.span.kind"),
-    *("langfuse.observation.type", "langsmith.span.kind", "llm.request.type", "ai.operationId"),
-    "mcp.method.name",
-)
-_MODEL_SIGNS = {
-    *("gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.prompt", "gen_ai.completion"),
-    *("gen_ai.prompt.0.content", "gen_ai.request.model", "llm.model_name", "ai.prompt.messages"),
-    *("llm.input_messages", "llm.input_messages.0.message.role", "gcp.vertex.agent.llm_request"),
-}
-_SESSIONS = (
-    *("gen_ai.conversation.id", "session.id", "langfuse.session.id", "gcp.vertex.agent.session_id"),
-    *("traceloop.association.properties.session_id", "ai.telemetry.metadata.sessionId"),
-)
-_INPUTS = (
-    "input.value",
-    "mlflow.spanInputs",
-    "traceloop.entity.input",
-    "langfuse.observation.input",
-    "input",
-)
-_OUTPUTS = (
-    "output.value",
-    "mlflow.spanOutputs",
-    "traceloop.entity.output",
-    "langfuse.observation.output",
-    "gen_ai.output",
-    "output",
-)
-_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "tool_call.function.name")
-_CALL_IDS = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id", "tool.call_id")
-_ARGUMENTS = (
-    *(
-        "gen_ai.tool.call.arguments",
-        "gen_ai.tool.arguments",
-        "gen_ai.tool.args",
-        "gen_ai.tool.input",
-    ),
-    *("gcp.vertex.agent.tool_call_args", "ai.toolCall.args", "ai.toolCall.input", "tool_arguments"),
-    *("tool_call.function.arguments", "gen_ai.request.arguments"),
-)
-_RESULTS = (
-    *("gen_ai.tool.call.result", "gen_ai.tool.result", "gen_ai.tool.output", "gen_ai.tool.message"),
-    *(
-        "gcp.vertex.agent.tool_response",
-        "ai.toolCall.result",
-        "ai.toolCall.output",
-        "tool_response",
-    ),
-)
-_REQUESTS = (
-    "gen_ai.input.messages",
-    "ai.prompt.messages",
-    "ai.prompt",
-    "gcp.vertex.agent.llm_request",
-)
-_REPLIES = ("gen_ai.output.messages", "gcp.vertex.agent.llm_response")
-_TOOL_LISTS = (
-    "gen_ai.tool.definitions",
-    "ai.prompt.tools",
-    "mlflow.chat.tools",
-    "gen_ai.request.tools",
-)
 _SPAN_PREFIXES = ("execute_tool", "tools/call", "running tool:", "Tool:")
 _NO_NAMES = ("tool", "tool_call", "tool.call", "running tool", "ai.toolcall")
 
@@ -88,23 +27,23 @@ def interpret(span: Span, attributes: Json, events: Sequence[Event], decode: Dec
     """Fill in a span that has its ids, name and times."""
     if "mlflow.spanType" in attributes:  # MLflow writes every value as JSON
         attributes = {key: unquoted(value) for key, value in attributes.items()}
-    if "events" in attributes:  # Pydantic AI once listed them in an attribute
-        listed = [mapping(event) for event in decode.json(attributes["events"])]
-        events = [*events, *((word(event, "event.name"), event) for event in listed)]
+    if "events" in attributes and isinstance(listed := decode.json(attributes["events"]), list):
+        events = [*events, *(("", mapping(event)) for event in listed)]  # as Pydantic AI once did
     for name, fields in events:
         attributes = _with_event(
             span, attributes, word(fields, "event.name") or name, fields, decode
         )
     if "error.type" in attributes or attributes.get("gen_ai.tool.status") == "error":
         span.error = span.error or word(attributes, "error.message", "error.type")
-    span.session = word(attributes, *_SESSIONS) or span.session
+    span.session = word(attributes, *keys.SESSIONS) or span.session
     span.kind = span.kind or _kind(span, attributes)
     if span.kind == "tool":
         _read_tool(span, attributes, decode)
     elif span.kind in ("model", "agent"):
         _read_model(span, attributes, decode)
     else:
-        span.input, span.output = first(attributes, *_INPUTS), first(attributes, *_OUTPUTS)
+        span.input = first(attributes, *keys.INPUTS, "gen_ai.prompt")
+        span.output = first(attributes, *keys.OUTPUTS, "gen_ai.completion")
     return span
 
 
@@ -125,25 +64,27 @@ def _with_event(span: Span, attributes: Json, name: str, fields: Json, decode: D
 def _kind(span: Span, attributes: Json) -> Kind:
     if attributes.get("gen_ai.tool.name") == "(merged tools)":
         return "aside"  # Google's ADK sums up parallel calls, which have their own spans too
-    for key in _KIND_KEYS:
-        if key in attributes and (kind := KINDS.get(word(attributes, key).lower())):
-            return kind
+    for key in keys.TYPES:
+        if key in attributes and (name := word(attributes, key).lower()) in KINDS:
+            return KINDS[name]
     if "openinference.span.kind" in attributes or "mlflow.spanType" in attributes:
         return ""
-    if word(attributes, *_TOOL_NAMES) or span.name.startswith("execute_tool"):
-        is_request = "gen_ai.request.model" in attributes and first(attributes, *_RESULTS) is None
+    if word(attributes, *keys.TOOL_NAMES) or span.name.startswith("execute_tool"):
+        is_request = (
+            "gen_ai.request.model" in attributes and first(attributes, *keys.RESULTS) is None
+        )
         return "model" if is_request else "tool"
-    return "model" if span.events or not _MODEL_SIGNS.isdisjoint(attributes) else ""
+    return "model" if span.events or not keys.MODEL_SIGNS.isdisjoint(attributes) else ""
 
 
 def _read_tool(span: Span, attributes: Json, decode: Decoder) -> None:
-    name = word(attributes, *_TOOL_NAMES, "traceloop.entity.name")
+    name = word(attributes, *keys.TOOL_NAMES, "traceloop.entity.name")
     for prefix in _SPAN_PREFIXES:
         span.name = span.name.removeprefix(prefix)
     span.name = name or ("" if span.name.lower() in _NO_NAMES else span.name.strip())
-    span.call_id = word(attributes, *_CALL_IDS)
-    span.input = first(attributes, *_ARGUMENTS, *_INPUTS, "gen_ai.prompt")
-    span.output = first(attributes, *_RESULTS, *_OUTPUTS, "gen_ai.completion")
+    span.call_id = word(attributes, *keys.CALL_IDS)
+    span.input = first(attributes, *keys.ARGUMENTS, *keys.INPUTS, "gen_ai.prompt")
+    span.output = first(attributes, *keys.RESULTS, *keys.OUTPUTS, "gen_ai.completion")
     for side, message in span.events:
         if getattr(span, side) is None:
             setattr(span, side, decode.json(message.get("content")))
@@ -153,15 +94,21 @@ def _read_tool(span: Span, attributes: Json, decode: Decoder) -> None:
     if span.output is None:
         for message in decode.messages(attributes.get("gen_ai.output.messages"), "tool"):
             span.output = message.content
+    _unwrap(span, attributes, decode)
+    _read_schema(span, attributes, decode)
+
+
+def _unwrap(span: Span, attributes: Json, decode: Decoder) -> None:
     if "traceloop.entity.input" in attributes:
         given, got = mapping(decode.json(span.input)), mapping(decode.json(span.output))
-        span.input = (
-            given.get("inputs") or given["input_str"] if "input_str" in given else span.input
-        )
+        span.input = first(given, "inputs", "input_str") if "input_str" in given else span.input
         span.output = got["output"] if got.keys() == {"output", "kwargs"} else span.output
     elif isinstance(span.output, str) and span.output.startswith(('{"output": {', '{"output": [')):
         got = mapping(decode.json(span.output))  # LangChain's key for what is not text
         span.output = got["output"] if len(got) == 1 and "metadata" in attributes else span.output
+
+
+def _read_schema(span: Span, attributes: Json, decode: Decoder) -> None:
     if schema := first(attributes, "tool.parameters", "gen_ai.tool.json_schema"):
         schema = mapping(decode.json(schema))
         if schema.get("type") == "object" and "properties" in schema:
@@ -172,15 +119,15 @@ def _read_tool(span: Span, attributes: Json, decode: Decoder) -> None:
 
 
 def _read_model(span: Span, attributes: Json, decode: Decoder) -> None:
-    span.input, span.output = first(attributes, *_REQUESTS), first(attributes, *_REPLIES)
+    span.input, span.output = first(attributes, *keys.REQUESTS), first(attributes, *keys.REPLIES)
     span.system = first(attributes, "gen_ai.system_instructions", "system_prompt")
-    span.tools = first(attributes, *_TOOL_LISTS)
+    span.tools = first(attributes, *keys.TOOL_LISTS)
     if any(
         ".0." in key or key.endswith("put_messages") or key == "llm.tools" for key in attributes
     ):
         _read_indexed(span, attributes)
     if span.input is None:
-        span.input = first(attributes, "gen_ai.prompt", *_INPUTS)
+        span.input = first(attributes, "gen_ai.prompt", *keys.INPUTS)
     if span.output is None:
         span.output = _reply(attributes, decode)
 
@@ -204,14 +151,14 @@ def _reply(attributes: Json, decode: Decoder) -> Any:
     if name := word(attributes, "gen_ai.tool.name"):
         call = {
             "name": name,
-            "arguments": first(attributes, *_ARGUMENTS),
-            "id": word(attributes, *_CALL_IDS),
+            "arguments": first(attributes, *keys.ARGUMENTS),
+            "id": word(attributes, *keys.CALL_IDS),
         }
         return [{"role": "assistant", "tool_calls": [call]}]
     text, calls = first(attributes, "ai.response.text"), first(attributes, "ai.response.toolCalls")
     if text or calls:
         return {"role": "assistant", "content": text, "tool_calls": calls}
-    reply = first(attributes, "gen_ai.completion", *_OUTPUTS)
+    reply = first(attributes, "gen_ai.completion", *keys.OUTPUTS)
     if isinstance(reply, str) and reply.startswith('[{"tool.name"'):  # any-agent
         listed = map(mapping, decode.json(reply))
         return {

@@ -26,7 +26,7 @@ class Agent:
             self._conversation.add(view)
             # A router or a guard may speak first: the agent is the first model that has tools.
             acts = bool(view.span.tools) or any(message.tool_calls for message in view.reply)
-            shown = view.history or [m for m in view.reply if m.role in ("system", "user")]
+            shown = [m for m in view.history + view.reply if m.role in ("system", "user")]
             if shown and (not self._opening or (acts and not self._acts)):
                 self._opening, self._acts = shown, acts
             self._learn_tools(view.span)
@@ -85,8 +85,6 @@ class Agent:
         if whole is None or not (views or branch.executions or whole.span.kind or whole.reply):
             return views
         if not views:
-            if any(message.role == "user" for message in whole.reply):  # a graph's final state
-                whole.history = []
             return [whole]
         missing = [m for m in whole.history if m.role in {"system", "user"} - roles]
         views[0].history = missing + views[0].history

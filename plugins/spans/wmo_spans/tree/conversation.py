@@ -45,6 +45,7 @@ class Conversation:
         answers = {id(result) for result in results.values()}
         replies = {id(message) for message in view.reply}
         latest = next((m for m in reversed(view.history) if m.tool_calls), None)
+        is_state = any(message.role == "user" for message in view.reply)
         fresh = None if twin else self._said_again(view, last)
         texts: Counter[tuple[str, str]] = Counter()
         taken: set[Exchange] = set()
@@ -53,7 +54,7 @@ class Conversation:
                 if id(message) not in answers:
                     self._answer(message, view.span, inf if id(message) in replies else view.by)
                 continue
-            is_new = message is fresh or (id(message) in replies and not twin)
+            is_new = message is fresh or (id(message) in replies and not (twin or is_state))
             turn = Turn(message, view.span.start)
             for call in message.tool_calls:
                 result = results.get(id(call))

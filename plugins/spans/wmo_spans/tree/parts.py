@@ -54,6 +54,9 @@ def view_of(span: Span, decode: Decoder) -> View:
     reply = _messages(response, "assistant", _ANSWERS, decode)
     if not reply and mapping(response) and _REPLY_KEYS.isdisjoint(response):
         reply = [Message(role="assistant", content=json.dumps(response, ensure_ascii=False))]
+    asked = {message.content for message in history if message.role == "user"}
+    if any(message.role == "user" and message.content in asked for message in reply):
+        history = [m for m in history if m.role == "system"]  # the output is the whole state
     # Gemini has the settings under `config`, and the Responses API repeats them in its response.
     settings = mapping(request) | mapping(mapping(request).get("config"))
     if mapping(response).get("object") == "response":
