@@ -45,8 +45,9 @@ class ToolCall(BaseModel):
     unparsed: str | None = None
 
     @classmethod
-    def written(cls, id: str, name: str, arguments: Any) -> "ToolCall":
+    def written(cls, id: Any, name: Any, arguments: Any) -> "ToolCall":
         """A call whose arguments are as a model wrote them: JSON text, an object, or neither."""
+        id, name = str(id or ""), str(name or "")
         text = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
         try:
             value = json.loads(text.strip() or "{}")

@@ -56,7 +56,9 @@ def write(request: ChatRequest, model: str, effort: str | None, cache: bool) -> 
 
 
 def read(answer: Json) -> ChatReply:
-    blocks, stop = answer["content"], answer.get("stop_reason") or ""
+    content, stop = answer["content"] or [], answer.get("stop_reason") or ""
+    parts = [{"text": content}] if isinstance(content, str) else content
+    blocks: list[Json] = [{"type": "text", **part} for part in parts]
     usage = _usage(answer.get("usage"))
     if stop == "schema_enforcement_failed":
         raise LostReplyError("Anthropic could not hold the reply to its schema.", usage)
@@ -64,7 +66,7 @@ def read(answer: Json) -> ChatReply:
         role="assistant",
         content="".join(block["text"] for block in blocks if block["type"] == "text"),
         tool_calls=[
-            ToolCall.written(block["id"], block["name"], block.get("input"))
+            ToolCall.written(block.get("id"), block.get("name"), block.get("input"))
             for block in blocks
             if block["type"] == "tool_use"
         ],
@@ -115,7 +117,8 @@ def _usage(used: Json | None) -> Usage | None:
     used = used or {}
     read = used.get("cache_read_input_tokens") or 0
     written = used.get("cache_creation_input_tokens") or 0
-    if not (tokens := (used.get("input_tokens") or 0) + read + written):
+    tokens = (used.get("input_tokens") or 0) + read + written
+    if not tokens or used.get("output_tokens") is None:
         return None
     return Usage(
         input_tokens=tokens,

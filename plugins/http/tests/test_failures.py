@@ -241,3 +241,30 @@ def test_a_missing_setting_is_named_before_any_call(vendors, monkeypatch, spec, 
         monkeypatch.delenv(name)
     with pytest.raises(UsageError, match=fix):
         Context().model(spec)
+
+
+SPARSE = {
+    "a number for an id": (
+        "openai",
+        completion({"tool_calls": [{"id": 7, "function": {"name": "get"}}]}).body,
+        "get",
+    ),
+    "no function": ("openai", completion({"tool_calls": [{"name": "get"}]}).body, "get"),
+    "no name": ("openai", completion({"tool_calls": [{"function": {"name": None}}]}).body, ""),
+    "no id": ("anthropic", {"content": [{"type": "tool_use", "name": "get"}]}, "get"),
+    "no blocks": ("anthropic", {"content": "Hi"}, "Hi"),
+    "no type, half the usage": (
+        "anthropic",
+        {"content": [{"text": "Hi"}], "usage": {"input_tokens": 3}},
+        "Hi",
+    ),
+}
+
+
+@pytest.mark.parametrize(("vendor", "body", "said"), SPARSE.values(), ids=SPARSE)
+def test_a_sparse_reply_is_read_and_not_paid_for_again(endpoint, vendor, body, said):
+    endpoint.route = lambda *_: Raw(200, body)
+    reply = Context().model(f"{vendor}:m@{endpoint.url}").chat(REQUEST)
+    calls = reply.message.tool_calls
+    assert (calls[0].name if calls else reply.message.content) == said
+    assert all(one.id for one in calls) and reply.usage is None and len(endpoint.requests) == 1

@@ -62,10 +62,9 @@ def read_message(said: Json) -> Message:
         role="assistant",
         content=_text(said.get("content")) or said.get("refusal") or "",
         tool_calls=[
-            ToolCall.written(
-                call.get("id") or "", call["function"]["name"], call["function"].get("arguments")
-            )
+            ToolCall.written(call.get("id"), function.get("name"), function.get("arguments"))
             for call in said.get("tool_calls") or []
+            for function in [call.get("function") or call]
         ],
     )
     signed = any("extra_content" in call for call in said.get("tool_calls") or [])
