@@ -127,3 +127,17 @@ def test_the_transcript_holds_what_was_done_and_not_what_the_model_asked_for():
 def test_episodes_share_no_files():
     body = "import os; old = os.path.exists('/tmp/x'); open('/tmp/x', 'w'); return str(old)"
     assert [o.episode.answer for o in play(body, ids="ab", concurrency=1)] == ["False", "False"]
+
+
+def test_steps_and_observations_have_the_shapes_of_world_model_optimizer():
+    body = """
+        from wmo import ActionKind
+        from wmo.core.types import Action, Observation, Step
+        seen = kit.execute("get_order", {"id": "B2"})
+        [step] = kit.steps
+        assert seen == Observation(content=seen.content) and seen.model_dump()["metadata"] == {}
+        assert step.action.kind is ActionKind.TOOL_CALL and step.action.content is None
+        return step.task + step.model_dump()["action"]["kind"]
+    """
+    [outcome] = play(body)
+    assert (outcome.error, outcome.episode.answer) == (None, "Go.tool_call")

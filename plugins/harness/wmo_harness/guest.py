@@ -10,6 +10,7 @@ import _thread
 import json
 import os
 import sys
+from enum import StrEnum
 from types import ModuleType, SimpleNamespace
 
 TYPE_CHECKING = False
@@ -29,7 +30,27 @@ class OutOfTurns(Exception):
     """Raise it to end an episode that is unfinished. It is judged on what it did."""
 
 
-class Message(SimpleNamespace):
+class Record(SimpleNamespace):
+    """Stands in for a pydantic model, which the sandbox cannot import."""
+
+    def model_dump(self, **_: Any) -> Any:
+        return json.loads(self.model_dump_json())
+
+    def model_dump_json(self, **_: Any) -> str:
+        return json.dumps(self, default=vars)
+
+
+class ActionKind(StrEnum):
+    TOOL_CALL = "tool_call"
+    MESSAGE = "message"
+
+
+class Observation(Record):
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**{"is_error": False, "reward": None, "metadata": {}, **given})
+
+
+class Message(Record):
     def __init__(self, role: str, content: str = "", **more: Any) -> None:
         calls = [SimpleNamespace(**_plain(call)) for call in more.pop("tool_calls", ())]
         super().__init__(role=role, content=content, tool_calls=calls, **more)
@@ -113,7 +134,7 @@ class Kit:
             "tool", seen.content, tool_call_id=_plain(call)["id"], is_error=seen.is_error
         )
 
-    def execute(self, tool: str, arguments: dict[str, Any]) -> SimpleNamespace:
+    def execute(self, tool: str, arguments: dict[str, Any]) -> Observation:
         return self._run({"name": tool, "arguments": arguments})
 
     def parse_tool_call(self, text: str) -> SimpleNamespace | None:
@@ -129,10 +150,11 @@ class Kit:
     def read_skill(self, name: str) -> Any:
         return self._start["skills"].get(name)
 
-    def _run(self, call: dict[str, Any]) -> SimpleNamespace:
-        observation = SimpleNamespace(**self._link.ask("call", call=call)["observation"])
-        action = SimpleNamespace(kind="tool_call", name=call["name"], arguments=call["arguments"])
-        self.steps.append(SimpleNamespace(action=action, observation=observation))
+    def _run(self, call: dict[str, Any]) -> Observation:
+        observation = Observation(**self._link.ask("call", call=call)["observation"])
+        name, arguments = call["name"], call["arguments"]
+        action = Record(kind=ActionKind.TOOL_CALL, name=name, arguments=arguments, content=None)
+        self.steps.append(Record(action=action, observation=observation, task=self.instruction))
         return observation
 
 
@@ -148,11 +170,14 @@ def _load(files: dict[str, str]) -> Any:
         with open(path, "w", encoding="utf-8") as file:
             file.write(text)
     sys.path.append(os.path.realpath("."))
-    # Where a runtime.py written for world-model-optimizer imports these two names from.
+    # Where a runtime.py written for world-model-optimizer imports these names from.
     stand_in = ModuleType("wmo")
     vars(stand_in).update(Message=Message, BudgetExceeded=BudgetExceeded, RuntimeKit=Kit)
-    for name in ("", ".providers", ".providers.base", ".harness", ".harness.code_runtime"):
-        sys.modules[f"wmo{name}"] = stand_in
+    vars(stand_in).update(ActionKind=ActionKind, Observation=Observation)
+    vars(stand_in).update(Action=Record, Step=Record)
+    for name in ("providers.base", "harness.code_runtime", "core.types"):
+        for path in ("wmo", f"wmo.{name.partition('.')[0]}", f"wmo.{name}"):
+            sys.modules[path] = stand_in
     module = sys.modules["runtime"] = ModuleType("runtime")
     module.__file__ = "runtime.py"
     exec(compile(files["runtime.py"], "runtime.py", "exec", dont_inherit=True), vars(module))

@@ -144,8 +144,7 @@ class _Calls:
             observation = kit.execute(call)
         kit.messages.append(result_of(call, observation))
         # No metadata or reward: a loop must not lean on what only a simulation would tell it.
-        seen = observation.model_dump(include={"content", "is_error"})
-        return {"observation": {**seen, "reward": None, "metadata": {}}}
+        return {"observation": observation.model_dump(include={"content", "is_error"})}
 
 
 def _fault(messages: Sequence[Message]) -> str:
