@@ -223,3 +223,10 @@ def test_the_commands_in_the_manual_work(wmo, shop, endpoint):
     for line in lines:
         ran = wmo(*shlex.split(line, comments=True))
         assert ran.status == 0 and "Errors" not in ran.out, (line, ran.err)
+
+
+def test_an_endpoint_that_bills_for_empty_replies_gets_no_score(run, endpoint):
+    endpoint.script = lambda body: ""
+    ran = run()
+    assert ran.status == 1
+    assert {o["error"] for o in ran.outcomes} == {"the model's first reply was empty."}

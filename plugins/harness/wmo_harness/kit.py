@@ -112,11 +112,14 @@ class Kit:
         message = reply.message
         if reply.finish == "filtered":
             raise CandidateError("the model's content filter withheld its reply.")
-        if reply.finish == "length" and not (message.content.strip() or message.tool_calls):
+        blank = not (message.content.strip() or message.tool_calls)
+        if blank and reply.finish == "length":
             raise CandidateError(
                 "the model used all its output tokens before it said anything. "
                 "Raise max_output_tokens in config.toml."
             )
+        if blank and tools and not (self.messages or self.steps):  # later, it means "I am done"
+            raise CandidateError("the model's first reply was empty.")
         if tools and not message.tool_calls:
             names = [tool.name for tool in tools]
             written = parse_calls(message.content, names, cut=reply.finish == "length")
