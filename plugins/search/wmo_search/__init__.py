@@ -6,6 +6,7 @@ WMO_API = 1
 
 _COMMANDS = [
     ("optimize harness", "harness:OptimizeHarness", "Search for a better harness, and prove it."),
+    ("optimize world", "world:OptimizeWorld", "Search for a better prompt for a world's model."),
     ("compare", "compare:Compare", "Test two harnesses, models or commits against each other."),
     ("runs list", "runs:ListRuns", "List runs."),
     ("runs show", "runs:ShowRun", "Show a run and the fate of each candidate."),

@@ -1,0 +1,61 @@
+"""What an earlier release stored still opens, whole. The archives are never made again.
+
+`format-1` holds two worlds, a saved harness, and two runs against a scripted model: one that was
+proven, and one that ran out of rollouts. `expected.json` is what that release printed of them.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from lockers import fill, holding, look
+from orders import agent
+from wmo_core import Context, Ledger, Worlds
+
+
+@pytest.fixture(autouse=True)
+def stored():
+    with tarfile.open(Path(__file__).parent / "stored/format-1.tar.gz") as archive:
+        archive.extractall(filter="data")
+
+
+def within(old, new):
+    """Whether all that was printed then is printed now. Keys may have been added."""
+    if isinstance(old, dict):
+        return all(key in new and within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(within, old, new))
+    return old == new
+
+
+def test_commands_print_what_they_printed_then(wmo):
+    expected = json.loads(Path("expected.json").read_text())
+    assert len(expected) == 4
+    for line, printed in expected.items():
+        assert within(printed, wmo(*line.split(), "--json").json), line
+
+
+def test_a_world_answers_from_its_records_and_its_rules():
+    env = Context().service(Worlds).open("lockers").env()
+    env.reset()
+    seen = [env.step(action) for action in (look("L1"), fill("L1", "parcel 77"), look("L1"))]
+    assert [one.metadata["source"] for one in seen] == ["recorded", "rule", "rule"]
+    assert json.loads(seen[-1].content) == json.loads(holding("L1", "parcel 77"))
+
+
+def test_episodes_the_champion_and_the_traces_are_there(wmo, endpoint):
+    endpoint.script = agent
+    ledger = Context().service(Ledger)
+    proven = ledger.runs()[-1]
+    assert sum(bool(o.episode.messages) for *_, o in ledger.outcomes(proven.run)) == proven.rollouts
+    assert "+Always look" in wmo("runs", "diff", proven.run).out
+    assert wmo("runs", "report", proven.run, "-o", "report.html").status == 0
+    played = wmo("run", proven.saved_as, "shop", "--model", "openai:m", "--json").json
+    assert (played["episodes"], played["score"]) == (10, 1)
+
+
+def test_an_unfinished_run_resumes(wmo, endpoint):
+    endpoint.script = agent
+    assert wmo("runs", "resume", "latest", "--max-rollouts", 99, "--json").json["improved"]
