@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 import os
 import signal
@@ -61,6 +62,7 @@ def script() -> NoReturn:
     """The console script. Being told to stop is the same as Ctrl-C."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(20_000)  # at the default, 7% of an episode's CPU goes on finding few cycles
     status = main()
     if status == INTERRUPTED:
         os._exit(status)  # all is saved; do not wait for threads that are stuck in a model call

@@ -3,12 +3,13 @@
 import hashlib
 import json
 import re
-from typing import Any
+from typing import Any, TypeVar
 
-from wmo_core import ChatReply, ChatRequest, Message, ToolCall
+from wmo_core import ChatReply, ChatRequest, Message, ToolCall, ToolSpec
 
 VALID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 NO_RESULT = "No result was recorded."
+Part = TypeVar("Part", Message, ToolCall, ToolSpec)
 
 
 def well_formed(request: ChatRequest) -> ChatRequest:
@@ -22,21 +23,18 @@ def well_formed(request: ChatRequest) -> ChatRequest:
             _, call = waiting.pop(
                 ids.index(message.tool_call_id) if message.tool_call_id in ids else 0
             )
-            messages.append(message.model_copy(update={"tool_call_id": call.id}))
+            messages.append(_with(message, "tool_call_id", call.id))
             continue
         messages += _unanswered(waiting)
         waiting = [(call.id, _sendable(call, used)) for call in message.tool_calls]
         if waiting:
-            message = message.model_copy(update={"tool_calls": [call for _, call in waiting]})
+            message = _with(message, "tool_calls", [call for _, call in waiting])
         elif message.role == "tool":
             message = Message(role="user", content=message.content)
         if message.reasoning and message.reasoning.seal != _seal(message):
             message = message.model_copy(update={"reasoning": None})
         messages.append(message)
-    tools = [
-        tool if VALID.fullmatch(tool.name) else tool.model_copy(update={"name": _valid(tool.name)})
-        for tool in request.tools
-    ]
+    tools = [_with(tool, "name", _valid(tool.name)) for tool in request.tools]
     messages += _unanswered(waiting)
     schema = _closed(request.response_schema)
     return request.model_copy(
@@ -79,7 +77,12 @@ def _sendable(call: ToolCall, used: set[str]) -> ToolCall:
     while id_ in used or not VALID.fullmatch(id_):
         id_ = _digest(f"{id_} {len(used)}")
     used.add(id_)
-    return call.model_copy(update={"id": id_, "name": _valid(call.name)})
+    return _with(_with(call, "id", id_), "name", _valid(call.name))
+
+
+def _with(part: Part, field: str, value: object) -> Part:
+    """Each call sends the whole conversation, so copy only what changes."""
+    return part if getattr(part, field) == value else part.model_copy(update={field: value})
 
 
 def _unanswered(waiting: list[tuple[str, ToolCall]]) -> list[Message]:
