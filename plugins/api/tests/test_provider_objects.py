@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from vendors import CACHED, INPUT, KEY, KEY_VARIABLES, OUTPUT, SIGNATURE, Turn
+from wmo.harness import HarnessDoc
 from wmo.providers import (
     ChatResponse,
     Completion,
@@ -107,3 +108,10 @@ def test_one_of_ours_is_not_billed_twice(vendors):
     context = Context()
     spec = attach(context, get_provider(ProviderConfig(kind="openai", model="m")))
     assert context.model(spec).ask("Hi") == "Hello." and len(receipts()) == 1
+
+
+def test_a_harness_played_on_one_of_our_providers_is_billed_once(endpoint, wmo):
+    provider = get_provider(ProviderConfig(kind="openai", model="gpt-4o"))
+    HarnessDoc.baseline().runtime(provider).run("t", "Hi", SimpleNamespace(execute=None))
+    bill = wmo("receipts", "--json").json
+    assert (bill["calls"], bill["unpriced_calls"], endpoint.calls) == (1, 0, 1)

@@ -69,13 +69,11 @@ class Standalone:
         kind = context.registry.find("runtime", harness.config.runtime_kind).name
         self._runtime = context.create(Runtime, kind, **{**options, "timeout": self._timeout})
         self._meter = context.service(Meter)
+        spec = provider if isinstance(provider, str) else getattr(provider, "spec", "own:model")
         if not isinstance(provider, str):
-            self._meter.adopt(
-                "own:model", provider if hasattr(provider, "chat") else _Text(provider)
-            )
-        self._model = context.model(
-            provider if isinstance(provider, str) else "own:model", role="agent"
-        )
+            inner = getattr(provider, "unmetered", provider)  # so that no call is billed twice
+            self._meter.adopt(spec, inner if hasattr(inner, "chat") else _Text(inner))
+        self._model = context.model(spec, role="agent")
 
     def run(self, task_id: str, instruction: str, environment: Any) -> RunResult:
         """`environment.execute(action)` answers each tool call. The caller closes it."""
