@@ -141,3 +141,8 @@ def test_steps_and_observations_have_the_shapes_of_world_model_optimizer():
     """
     [outcome] = play(body)
     assert (outcome.error, outcome.episode.answer) == (None, "Go.tool_call")
+
+
+def test_a_prompt_alone_can_be_completed():
+    [outcome] = play("return kit.complete(kit.instruction, [])", "Gone.")
+    assert (outcome.error, outcome.episode.answer) == (None, "Gone.")

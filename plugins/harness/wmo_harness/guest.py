@@ -122,6 +122,8 @@ class Kit:
         temperature: float | None = None,
         max_tokens: int = 2048,
     ) -> str:
+        if system and not messages:  # many endpoints refuse a system prompt alone
+            system, messages = "", [("user", system)]
         reply = self.chat(
             system, messages, tools=[], temperature=temperature, max_tokens=max_tokens
         )

@@ -39,7 +39,7 @@ def answer(
         if action.name == "read_file":
             return Observation(content=_page(_contents(place, path), arguments.get("offset") or 0))
         if writable is not None and path not in writable:
-            raise ValueError(f"you may write only {', '.join(sorted(writable)) or 'nothing'}")
+            raise ValueError(f"files you may write: {', '.join(sorted(writable)) or 'none'}")
         place.write(path, _text(arguments, "content").encode())
         return Observation(content=f"Wrote {path}.")
     except (OSError, ValueError) as error:
