@@ -196,7 +196,7 @@ def test_a_framework_may_rewrite_the_arguments_of_an_answered_call():
     asked = calls(("read", {"path": "a"}))
     spans = [
         model("m", 1, [ASK], asked),
-        tool("x", 2, "read", {"path": "/work/a"}, '{"text": "A"}'),
+        tool("x", 2, "read", {"path": "/src/a"}, '{"text": "A"}'),
         model("n", 3, [ASK, asked, answer("A")]),
     ]
     assert steps(spans) == [("read", {"path": "a"}, "A")]
