@@ -89,6 +89,7 @@ def _next_steps(findings: Findings) -> str:
     commands = [
         (["runs", "diff", run], "the change itself"),
         (["runs", "show", run], "each candidate and its fate"),
+        (["dashboard"], "every episode, in a browser"),
         (["build", "--file", "TRACES", "--name", "mine"], "a world from your own traces"),
         (
             ["optimize", "harness", "default", "mine", "--model", "openai:MODEL"],

@@ -14,6 +14,7 @@ from wmo_search.splits import spread
 from wmo_search.statistics import above, signs, wealth
 
 BATCH = 8
+FIRST_LOOK = 24  # the most tasks that a racing candidate plays before it can be dropped
 STUDY_BATCH, STUDY_BATCHES = 12, 4
 CLEAR_LOSS = 3  # the wealth of a bet against a racing candidate at which it is dropped
 ENOUGH_GROUPS = 30  # a proof plays at least these, if it has them, for a useful interval
@@ -27,6 +28,8 @@ class TaskGate:
         self._validation = run.tasks(spread(split.validation))[: run.options.screen_tasks]
         self._test = [run.tasks(group) for group in split.test]
         self._margin = run.options.tolerance
+        budgets = run.options.max_usd, run.options.max_rollouts, run.options.max_seconds
+        self._at_once = 0 if any(budgets) else run.concurrency
         self.reserve = 2 * run.options.k * sum(map(len, self._test))
 
     def study(self, parent: str) -> list[Outcome]:
@@ -164,19 +167,20 @@ class TaskGate:
 
     def _raced(self, look: int) -> list[Task]:
         """Batches start small, so that losers stop early, and grow to the concurrency."""
-        size = 0
+        size, first = 0, FIRST_LOOK if self._at_once >= FIRST_LOOK else FIRST_LOOK // 2
         for _ in range(look):
-            size += max(BATCH, min(self._run.concurrency, max(size, 12)))
+            size += max(BATCH, min(self._run.concurrency, max(size, first)))
         return self._validation[:size]
 
     def _test_batches(self) -> Iterator[list[list[Task]]]:
-        """These grow too, since a batch that the budget cuts short proves nothing."""
+        """Under a budget these grow too, since a batch that it cuts short proves nothing."""
         batch: list[list[Task]] = []
         played = 0
         for group in self._test:
             batch.append(group)
             size = sum(map(len, batch))
-            if size >= max(BATCH, min(self._run.concurrency, played)) or group is self._test[-1]:
+            full = max(BATCH, self._at_once, min(self._run.concurrency, played))
+            if size >= full or group is self._test[-1]:
                 yield batch
                 batch, played = [], played + size
 
