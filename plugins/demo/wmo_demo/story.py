@@ -81,7 +81,9 @@ def _receipt(findings: Findings) -> str:
     for real in findings.real:
         checking.update(real.bill.model_dump(exclude_none=True))
     rows = [("search", findings.bill), ("real shop", Bill.model_validate(checking))]
-    return _section("Receipt", table([*rows, ("time", f"{findings.seconds:.0f} s")]))
+    unknown = f"{findings.summary.unknown_episodes} episodes hit a call that no rung could answer"
+    more = [("unknown", unknown), ("time", f"{findings.seconds:.0f} s")]
+    return _section("Receipt", table([*rows, *more]))
 
 
 def _next_steps(findings: Findings) -> str:
