@@ -48,7 +48,7 @@ class Database:
     def _open(self) -> sqlite3.Connection:
         self._context.folder()
         connection = sqlite3.connect(
-            self._path, self._patience, isolation_level="IMMEDIATE", check_same_thread=False
+            self._path, timeout=self._patience, isolation_level="IMMEDIATE", check_same_thread=False
         )
         version = connection.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT:
@@ -88,7 +88,9 @@ class Database:
 @contextmanager
 def locked(path: Path, patience: float) -> Iterator[bool]:
     """Try for a lock that ends with the process. SQLite's own works on every system."""
-    connection = sqlite3.connect(path, patience, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(
+        path, timeout=patience, isolation_level=None, check_same_thread=False
+    )
     with closing(connection):
         try:
             connection.execute("PRAGMA journal_mode = OFF")
