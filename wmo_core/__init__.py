@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from wmo_core.data.harness_doc import *
     from wmo_core.data.harness_tools import *
     from wmo_core.data.parsing import *
+    from wmo_core.data.prompts import *
     from wmo_core.data.runs import *
     from wmo_core.data.tasks import *
     from wmo_core.data.traces import *
@@ -59,6 +60,7 @@ else:
         "protocols.reading",
         "protocols.models",
         "data.tasks",
+        "data.prompts",
         "data.worlds",
         "protocols.worlds",
         "data.harness",

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from wmo_core.data.chat import Bill, Json, ToolSpec
-from wmo_core.data.tasks import Outcome, Task
+from wmo_core.data.tasks import Measures, Outcome, Task
 
 __all__ = [
     "Candidate",
@@ -36,6 +36,8 @@ class Subject(BaseModel):
     Only `targets` may change (anything, if there are none), and never a `protected` path. Both
     hold files, folders or globs. `goal` tells proposers what is wanted. A proven harness is saved
     under the name `save_as`, and a proven prompt in the world of that name.
+
+    `own_checks` is false where the user's judge stands in for what the tasks themselves expect.
     """
 
     kind: SubjectKind
@@ -51,6 +53,7 @@ class Subject(BaseModel):
     goal: str = ""
     tools: list[ToolSpec] = []
     save_as: str | None = None
+    own_checks: bool = True
 
 
 @dataclass(frozen=True)
@@ -154,6 +157,9 @@ class Proof(BaseModel):
     The true gain is below the interval with a probability of at most `alpha`, and likewise above.
     A positive gain is better, whatever the metric. `score` is the candidate's, and `saving` the
     share of the cost that it saves. A `regression` is proven worse, or broke the benchmark.
+
+    `wins` and `losses` count `units`. Of single tasks, the candidate `fixed` those on which it
+    scored higher than the baseline, and has `broken` those on which it scored lower.
     """
 
     candidate: str
@@ -168,10 +174,15 @@ class Proof(BaseModel):
     score: float | None = None
     saving: float | None = None
     regression: bool = False
+    fixed: int | None = None
+    broken: int | None = None
 
 
 class RunSummary(BaseModel):
-    """`improved` is true only if proven. `scored_on` names the data behind the two scores."""
+    """`improved` is true only if proven. `scored_on` names the data behind the two scores.
+
+    On tasks from unlabelled traces, a score `measures` only agreement with the recorded agent.
+    """
 
     run: str
     subject: SubjectKind = "harness"
@@ -191,4 +202,5 @@ class RunSummary(BaseModel):
     bill: Bill = Field(default_factory=Bill)
     saved_as: str | None = None
     seconds: float = 0
+    measures: Measures = "quality"
     started: datetime = Field(default_factory=lambda: datetime.now(UTC))

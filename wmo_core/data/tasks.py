@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Episode", "Outcome", "Task", "Verdict"]
 
+# What a score says: how good the agent is, how like the recorded agent it is, or some of each.
+Measures = Literal["quality", "agreement", "mixed"]
+
 
 class Task(BaseModel):
     """A user's message (`instruction`), what came before it, and what a good answer does.
@@ -25,6 +28,14 @@ class Task(BaseModel):
     the `outputs`, and each `gold` assertion must hold. `reference` is what followed in the trace
     that the task was cut from. In a `conversation`, the agent never sees the instruction: a model
     plays the user from it.
+
+    `variables` fill the placeholders of the agent's prompt, and `system_prompt` is the prompt as it
+    was recorded. `start` names the trace whose records the episode starts from, and `label` says
+    what is known of that trace. `judges` are those of the world's audit that check the task. With
+    `must_act`, an episode that makes no call fails.
+
+    Arguments are named as `TOOL.ARGUMENT`. An `exempt` one is not compared, `free_text` may be
+    worded anew, and an `unordered` list may be in any order. None leaves that to the world.
     """
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
@@ -41,6 +52,15 @@ class Task(BaseModel):
     reference: list[Message] = []
     conversation: bool = False
     metadata: Json = {}
+    variables: dict[str, str] = {}
+    system_prompt: str = ""
+    start: str | None = None
+    label: Literal["passed", "failed", "unlabelled"] | None = None
+    judges: list[str] = []
+    must_act: bool = False
+    exempt: list[str] = []
+    free_text: list[str] | None = None
+    unordered: list[str] | None = None
 
 
 class Episode(BaseModel):
@@ -54,6 +74,10 @@ class Episode(BaseModel):
     @property
     def unknown_steps(self) -> int:
         return sum(step.observation.metadata.get("source") == "unknown" for step in self.steps)
+
+    @property
+    def assumed_steps(self) -> int:
+        return sum(step.observation.metadata.get("source") == "assumed" for step in self.steps)
 
 
 class Verdict(BaseModel):

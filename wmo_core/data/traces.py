@@ -1,13 +1,15 @@
 """What an agent did, and what its environment answered."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import StrEnum
+from hashlib import blake2b
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from wmo_core.data.chat import Json, Message, ToolCall, ToolSpec
+from wmo_core.data.failures import tells_of_failure
 
 __all__ = [
     "Action",
@@ -46,9 +48,33 @@ class Action(BaseModel):
         text = _sorted_json(call := [self.name, self.arguments, self.content])
         return _sorted_json(_by_value(call)) if ".0" in text or "e+" in text else text
 
+    def without(self, arguments: Collection[str]) -> "Action":
+        """The action less those of its arguments that are listed as `TOOL.ARGUMENT`."""
+        kept = {k: v for k, v in self.arguments.items() if f"{self.name}.{k}" not in arguments}
+        if len(kept) == len(self.arguments):
+            return self
+        return self.model_copy(update={"arguments": kept})
+
+    def in_order(self, lists: Collection[str]) -> "Action":
+        """The action with the lists that are named as `TOOL.ARGUMENT` sorted.
+
+        Its other lists of the same length may be paired with them, and so are moved alike.
+        """
+        held = {k: v for k, v in sorted(self.arguments.items()) if isinstance(v, list)}
+        arguments = dict(self.arguments)
+        for size in {len(v) for k, v in held.items() if f"{self.name}.{k}" in lists and v}:
+            paired = {k: v for k, v in held.items() if len(v) == size}
+            rows = zip(*paired.values(), strict=True)
+            ranked = sorted(rows, key=lambda row: _sorted_json(_by_value(list(row))))
+            arguments.update(zip(paired, map(list, zip(*ranked, strict=True)), strict=True))
+        return self.model_copy(update={"arguments": arguments}) if held else self
+
 
 class Observation(BaseModel):
-    """From a world, `metadata["source"]` names the rung that answered, or is `unknown`."""
+    """From a world, `metadata["source"]` names the rung that answered, or is `unknown`.
+
+    An `assumed` answer lists the fields that it made up as `metadata["guessed"]`.
+    """
 
     content: str
     is_error: bool = False
@@ -62,6 +88,11 @@ class Observation(BaseModel):
             return json.loads(self.content)
         except (ValueError, RecursionError):
             return self.content
+
+    @property
+    def failed(self) -> bool:
+        """Whether it is flagged as an error, or says that it is one, as `{"error": …}` does."""
+        return self.is_error or tells_of_failure(self.content)
 
     def matches(self, other: "Observation") -> bool:
         """Whether the contents are equal as text, or as JSON values."""
@@ -115,15 +146,26 @@ class Trace(BaseModel):
     task: str | None = None
     group: str | None = None
 
+    @property
+    def start(self) -> str:
+        """The name by which a task asks a world to start where this trace started.
+
+        It is the id and a hash of what the trace saw, since another file may use the same id.
+        """
+        seen = "\0".join([self.task or "", *(step.observation.content for step in self.steps)])
+        mark = blake2b(seen.encode(errors="replace"), digest_size=5).hexdigest()
+        return f"{self.trace_id}#{mark}"
+
 
 class Session(BaseModel):
-    """One episode's state inside a world."""
+    """One episode's state inside a world. `start` is the `Trace.start` that it begins from."""
 
     id: str
     task: str | None = None
     state: EnvState = Field(default_factory=EnvState)
     history: list[Step] = []
     enrich: bool = True
+    start: str | None = None
 
 
 def calls_in(messages: Sequence[Message]) -> list[tuple[ToolCall, Message | None]]:

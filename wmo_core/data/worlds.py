@@ -2,21 +2,32 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
 
 from wmo_core.data.chat import ToolSpec
+from wmo_core.data.prompts import RecordedAgent
 from wmo_core.data.traces import Action
+
+if TYPE_CHECKING:
+    from wmo_core.protocols.worlds import World
 
 __all__ = ["Agreement", "Fidelity", "Miss", "Tally", "WorldInfo"]
 
 
 class Tally(BaseModel):
-    """An answer is `exact` if it equals the real one as a JSON value, or else as text."""
+    """An answer is `exact` if it equals the real one as a JSON value, or else as text.
+
+    `assumed` answers are not among the `answered`. One is right if it differs from the real one
+    only in the fields that it named as guessed.
+    """
 
     steps: int = 0
     answered: int = 0
     exact: int = 0
+    assumed: int = 0
+    assumed_right: int = 0
 
 
 class Miss(BaseModel):
@@ -51,7 +62,11 @@ class Fidelity(Tally):
 
 
 class WorldInfo(BaseModel):
-    """`calls` counts each tool's steps. `fidelity` is what `wmo eval` last found for this build."""
+    """`calls` counts each tool's steps. `fidelity` is what `wmo eval` last found for this build.
+
+    `agents` are those in its traces, the commonest first, and `agent` is the place of the one in
+    use. `free_text` and `unordered` name arguments as `TOOL.ARGUMENT`, as a task's do.
+    """
 
     name: str
     folder: Path = Path()
@@ -64,3 +79,30 @@ class WorldInfo(BaseModel):
     model: str | None = None
     built: datetime = Field(default_factory=lambda: datetime.now(UTC))
     fidelity: Fidelity | None = None
+    agents: list[RecordedAgent] = []
+    agent: int = 0
+    free_text: list[str] = []
+    unordered: list[str] = []
+
+    @classmethod
+    def of(cls, world: "World") -> "WorldInfo":
+        """A saved world's own, or as much as any other world tells."""
+        if isinstance(info := getattr(world, "info", None), cls):
+            return info
+        return cls(name=world.name, tools=list(world.tools), system_prompt=world.system_prompt)
+
+    @property
+    def recorded_agent(self) -> RecordedAgent:
+        """The agent that `default` names."""
+        if not self.agents:
+            return RecordedAgent(template=self.system_prompt, traces=self.traces)
+        return self.agents[self.agent]
+
+    def variables_of(self, prompt: str) -> dict[str, str] | None:
+        """A recorded prompt's variables, or None if it is the prompt of another agent."""
+        fitting = [agent for agent in self.agents if agent.variables_in(prompt) is not None]
+        if not fitting:
+            return None if len(self.agents) > 1 else {}
+        # A placeholder can swallow another agent's sentence, so the most fixed text decides.
+        nearest = max(fitting, key=lambda agent: len("".join(agent.fixed_parts)))
+        return nearest.variables_in(prompt) if nearest is self.recorded_agent else None

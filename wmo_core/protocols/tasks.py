@@ -1,14 +1,16 @@
 """Where tasks come from, and who scores an attempt at one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from wmo_core.data.tasks import Episode, Task, Verdict
+from wmo_core.data.tasks import Episode, Measures, Task, Verdict
 from wmo_core.data.traces import Trace
+from wmo_core.protocols import provided_by
 from wmo_core.protocols.worlds import World
 
-__all__ = ["Judge", "Tasks"]
+__all__ = ["Audits", "Judge", "LabelCounts", "TaskSet", "Tasks"]
 
 
 class Judge(Protocol):
@@ -18,7 +20,7 @@ class Judge(Protocol):
 
 class Tasks(Protocol):
     def mine(self, world: World) -> list[Task]:
-        """A task for each turn of the world's successful traces in which tools were called."""
+        """A task for each turn that called tools, or that went wrong, in the world's traces."""
 
     def load(self, path: Path) -> list[Task]:
         """The tasks in a file, or a `UsageError` that names the line at fault."""
@@ -28,3 +30,53 @@ class Tasks(Protocol):
 
         The task holds nothing of what the trace's agent did, so a judge can be checked on it.
         """
+
+
+@dataclass(frozen=True)
+class LabelCounts:
+    passed: int = 0
+    failed: int = 0
+    unlabelled: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.passed:,} passed, {self.failed:,} failed, {self.unlabelled:,} unlabelled"
+
+
+@dataclass(frozen=True)
+class TaskSet:
+    """Tasks that are ready to be played in `world`, or with no world where that is None.
+
+    `own_checks` is false where the user's judge stands in for what the tasks themselves expect.
+    `playable` counts the tasks whose known calls the world can all answer.
+    """
+
+    tasks: list[Task]
+    world: World | None
+    own_checks: bool
+    measures: Measures
+    playable: int | None
+
+
+@provided_by("tasks")
+class Audits(Protocol):
+    """What is known of how a world's traces went, and what follows from that for their tasks."""
+
+    def labels(self, world: World) -> LabelCounts: ...
+
+    def task_set(
+        self,
+        world: str | None,
+        file: Path | None,
+        *,
+        judges: Sequence[str] = (),
+        real: bool = False,
+        needs_world: bool = False,
+    ) -> TaskSet:
+        """The tasks of a file, or else of the world, and on stderr what they can show.
+
+        They are to be scored by `judges`, if any, and played in a `real` environment or else in
+        the world. Questions with answers get no world unless one is named or needed.
+        """
+
+    def judge(self, world: World | None, judges: Sequence[str]) -> Judge:
+        """The judge of audited tasks: their own checks, the audit's judges, and these as well."""

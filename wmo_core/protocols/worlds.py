@@ -11,7 +11,7 @@ from wmo_core.data.worlds import WorldInfo
 from wmo_core.protocols import provided_by
 from wmo_core.protocols.models import Model
 
-__all__ = ["Env", "SavedWorld", "Simulator", "World", "Worlds"]
+__all__ = ["Env", "SavedWorld", "Simulator", "TaskAware", "World", "Worlds"]
 
 
 @runtime_checkable
@@ -23,6 +23,14 @@ class Env(Protocol):
 
     def close(self) -> None:
         """End the episode. Safe to repeat."""
+
+
+@runtime_checkable
+class TaskAware(Protocol):
+    """An environment that wants to know which task it is in."""
+
+    def set_task(self, task: Task) -> None:
+        """Called before the `reset` of each episode."""
 
 
 class World(Protocol):

@@ -20,6 +20,10 @@ def finish(trace: Trace, reader: str) -> Finished:
     """Whatever the reader filled in stands."""
     prompts = dict.fromkeys(m.content for m in trace.messages if m.role == "system")
     logged = [m for m in trace.messages if m.role != "system"] or _messages_of(trace)
+    for message in logged:
+        if message.role == "tool" and message.content.lstrip().startswith("{"):
+            # Frameworks flag only a tool that raised, and many a tool returns its error instead.
+            message.is_error = message.is_error or Observation(content=message.content).failed
     paired = pair(logged)
     task = trace.task or next((m.content for m in logged if m.role == "user"), None)
     steps = trace.steps or [
