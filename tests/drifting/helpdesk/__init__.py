@@ -1,0 +1,1 @@
+"""An IT desk: replies in prose, random ids, changing numbers, and requests to pass on."""
