@@ -1,0 +1,89 @@
+"""Rough groups of prompts that have too little in common to be one agent's."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+
+from wmo_world.agents.templates import Template
+from wmo_world.agents.words import Wording, wording_of
+
+Groups = list[list[int]]
+"""The places of the prompts in each group."""
+
+# So many words in a row are seldom shared by chance.
+_SHINGLE_WORDS = 5
+# So many words at a prompt's end tell agents apart, and seldom reach a variable.
+_END_WORDS = 3
+# Of many long prompts only the ends are read: so many characters in all, or so many at each end.
+_READ_IN_ALL = 2_000_000
+_READ_AT_LEAST = 150
+
+
+def clusters(template: Template, texts: Sequence[str]) -> Groups:
+    """Two or more groups, by how prompts open, how they close and their commonest boilerplate.
+
+    A group may still hold several agents.
+    """
+    start, end = len(template.fixed[0]), len(template.fixed[-1])
+    reach = max(_READ_AT_LEAST, _READ_IN_ALL // (2 * len(texts)))
+    wordings = [wording_of(_ends(text[start : len(text) - end], reach)) for text in texts]
+    openings = [wording[:_END_WORDS] for wording in wordings]
+    closings = [wording[-_END_WORDS:] for wording in wordings]
+    boilerplate = _commonest_shingles(wordings)
+    attempts = [
+        linked_groups(zip(openings, closings, boilerplate, strict=True)),
+        groups_by(openings),
+        groups_by(closings),
+    ]
+    if divided := [groups for groups in attempts if len(groups) > 1]:
+        return min(divided, key=len)
+    groups = groups_by(boilerplate)
+    return groups if len(groups) > 1 else groups_by(texts)
+
+
+def groups_by(keys: Iterable[Hashable]) -> Groups:
+    """The places that have equal keys."""
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    for place, key in enumerate(keys):
+        groups[key].append(place)
+    return list(groups.values())
+
+
+def linked_groups(features: Iterable[Iterable[Hashable]]) -> Groups:
+    """The places that share a feature, directly or through others."""
+    parents: list[int] = []
+    first_with: dict[Hashable, int] = {}
+
+    def root(place: int) -> int:
+        while parents[place] != place:
+            parents[place] = parents[parents[place]]
+            place = parents[place]
+        return place
+
+    for place, own in enumerate(features):
+        parents.append(place)
+        for feature in own:
+            parents[root(place)] = root(first_with.setdefault(feature, place))
+    return groups_by(root(place) for place in range(len(parents)))
+
+
+def _ends(text: str, reach: int) -> str:
+    if len(text) <= 2 * reach:
+        return text
+    return f"{text[:reach]} {text[-reach:]}"
+
+
+def _commonest_shingles(wordings: list[Wording]) -> list[Wording]:
+    """For each wording, its run of words that most of the others have too, but not all."""
+    shingles = [_shingles(wording) for wording in wordings]
+    counts: Counter[Wording] = Counter()
+    for own in shingles:
+        counts.update(set(own))
+    for shingle in shingles[0]:
+        if counts[shingle] == len(wordings):
+            del counts[shingle]
+    return [max(own, key=counts.__getitem__) for own in shingles]
+
+
+def _shingles(wording: Wording) -> list[Wording]:
+    count = max(1, len(wording) - _SHINGLE_WORDS + 1)
+    return [wording[start : start + _SHINGLE_WORDS] for start in range(count)]
