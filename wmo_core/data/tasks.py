@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, Self, SupportsFloat
 
@@ -14,7 +15,7 @@ from wmo_core.errors import BudgetError, InfrastructureError, UsageError, descri
 if TYPE_CHECKING:
     from wmo_core.protocols.tasks import Judge
 
-__all__ = ["Episode", "Outcome", "Task", "Verdict"]
+__all__ = ["Episode", "Outcome", "Task", "Verdict", "measures_of"]
 
 # What a score says: how good the agent is, how like the recorded agent it is, or some of each.
 Measures = Literal["quality", "agreement", "mixed"]
@@ -61,6 +62,14 @@ class Task(BaseModel):
     exempt: list[str] = []
     free_text: list[str] | None = None
     unordered: list[str] | None = None
+
+
+def measures_of(tasks: Sequence[Task], *, own_checks: bool = True) -> Measures:
+    """A task from an unlabelled trace expects whatever was recorded, be it right or wrong."""
+    imitating = [task.label == "unlabelled" and own_checks for task in tasks]
+    if not any(imitating):
+        return "quality"
+    return "agreement" if all(imitating) else "mixed"
 
 
 class Episode(BaseModel):

@@ -1,6 +1,8 @@
 """Results of tau2-bench: `tasks` and `simulations`, in one file or with a file for each run."""
 
+import json
 from collections.abc import Iterator, Sequence
+from hashlib import sha256
 from typing import Any
 
 from wmo_core import Context, Decoder, Json, Source, Trace
@@ -80,6 +82,8 @@ def _is_the_users_tool(entry: Json) -> bool:
 
 def _ground_truth(task: Json) -> Json:
     truth: Json = {}
+    if start := task.get("initial_state"):
+        truth["start"] = sha256(json.dumps(start, sort_keys=True).encode()).hexdigest()[:16]
     if brief := (task.get("user_scenario") or {}).get("instructions"):
         if isinstance(brief, dict):
             brief = "\n".join(str(text) for key, text in brief.items() if text and key != "domain")
@@ -89,8 +93,15 @@ def _ground_truth(task: Json) -> Json:
         truth["expected_assertions"] = criteria.get("nl_assertions") or []
         if criteria.get("actions") is not None:
             truth["expected_calls"] = [
-                {"name": action["name"], "arguments": action.get("arguments") or {}}
+                _expected_call(action)
                 for action in criteria["actions"]
                 if action.get("requestor", "assistant") == "assistant"
             ]
     return truth
+
+
+def _expected_call(action: Json) -> Json:
+    call = {"name": action["name"], "arguments": action.get("arguments") or {}}
+    if action.get("compare_args") is not None:
+        call["compare"] = action["compare_args"]
+    return call

@@ -44,11 +44,15 @@ class Example:
 def example_of(task: Task, outcome: Outcome | None) -> Example | None:
     """From the task's trace, else from an episode that passed, else from its expected calls."""
     passed = outcome.episode if outcome and outcome.score == 1 and not outcome.unknown else None
+    if task.label == "failed" and not task.expected:
+        return None  # nobody knows the right calls, and a judge may pass an agent that does nothing
     served = task.reference or (passed.messages if passed else [])
     # The instruction of a conversation is the played user's brief, and the agent never sees it.
     opening = [] if task.conversation else [Message(role="user", content=task.instruction)]
     if opening and not served and task.expected:
         served = [Message(role="assistant", tool_calls=task.expected)]
+    elif opening and not served and task.expected is None and len(task.outputs) == 1:
+        served = [Message(role="assistant", content=task.outputs[0])]
     chat = [_shortened(m) for m in (*task.history, *opening, *served) if m.role != "system"]
     starts = [index for index, message in enumerate(chat) if message.role == "user"]
     own = sum(message.role == "user" for message in task.history)

@@ -64,7 +64,9 @@ def request(part: Part, failures: str, evidence: Evidence) -> str:
 
 def _record(outcome: Outcome, task: Task | None) -> Json:
     episode, history = outcome.episode, task.history[-4:] if task else []
+    variables = task.variables if task else {}
     record = {
+        "Variables": _short(", ".join(f"{name} = {value}" for name, value in variables.items())),
         "Earlier": "\n".join(f"{m.role}: {_short(m.content)}" for m in history if m.content),
         "Task": _short(task.instruction, 3 * _WIDTH) if task else outcome.task_id,
         "Calls": _calls(episode.steps) if episode else "",

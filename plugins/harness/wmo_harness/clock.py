@@ -19,6 +19,8 @@ from wmo_core import (
     NoNativeToolsError,
     Observation,
     Step,
+    Task,
+    TaskAware,
     WmoError,
     describe,
 )
@@ -118,6 +120,13 @@ class TimedEnv:
     env: Env
     clock: Clock
     steps: list[Step] = field(default_factory=list)
+
+    def begin(self, task: Task) -> None:
+        """Tell the environment its task, if it wants to know, and reset it."""
+        if isinstance(self.env, TaskAware):
+            with self._calling():
+                self.env.set_task(task)
+        self.reset(task.instruction)
 
     def reset(self, task: str | None = None, seed_state: EnvState | None = None) -> EnvState:
         with self._calling():

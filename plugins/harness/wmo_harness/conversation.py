@@ -20,6 +20,16 @@ _GREETING = "Hello. How can I help?"
 _PROMPT = Template((files(__package__) / "prompts/user.md").read_text(encoding="utf-8"))
 
 
+def as_asked(task: Task, instruction: str, history: Sequence[Message]) -> Task:
+    """As much of a task as its agent may see. What would pass it is kept back."""
+    return Task(
+        task_id=task.task_id,
+        instruction=instruction,
+        history=list(history),
+        variables=task.variables,
+    )
+
+
 def converse(
     task: Task,
     agent: Callable[[Task], Episode],
@@ -46,7 +56,7 @@ def converse(
             return whole.model_copy(update={"stop": "done"})
         # "Yes, go ahead" with the stop word still needs the agent to go ahead.
         said = text.replace(STOP, "").strip()
-        turn = agent(Task(task_id=task.task_id, instruction=said, history=history))
+        turn = agent(as_asked(task, said, history))
         whole.messages += [Message(role="user", content=said), *turn.messages]
         whole.steps += turn.steps
         whole.answer = turn.answer

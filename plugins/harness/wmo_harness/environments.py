@@ -14,6 +14,8 @@ from wmo_core import (
     EnvState,
     Observation,
     Step,
+    Task,
+    TaskAware,
     ToolSpec,
     UsageError,
     World,
@@ -33,6 +35,19 @@ class Stage:
     @property
     def harmless(self) -> list[str]:
         return [tool.name for tool in self.tools if tool.effect in ("read", "none")]
+
+
+class NoTools:
+    """Where an agent that only answers questions is played."""
+
+    def reset(self, task: str | None = None, seed_state: EnvState | None = None) -> EnvState:
+        return EnvState()
+
+    def step(self, action: Action) -> Observation:
+        return Observation(content="Error: there are no tools here.", is_error=True)
+
+    def close(self) -> None:
+        """It holds nothing."""
 
 
 def real_stage(spec: str, world: World | None) -> Stage:
@@ -75,6 +90,10 @@ class _RealEnv:
 
     env: Env
     earlier: Sequence[Step]
+
+    def set_task(self, task: Task) -> None:
+        if isinstance(self.env, TaskAware):
+            self.env.set_task(task.model_copy(deep=True))
 
     def reset(self, task: str | None = None, seed_state: EnvState | None = None) -> EnvState:
         state = self.env.reset(task=task, seed_state=seed_state)

@@ -1,5 +1,6 @@
 """The service that turns what a user calls an agent into the files of a harness."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import groupby, islice
@@ -14,9 +15,13 @@ from wmo_core import (
     Runtime,
     UsageError,
     World,
+    WorldInfo,
+    read_text,
     suggest,
 )
 from wmo_harness.store import HarnessStore, read_doc, read_folder
+
+PROMPT_SUFFIXES = (".md", ".txt")
 
 
 class HarnessFolders:
@@ -35,14 +40,19 @@ class HarnessFolders:
             return self._folder(Path(agent))
         if agent == "baseline":
             return HarnessDoc.baseline().to_files()
+        if _is_prompt(Path(agent)):
+            return checked(self._context, {"SYSTEM.md": read_text(Path(agent))}).files
         if Path(agent).is_file():
-            raise UsageError(f"{agent} is a file. Name a harness folder: one that holds SYSTEM.md.")
+            raise UsageError(
+                f"{agent} is a file. Name a harness folder, which holds SYSTEM.md, "
+                "or a prompt in a .md or .txt file."
+            )
         hint = suggest(name, ["default", "baseline", *self._store.list_names()])
         raise UsageError(f'the agent "{agent}" is no folder and no saved harness. {hint}')
 
     def saved_name(self, agent: str) -> str | None:
         name = agent.partition("@")[0]
-        is_other = agent == "default" or _is_harness(Path(agent))
+        is_other = agent == "default" or _is_harness(Path(agent)) or _is_prompt(Path(agent))
         return name if not is_other and self._store.exists(name) else None
 
     def check(self, files: Mapping[str, str]) -> None:
@@ -97,11 +107,18 @@ def _is_harness(folder: Path) -> bool:
     return (folder / "SYSTEM.md").exists() or (folder / "doc.json").exists()
 
 
+def _is_prompt(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in PROMPT_SUFFIXES
+
+
 def _recorded_agent(world: World | None) -> dict[str, str]:
-    """The world's prompt, with turns enough for the longest that its agent took."""
+    """The world's prompt template, with turns enough for the longest that its agent took."""
     if world is None:
         raise UsageError('"default" is the agent recorded in a world. Name a world, or a folder.')
-    files = {"SYSTEM.md": world.system_prompt.strip() + "\n"}
+    info = WorldInfo.of(world)
+    files, config = {"SYSTEM.md": info.recorded_agent.template.strip() + "\n"}, []
+    if len(info.agents) > 1 and info.recorded_agent.tools:  # the others' tools are not its own
+        config.append(f"tools = {json.dumps(info.recorded_agent.tools)}")
     longest = max(
         (
             sum(message.role == "assistant" for message in turn)
@@ -111,5 +128,7 @@ def _recorded_agent(world: World | None) -> dict[str, str]:
         default=0,
     )
     if longest >= HarnessConfig().max_turns:
-        files["config.toml"] = f"[harness]\nmax_turns = {longest + 1}\n"
+        config.append(f"max_turns = {longest + 1}")
+    if config:
+        files["config.toml"] = "\n".join(["[harness]", *config, ""])
     return files

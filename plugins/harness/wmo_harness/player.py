@@ -4,12 +4,13 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 
 from wmo_core import (
+    Audits,
     Bill,
     BudgetError,
     CandidateError,
@@ -28,13 +29,15 @@ from wmo_core import (
     UsageError,
     Verdict,
     World,
+    WorldInfo,
     Worlds,
     describe,
+    fill_prompt,
     steps_in,
 )
 from wmo_harness.clock import Clock, TimedEnv, TimedModel
-from wmo_harness.conversation import converse, next_user_message
-from wmo_harness.environments import Stage, real_stage
+from wmo_harness.conversation import as_asked, converse, next_user_message
+from wmo_harness.environments import NoTools, Stage, real_stage
 from wmo_harness.kit import result_of
 
 _GRACE = 1.0
@@ -43,6 +46,7 @@ _GRACE = 1.0
 
 class PlayOptions(BaseModel):
     world: str | None = None
+    no_world: bool = False
     env: str | None = None
     model: str | None = None
     user_model: str | None = None
@@ -80,10 +84,14 @@ class Player:
         self._context, self._options = context, options
         self._meter = context.service(Meter)
         self.world = _world(context, options)
-        if options.env or self.world is None:
-            self.stage = real_stage(options.env or "", self.world)
-        else:
+        if options.env:
+            self.stage = real_stage(options.env, self.world)
+        elif self.world:
             self.stage = Stage(self.world.env, self.world.tools)
+        else:
+            self.stage = Stage(lambda earlier: NoTools(), [])
+        self.is_real = bool(options.env)
+        self._info = WorldInfo.of(self.world) if self.world else WorldInfo(name="")
         if options.model:
             self._meter.assign("agent", options.model)
         self._model = context.model(options.model, role="agent")
@@ -120,9 +128,7 @@ class Player:
         return result.result()
 
     def _attempt(self, candidate: str | None, harness: Harness, attempt: _Attempt) -> Outcome:
-        task = attempt.task
-        if task.harmless is None:
-            task = task.model_copy(update={"harmless": self.stage.harmless})
+        task = self._with_defaults(attempt.task)
         try:
             with self._meter.charging(candidate) as attempt.bill:
                 self.bills.append(attempt.bill)
@@ -130,7 +136,7 @@ class Player:
                 if late := attempt.clock.overrun():
                     raise late
                 with attempt.clock.paused():
-                    verdict = Verdict.of(self._judge, task, episode)
+                    verdict = Verdict.of(self._judge_of(task), task, episode)
             if verdict.score is None:
                 raise InfrastructureError(f"could not judge: {verdict.reason}", retry=False)
         except (BudgetError, UsageError):
@@ -146,8 +152,26 @@ class Player:
             bill=attempt.bill,
         )
 
+    def _with_defaults(self, task: Task) -> Task:
+        """The task with the world's word on whatever it leaves open."""
+        defaults = {
+            "harmless": self.stage.harmless,
+            "free_text": self._info.free_text,
+            "unordered": self._info.unordered,
+        }
+        unset = {name: value for name, value in defaults.items() if getattr(task, name) is None}
+        variables = self._info.recorded_agent.variables | task.variables
+        return task.model_copy(update={**unset, "variables": variables})
+
+    def _judge_of(self, task: Task) -> Judge:
+        return self._audited_judge if task.judges or task.must_act else self._judge
+
+    @cached_property
+    def _audited_judge(self) -> Judge:
+        return self._context.service(Audits).judge(self.world, self._options.judge)
+
     def _play(self, harness: Harness, task: Task, attempt: _Attempt) -> Episode:
-        clock = attempt.clock
+        clock, harness = attempt.clock, _filled(harness, task)
         with clock.paused():
             runtime = self._runtime(harness.config.runtime_kind)
             env = TimedEnv(self.stage.env(steps_in(task.history)), clock, attempt.steps)
@@ -160,11 +184,9 @@ class Player:
                 return next_user_message(TimedModel(actor, clock), task.instruction, chat)
 
         try:
-            env.reset(task.instruction)
-            if not task.conversation:  # what would pass is kept from the agent
-                return agent(
-                    Task(task_id=task.task_id, instruction=task.instruction, history=task.history)
-                )
+            env.begin(task)
+            if not task.conversation:
+                return agent(as_asked(task, task.instruction, task.history))
             closing = {
                 *task.metadata.get("closing_tools", ()),
                 *{"submit"} & {*harness.config.tools},
@@ -184,7 +206,18 @@ class Player:
         return self._runtimes[kind]
 
 
+def _filled(harness: Harness, task: Task) -> Harness:
+    """The harness with the task's own values in its prompt."""
+    if not task.variables:
+        return harness
+    files = {**harness.files, "SYSTEM.md": fill_prompt(harness.files["SYSTEM.md"], task.variables)}
+    prompt = fill_prompt(harness.system_prompt, task.variables)
+    return replace(harness, system_prompt=prompt, files=files)
+
+
 def _world(context: Context, options: PlayOptions) -> World | None:
+    if options.no_world:
+        return None
     try:
         return context.service(Worlds).open(options.world)
     except UsageError:

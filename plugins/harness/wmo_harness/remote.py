@@ -77,6 +77,8 @@ class RemotePlayer(Player):
                 return member if question.arguments is None else member(**question.arguments)
 
         options = PlayOptions(**self._options.model_dump(include=set(PlayOptions.model_fields)))
+        # The judges stay here, with the labels and the files that they need.
+        task = task.model_copy(update={"judges": [], "must_act": False})
         order = _Order(
             self._name, options, bool(self.world), self._tables, dict(harness.files), task
         )

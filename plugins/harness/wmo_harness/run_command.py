@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from wmo_core import (
+    Audits,
     Benchmark,
     BudgetError,
     Candidate,
@@ -20,9 +21,10 @@ from wmo_core import (
     Outcome,
     Report,
     Task,
-    Tasks,
+    TaskSet,
     UsageError,
     WmoError,
+    placeholders_in,
     positive,
     tools_of,
     write_whole,
@@ -42,7 +44,7 @@ class RunCommand:
 
     def configure(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        add("agent", metavar="AGENT", help="a harness folder, a saved NAME[@REF], or default")
+        add("agent", metavar="AGENT", help="a harness folder, a prompt, NAME[@REF], or default")
         add("world", metavar="WORLD", nargs="?", help="leave it out if there is only one")
         add("--tasks", type=Path, metavar="FILE", help="default: cut from the world's traces")
         add("--model", metavar="SPEC", help="the agent's model, such as openai:gpt-5")
@@ -72,9 +74,11 @@ class RunCommand:
         if args.out and args.tasks and args.out.resolve() == args.tasks.resolve():
             raise UsageError(f"-o would replace the tasks in {args.tasks}. Choose another file.")
         context.service(Meter).open_account(None, max_usd=args.max_usd)
-        benchmark = cast(WorldBenchmark, context.create(Benchmark, "world", **vars(args)))
-        candidate = self._candidate(args.agent, benchmark)
-        tasks = self._tasks(args.tasks, benchmark)
+        task_set = self._task_set(args)
+        flags = {**vars(args), "no_world": task_set.world is None}
+        benchmark = cast(WorldBenchmark, context.create(Benchmark, "world", **flags))
+        candidate, tasks = self._candidate(args.agent, benchmark), task_set.tasks
+        self._warn_of_unused_variables(args.agent, candidate, tasks)
         outcomes: list[Outcome] = []
         halt: BaseException | None = None
         with ExitStack() as stack:
@@ -95,6 +99,7 @@ class RunCommand:
         if halt and not isinstance(halt, BudgetError | InfrastructureError):
             raise halt
         result = tally(tasks, outcomes, benchmark.player.bills, str(halt) if halt else None)
+        result.measures, result.playable = task_set.measures, task_set.playable
         return self._report(result, outcomes)
 
     def _candidate(self, agent: str, benchmark: WorldBenchmark) -> Candidate:
@@ -104,7 +109,7 @@ class RunCommand:
             listed = tools_of(checked(self._context, files), offered)
         except CandidateError as error:
             raise UsageError(f"in the harness {agent}, {error}") from error
-        if not listed and not benchmark.player.world:
+        if not listed and not benchmark.player.world and benchmark.player.is_real:
             self._context.log.warning(
                 "the agent has no tools. Give the environment a `tools` list."
             )
@@ -115,12 +120,28 @@ class RunCommand:
             )
         return Candidate("", files)
 
-    def _tasks(self, path: Path | None, benchmark: WorldBenchmark) -> list[Task]:
-        service, world = self._context.service(Tasks), benchmark.player.world
-        tasks = service.load(path) if path else service.mine(world) if world else []
-        if not tasks:
-            raise UsageError("there are no tasks to play. Give some with --tasks FILE.")
-        return tasks
+    def _task_set(self, args: Namespace) -> TaskSet:
+        settings = self._context.settings
+        options = settings.options("benchmark", "world", WorldBenchmark.Options, vars(args))
+        assert isinstance(options, WorldBenchmark.Options)
+        return self._context.service(Audits).task_set(
+            options.world,
+            args.tasks,
+            judges=options.judge,
+            real=bool(options.env),
+            needs_world=args.agent == "default",
+        )
+
+    def _warn_of_unused_variables(
+        self, agent: str, candidate: Candidate, tasks: Sequence[Task]
+    ) -> None:
+        names = list(dict.fromkeys(name for task in tasks for name in task.variables))
+        used = placeholders_in(candidate.files["SYSTEM.md"], names)
+        if unused := [f"{{{{{name}}}}}" for name in names if name not in used]:
+            self._context.say(
+                f"warning: the prompt of {agent} has no {', '.join(unused)}, so the agent is "
+                "not told what the recorded one was. See them with: wmo harness show default"
+            )
 
     def _show(self, outcomes: Sequence[Outcome], wanted: int) -> None:
         done = len(outcomes)

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -12,8 +13,16 @@ from wmo_core import Bill, Outcome, Task
 _Z = 1.959964
 
 
+class Part(BaseModel):
+    tasks: int
+    score: float
+
+
 class Tally(BaseModel):
-    """`score` is None if no episode was judged. `stopped` says why not every task was played."""
+    """`score` is None if no episode was judged. `stopped` says why not every task was played.
+
+    `by_label` holds the score on the tasks of passed, failed and unlabelled traces apart.
+    """
 
     score: float | None
     interval: tuple[float, float] | None
@@ -26,6 +35,10 @@ class Tally(BaseModel):
     unknown_episodes: int
     stopped: str | None
     bill: Bill
+    assumed_episodes: int
+    by_label: dict[str, Part]
+    measures: Literal["quality", "agreement", "mixed"] = "quality"
+    playable: int | None = None
 
 
 def tally(
@@ -38,10 +51,20 @@ def tally(
         if owners[None] and outcome.owner != "infrastructure":
             counted[outcome.task_id].append(outcome)
     score = interval = cautious = None
-    if tries := counted.values():
-        score = fmean(fmean(o.score or 0 for o in some) for some in tries)
-        cautious = fmean(fmean(0 if o.unknown else o.score or 0 for o in some) for some in tries)
-        interval = wilson(score, _independent([t for t in tasks if t.task_id in counted]))
+    scored = [task for task in tasks if task.task_id in counted]
+    scores = {name: fmean(o.score or 0 for o in tries) for name, tries in counted.items()}
+    if scored:
+        sure = {
+            name: fmean(0 if o.unknown else o.score or 0 for o in tries)
+            for name, tries in counted.items()
+        }
+        score, cautious = _mean(scored, scores), _mean(scored, sure)
+        interval = wilson(score, _independent(scored))
+    by_label = {
+        label: Part(tasks=len(own), score=_mean(own, scores))
+        for label in ("passed", "failed", "unlabelled")
+        if (own := [task for task in scored if task.label == label])
+    }
     return Tally(
         score=score,
         interval=interval,
@@ -54,7 +77,19 @@ def tally(
         unknown_episodes=sum(outcome.unknown for outcome in outcomes),
         stopped=stopped,
         bill=total(bills),
+        assumed_episodes=sum(bool(o.episode and o.episode.assumed_steps) for o in outcomes),
+        by_label=by_label,
     )
+
+
+def _mean(tasks: Sequence[Task], scores: Mapping[str, float]) -> float:
+    """The tasks of a labelled trace count as one, since a failed trace gives only one."""
+    units: dict[tuple[str, str | None], list[float]] = defaultdict(list)
+    for task in tasks:
+        of_a_trace = task.label in ("passed", "failed") and task.start
+        unit = ("trace", task.start) if of_a_trace else ("task", task.task_id)
+        units[unit].append(scores[task.task_id])
+    return fmean(map(fmean, units.values()))
 
 
 def wilson(share: float, n: float) -> tuple[float, float]:
@@ -79,6 +114,7 @@ def describe_tally(tally: Tally) -> str:
     if tally.score is not None and tally.interval is not None:
         low, high = tally.interval
         lines.append(f"Score     {tally.score:.3f} (95% interval {low:.2f} to {high:.2f})")
+        lines += _what_the_score_means(tally)
     lines.append(f"Episodes  {tally.episodes:,}, for {tally.tasks:,} tasks")
     if tally.candidate_errors:
         lines.append(f"Errors    {tally.candidate_errors:,} by the harness, which count against it")
@@ -89,7 +125,27 @@ def describe_tally(tally: Tally) -> str:
         if tally.score_if_unknown_fails != tally.score:
             line += f"; if they all fail, the score is {tally.score_if_unknown_fails:.3f}"
         lines.append(line)
+    if tally.assumed_episodes:
+        lines.append(
+            f"Assumed   {tally.assumed_episodes:,} episodes got an answer that is not exact"
+        )
     return "\n".join([*lines, f"Bill      {tally.bill}"])
+
+
+def _what_the_score_means(tally: Tally) -> list[str]:
+    lines = []
+    if len(tally.by_label) > 1:
+        lines += [
+            f"          {part.score:.3f} on {part.tasks:,} tasks from {label} traces"
+            for label, part in tally.by_label.items()
+        ]
+    if tally.measures != "quality":
+        scope = "on unlabelled traces, " if tally.measures == "mixed" else ""
+        lines.append(
+            f"Measures  {scope}only agreement with the recorded agent. "
+            "To get labels: wmo audit --judge FILE.py:NAME"
+        )
+    return lines
 
 
 def _independent(tasks: Sequence[Task]) -> float:

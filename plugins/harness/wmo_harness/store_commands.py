@@ -21,7 +21,9 @@ class _StoreCommand:
         parser.add_argument("--world", metavar="NAME", help="the world whose agent is default")
 
     def _files(self, args: Namespace) -> Mapping[str, str]:
-        world = self._context.service(Worlds).open(args.world) if args.agent == "default" else None
+        if args.agent != "default":
+            return self._harnesses.files(args.agent, None)
+        world = self._context.service(Worlds).open(args.world, model=False)
         return self._harnesses.files(args.agent, world)
 
     def _doc(self, args: Namespace) -> HarnessDoc:

@@ -7,6 +7,8 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel
 
 from wmo_core import Action, ActionKind, Context, Episode, Observation, Task, Verdict, steps_in
+from wmo_judges.comparing import Comparer
+from wmo_judges.lookups import missing_lookups
 from wmo_judges.outputs import show, unsaid
 
 
@@ -38,41 +40,44 @@ def compare(
     task: Task, episode: Episode, ignore: frozenset[str]
 ) -> tuple[list[Action], list[tuple[Action, Observation]]]:
     """The expected calls that were not made, and the calls that nothing asked for."""
-    harmless = set(task.harmless or [])
-    expected = [_less(Action.of(call), ignore) for call in task.expected or []]
-    wanted = Counter(action.key() for action in expected)
-    allowed = Counter(_less(Action.of(call), ignore).key() for call in task.optional)
-    refused_before = {
-        _less(step.action, ignore).key()
-        for step in steps_in(task.reference)
-        if step.observation.is_error and not task.conversation
-    }
+    comparer, harmless = Comparer(task, ignore), set(task.harmless or [])
+    recorded = [] if task.conversation else steps_in(task.reference)
+    worked = {comparer.key(step.action) for step in recorded if not step.observation.failed}
+    refused_before = {comparer.key(step.action) for step in recorded} - worked
+
+    # A write that was refused changed nothing, so all that it did was to find something out.
+    writes: list[Action] = []
+    lookups: list[Action] = []
+    for action in map(Action.of, task.expected or []):
+        changes_nothing = action.name in harmless or comparer.key(action) in refused_before
+        (lookups if changes_nothing else writes).append(action)
+
+    wanted = Counter(map(comparer.key, writes))
+    allowed = Counter(map(comparer.key, [*map(Action.of, task.optional), *lookups]))
     extra = []
-    # Calls that went through come first, so that a refused try never takes the place of one.
-    for step in sorted(episode.steps, key=lambda step: refused(step.observation)):
+    for step in episode.steps:
         if step.action.kind != ActionKind.TOOL_CALL:
             continue
-        action = _less(step.action, ignore)
-        key = action.key()
-        if wanted[key] and action.name in harmless:
-            wanted[key] = 0  # reading a thing once is enough
-        elif wanted[key] and (not refused(step.observation) or key in refused_before):
+        key, went_through = comparer.key(step.action), not refused(step.observation)
+        if wanted[key] and went_through:
             wanted[key] -= 1
-        elif allowed[key]:
+        elif allowed[key] and went_through:
             allowed[key] -= 1
         else:
-            extra.append((action, step.observation))
-    missing = []
-    for action in expected:
-        if wanted[key := action.key()]:
+            extra.append((comparer.essence(step.action), step.observation))
+
+    missing = missing_lookups(task, lookups, episode, comparer, wrote=bool(writes))
+    for action in writes:
+        if wanted[key := comparer.key(action)]:
             missing.append(action)
-            wanted[key] = 0 if action.name in harmless else wanted[key] - 1
-    return missing, extra
+            wanted[key] -= 1
+    # A look-up's query is worth showing, since it is the likely cause.
+    return [a if a.name in harmless else comparer.essence(a) for a in missing], extra
 
 
 def refused(observation: Observation) -> bool:
     """Whether the call is known to have changed nothing. A guessed refusal is not knowledge."""
-    return observation.is_error and observation.metadata.get("source") not in ("unknown", "model")
+    return observation.failed and observation.metadata.get("source") not in ("unknown", "model")
 
 
 def describe_faults(
@@ -108,12 +113,7 @@ def _differences(wanted: Action, made: Action) -> list[str]:
 
 
 def _only(action: Action, name: str) -> Action:
-    return _less(action, {f"{action.name}.{other}" for other in action.arguments if other != name})
-
-
-def _less(action: Action, ignore: frozenset[str] | set[str]) -> Action:
-    kept = {k: v for k, v in action.arguments.items() if f"{action.name}.{k}" not in ignore}
-    return action.model_copy(update={"arguments": kept})
+    return action.without({f"{action.name}.{other}" for other in action.arguments if other != name})
 
 
 def _call(action: Action) -> str:

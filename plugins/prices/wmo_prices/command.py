@@ -24,7 +24,7 @@ HEADINGS = {
     "usd": "cost",
 }
 ALWAYS_SHOWN = ("calls", "input_tokens", "output_tokens", "usd")
-FREE_SOURCES = ("recorded", "rule", "program")
+FREE_SOURCES = ("recorded", "rule", "program", "assumed")
 
 
 class ReceiptsCommand:

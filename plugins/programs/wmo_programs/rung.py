@@ -44,7 +44,7 @@ class ProgramRung:
             return None
         history = []
         for step in session.history:
-            if step.observation.metadata.get("source") != "unknown":
+            if step.observation.metadata.get("source") not in ("unknown", "assumed"):
                 history.append(step)
             elif step.action.name in self._writers:
                 return None  # it was verified on whole histories, and this one has a gap

@@ -86,6 +86,8 @@ class Library:
             "These may not": subject.protected,
         }
         paths = [f"{say}: {headline(', '.join(own), 1000)}" for say, own in limits.items() if own]
+        if placeholders := ", ".join(f"{{{{{name}}}}}" for name in self._run.placeholders):
+            paths.append(f"Each task fills these in SYSTEM.md, so keep them all: {placeholders}")
         return _GOAL.substitute(
             aim=f"{aim} {subject.goal}".strip(), limits="\n".join(paths)
         ).strip()
@@ -108,7 +110,7 @@ class Library:
         if self._parent is None:
             self._write(
                 "tasks.jsonl",
-                _lines([task.model_dump(exclude_defaults=True) for task in self._tasks]),
+                _lines([_less_the_prompt(task) for task in self._tasks]),
             )
             self._write("tools.jsonl", _lines([tool.model_dump() for tool in evidence.tools]))
         if self._parent != (parent.id, len(evidence.outcomes)):
@@ -178,6 +180,11 @@ def _screened(record: CandidateRecord) -> CandidateRecord:
     return record.model_copy(update=shown)
 
 
+def _less_the_prompt(task: Task) -> Json:
+    """The prompt is in the parent's files, and would crowd the tasks out of theirs."""
+    return task.model_dump(exclude_defaults=True, exclude={"system_prompt"})
+
+
 def _lines(values: Sequence[Json]) -> str:
     """As many whole lines as fit in a file."""
     lines, room = [], FILE_CHARACTERS
@@ -193,6 +200,9 @@ def _account(outcome: Outcome, task: Task | None, width: int) -> str:
     result = f"error: {outcome.error}" if outcome.error else f"score {outcome.score:g}"
     lines = [f"## {headline(outcome.task_id)} ({headline(result, width)})"]
     if task:
+        if task.variables:
+            values = json.dumps(task.variables, ensure_ascii=False)
+            lines.append(f"Variables: {headline(values, width)}")
         lines += [
             f"Earlier, {m.role}: {headline(m.content, width)}"
             for m in task.history[-width // 200 :]

@@ -37,7 +37,7 @@ class Loop:
         if plan.proving:
             proving.prove(run, self.gate)
         proving.keep_champion(run)
-        run.summary.result = plan.verdict or telling.nothing_found(run.summary)
+        run.summary.result = telling.result(run.summary, plan.verdict)
 
     def search(self) -> CandidateRecord | None:
         """The finalist, if any candidate is worth a proof."""

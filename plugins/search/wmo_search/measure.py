@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from wmo_core import (
+    Action,
     Benchmark,
     CandidateError,
     Episode,
     InfrastructureError,
+    Observation,
     Outcome,
+    Step,
     Task,
     WmoError,
 )
@@ -163,7 +166,19 @@ class Measure:
             return
         self._budget.count(outcome)
         self._run.summary.unknown_episodes += outcome.unknown
-        if outcome.episode and stage != "train":  # the gate needs only to know of an unknown step
-            steps = [s for s in outcome.episode.steps if Episode(steps=[s]).unknown_steps]
-            outcome = outcome.model_copy(update={"episode": Episode(steps=steps[:1])})
+        if outcome.episode and stage != "train":
+            outcome = outcome.model_copy(update={"episode": _outline(outcome.episode)})
         self._known[candidate].setdefault((stage, outcome.task_id), []).append(outcome)
+
+
+def _outline(episode: Episode) -> Episode:
+    """All that a gate needs of an episode: which tools were called, and how each was answered."""
+    steps = {}
+    for step in episode.steps:
+        action, seen = step.action, step.observation
+        notes = {"source": seen.metadata.get("source")}
+        steps[action.name, seen.failed, notes["source"]] = Step(
+            action=Action(kind=action.kind, name=action.name),
+            observation=Observation(content="", is_error=seen.failed, metadata=notes),
+        )
+    return Episode(steps=list(steps.values()))

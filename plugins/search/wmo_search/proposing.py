@@ -21,7 +21,7 @@ from wmo_core import (
 )
 from wmo_search.run import Run, headline
 from wmo_search.splits import spread
-from wmo_search.vetting import HeldOut, LeakError, check_paths
+from wmo_search.vetting import HeldOut, LeakError, check_paths, check_placeholders
 
 
 class Proposers:
@@ -105,6 +105,7 @@ class Proposers:
             files = {**parent.files, **changes}
             kept = {path: text for path, text in files.items() if text is not None}
             self._run.context.service(Harnesses).check(kept)
+            check_placeholders(self._run.placeholders, kept["SYSTEM.md"])
 
     def _spare_id(self, record: CandidateRecord) -> str:
         return hashlib.sha256(f"{record.parent} {len(self._run.records)}".encode()).hexdigest()[:12]

@@ -46,7 +46,7 @@ def _conclude(run: Run, finalist: CandidateRecord, trial: Trial) -> None:
     summary, proof = run.summary, trial.proof
     screening = finalist.reason.partition(PROOF_MARK)[0] or "not screened"
     finalist.reason = screening + PROOF_MARK + "failed: " * (proof.score is None) + trial.why
-    lost = proof.regression or (proof.gain <= 0 and not proof.saving)
+    lost = proof.regression or (proof.gain <= 0 and not proof.saving) or not trial.is_ahead
     finalist.status = "champion" if proof.proven else "dropped" if lost else "promising"
     if proof.proven and summary.improved:
         former = run.record(summary.champion.id)
@@ -54,7 +54,7 @@ def _conclude(run: Run, finalist: CandidateRecord, trial: Trial) -> None:
         run.settle(former)
     run.settle(finalist)
     if proof.proven or not summary.improved:
-        run.plan.verdict = telling.verdict(trial, finalist.status)
+        run.plan.verdict = telling.verdict(trial, finalist.status, summary)
         summary.proof, summary.improved, summary.saved_as = proof, proof.proven, None
         summary.baseline, summary.scored_on = trial.opponent, trial.scored_on
         summary.champion = trial.challenger if proof.proven else trial.opponent

@@ -2,9 +2,19 @@
 
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from random import Random
 
-from wmo_core import Candidate, CandidateRecord, Candidates, Context, Ledger, RunSummary, Task
+from wmo_core import (
+    Candidate,
+    CandidateRecord,
+    Candidates,
+    Context,
+    Ledger,
+    RunSummary,
+    Task,
+    placeholders_in,
+)
 from wmo_search.plan import Plan
 
 # In a reason, what follows either of these comes from held-out data, and is kept from proposers.
@@ -29,6 +39,14 @@ class Run:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._began
+
+    @cached_property
+    def placeholders(self) -> list[str]:
+        """The tasks' variables that the baseline's prompt uses, and that a candidate's must."""
+        names = {name for task in self.subject.tasks for name in task.variables}
+        if not names:
+            return []
+        return placeholders_in(self.candidate(self.baseline).files.get("SYSTEM.md", ""), names)
 
     def having(self, *statuses: str) -> list[CandidateRecord]:
         return [record for record in self.records if record.status in statuses]

@@ -26,6 +26,7 @@ from wmo_core import (
     UsageError,
     WmoError,
     describe,
+    measures_of,
 )
 from wmo_search import flags, splits, statistics, telling
 from wmo_search.estimate import estimate
@@ -154,6 +155,7 @@ class SearchService:
             baseline=Standing(id=baseline.id),
             champion=Standing(id=baseline.id),
             candidates=[record],
+            measures=measures_of(subject.tasks, own_checks=subject.own_checks),
         )
         return Run(self._context, summary, plan)
 

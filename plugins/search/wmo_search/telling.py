@@ -8,18 +8,50 @@ from wmo_search.gates import Trial
 from wmo_search.run import Run, headline
 
 
-def verdict(trial: Trial, status: str) -> str:
+def verdict(trial: Trial, status: str, summary: RunSummary) -> str:
     proof, name = trial.proof, trial.proof.candidate
     if proof.score is None:
         return f"Not improved: {name} failed: {trial.why}"
-    figures = f"It {trial.why}, for {gain(proof)}."
+    better = _better(summary)
     if proof.proven:
-        return f"Proven: {name} {proof.claim}. {figures}"
-    if proof.regression:
-        return f"Not improved: {name} is proven worse. {figures}"
-    if status == "promising":
-        return f"Promising, not proven: {name} may be better, but this could be luck. {figures}"
-    return f"Not improved: {name} was no better in the proof. {figures}"
+        finding = f"Proven: {name} {proof.claim}."
+    elif proof.regression:
+        worse = "further from the recorded agent" if summary.measures == "agreement" else "worse"
+        finding = f"Not improved: {name} is proven {worse}."
+    elif status == "promising":
+        finding = f"Promising, not proven: {name} may be {better}, but this could be luck."
+    else:
+        finding = f"Not improved: {name} was no {better} in the proof."
+    figures = f"It {trial.why}, for {gain(proof)}."
+    return " ".join([finding, figures, *_changes(proof, summary), *trial.notes])
+
+
+def _better(summary: RunSummary) -> str:
+    """Without labels, nobody knows what is better."""
+    return "closer to the recorded agent" if summary.measures == "agreement" else "better"
+
+
+def _changes(proof: Proof, summary: RunSummary) -> list[str]:
+    if proof.fixed is None or summary.measures == "agreement":
+        return []
+    return [
+        f"It fixed {proof.fixed} of the tasks that the baseline failed, and broke {proof.broken}."
+    ]
+
+
+def _what_is_measured(summary: RunSummary) -> str:
+    if summary.measures == "quality":
+        return ""
+    which = "The traces" if summary.measures == "agreement" else "Some of the traces"
+    return (
+        f"{which} have no labels, so their tasks measure only agreement with the recorded agent, "
+        "mistakes included. To get labels: wmo audit --judge FILE.py:NAME"
+    )
+
+
+def result(summary: RunSummary, verdict: str) -> str:
+    """How a finished run ended, and what that can mean."""
+    return " ".join(filter(None, [verdict or nothing_found(summary), _what_is_measured(summary)]))
 
 
 def gain(proof: Proof) -> str:
@@ -36,7 +68,11 @@ def nothing_found(summary: RunSummary) -> str:
         return "Not improved: nothing was proposed. Try another --proposer."
     if all(record.status == "rejected" for record in tried):
         return f"Not improved: every proposal was rejected. The last: {headline(tried[-1].reason)}"
-    return f"Not improved: no candidate did better than the baseline ({len(tried)} proposed)."
+    did = "came" if summary.measures == "agreement" else "did"
+    return (
+        f"Not improved: no candidate {did} {_better(summary)} than the baseline "
+        f"({len(tried)} proposed)."
+    )
 
 
 def spent(run: Run) -> str:
@@ -72,7 +108,11 @@ def too_few(run: Run) -> str:
 
 def unprovable(run: Run) -> str:
     cause = too_few(run) or "earlier proofs have used up what these test tasks can show."
-    return f"Promising, not proven: {run.plan.finalists[-1]} did better in screening, but {cause}"
+    did = "came" if run.summary.measures == "agreement" else "did"
+    return (
+        f"Promising, not proven: {run.plan.finalists[-1]} {did} {_better(run.summary)} "
+        f"in screening, but {cause}"
+    )
 
 
 def standing(who: Standing) -> str:

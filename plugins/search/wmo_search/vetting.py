@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from wmo_core import CandidateError, Subject, Task, covers
+from wmo_core import CandidateError, Subject, Task, covers, placeholders_in
 
 _CODE = re.compile(r"[\w@#][\w@#.-]*\w")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -22,6 +22,15 @@ def check_paths(subject: Subject, paths: Iterable[str]) -> None:
             raise CandidateError(f"it changes {path}, which is protected")
         if subject.targets and not covers(subject.targets, path):
             raise CandidateError(f"it changes {path}, which is outside the targets")
+
+
+def check_placeholders(wanted: Sequence[str], prompt: str) -> None:
+    kept = placeholders_in(prompt, wanted)
+    if dropped := [f"{{{{{name}}}}}" for name in wanted if name not in kept]:
+        raise CandidateError(
+            f"SYSTEM.md drops the placeholder {', '.join(dropped)}, which each task fills with a "
+            "value of its own. Keep every placeholder as it is"
+        )
 
 
 class HeldOut:

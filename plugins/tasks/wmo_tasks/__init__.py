@@ -1,4 +1,4 @@
-"""Cut traces into tasks, and read task files."""
+"""Label traces, cut them into tasks, and read task files."""
 
 from wmo_core import Component, hookimpl
 
@@ -7,11 +7,19 @@ WMO_API = 1
 
 @hookimpl
 def wmo_services() -> list[Component]:
-    return [Component("tasks", "wmo_tasks.service:TaskService", "Mine tasks and read task files.")]
+    return [
+        Component("tasks", "wmo_tasks.service:TaskService", "Mine tasks and read task files."),
+        Component(
+            "audits", "wmo_tasks.task_sets:AuditService", "Get labelled tasks ready to play."
+        ),
+    ]
 
 
 @hookimpl
 def wmo_commands() -> list[Component]:
     return [
-        Component("tasks", "wmo_tasks.command:TasksCommand", "Cut a world's traces into tasks.")
+        Component("tasks", "wmo_tasks.command:TasksCommand", "Cut a world's traces into tasks."),
+        Component(
+            "audit", "wmo_tasks.audit_command:AuditCommand", "Find the traces that went wrong."
+        ),
     ]

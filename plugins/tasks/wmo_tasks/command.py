@@ -1,13 +1,13 @@
 """`wmo tasks`."""
 
-import json
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 from pathlib import Path
 
 from wmo_core import Context, Report, Worlds
 from wmo_tasks.files import write_tasks
 from wmo_tasks.mining import Mine
-from wmo_tasks.service import TaskService
+from wmo_tasks.service import min_reward
 
 
 class TasksCommand:
@@ -26,32 +26,30 @@ class TasksCommand:
             "--min-reward",
             type=float,
             metavar="X",
-            help="the least reward of a successful trace (1, or the best if that is higher)",
+            help="the least reward of a passed trace (1, or the best if that is higher)",
         )
         parser.add_argument("-o", "--out", type=Path, required=True, metavar="TASKS.jsonl")
 
     def run(self, args: Namespace) -> Report:
-        options = self._context.settings.options(
-            "service", "tasks", TaskService.Options, vars(args)
-        )
-        assert isinstance(options, TaskService.Options)
-        mine = Mine(self._context.service(Worlds).open(args.name), options.min_reward)
+        world = self._context.service(Worlds).open(args.name, model=False)
+        mine = Mine(world, min_reward(self._context, args.min_reward))
         tasks = mine.turns() if args.mode == "turn" else mine.episodes()
         write_tasks(args.out, tasks)
 
-        groups = len({task.group for task in tasks})
-        successful = sum(map(mine.successful, mine.traces))
+        groups, counts = len({task.group for task in tasks}), mine.counts()
         required = {f"{c.name}.{a}" for t in tasks for c in t.expected or [] for a in c.arguments}
-        free_text = sorted(required & set(mine.use.free_text))
+        free_text = sorted(required & set(mine.info.free_text))
         lines = [
             f"Wrote {args.out}. Tasks: {len(tasks):,}. Independent groups: {groups:,}. "
-            f"Successful traces: {successful:,} of {len(mine.traces):,}."
+            f"Traces: {counts}.",
+            *mine.notes(),
         ]
+        if any(task.label == "unlabelled" for task in tasks):
+            lines.append(
+                "Tasks from unlabelled traces measure only agreement with the recorded agent, "
+                "mistakes included. To get labels: wmo audit --judge FILE.py:NAME"
+            )
         if free_text:
-            lines += [
-                "Some expected calls hold free text, which an agent will not repeat word for word.",
-                "To judge them without it, put this in wmo.toml:",
-                f"  [judge.tool-calls]\n  ignore = {json.dumps(free_text, ensure_ascii=False)}",
-            ]
-        data = {"tasks": len(tasks), "groups": groups, "free_text": free_text}
+            lines.append(f"Free text, which an agent may word anew: {', '.join(free_text)}.")
+        data = {"tasks": len(tasks), "groups": groups, "free_text": free_text, **asdict(counts)}
         return Report(data, "\n".join(lines))

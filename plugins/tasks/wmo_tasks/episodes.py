@@ -1,69 +1,63 @@
 """Turn a trace into a whole conversation, whose user a model plays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from importlib.resources import files
 
-from pydantic import BaseModel
-
-from wmo_core import Task, ToolCall, Trace, calls_in, parse
+from wmo_core import Task, Trace, calls_in
+from wmo_tasks.labels import Judgement
 from wmo_tasks.tool_use import ToolUse
 from wmo_tasks.traces import conversation, task_id
+from wmo_tasks.truth import ground_truth
 
 _BRIEF = files("wmo_tasks").joinpath("user-brief.txt").read_text(encoding="utf-8").strip()
 
 
-class GroundTruth(BaseModel):
-    """What a benchmark recorded about its own task, as readers keep it in a trace's metadata."""
-
-    instruction: str | None = None
-    expected_calls: list[ToolCall] | None = None
-    expected_outputs: list[str] | None = None
-    expected_assertions: list[str] | None = None
-
-
-def task_as_set(trace: Trace, use: ToolUse) -> Task:
+def task_as_set(about: Task, trace: Trace, use: ToolUse) -> Task:
     """The task that the trace's agent faced, with only the benchmark's own word on success."""
-    truth = parse(GroundTruth, trace.metadata, f"the metadata of the trace {trace.trace_id}")
+    truth = ground_truth(trace.metadata, trace.trace_id)
     said = [m.content for m in conversation(trace) if m.role == "user"]
     # With one message and no brief, there is no user to play.
     played = bool(truth.instruction) or len(said) > 1
     quoted = "\n\n".join("> " + text.replace("\n", "\n> ") for text in said)
     instruction = truth.instruction or (_BRIEF.format(messages=quoted) if played else "".join(said))
-    group = trace.group or trace.trace_id
-    return Task(
-        task_id=task_id("episode", group, instruction),
-        instruction=instruction,
-        conversation=played,
-        group=group,
-        expected=None if truth.expected_calls is None else _writes(truth.expected_calls, use),
-        harmless=use.changes_nothing,
-        outputs=truth.expected_outputs or [],
-        gold=truth.expected_assertions or [],
-        metadata={"closing_tools": use.hand_offs} if use.hand_offs else {},
-    )
+    closing = {"closing_tools": use.hand_offs} if use.hand_offs else {}
+    own = {
+        "task_id": task_id("episode", about.group, instruction),
+        "instruction": instruction,
+        "conversation": played,
+        "expected": truth.writes(use.changes_nothing),
+        "harmless": use.changes_nothing,
+        "outputs": truth.expected_outputs or [],
+        "gold": truth.expected_assertions or [],
+        "metadata": about.metadata | closing,
+        "label": None,  # the ground truth holds for any attempt, however this one went
+    }
+    return about.model_copy(update=own)
 
 
-def episode_task(trace: Trace, use: ToolUse, *, successful: bool) -> Task | None:
-    """A task judged by the benchmark's ground truth, or else by what a successful trace did."""
-    task = task_as_set(trace, use)
-    messages = conversation(trace)
-    if successful:
-        task.reference = (
-            messages if task.conversation else [m for m in messages if m.role != "user"]
-        )
-        task.metadata = {**task.metadata, "trace": trace.trace_id}
-    if task.expected is None and not task.outputs and not task.gold:
-        made = [
-            call.model_copy(update={"id": ""})
-            for call, result in calls_in(task.reference)
-            if not (result and result.is_error) and call.name not in use.idle + use.hand_offs
-        ]
-        if not made:
-            return None
-        # Where nothing was written, the reads are required, or doing nothing would pass.
-        task.expected = _writes(made, use) or made
-    return task if task.instruction else None
+def episode_task(
+    about: Task, trace: Trace, use: ToolUse, judgements: Mapping[str, Judgement]
+) -> Task | None:
+    """A task judged by the benchmark's ground truth, or else by the audit and the trace's calls."""
+    task = task_as_set(about, trace, use)
+    if not task.instruction:
+        return None
+    if about.label != "failed":
+        messages = conversation(trace)
+        task.reference = [m for m in messages if task.conversation or m.role != "user"]
+    if task.expected is not None or task.outputs or task.gold:
+        return task
 
-
-def _writes(calls: Sequence[ToolCall], use: ToolUse) -> list[ToolCall]:
-    return [call for call in calls if call.name not in use.changes_nothing]
+    task.label = about.label
+    if about.label == "failed":
+        task.judges = list(judgements)
+        return task if any(found.score != 1 for found in judgements.values()) else None
+    task.judges = [spec for spec, found in judgements.items() if found.score == 1]
+    made = [
+        call.model_copy(update={"id": ""})
+        for call, result in calls_in(task.reference)
+        if not (result and result.is_error) and call.name not in use.idle + use.hand_offs
+    ]
+    # Where nothing was written, the reads are required, or doing nothing would pass.
+    task.expected = [call for call in made if call.name not in use.changes_nothing] or made
+    return task if made or task.judges else None

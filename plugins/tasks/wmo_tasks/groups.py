@@ -5,11 +5,11 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from wmo_core import Action, Task, ToolCall
+from wmo_core import Action, Task, ToolCall, Trace
 
 
-def regrouped(tasks: Sequence[Task]) -> list[Task]:
-    """The tasks with unique ids, and with groups that share an identical task made one.
+def regrouped(tasks: Sequence[Task], traces: Sequence[Trace]) -> list[Task]:
+    """The tasks with unique ids. Groups that share a task, or are trials of one, are made one.
 
     Otherwise a proposer could learn in training the very task that it is later tested on.
     """
@@ -21,10 +21,11 @@ def regrouped(tasks: Sequence[Task]) -> list[Task]:
             group = merged_into[group]
         return group
 
+    marks = [(task.group or task.task_id, _content(task)) for task in tasks]
+    marks += [(t.group or t.trace_id, mark) for t in traces for mark in _marks_of_a_trial(t)]
     first_seen: dict[bytes, str] = {}
-    for task in tasks:
-        own = task.group or task.task_id
-        low, high = sorted([leader(own), leader(first_seen.setdefault(_content(task), own))])
+    for own, mark in marks:
+        low, high = sorted([leader(own), leader(first_seen.setdefault(mark, own))])
         if low != high:
             merged_into[high] = low
 
@@ -41,9 +42,24 @@ def regrouped(tasks: Sequence[Task]) -> list[Task]:
 def _content(task: Task) -> bytes:
     """Call ids are left out, since they differ between recordings of the same conversation."""
     history = [(m.role, m.content, _keys(m.tool_calls)) for m in task.history]
-    facts = [history, task.instruction, sorted(_keys(task.expected or []))]
+    expected = sorted(_keys(task.expected or [], task.free_text or []))
+    # A task that expects no call is told from another by the records that it starts from.
+    return _hash(history, task.instruction, expected or task.start)
+
+
+def _marks_of_a_trial(trace: Trace) -> set[bytes]:
+    """Two traces are trials of one task if one prompt and request led to the same result."""
+    if trace.group not in (None, trace.trace_id):  # its log has said which task it is
+        return set()
+    opening = _hash(trace.system_prompt, " ".join((trace.task or "").lower().split())).hex()
+    seen = [(step.action.key(), step.observation.content) for step in trace.steps]
+    said = [message.content for message in trace.messages if message.role == "user"]
+    return {_hash(opening, one) for one in seen} or {_hash(opening, said)}
+
+
+def _keys(calls: Iterable[ToolCall], free_text: Sequence[str] = ()) -> list[str]:
+    return [Action.of(call).without(free_text).key() for call in calls]
+
+
+def _hash(*facts: object) -> bytes:
     return hashlib.blake2b(json.dumps(facts).encode()).digest()
-
-
-def _keys(calls: Iterable[ToolCall]) -> list[str]:
-    return [Action.of(call).key() for call in calls]

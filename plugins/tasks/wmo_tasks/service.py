@@ -18,10 +18,22 @@ class TaskService:
         self._context = context
 
     def mine(self, world: World) -> list[Task]:
-        return Mine(world, self._context.options.min_reward).turns()
+        mine = Mine(world, self._context.options.min_reward)
+        tasks = mine.turns()
+        for note in mine.notes():
+            self._context.say(note)
+        return tasks
 
     def load(self, path: Path) -> list[Task]:
         return read_tasks(path, lambda message: self._context.log.warning(message))
 
     def rewarded(self, world: World) -> Iterator[tuple[Trace, Task, bool]]:
         return Mine(world, self._context.options.min_reward).rewarded()
+
+
+def min_reward(context: Context, given: float | None = None) -> float | None:
+    """The least reward that passes a trace, by a flag or else by `[service.tasks]`."""
+    flags = {"min_reward": given}
+    options = context.settings.options("service", "tasks", TaskService.Options, flags)
+    assert isinstance(options, TaskService.Options)
+    return options.min_reward

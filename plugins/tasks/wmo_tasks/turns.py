@@ -1,33 +1,46 @@
-"""Cut a trace at each user message that tool calls follow."""
+"""Cut a trace that went well at each user message that tool calls follow."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
 
-from wmo_core import Message, Task, ToolCall, Trace, calls_in
-from wmo_tasks.tool_use import ToolUse
-from wmo_tasks.traces import conversation, task_id
+from wmo_core import Message, Task, ToolCall, calls_in
+from wmo_tasks.labels import Judgement
+from wmo_tasks.traces import Turn, task_id, turns_of
 
 
-def turn_tasks(trace: Trace, use: ToolUse) -> Iterator[Task]:
-    messages = conversation(trace)
-    answered = _without_unanswered_calls(messages)
-    cuts = [index for index, message in enumerate(messages) if message.role == "user"]
-    for start, end in pairwise([*cuts, len(messages)]):
-        turn = messages[start + 1 : end]
-        if not any(message.tool_calls for message in turn):
-            continue
-        expected, optional = required_and_optional(turn, use.idle)
-        yield Task(
-            task_id=task_id("turn", trace.trace_id, start, messages[start].content),
-            instruction=messages[start].content,
-            group=trace.group or trace.trace_id,
-            history=[message for message in answered[:start] if message],
-            expected=expected,
-            optional=optional,
-            harmless=use.harmless,
-            reference=turn,
-            metadata={"trace": trace.trace_id},
-        )
+def turn_tasks(
+    about: Task,
+    messages: Sequence[Message],
+    idle: Sequence[str],
+    judgements: Mapping[str, Judgement],
+) -> Iterator[Task]:
+    """A conversation that a judge passed with no call at all gives its last turn."""
+    turns = [turn for turn in turns_of(messages) if turn.reply]
+    chosen = [turn for turn in turns if turn.calls]
+    if judgements and not chosen:
+        chosen = turns[-1:]
+    for turn in chosen:
+        task = task_at(about, messages, turn, judgements)
+        task.expected, task.optional = required_and_optional(turn.reply, idle)
+        task.reference = list(turn.reply)
+        yield task
+
+
+def task_at(
+    about: Task, messages: Sequence[Message], turn: Turn, judgements: Mapping[str, Judgement]
+) -> Task:
+    """The turn as a task that expects no call yet. Each judge that can tell, checks it."""
+    instruction = messages[turn.start].content
+    own = {
+        "task_id": task_id("turn", about.metadata["trace"], turn.start, instruction),
+        "instruction": instruction,
+        "history": _without_unanswered_calls(messages, turn.start),
+        "judges": [
+            spec
+            for spec, found in judgements.items()
+            if turn.start in (*found.right_turns, found.wrong_turn)
+        ],
+    }
+    return about.model_copy(update=own)
 
 
 def required_and_optional(
@@ -46,16 +59,14 @@ def required_and_optional(
     return required[::-1], optional[::-1]
 
 
-def _without_unanswered_calls(messages: Sequence[Message]) -> list[Message | None]:
-    """Endpoints refuse a history in which a call has no result. None marks an emptied message."""
+def _without_unanswered_calls(messages: Sequence[Message], end: int) -> list[Message]:
+    """The messages before `end`. Endpoints refuse a history in which a call has no result."""
     unanswered = {id(call) for call, result in calls_in(messages) if result is None}
-    kept: list[Message | None] = []
-    for message in messages:
+    kept = []
+    for message in messages[:end]:
         calls = [call for call in message.tool_calls if id(call) not in unanswered]
         if len(calls) == len(message.tool_calls):
             kept.append(message)
         elif calls or message.content:
             kept.append(message.model_copy(update={"tool_calls": calls}))
-        else:
-            kept.append(None)
     return kept

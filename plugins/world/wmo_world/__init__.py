@@ -37,6 +37,11 @@ def wmo_simulators() -> list[Component]:
             "Rules learned from the traces, and verified on them.",
         ),
         Component(
+            "assumed",
+            "wmo_world.assumed.rung:AssumedRung",
+            "A likely answer in the tool's usual shape, which names what it guessed.",
+        ),
+        Component(
             "model",
             "wmo_world.model.rung:ModelRung",
             "A model's guess, from similar recorded steps.",

@@ -11,17 +11,21 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
 from wmo_core import Message, ToolSpec, Trace
+from wmo_world.agents import SeenPrompt
 from wmo_world.calls import digest
 from wmo_world.database import Database, damaged, writing
-from wmo_world.sampling import Episode, Outline, choose
+from wmo_world.sampling import Outline, choose
+from wmo_world.starts import origin_of
 
 _SCHEMA = """
 CREATE TABLE traces (id INTEGER PRIMARY KEY, setting INTEGER, trace BLOB);
 CREATE TABLE messages (id INTEGER PRIMARY KEY, messages BLOB);
 CREATE TABLE settings (id INTEGER PRIMARY KEY, setting BLOB);
 CREATE TABLE sample (id INTEGER PRIMARY KEY);
+CREATE TABLE starts (start BLOB, id INTEGER, PRIMARY KEY (start, id)) WITHOUT ROWID;
 """
 _APART = {"messages", "system_prompt", "tools"}
+_OF_ONE_ORIGIN = 8
 _TRACE = TypeAdapter(Trace)
 
 M = TypeVar("M", bound=BaseModel)
@@ -44,14 +48,17 @@ class Census:
     calls: Counter[str] = field(default_factory=Counter)
     steps: int = 0
     tools: dict[str, ToolSpec] = field(default_factory=dict)
-    prompts: Counter[str] = field(default_factory=Counter)
+    prompts: dict[str, SeenPrompt] = field(default_factory=dict)
 
     def count(self, trace: Trace) -> None:
         self.traces += 1
         self.steps += len(trace.steps)
         self.calls.update(step.action.name for step in trace.steps if step.action.name)
-        if trace.system_prompt in self.prompts or len(self.prompts) < 1000:
-            self.prompts[trace.system_prompt] += bool(trace.system_prompt)
+        prompt = trace.system_prompt
+        seen = self.prompts.setdefault(prompt, SeenPrompt(prompt, 0, set()))
+        seen.traces += 1
+        seen.tools.update(tool.name for tool in trace.tools)
+        seen.tools.update(step.action.name for step in trace.steps if step.action.name)
 
 
 def write_archive(path: Path, traces: Iterable[Trace], known: Iterable[Trace] = ()) -> Census:
@@ -68,6 +75,8 @@ def write_archive(path: Path, traces: Iterable[Trace], known: Iterable[Trace] = 
             talk = _dump(trace, include={"messages"})
             database.execute("INSERT INTO traces VALUES (?, ?, ?)", (number, settings[name], text))
             database.execute("INSERT INTO messages VALUES (?, ?)", (number, talk))
+            for start in (trace.start, origin_of(trace)):
+                database.execute("INSERT INTO starts VALUES (?, ?)", (digest(start), number))
             outlines.append(Outline.of(number, trace))
             census.count(trace)
         database.executemany("INSERT INTO sample VALUES (?)", zip(choose(outlines)))
@@ -97,9 +106,19 @@ class Archive:
                 trace = self._parse(Trace, text)
                 yield self._complete(trace, last, setting) if messages else trace
 
-    def sample(self) -> list[Episode]:
-        rows = self._database.rows("SELECT trace FROM sample CROSS JOIN traces USING (id)")
-        return [Episode.of(self._parse(Trace, text)) for (text,) in rows]
+    def sample(self) -> list[Trace]:
+        return self._whole("SELECT traces.* FROM sample CROSS JOIN traces USING (id)")
+
+    def starting(self, start: str) -> list[Trace]:
+        """The trace of a `Trace.start`, or a few of those of an origin."""
+        query = "SELECT traces.* FROM starts CROSS JOIN traces USING (id) WHERE start = ? LIMIT ?"
+        return self._whole(query, digest(start), _OF_ONE_ORIGIN)
+
+    def _whole(self, query: str, *values: object) -> list[Trace]:
+        return [
+            self._complete(self._parse(Trace, text), number, setting)
+            for number, setting, text in self._database.rows(query, *values)
+        ]
 
     def _parse(self, model: type[M], text: bytes) -> M:
         try:

@@ -9,11 +9,9 @@ from typing import Any
 
 from wmo_core import Action, Observation, Step
 
-UNKNOWN = "unknown"
+UNKNOWN, ASSUMED = "unknown", "assumed"
 
-_FAILURE = re.compile(
-    r'\s*((error|exception|failed|fatal)\b(?! ?(rate|count|log))|\{\s*"error"\s*:\s*["{])', re.I
-)
+_FAILURE = re.compile(r"\s*((error|exception|failed|fatal)\b(?! ?(rate|count|log)))", re.I)
 _PASSING = re.compile(
     r"timed? ?out|rate.?limit|too many requests|temporar|try again later|service unavailable"
     r"|bad gateway|connection (reset|refused|error)",
@@ -41,6 +39,11 @@ class Call:
     def result(self) -> str:
         return self.observation.content
 
+    @cached_property
+    def value(self) -> Any:
+        """The result as a JSON value, or else as text. It is shared, so it must not be changed."""
+        return self.observation.value
+
     @property
     def step(self) -> Step:
         return Step(action=self.action, observation=self.observation)
@@ -48,15 +51,23 @@ class Call:
     @property
     def whole(self) -> bool:
         """Whether the result is known in full, and is no passing fault such as a timeout."""
-        notes = self.observation.metadata
-        if notes.get("source") == UNKNOWN or notes.get("cut"):
+        if self.is_unsure or self.is_cut:
             return False
         return not (self.failed and _PASSING.search(self.result, 0, 300))
 
+    @property
+    def is_cut(self) -> bool:
+        return bool(self.observation.metadata.get("cut"))
+
+    @property
+    def is_unsure(self) -> bool:
+        """Whether the world gave no answer or assumed one. No exact answer may rest on either."""
+        return self.observation.metadata.get("source") in (UNKNOWN, ASSUMED)
+
     @cached_property
     def failed(self) -> bool:
-        """Whether the environment refused. A call that the world could not answer may have run."""
-        return self.observation.metadata.get("source") != UNKNOWN and is_failure(self.observation)
+        """Whether the environment refused. A call with an unsure answer may have run."""
+        return not self.is_unsure and is_failure(self.observation)
 
     @cached_property
     def key(self) -> bytes:
@@ -97,11 +108,11 @@ _PENDING = Observation(content="", metadata={"source": UNKNOWN})
 
 
 def is_failure(observation: Observation) -> bool:
-    return observation.is_error or reads_as_failure(observation.content)
+    return observation.failed or _FAILURE.match(observation.content) is not None
 
 
 def reads_as_failure(text: str) -> bool:
-    return _FAILURE.match(text) is not None
+    return is_failure(Observation(content=text))
 
 
 def digest(*parts: str | bytes) -> bytes:

@@ -8,6 +8,7 @@ from functools import partial
 from importlib.resources import files
 from typing import Any, Literal
 
+from wmo_core import ToolSpec
 from wmo_world.calls import Call, leaves, words
 from wmo_world.changes import repeats
 from wmo_world.sampling import Episode
@@ -20,13 +21,15 @@ _READ, _WRITE, _CREATE, _REMOVE, _PROGRAM, _SHELL = (
     for name in ("read", "write", "create", "remove", "program", "shell")
 )
 _DONE = re.compile(r"\b(ok|done|sent|true|success\w*|\w{3,}ed)\b", re.I)
+_REPORT = re.compile(r"\b(successfully (?P<verb>\w+ed)|(?P<first>\w+ed) successfully)\b", re.I)
+_LOOKING = ("fetched", "retrieved", "loaded", "listed", "searched", "checked", "queried", "matched")
 _SQL_WRITE = re.compile(
     r"\s*(insert\s+into|update\s+\S+\s+set|delete\s+from|(create|drop|alter)\s+table)\b", re.I
 )
 
 
 def learn_effects(
-    tools: Sequence[str], episodes: Sequence[Episode], declared: Mapping[str, Effect]
+    specs: Sequence[ToolSpec], episodes: Sequence[Episode], declared: Mapping[str, Effect]
 ) -> dict[str, Effect]:
     """What is declared, else evidence of a write, else what the name and the results suggest."""
     done: dict[str, list[Call]] = defaultdict(list)
@@ -34,7 +37,8 @@ def learn_effects(
         for call in episode:
             if not call.failed:
                 done[call.tool].append(call)
-    effects = {tool: declared.get(tool) or _likely_effect(tool, done[tool]) for tool in tools}
+    tools = [spec.name for spec in specs]
+    effects = {s.name: declared.get(s.name) or _likely_effect(s, done[s.name]) for s in specs}
     open_to_doubt = {t for t in tools if effects[t] != "write" and t not in declared}
     writers = _changed_a_read(episodes, effects, open_to_doubt)
     writers |= _changed_a_record(episodes, effects, open_to_doubt)
@@ -49,6 +53,14 @@ def verb_effect(tool: str) -> Effect | None:
         if word in _WRITE:
             return "write"
     return None
+
+
+def described_effect(tool: ToolSpec) -> Effect | None:
+    """What its name suggests, or else the verb that its description begins with."""
+    first = "".join(words(tool.description)[:1])
+    if first in ("return", "returns"):  # said of every function's result
+        first = ""
+    return verb_effect(tool.name) or verb_effect(first) or verb_effect(first.removesuffix("s"))
 
 
 def creates(tool: str) -> bool:
@@ -70,21 +82,34 @@ def runs_programs(call: Call) -> bool:
     )
 
 
-def _likely_effect(tool: str, calls: Sequence[Call]) -> Effect:
-    verb = verb_effect(tool)
+def _likely_effect(tool: ToolSpec, calls: Sequence[Call]) -> Effect:
+    verb = verb_effect(tool.name)
     if verb != "read" and any(map(runs_programs, calls)):
         return "write"
     if any(_SQL_WRITE.match(value) for call in calls for value in call.values):
         return "write"
     if calls and verb != "write" and not any(call.result.strip() for call in calls):
         return "none"
-    if verb or not calls:
-        return verb or "write"
+    if (suggested := described_effect(tool)) or not calls:
+        return suggested or "write"
+    if all(map(_reports_an_act, calls)):
+        return "write"
     # What is left of a result once the arguments are taken out is what the tool told.
     told = {_without_arguments(call) for call in calls}
     if len(told) == 1 and (len({call.key for call in calls}) > 1 or _DONE.search(min(told)[:80])):
         return "write"
     return "write" if all(map(_files_a_record, calls)) else "read"
+
+
+def _reports_an_act(call: Call) -> bool:
+    """Whether the result says what was done, as `{"added": 2}` does of a call that gave the 2."""
+    if report := _REPORT.search(call.result, 0, 200):
+        return (report["verb"] or report["first"]).lower() not in _LOOKING
+    given = list(call.action.arguments.values())
+    return isinstance(call.value, dict) and any(
+        field.endswith("ed") and field not in (*_LOOKING, *call.action.arguments) and value in given
+        for field, value in call.value.items()
+    )
 
 
 def _files_a_record(call: Call) -> bool:

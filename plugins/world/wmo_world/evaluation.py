@@ -1,5 +1,6 @@
 """How right a world is on traces that it never saw."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -15,10 +16,13 @@ from wmo_core import (
     Session,
     Tally,
     Task,
+    TaskAware,
     Trace,
     Verdict,
 )
-from wmo_world.calls import UNKNOWN
+from wmo_world.calls import ASSUMED, UNKNOWN, is_failure
+from wmo_world.starts import origin_of
+from wmo_world.volatile import masked
 
 _MISSES = 10
 _SHOWN_CHARS = 2000
@@ -30,7 +34,7 @@ def fidelity(world: SavedWorld, traces: Iterable[Trace], say: Callable[[str], No
     sources: Counter[str] = Counter()
     misses: list[tuple[float, Miss]] = []
     for trace in traces:
-        session = Session(id=trace.trace_id, task=trace.task)
+        session = Session(id=trace.trace_id, task=trace.task, start=_shared_origin(trace))
         for step in trace.steps:
             real = step.observation
             if not real.metadata.get("cut"):  # a result that was cut short can confirm nothing
@@ -45,9 +49,13 @@ def fidelity(world: SavedWorld, traces: Iterable[Trace], say: Callable[[str], No
                     tallies.append(found.by_rung.setdefault(source, Tally()))
                 for tally in tallies:
                     tally.steps += 1
-                    tally.answered += source != UNKNOWN
-                    tally.exact += source != UNKNOWN and exact
-                if source != UNKNOWN and not exact:
+                    if source == ASSUMED:
+                        tally.assumed += 1
+                        tally.assumed_right += _right_but_for_guesses(given, real)
+                    elif source != UNKNOWN:
+                        tally.answered += 1
+                        tally.exact += exact
+                if source not in (UNKNOWN, ASSUMED) and not exact:
                     texts = {
                         "expected": real.content[:_SHOWN_CHARS],
                         "got": given.content[:_SHOWN_CHARS],
@@ -68,6 +76,8 @@ def agreement(
     found = Agreement()
     for trace, task, succeeded in cases:
         env = world.env()
+        if isinstance(env, TaskAware):
+            env.set_task(task.model_copy(update={"start": _shared_origin(trace)}))
         env.reset(trace.task)
         steps = [s.model_copy(update={"observation": env.step(s.action)}) for s in trace.steps]
         said = [m.content for m in trace.messages if m.role == "assistant" and m.content]
@@ -80,6 +90,32 @@ def agreement(
             found.unknown += episode.unknown_steps > 0
             found.agreed_without_unknown += agreed and not episode.unknown_steps
     return found
+
+
+def _shared_origin(trace: Trace) -> str | None:
+    """A held-out trace may start as other trials did, but never from a copy of itself."""
+    origin = origin_of(trace)
+    return None if origin.startswith("trace ") else origin
+
+
+def _right_but_for_guesses(given: Observation, real: Observation) -> bool:
+    """Whether it differs only in its times, its random ids and the fields that it named.
+
+    To have named the whole answer excuses nothing.
+    """
+    guessed = {part for name in given.metadata.get("guessed", []) for part in name.split(".")[-1:]}
+    ours, theirs = (
+        masked(json.dumps(_less(side.value, guessed), sort_keys=True)) for side in (given, real)
+    )
+    return is_failure(given) == is_failure(real) and (ours == theirs or given.matches(real))
+
+
+def _less(value: Any, fields: set[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _less(item, fields) for key, item in value.items() if key not in fields}
+    if isinstance(value, list):
+        return [_less(item, fields) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def likeness(one: Observation, other: Observation) -> float:

@@ -15,6 +15,8 @@ from wmo_core import Fidelity, UsageError, WorldInfo, read_text, write_whole
 from wmo_world.database import damaged
 
 FORMAT = 1
+# What a build has learned from its traces. An earlier revision is learned again when it is opened.
+REVISION = 2
 MANIFEST = "world.json"
 OLD_STEPS = "index/steps.jsonl"
 _FIDELITY = "fidelity.json"
@@ -22,6 +24,7 @@ _FIDELITY = "fidelity.json"
 
 class Manifest(BaseModel):
     format: int = FORMAT
+    revision: int = 1
     build: str = Field(pattern=r"^build-\w+$")
     info: WorldInfo
 
@@ -35,8 +38,8 @@ def is_old(folder: Path) -> bool:
     return (folder / OLD_STEPS).exists() and not (folder / MANIFEST).exists()
 
 
-def read_manifest(folder: Path) -> tuple[WorldInfo, Path]:
-    """What the world is, and the folder of its build."""
+def read_manifest(folder: Path) -> tuple[WorldInfo, Path, int]:
+    """What the world is, the folder of its build, and that build's revision."""
     try:
         data = json.loads(read_text(folder / MANIFEST))
         if data["format"] > FORMAT:
@@ -50,7 +53,8 @@ def read_manifest(folder: Path) -> tuple[WorldInfo, Path]:
             manifest.info.fidelity = Fidelity.model_validate_json(read_text(build / _FIDELITY))
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(folder, f"{MANIFEST} or {_FIDELITY} is unreadable") from error
-    return manifest.info.model_copy(update={"folder": folder, "name": folder.resolve().name}), build
+    info = manifest.info.model_copy(update={"folder": folder, "name": folder.resolve().name})
+    return info, build, manifest.revision
 
 
 def save_fidelity(build: Path, fidelity: Fidelity) -> None:
@@ -82,6 +86,6 @@ def new_build(folder: Path, wait: float = 0) -> Iterator[Path]:
 
 
 def publish(build: Path, info: WorldInfo) -> None:
-    manifest = Manifest(build=build.name, info=info)
+    manifest = Manifest(revision=REVISION, build=build.name, info=info)
     with write_whole(build.parent / MANIFEST) as file:
         file.write(manifest.model_dump_json(indent=2, exclude={"info": {"folder", "fidelity"}}))

@@ -64,6 +64,16 @@ class Reach(BaseModel):
                 carried.update(write.names)
         return sorted(found)
 
+    def not_cleared(self, call: Call, shown: str, history: Sequence[Call]) -> list[int]:
+        """As `touching`, but a write is only left out where the traces have shown it harmless."""
+        touching = self.touching(call, shown, history)
+        return [
+            index
+            for index, write in enumerate(history)
+            if index in touching
+            or (self.writes(write) and Link(write.tool, call.tool) not in self.cleared)
+        ]
+
     def touches(self, write: Call, call: Call, shown: str) -> bool:
         if self.effects.get(call.tool) == "none":
             return False

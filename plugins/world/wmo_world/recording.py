@@ -3,6 +3,9 @@
 A state is the writes so far that could touch a call. Where a tool's results differed in states
 that looked equal, a stricter scope is tried; where that fails too, as for a clock,
 nothing is replayed.
+
+In a world that drifts, one trace's result is no longer presumed to hold for another. Trust must be
+earned there, by traces that started differently and still agreed.
 """
 
 import re
@@ -11,12 +14,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from sqlite3 import Connection
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from wmo_core import Observation, World
 from wmo_world.calls import Call, calls_of, digest
+from wmo_world.drift import records_drift
 from wmo_world.reach import Reach
+from wmo_world.starts import origin_of
+from wmo_world.volatile import masked
 
 SCHEMA = """
 CREATE TABLE results (id INTEGER PRIMARY KEY, content TEXT, is_error INTEGER);
@@ -44,13 +51,25 @@ class Scope(IntEnum):
 class Learned(BaseModel):
     """`needed` says, for a tool and a scope, how many traces must agree before they are believed.
 
-    A `varying` tool's results differ between episodes, and a `restless` one's even within one.
+    A `varying` tool's results differ between episodes, and a `restless` one's may even within
+    one. A `clock` was seen to.
+    The world `drifts` if its traces start in different states.
     """
 
     reach: Reach
     needed: dict[str, dict[Scope, int]] = {}
     varying: set[str] = set()
     restless: set[str] = set()
+    clocks: set[str] = set()
+    drifts: bool = False
+
+
+class _Source(NamedTuple):
+    """The trace that a step is from."""
+
+    number: int
+    task: str | None
+    origin: str
 
 
 @dataclass(slots=True)
@@ -75,35 +94,73 @@ def state_key(
 
 
 class Recorder:
-    def __init__(self, world: World, reach: Reach, database: Connection) -> None:
+    def __init__(self, world: World, reach: Reach, database: Connection, *, drifts: bool) -> None:
+        """`drifts` is what is known beforehand. The steps themselves may show it too."""
         self._world, self._reach, self._database = world, reach, database
         self._results: dict[bytes, int] = {}
         self._shown: dict[bytes, tuple[int, int]] = {}
-        self._learned = Learned(reach=reach)
+        self._learned = Learned(reach=reach, drifts=drifts)
+        # The one record that changed, in a world that is otherwise steady.
+        self._forgiven: set[bytes] = set()
 
     def record(self) -> Learned:
-        for _, _, call, history in self._steps(None):
-            depth = sum(map(self._reach.writes, history[:50]))
-            if call.key not in self._shown or depth < self._shown[call.key][0]:
-                self._shown[call.key] = depth, self._store(call)
+        self._survey()
         rows = ((key, self._shown[key][1]) for key in sorted(self._shown))
         self._database.executemany("INSERT INTO calls VALUES (?, ?)", rows)
         doubted = self._file(Scope.TOUCHING_WRITES, None)
-        for scope in (Scope.ALL_WRITES, Scope.ALL_WRITES_AND_TASK):
+        for scope in () if self._learned.drifts else (Scope.ALL_WRITES, Scope.ALL_WRITES_AND_TASK):
             doubted = doubted and self._file(scope, doubted)
         return self._learned
+
+    def _survey(self) -> None:
+        """Note what each call shows in the least changed world, and whether the records drift."""
+        changed: dict[bytes, str] = {}
+        records: Counter[str] = Counter()
+        latest: dict[bytes, tuple[int, int]] = {}
+        clocks = set()
+        for source, call, history in self._steps(None):
+            depth, known = len(history[:50]), self._shown.get(call.key)
+            if known is None or depth < known[0]:
+                self._shown[call.key] = depth, self._store(call)
+                records[call.tool] += known is None
+            if history or self._reach.effects.get(call.tool) != "read":
+                continue
+            trace, result = latest.get(call.key, (None, None))
+            if result is not None and self._differs(call, result):
+                changed[call.key] = call.tool
+                clocks.update([call.tool] if trace == source.number else [])
+            latest[call.key] = source.number, self._store(call)
+        changed = {key: tool for key, tool in changed.items() if tool not in clocks}
+        self._learned.drifts |= records_drift(Counter(changed.values()), records)
+        self._forgiven = set() if self._learned.drifts else set(changed)
+
+    def _differs(self, call: Call, result: int) -> bool:
+        """Whether the call's result differs from a stored one in more than times and random ids."""
+        if self._store(call) == result:
+            return False
+        stored = self._stored(result)
+        return not stored.matches(call.observation) and masked(stored.content) != masked(
+            call.result
+        )
 
     def _file(self, scope: Scope, tools: set[str] | None) -> set[str]:
         """Returns the tools that this scope does not explain."""
         answers: dict[bytes, _Answer] = {}
         trials: dict[str, dict[Scope, Trials]] = defaultdict(lambda: defaultdict(Counter))
         minting, steady, first = set(), set(), scope == Scope.TOUCHING_WRITES
-        for number, task, call, history in self._steps(tools):
+        drifts = self._learned.drifts
+        witnessed: set[tuple[bytes, str]] = set()
+        for (number, task, origin), call, history in self._steps(tools):
+            if call.key in self._forgiven:
+                continue
             shown = self._stored(self._shown[call.key][1]).content if first and history else ""
             narrowed, key = state_key(scope, self._reach, call, shown, history, task)
             tried, result = trials[call.tool][narrowed], self._store(call)
-            if self._reach.writes(call) and _mints(call):
+            if self._reach.writes(call) and mints(call):
                 minting.add(call.tool)
+            # Trials of one task start alike, so in a world that drifts they are one witness.
+            repeats_an_origin = drifts and (key, origin) in witnessed
+            witnessed.update([(key, origin)] if drifts else [])
             if (old := answers.get(key)) is None:
                 answers[key] = _Answer(result, number)
                 continue
@@ -112,7 +169,8 @@ class Recorder:
                 steady.add(call.tool)
             elif old.trace == number:
                 self._learned.restless.add(call.tool)
-            if not old.disputed and (old.trace != number or not agrees):
+                self._learned.clocks.add(call.tool)
+            if not old.disputed and (not agrees or not (old.trace == number or repeats_an_origin)):
                 tried[old.seen, agrees] += 1
                 old.seen += 1
             old.trace, old.result, old.disputed = number, result, old.disputed or not agrees
@@ -121,22 +179,24 @@ class Recorder:
         doubted = set()
         for tool, scopes in trials.items():
             presumed = first and (tool not in minting or tool in steady)
-            needed = _needed(scopes, presumed=presumed)
+            needed = _needed(scopes, presumed=presumed and not drifts)
             self._learned.needed.setdefault(tool, {}).update(needed)
             if any(needed.get(one) != 1 for one in scopes):
                 doubted.add(tool)
         if first:
             self._learned.varying = doubted
-            self._learned.restless |= doubted - steady
+            # Where records drift, results that never agree between traces are no sign of a clock.
+            self._learned.restless |= set() if drifts else doubted - steady
         return doubted
 
-    def _steps(self, tools: set[str] | None) -> Iterator[tuple[int, str | None, Call, list[Call]]]:
-        """Each whole step, with its trace's number and task, and the writes before it."""
+    def _steps(self, tools: set[str] | None) -> Iterator[tuple[_Source, Call, list[Call]]]:
+        """Each whole step, with its trace and the writes before it."""
         for number, trace in enumerate(self._world.traces(messages=False)):
+            source = _Source(number, trace.task, origin_of(trace) if self._learned.drifts else "")
             writes: list[Call] = []
             for call in calls_of(trace.steps):
                 if call.whole and (tools is None or call.tool in tools):
-                    yield number, trace.task, call, writes
+                    yield source, call, writes
                 if self._reach.writes(call):
                     writes.append(call)
 
@@ -153,7 +213,7 @@ class Recorder:
         return Observation(content=self._database.execute(query, (result,)).fetchone()[0])
 
 
-def _mints(call: Call) -> bool:
+def mints(call: Call) -> bool:
     """Whether the result opens with a random-looking id that the call did not give."""
     found = _RANDOM.search(call.result, 0, 120)
     return found is not None and found[0] not in call.values

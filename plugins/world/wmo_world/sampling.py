@@ -53,6 +53,12 @@ def choose(outlines: Sequence[Outline]) -> Iterator[int]:
             yield number
 
 
+def sampled_traces(world: World) -> Sequence[Trace]:
+    """The same as `sample`, as whole traces."""
+    chosen = getattr(world, "sampled_traces", None)
+    return chosen or list(islice(world.traces(), 500))
+
+
 def sample(world: World) -> Sequence[Episode]:
     """The sample that the world chose as it was built, or else its first traces."""
     chosen = getattr(world, "sample", None)

@@ -58,8 +58,12 @@ class LadderWorld:
         return self.info.tools
 
     @cached_property
-    def sample(self) -> Sequence[Episode]:
+    def sampled_traces(self) -> Sequence[Trace]:
         return self._archive.sample()
+
+    @cached_property
+    def sample(self) -> Sequence[Episode]:
+        return [Episode.of(trace) for trace in self.sampled_traces]
 
     @property
     def model_rung(self) -> ModelRung:
@@ -72,6 +76,14 @@ class LadderWorld:
     def traces(self, *, messages: bool = True) -> Iterator[Trace]:
         return self._archive.traces(messages=messages)
 
+    def trace_starting(self, start: str) -> Trace | None:
+        return next(
+            (trace for trace in self._archive.starting(start) if trace.start == start), None
+        )
+
+    def traces_from(self, origin: str) -> Sequence[Trace]:
+        return self._archive.starting(origin)
+
     def env(self, earlier: Sequence[Step] = ()) -> "WorldEnv":
         return WorldEnv(self, earlier)
 
@@ -80,7 +92,8 @@ class LadderWorld:
             if (observation := rung.answer(action, session)) is not None:
                 # A rung that repeats another's answer leaves that one's name on it.
                 notes = {"source": name} | observation.metadata
-                return observation.model_copy(update={"metadata": notes})
+                is_error = observation.is_error or _is_an_error_object(observation)
+                return observation.model_copy(update={"metadata": notes, "is_error": is_error})
         known = [tool.name for tool in self.tools]
         if action.name and action.name not in known:
             text = f'Error: there is no tool "{action.name}". {suggest(action.name, known)}'
@@ -114,14 +127,24 @@ class LadderWorld:
         self.prompt = text
 
 
+def _is_an_error_object(observation: Observation) -> bool:
+    return observation.content.lstrip().startswith("{") and observation.failed
+
+
 class WorldEnv:
     def __init__(self, world: LadderWorld, earlier: Sequence[Step]) -> None:
         self._world, self._earlier = world, list(earlier)
+        self._start: str | None = None
         self.reset()
+
+    def set_task(self, task: Task) -> None:
+        self._start = task.start
 
     def reset(self, task: str | None = None, seed_state: EnvState | None = None) -> EnvState:
         state = seed_state or EnvState()
-        self._session = Session(id=uuid4().hex, task=task, state=state, history=self._earlier)
+        self._session = Session(
+            id=uuid4().hex, task=task, state=state, history=self._earlier, start=self._start
+        )
         return self._session.state
 
     def step(self, action: Action) -> Observation:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from wmo_core import Candidates, Context, Harnesses, Report, Search, Subject, UsageError, Worlds
-from wmo_search.commands.harness import add_task_flags, harness_subject
+from wmo_core import Candidates, Context, Harnesses, Report, Search, Subject, TaskSet, UsageError
+from wmo_search.commands.harness import add_task_flags, harness_subject, task_set
 from wmo_search.service import SearchService
 
 
@@ -47,23 +47,24 @@ class Compare:
 
     def _harnesses(self, args: Namespace) -> Report:
         context, harnesses = self._context, self._context.service(Harnesses)
-        world = context.service(Worlds).open(args.world)
-        old, new = harnesses.files(args.a, world), harnesses.files(args.b, world)
-        subject, store = harness_subject(context, old, world, args), context.service(Candidates)
+        played = task_set(context, args, args.tasks, [args.a, args.b])
+        old, new = harnesses.files(args.a, played.world), harnesses.files(args.b, played.world)
+        subject, store = harness_subject(context, old, played, args), context.service(Candidates)
         changes = {**dict.fromkeys(old), **new}
         challenger = store.commit(store.get(subject.baseline), changes, args.b)
-        return self._search.prove(subject, challenger, _hypothesis(args), args)
+        return self._search.prove(subject, challenger, _hypothesis(args, played), args)
 
     def _models(self, args: Namespace) -> Report:
         context, store, args.model = self._context, self._context.service(Candidates), args.a
-        world = context.service(Worlds).open(args.world)
-        files = context.service(Harnesses).files(args.agent, world)
-        subject = harness_subject(context, files, world, args)
+        played = task_set(context, args, args.tasks, [args.agent])
+        files = context.service(Harnesses).files(args.agent, played.world)
+        subject = harness_subject(context, files, played, args)
         # Both models meet the same user and the same judge.
         subject.options["user_model"] = args.user_model or args.a
         subject.models = {"judge": args.a, **subject.models}
         challenger = store.commit(store.get(subject.baseline), {}, args.b)
-        return self._search.prove(subject, challenger, _hypothesis(args), args, {"model": args.b})
+        hypothesis = _hypothesis(args, played)
+        return self._search.prove(subject, challenger, hypothesis, args, {"model": args.b})
 
     def _commits(self, args: Namespace) -> Report:
         saved = self._context.settings.tables.get("benchmark", {}).get("command", {})
@@ -88,5 +89,7 @@ class Compare:
         return self._search.prove(subject, new, _hypothesis(args), args)
 
 
-def _hypothesis(args: Namespace) -> str:
+def _hypothesis(args: Namespace, played: TaskSet | None = None) -> str:
+    if played and played.measures == "agreement":
+        return f"{args.b} agrees with the recorded agent more often than {args.a}"
     return f"{args.b} is better than {args.a}"

@@ -85,7 +85,7 @@ class ExportRun(OfRun):
             raise UsageError(f"{args.folder} is not empty. Name a new or empty folder.")
         self.context.service(Candidates).export(candidate, args.folder)
         status = find(summary, candidate.id).status
-        note = "" if args.candidate or summary.improved else " Nothing was proven better."
+        note = "" if args.candidate or summary.improved else " Nothing was proven."
         data = summary.model_dump(mode="json") | {
             "exported": candidate.id,
             "folder": str(args.folder),

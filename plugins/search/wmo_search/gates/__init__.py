@@ -18,13 +18,18 @@ class Fate:
 
 @dataclass(frozen=True)
 class Trial:
-    """A proof, with the two scores behind it. `why` gives its figures in words."""
+    """A proof, with the two scores behind it. `why` gives its figures in words.
+
+    `notes` are whole sentences that the verdict adds. It is not ahead if it only did less.
+    """
 
     proof: Proof
     opponent: Standing
     challenger: Standing
     scored_on: str
     why: str
+    notes: Sequence[str] = ()
+    is_ahead: bool = True
 
 
 class Gate(Protocol):

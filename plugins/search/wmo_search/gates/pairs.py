@@ -9,10 +9,14 @@ from wmo_core import Outcome
 
 @dataclass(frozen=True)
 class Pair:
-    """Every doubt goes against the challenger, so that nothing but a better score wins."""
+    """Every doubt goes against the challenger, so that nothing but a better score wins.
+
+    `weight` is what a win is worth: less than 1 if it came of doing less. A loss counts in full.
+    """
 
     opponent: Sequence[Outcome]
     challenger: Sequence[Outcome]
+    weight: float = 1.0
 
     @property
     def scores(self) -> tuple[float | None, float | None]:
@@ -27,6 +31,10 @@ class Pair:
 
     @property
     def difference(self) -> float:
+        return min(self.gain, self.gain * self.weight)
+
+    @property
+    def gain(self) -> float:
         theirs, own = self.scores
         if theirs is None and own is None:
             return 0.0

@@ -7,6 +7,7 @@ from wmo_core import BudgetError, CandidateRecord, Outcome, Proof, Standing, Tas
 from wmo_search import statistics
 from wmo_search.frontier import Node
 from wmo_search.gates import Fate, Trial
+from wmo_search.gates.doing_less import DoingLess
 from wmo_search.gates.pairs import Pair, costs, saving, score
 from wmo_search.measure import Job, Measure
 from wmo_search.run import EXAMPLE_MARK, Run
@@ -27,7 +28,12 @@ class TaskGate:
         self._train = run.tasks(spread(split.train))
         self._validation = run.tasks(spread(split.validation))[: run.options.screen_tasks]
         self._test = [run.tasks(group) for group in split.test]
+        self._doing_less = {
+            stage: DoingLess(list(map(run.tasks, groups)), own_checks=run.subject.own_checks)
+            for stage, groups in (("validation", split.validation), ("test", split.test))
+        }
         self._margin = run.options.tolerance
+        self._imitating = run.summary.measures == "agreement"
         budgets = run.options.max_usd, run.options.max_rollouts, run.options.max_seconds
         self._at_once = 0 if any(budgets) else run.concurrency
         self.reserve = 2 * run.options.k * sum(map(len, self._test))
@@ -61,6 +67,8 @@ class TaskGate:
         tally = (
             f"won {results.count(1)} and lost {results.count(-1)} of {len(tasks)} validation tasks"
         )
+        if discounted := sum(pair.difference < pair.gain for pair in to_parent):
+            tally += f"; {discounted} wins came of doing less, and count for less"
         errors = [o.error for pair in to_parent for o in pair.challenger if o.error]
         tally += f"; {len(errors)}{EXAMPLE_MARK}{errors[0]}" if errors else ""
         ranking = saving([to_baseline]) if self._margin else gain
@@ -74,9 +82,10 @@ class TaskGate:
             return Fate(
                 "promising" if saved > 0 and gain > -self._margin else "dropped", reason, ranking
             )
+        ahead = "closer to the recorded agent" if self._imitating else "better"
         if signs([sum(differences), gain]) == [1, 1]:
-            return Fate("promising", f"better than its parent: {tally}", gain)
-        return Fate("dropped", f"no better than its parent: {tally}", gain)
+            return Fate("promising", f"{ahead} than its parent: {tally}", gain)
+        return Fate("dropped", f"no {ahead} than its parent: {tally}", gain)
 
     def fault(self, candidate: str) -> str:
         return ""  # an error costs only its own task
@@ -127,7 +136,7 @@ class TaskGate:
         return above(cheaper, 0, alpha, complete=complete) and saving(units) > 0
 
     def _worse(self, units: Sequence[Sequence[Pair]], alpha: float) -> bool:
-        losses = [-difference for difference in _differences(units)]
+        losses = [-fmean(pair.gain for pair in unit) for unit in units]
         return above(losses, self._margin, alpha, complete=len(units) == len(self._test))
 
     def _hopeless(self, units: Sequence[Sequence[Pair]]) -> bool:
@@ -140,30 +149,40 @@ class TaskGate:
         results = signs(differences)
         theirs = _standing(opponent, [[pair.scores[0] for pair in unit] for unit in units])
         own = _standing(challenger, [[pair.scores[1] for pair in unit] for unit in units])
-        claim = (
-            f"costs less, and scores at most {self._margin:g} lower,"
-            if self._margin
-            else "scores higher"
-        )
+        pairs = [pair for unit in units for pair in unit]
+        changes = signs(pair.gain for pair in pairs)
+        gains = [fmean(pair.gain for pair in unit) for unit in units]
+        complete = len(units) == len(self._test)
+        low, high = statistics.mean_interval(differences, alpha, complete=complete)
+        if gains != differences:
+            high = statistics.mean_interval(gains, alpha, complete=complete)[1]
         proof = Proof(
             candidate=challenger,
             proven=self._holds(units, alpha),
             regression=self._worse(units, alpha),
-            claim=f"{claim} on new tasks like these",
-            gain=fmean(differences),
-            interval=statistics.mean_interval(
-                differences, alpha, complete=len(units) == len(self._test)
-            ),
+            claim=f"{self._claim()} on new tasks like these",
+            gain=fmean(gains),
+            interval=(low, high),
             alpha=self._options.alpha,
             units=len(units),
             wins=results.count(1),
             losses=results.count(-1),
             score=own.score,
             saving=saving(units) if self._margin else None,
+            fixed=changes.count(1),
+            broken=changes.count(-1),
         )
         scored_on = f"{sum(map(len, units))} test tasks in {len(units)} groups"
         why = f"won {proof.wins} and lost {proof.losses} of {len(units)} test groups"
-        return Trial(proof, theirs, own, scored_on, why)
+        is_ahead = gains == differences or signs([sum(differences)]) == [1]
+        return Trial(proof, theirs, own, scored_on, why, _notes(pairs), is_ahead)
+
+    def _claim(self) -> str:
+        if self._margin:
+            what = "agrees with the recorded agent" if self._imitating else "scores"
+            lower = "less" if self._imitating else "lower"
+            return f"costs less, and {what} at most {self._margin:g} {lower},"
+        return "agrees with the recorded agent more often" if self._imitating else "scores higher"
 
     def _raced(self, look: int) -> list[Task]:
         """Batches start small, so that losers stop early, and grow to the concurrency."""
@@ -188,8 +207,11 @@ class TaskGate:
         return [Job(s, stage, task, self._options.k, _bounded) for s in sides for task in tasks]
 
     def _pairs(self, own: str, theirs: str, stage: str, tasks: Sequence[Task]) -> list[Pair]:
-        of = self._measure.of
-        return [Pair(of(theirs, stage, task), of(own, stage, task)) for task in tasks]
+        pairs = []
+        for task in tasks:
+            sides = self._measure.of(theirs, stage, task), self._measure.of(own, stage, task)
+            pairs.append(Pair(*sides, self._doing_less[stage].weight(task, *sides)))
+        return pairs
 
     def _scores(self, candidate: str, stage: str) -> dict[str, float]:
         tasks = self._train if stage == "train" else self._validation
@@ -202,6 +224,18 @@ class TaskGate:
 
     def _baseline_works(self) -> bool:
         return any(o.score is not None for o in self._measure.everything(self._run.baseline))
+
+
+def _notes(pairs: Sequence[Pair]) -> list[str]:
+    discounted = [pair for pair in pairs if pair.difference < pair.gain]
+    if not discounted:
+        return []
+    worth = min(pair.weight for pair in discounted)
+    return [
+        f"{len(discounted)} of its wins came of doing less than the baseline did. They count "
+        f"{worth:.0%} each, as too few passed traces show that it still acts where it should. "
+        "To count them in full, label more traces that went well: wmo audit --judge FILE.py:NAME"
+    ]
 
 
 def _differences(units: Sequence[Sequence[Pair]]) -> list[float]:

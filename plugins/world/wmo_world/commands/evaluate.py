@@ -18,14 +18,13 @@ from wmo_core import (
     table,
 )
 from wmo_world import folders
-from wmo_world.calls import digest
+from wmo_world.calls import ASSUMED
 from wmo_world.evaluation import agreement, fidelity
+from wmo_world.holding_out import held_out, request_of, tasks_among
 from wmo_world.model.examples import call_text, clipped
 from wmo_world.sampling import group_of
 from wmo_world.store import own_store
 from wmo_world.world import LadderWorld
-
-_HELD_OUT_SHARE = 4  # one part in this many
 
 
 class EvalCommand:
@@ -44,19 +43,21 @@ class EvalCommand:
         context, store = self._context, own_store(self._context)
         saved = store.open(args.name, model=False if args.no_model else args.model)
         if args.files:
-            world, held_out = saved, ", ".join(args.files)
+            world = saved
             reading = context.service(Ingest).read(args.files, flags=args)
             asked = saved.holding(reading)
             context.say(reading.summary)
+            what = ", ".join(args.files) + _already_asked(saved, asked)
         else:
-            hidden = _hidden_sources(saved)
+            tasks = _hidden_tasks(saved)
+            hidden = set().union(*tasks)
             world = store.trial(saved, _part(saved.traces(), hidden, keep=False))
             asked = saved.holding(_part(saved.traces(), hidden, keep=True))
-            held_out = f"{len(hidden):,} of its tasks, which a trial build never saw"
+            what = f"{len(tasks):,} of its tasks, which a trial build never saw"
         found = fidelity(world, asked.traces(messages=False), partial(context.say, passing=True))
         if not found.steps:
             raise UsageError("the held-out traces have no steps. Give traces with tool calls.")
-        found.held_out, found.agreement = held_out, self._agreement(world, asked)
+        found.held_out, found.agreement = what, self._agreement(world, asked)
         folders.save_fidelity(saved.build, found)
         return Report(found.model_dump(mode="json"), _text(found))
 
@@ -73,21 +74,35 @@ class EvalCommand:
 
 
 def summary(found: Fidelity) -> str:
-    return (
+    text = (
         f"Answered {found.answered:,} of {found.steps:,} held-out steps "
         f"({_share(found.answered, found.steps)}), and {found.exact:,} of those exactly "
         f"({_share(found.exact, found.answered)})."
     )
+    if found.assumed:
+        text += (
+            f" Assumed {found.assumed:,} more ({_share(found.assumed, found.steps)}), of which "
+            f"{found.assumed_right:,} were right but for the fields that they named as guessed."
+        )
+    return text
 
 
-def _hidden_sources(world: LadderWorld) -> set[str]:
-    sources = {group_of(trace) for trace in world.traces(messages=False) if trace.steps}
-    if len(sources) < 2:
+def _already_asked(world: LadderWorld, asked: LadderWorld) -> str:
+    known = {request_of(trace) for trace in world.traces()} - {""}
+    repeats = sum(request_of(trace) in known for trace in asked.traces())
+    if not repeats:
+        return ""
+    return f", of whose traces {repeats:,} repeat a request that the world was built from"
+
+
+def _hidden_tasks(world: LadderWorld) -> list[set[str]]:
+    tasks = tasks_among(world.traces())
+    if len(tasks) < 2:
         raise UsageError(
-            f'the world "{world.name}" has too few traces to hold any out. '
+            f'the world "{world.name}" has too few traces of different requests to hold any out. '
             "Name some: wmo eval HELD_OUT"
         )
-    return set(sorted(sources, key=digest)[: max(1, len(sources) // _HELD_OUT_SHARE)])
+    return held_out(tasks)
 
 
 def _part(traces: Iterable[Trace], sources: set[str], *, keep: bool) -> Iterator[Trace]:
@@ -95,12 +110,13 @@ def _part(traces: Iterable[Trace], sources: set[str], *, keep: bool) -> Iterator
 
 
 def _text(found: Fidelity) -> str:
-    rungs = [(name, t.answered, t.exact) for name, t in found.by_rung.items()]
+    rungs = [(name, t.answered, t.exact) for name, t in found.by_rung.items() if name != ASSUMED]
     by_use = sorted(found.by_tool.items(), key=lambda pair: -pair[1].steps)
     parts = [f"{summary(found)}\nHeld out: {found.held_out}."]
     if rungs:
         parts.append(table([("rung", "answered", "exact"), *rungs]))
-    parts.append(table([("tool", "steps", "answered", "exact"), *(_row(*pair) for pair in by_use)]))
+    heading = "tool", "steps", "answered", "exact", "assumed"
+    parts.append(table([heading, *(_row(*pair) for pair in by_use)]))
     if real := found.agreement:
         known = real.episodes - real.unknown
         parts.append(
@@ -122,7 +138,7 @@ def _text(found: Fidelity) -> str:
 
 
 def _row(name: str, tally: Tally) -> tuple[object, ...]:
-    return name, tally.steps, tally.answered, tally.exact
+    return name, tally.steps, tally.answered, tally.exact, tally.assumed
 
 
 def _share(part: int, whole: int) -> str:

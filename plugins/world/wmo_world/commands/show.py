@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 
-from wmo_core import Context, Report, Session, table
-from wmo_world.commands.build import headline
+from wmo_core import Context, Report, Session
+from wmo_world.commands.describing import agents_text, headline, labels_of, tools_text
 from wmo_world.commands.evaluate import summary
 from wmo_world.sampling import sample
 from wmo_world.store import own_store
@@ -29,15 +29,15 @@ class ShowCommand:
         }
         parts = [f"The world {headline(info)} Its model: {info.model or 'none'}."]
         parts[0] += f"\n{summary(info.fidelity)}" if info.fidelity else "\nMeasure it: wmo eval"
-        if rows := [(t.name, t.effect, f"{info.calls.get(t.name, 0):,}") for t in info.tools]:
-            parts.append(table([("tool", "effect", "calls"), *rows]))
+        labels, labels_text = labels_of(self._context, world)
+        parts += filter(None, [labels_text, tools_text(info), agents_text(info)])
         parts += ["\n  ".join([f"The {name} rung:", *lines]) for name, lines in learned.items()]
         lines = [f"{tool}: {share:.1%} of all calls" for tool, share in gaps.items()][:5]
         lines += [f"{t.name}: never called" for t in info.tools if t.name not in info.calls]
         if lines:
             title = "More traces would help most where calls were seen in one task only:"
             parts.append("\n  ".join([title, *lines]))
-        data = info.model_dump(mode="json") | {"learned": learned, "gaps": gaps}
+        data = info.model_dump(mode="json") | {"learned": learned, "gaps": gaps, **labels}
         return Report(data, "\n\n".join(parts))
 
 

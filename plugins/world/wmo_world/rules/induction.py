@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from wmo_core import Observation
 from wmo_world.calls import equal, is_failure, is_name, leaves
+from wmo_world.json_style import JsonStyle
 from wmo_world.rules.fitting import NUMBER, fit
 from wmo_world.rules.formulas import ASKED, NO_VALUE, Formula, Inputs, parts_of, result_of
 from wmo_world.rules.guards import (
@@ -63,6 +64,7 @@ class Rule(BaseModel):
     fails: bool
     guard: Guard
     support: int
+    style: JsonStyle = JsonStyle()
 
     def apply(self, situation: Situation) -> Any:
         if not self.guard.admits(situation.facts):
@@ -93,6 +95,7 @@ def induce(
             fails=first.failed,
             guard=guard,
             support=len(kind),
+            style=JsonStyle.of(first.observation.content),
         )
         ours = set(map(id, kind))
         tests = [e for e in (*others, *(() if first.failed else rivals)) if id(e) not in ours]

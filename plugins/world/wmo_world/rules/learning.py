@@ -7,9 +7,9 @@ from functools import partial
 
 from wmo_world.calls import Call, digest, leaves
 from wmo_world.effects import creates
-from wmo_world.reach import Reach
 from wmo_world.recorded import RecordedRung
-from wmo_world.rules.formulas import written
+from wmo_world.recording import Learned
+from wmo_world.rules.formulas import parts_of, written
 from wmo_world.rules.guards import shape_of
 from wmo_world.rules.induction import Example, Rule, Situation, induce
 from wmo_world.rules.state import Reasoner, Rulebook, Topic
@@ -21,6 +21,7 @@ Episodes = Sequence[Episode]
 _STEPS_OF_AN_EPISODE = 100
 _EXAMPLES_OF_A_TOOL = 300
 _MANY = 6
+_CALCULATIONS = ("calculate", "+", "-", "*", "/", "upper", "lower", "count")
 _BLIND = re.compile(" is (named|unseen|malformed)")
 _TOKEN = re.compile(r"[\w@#][\w@#./-]*\w|\w")
 
@@ -57,7 +58,7 @@ def learn_rules(episodes: Episodes, recorded: RecordedRung) -> Rulebook:
         rules = {topic: rules[topic] for topic in examples if earlier.get(topic) == examples[topic]}
         for topic in sorted(examples.keys() - rules.keys()):  # a topic before those that extend it
             settled = any(_settles(other, topic, rules[other], examples[other]) for other in rules)
-            rules[topic] = [] if settled else _rules(topic, examples, reach)
+            rules[topic] = [] if settled else _rules(topic, examples, recorded.learned)
         book.rules = [(topic, found) for topic, found in sorted(rules.items()) if found]
         if {topic[:2] for topic, _ in book.rules if topic.after} <= known:
             break
@@ -75,12 +76,25 @@ def _settles(
     return narrower and not topic.after and sum(rule.support for rule in rules) == len(examples)
 
 
-def _rules(topic: Topic, examples: Mapping[Topic, Sequence[Example]], reach: Reach) -> list[Rule]:
+def _rules(
+    topic: Topic, examples: Mapping[Topic, Sequence[Example]], learned: Learned
+) -> list[Rule]:
     if topic.after:
         return _rules_after_write(topic, examples[topic])
-    if reach.effects[topic.tool] == "read":
-        return _rules_of_read(topic, examples[topic])
+    if learned.reach.effects[topic.tool] == "read":
+        rules = _rules_of_read(topic, examples[topic])
+        return [r for r in rules if r.fails or topic.given or _works_it_out(r, learned.drifts)]
     return _rules_of_write(topic, examples)
+
+
+def _works_it_out(rule: Rule, drifts: bool) -> bool:
+    """Whether a read's rule does more than repeat what its examples happened to find.
+
+    A search that always found one article has no rule. Nor has a record whose fields were alike so
+    far, where records drift.
+    """
+    operators = {part[0] for part in parts_of(rule.formula)}
+    return not operators.isdisjoint(_CALCULATIONS if drifts else {"get"})
 
 
 def _rules_after_write(topic: Topic, ours: Sequence[Example]) -> list[Rule]:

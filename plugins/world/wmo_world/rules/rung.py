@@ -20,15 +20,17 @@ class RuleRung:
 
     def load(self, world: World, folder: Path) -> None:
         book = Rulebook.model_validate_json((folder / "rules.json").read_bytes())
-        self._reasoner = Reasoner(book, _recorded(world, folder))
+        self.recorded = _recorded(world, folder)
+        self.reasoner = Reasoner(book, self.recorded)
 
     def answer(self, action: Action, session: Session) -> Observation | None:
         if action.content is not None:  # a message, or arguments that were not JSON
             return None
-        return self._reasoner.derive(asking(action), calls_of(session.history))
+        reasoner = self.reasoner.knowing(self.recorded.starting(session.start))
+        return reasoner.derive(asking(action), calls_of(session.history))
 
     def describe(self) -> list[str]:
-        book, lines = self._reasoner.book, []
+        book, lines = self.reasoner.book, []
         for topic, rules in book.rules:
             when = topic.tool + (f" after {topic.after}" if topic.after else "")
             when += f", if {topic.given}" if topic.given else ""
@@ -38,6 +40,16 @@ class RuleRung:
         for read, writers in book.mirrors.items():
             lines += [f"{read} after {write} → the record that it returned" for write in writers]
         return sorted(lines)
+
+
+def rules_beside(world: World, folder: Path) -> RuleRung:
+    """The rule rung that stands beside the rung in this folder, or else one of that rung's own."""
+    rung, home = RuleRung(), folder.with_name("rule")
+    if not home.is_dir() and not (home := folder / "rule").is_dir():
+        home.mkdir()
+        rung.learn(world, home)
+    rung.load(world, home)
+    return rung
 
 
 def _recorded(world: World, folder: Path) -> RecordedRung:

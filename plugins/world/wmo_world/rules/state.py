@@ -7,6 +7,7 @@ and from what the read gave before it.
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
@@ -71,6 +72,12 @@ class Reasoner:
         self.book, self._recorded, self._reach = book, recorded, recorded.learned.reach
         self._rules = dict(book.rules)
         self._subjects = {topic[:2] for topic in self._rules}
+
+    def knowing(self, recorded: RecordedRung) -> "Reasoner":
+        """The same rules, on the records as this rung recalls them."""
+        other = copy(self)
+        other._recorded = recorded
+        return other
 
     def writes(self, call: Call) -> bool:
         return self._reach.writes(call)
@@ -199,8 +206,7 @@ class Reasoner:
                 value, rule = found[0]
                 if not all(equal(value, other) for other, _ in found):
                     return None
-                text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-                return Observation(content=text, is_error=rule.is_error)
+                return Observation(content=rule.style.write(value), is_error=rule.is_error)
         return None
 
 

@@ -1,0 +1,85 @@
+"""Try each task's known calls in the world, before anything is spent on an agent."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from wmo_core import Action, Task, TaskAware, Trace, World, WorldInfo, calls_in, steps_in
+
+# The fewest groups that a search can prove anything with.
+FEWEST_GROUPS = 7
+SHOWN_TOOLS = 3
+
+
+@dataclass
+class Playable:
+    """The tasks that the world played `through`, and the tools at which the others stopped.
+
+    A task is `untried` if nothing says which calls it takes.
+    """
+
+    through: list[Task] = field(default_factory=list)
+    stopped_at: Counter[str] = field(default_factory=Counter)
+    untried: list[Task] = field(default_factory=list)
+
+
+def try_tasks(world: World, tasks: Sequence[Task], traces: Mapping[str, Trace]) -> Playable:
+    """`traces` holds the world's by their `start`."""
+    found = Playable()
+    for task in tasks:
+        actions = _known_calls(task, traces.get(task.start or ""))
+        if actions is None:
+            found.untried.append(task)
+        elif tool := _first_unknown(world, task, actions):
+            found.stopped_at[tool] += 1
+        else:
+            found.through.append(task)
+    return found
+
+
+def playable_text(found: Playable, world: World) -> list[str]:
+    """How many can be played, and a warning with its cure if that is too few for a verdict."""
+    tried = len(found.through) + found.stopped_at.total()
+    lines = []
+    if tried:
+        lines.append(f"The world can play {len(found.through):,} of {tried:,} tasks through.")
+    if found.untried:
+        lines.append(f"{len(found.untried):,} tasks list no calls, so the world was not tried.")
+    if not found.stopped_at:
+        return lines
+    tools = ", ".join(f"{t} ({n:,})" for t, n in found.stopped_at.most_common(SHOWN_TOOLS))
+    groups = {task.group or task.task_id for task in (*found.through, *found.untried)}
+    if WorldInfo.of(world).model:
+        lines.append(f"The others need the world's model, at {tools}.")
+    elif len(groups) < FEWEST_GROUPS or 2 * len(found.through) < tried:
+        lines.append(
+            "warning: too few tasks can give a verdict, since an episode that gets no answer "
+            f"never counts as a win. Answers are missing for {tools}. Add traces that make those "
+            "calls (wmo build --add), give the world a model (wmo build --model), or play in a "
+            "real environment (--env)."
+        )
+    else:
+        lines.append(f"The others get no answer at {tools}.")
+    return lines
+
+
+def _known_calls(task: Task, trace: Trace | None) -> list[Action] | None:
+    """The calls that do the task or, where nobody knows those, the ones that its trace made."""
+    if task.reference:
+        return [Action.of(call) for call, result in calls_in(task.reference) if result]
+    if task.expected is not None:
+        return [Action.of(call) for call in task.expected]
+    if trace is not None:
+        return [step.action for step in trace.steps[len(steps_in(task.history)) :]]
+    return None
+
+
+def _first_unknown(world: World, task: Task, actions: Sequence[Action]) -> str:
+    env = world.env(steps_in(task.history))
+    if isinstance(env, TaskAware):
+        env.set_task(task)
+    env.reset(task.instruction)
+    for action in actions:
+        if env.step(action).metadata.get("source") == "unknown":
+            return action.name or "a message"
+    return ""

@@ -1,0 +1,79 @@
+"""A write together with all that its answer may depend on: its records, and the time."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from wmo_core import Observation, Trace, WorldInfo
+from wmo_world.calls import Call, is_name
+from wmo_world.drift import stamps_of
+from wmo_world.reach import Reach
+from wmo_world.records import known_records
+from wmo_world.rules.induction import content_of
+from wmo_world.rules.state import View
+from wmo_world.volatile import day_in, time_of
+
+Look = Callable[[Call], Observation | None]
+
+
+@dataclass(frozen=True)
+class Case:
+    """`records` holds what is known of the things that the write names, each under its read's
+    name or its argument's. `missing` holds the reads of those that are known not to exist."""
+
+    call: Call
+    history: Sequence[Call]
+    records: Mapping[str, Any]
+    missing: Mapping[str, Observation]
+    now: datetime | None
+
+    @cached_property
+    def inputs(self) -> dict[str, Any]:
+        return {"arguments": self.call.action.arguments, **self.records}
+
+    @cached_property
+    def heard(self) -> str:
+        """All that was said in the episode up to this write, the write's own arguments too."""
+        parts = [part for old in self.history for part in (*old.values, old.result)]
+        return " ".join([*parts, *self.call.values, *map(str, self.records.values())])
+
+
+def case_of(
+    call: Call,
+    history: Sequence[Call],
+    views: Sequence[View],
+    look: Look,
+    now: datetime | None,
+    also_known: Sequence[Call] = (),
+) -> Case:
+    """A record that no read shows whole may still have been in a list, which `also_known` has."""
+    records: dict[str, Any] = {}
+    missing = {}
+    for view in views:
+        if (read := view.call(call)) is None or (seen := look(read)) is None:
+            continue
+        if Call(read.action, seen).failed:
+            missing[str(view)] = seen
+        else:
+            records[str(view)] = content_of(seen)
+    known = known_records([*also_known, *history])
+    for name, value in call.action.arguments.items():
+        its_views = [str(view) for view in views if view.arguments == (name,)]
+        if isinstance(value, str | int) and is_name(name, value) and str(value) in known:
+            place = its_views[0] if its_views else f"({name})"
+            if place not in missing:
+                records.setdefault(place, known[str(value)])
+    return Case(call, history, records, missing, now)
+
+
+def time_of_trace(trace: Trace, info: WorldInfo, reach: Reach) -> datetime | None:
+    """When a trace took place: by the times that its writes gave, or the date in its prompt."""
+    stamps = sorted(filter(None, map(time_of, stamps_of(trace, reach))))
+    variables = info.variables_of(trace.system_prompt) or {}
+    day = day_in(" ".join(variables.values())) or day_in(trace.system_prompt)
+    if day is None or (stamps and not variables):
+        return next(iter(stamps), None)
+    same_day = (stamp for stamp in stamps if stamp.date() == day.date())
+    return next(same_day, day if day.hour else day.replace(hour=12))

@@ -1,0 +1,48 @@
+"""The records inside a result: objects that carry an id."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from wmo_world.calls import Call, equal, is_name, words
+
+Record = dict[str, Any]
+
+_DEEPEST = 4
+_ID_WORDS = ("id", "uuid", "key", "sku", "number", "code", "ref", "reference")
+
+
+def id_of(value: Any) -> str | None:
+    """An object's field `id`, or else its first field if that names something."""
+    if not isinstance(value, dict) or not value:
+        return None
+    fields = [field for field in value if isinstance(value[field], str | int)]
+    fields = [field for field in fields if not isinstance(value[field], bool)]
+    if "id" in fields:
+        return str(value["id"])
+    for field in fields[:2]:
+        if words(field)[-1:] and words(field)[-1] in _ID_WORDS:
+            return str(value[field])
+    return str(value[fields[0]]) if fields and is_name(fields[0], value[fields[0]]) else None
+
+
+def records_in(value: Any, depth: int = 0) -> Iterator[tuple[str, Record]]:
+    """Each record with its id, the outermost first."""
+    if (name := id_of(value)) is not None:
+        yield name, value
+    if depth < _DEEPEST and isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from records_in(inner, depth + 1)
+
+
+def known_records(calls: Iterable[Call]) -> dict[str, Record]:
+    """What these calls last showed of each record."""
+    known: dict[str, Record] = {}
+    for call in calls:
+        if call.whole and not call.failed:
+            for name, record in records_in(call.value):
+                known[name] = known.get(name, {}) | record
+    return known
+
+
+def differing_fields(one: Record, other: Record) -> list[str]:
+    return [field for field in one if field in other and not equal(one[field], other[field])]

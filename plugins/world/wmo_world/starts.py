@@ -1,0 +1,62 @@
+"""Where an episode starts: with the records as its own trace saw them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Protocol, runtime_checkable
+
+from wmo_core import Trace, World
+from wmo_world.calls import digest
+from wmo_world.replay import Replay
+
+_KEPT = 256
+
+
+@runtime_checkable
+class KeepsStarts(Protocol):
+    """A world that can look its traces up. In any other, every episode starts from nothing."""
+
+    def trace_starting(self, start: str) -> Trace | None:
+        """The trace of this `Trace.start`."""
+
+    def traces_from(self, origin: str) -> Sequence[Trace]:
+        """A few of the traces of this origin."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """The episode's `own` trace, if it has one, and the `others` that began in the same state."""
+
+    own: Replay | None = None
+    others: Sequence[Replay] = field(default_factory=tuple)
+
+
+NOWHERE = Start()
+
+
+def origin_of(trace: Trace) -> str:
+    """Equal for traces that are known to begin in the same state.
+
+    A log may name the state, as `metadata["start"]`. Otherwise, trials of one task share it.
+    """
+    if named := trace.metadata.get("start"):
+        return "state " + digest(str(named)).hex()
+    if trace.group in (None, trace.trace_id):
+        return "trace " + trace.start
+    return "task " + digest(trace.group or "", trace.task or "").hex()
+
+
+class Starts:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self.named = lru_cache(_KEPT)(self._named)
+
+    def _named(self, name: str | None) -> Start:
+        """`name` is a trace's start or, for a trace that the world does not hold, its origin."""
+        if not name or not isinstance(self._world, KeepsStarts):
+            return NOWHERE
+        own = self._world.trace_starting(name)
+        origin = origin_of(own) if own else name
+        alike = () if origin.startswith("trace ") else self._world.traces_from(origin)
+        others = [Replay(trace) for trace in alike if trace.start != name]
+        return Start(Replay(own) if own else None, others)
