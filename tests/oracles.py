@@ -201,14 +201,16 @@ def record(oracle, seeds):
 
 
 def compare(world, oracle, seeds):
-    """Play fresh episodes on the world's own answers, and count `calls`, `answered` and `exact`."""
+    """Play fresh episodes on the world's own answers, and count what became of the `calls`."""
     counts = Counter()
     for trace in record(oracle, seeds):
         env = world.env()
         for step in trace.steps:
             given, real = env.step(step.action), step.observation
             counts["calls"] += 1
-            if given.metadata["source"] != "unknown":
+            if given.metadata["source"] == "assumed":
+                counts["assumed"] += 1
+            elif given.metadata["source"] != "unknown":
                 counts["answered"] += 1
                 counts["exact"] += value(given.content) == value(real.content)
     return counts

@@ -54,9 +54,12 @@ def test_the_airline_rewards_are_reproduced_and_its_recorded_turns_pass(wmo, sha
     found = wmo("judge", "check", "--judge", "tool-calls", "--json").json
     assert found["traces"] == 200 and found["agree"] >= 197
     assert wmo("tasks", "--mode", "episode", "-o", "whole.jsonl", "--json").json["tasks"] == 50
-    assert wmo("tasks", "-o", "turns.jsonl", "--json").json["tasks"] == 204
+    wmo("tasks", "-o", "turns.jsonl")
+    tasks = Context().service(Tasks).load(Path("turns.jsonl"))
+    passed = [task for task in tasks if task.label == "passed"]
+    assert len(passed) == 204 and len(tasks) > 300
 
     judge = Context().create(Judge, "tool-calls")
-    for task in Context().service(Tasks).load(Path("turns.jsonl")):
+    for task in passed:
         assert judge.judge(task, Episode(steps=steps_in(task.reference))).score == 1
         assert judge.judge(task, Episode()).score == (not task.expected)

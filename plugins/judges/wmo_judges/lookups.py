@@ -20,6 +20,7 @@ is it its me my of on or our please so that the their them there they this to wa
 when where which will with would you your
 """
 _FILLER = frozenset(_FILLER_TEXT.split())
+_MANY_WORDS = 3
 
 
 def missing_lookups(
@@ -37,7 +38,7 @@ def missing_lookups(
     facts = _facts_told(task, steps)
     return [
         step.action
-        for step in _needed(task, steps, facts)
+        for step in _needed(task, steps, facts, comparer)
         if not _made(step.action, step.observation, episode, comparer)
         and not _told_another_way(step.action, facts, task, episode, comparer)
     ]
@@ -49,19 +50,33 @@ def _facts_told(task: Task, steps: Sequence[Step]) -> set[str]:
     return (answer & _shown(steps)) - _asked(task) - _words(task.variables.values())
 
 
-def _needed(task: Task, steps: Sequence[Step], facts: set[str]) -> list[Step]:
-    """The latest look-ups that give the facts, and those of what the user named."""
-    tries_are_all = all(step.action.name not in (task.harmless or []) for step in steps)
-    reads = [s for s in steps if tries_are_all or s.action.name in (task.harmless or [])]
-    needed, uncovered, asked = [], set(facts), _asked(task)
-    for step in reversed(reads):
+def _needed(task: Task, steps: Sequence[Step], facts: set[str], comparer: Comparer) -> list[Step]:
+    """The fewest look-ups that give the facts, and those of what the user named.
+
+    Where the answer shows no facts, the last look-up stands for them.
+    """
+    reads = [step for step in steps if step.action.name in (task.harmless or [])] or list(steps)
+    needed: list[Step] = []
+    uncovered = set(facts)
+    while True:
+        best = max(reversed(reads), key=lambda step: len(uncovered & _shown([step])))
+        gained = uncovered & _shown([best])
+        if needed and not _is_no_coincidence(gained, best):
+            break
+        needed.append(best)
+        uncovered -= gained
+    asked = _asked(task)
+    for step in reads:
         subject = _words(_values(step.action.arguments))
-        gives_facts = not uncovered.isdisjoint(_shown([step]))
-        is_the_last = not facts and step is reads[-1]
-        if gives_facts or is_the_last or (subject and subject <= asked):
+        if subject and subject <= asked and not comparer.free_text(step.action):
             needed.append(step)
-            uncovered -= _shown([step])
-    return needed[::-1]
+    return [step for step in reads if step in needed]
+
+
+def _is_no_coincidence(words: set[str], step: Step) -> bool:
+    """An answer may share a word or two with a long text that it owes nothing to."""
+    values = {text.casefold() for text in _values(step.observation.value)}
+    return len(words) >= _MANY_WORDS or any(word in values or not word.isalpha() for word in words)
 
 
 def _made(action: Action, result: Observation | None, episode: Episode, comparer: Comparer) -> bool:

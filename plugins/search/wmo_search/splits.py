@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain, zip_longest
 
 from pydantic import BaseModel
@@ -11,6 +11,7 @@ from wmo_core import Task
 
 Groups = list[list[str]]
 TEST_SHARE, VALIDATION_SHARE = 0.4, 0.25
+MOST_TEST_SHARE = 0.65
 
 
 class Split(BaseModel):
@@ -22,21 +23,43 @@ class Split(BaseModel):
 
 
 def split(tasks: Sequence[Task], needed: int, holdout: Sequence[Task] = ()) -> Split:
-    """The split follows from the groups' names alone, so a later run's test split is still unseen.
+    """The split follows from the groups' names and labels, so a later run's test split is unseen.
 
     The test split is `holdout`, if there is one. Otherwise it gets the `needed` groups where
     there are that many to spare, and none where a proof is out of reach.
     """
     rest = groups([*tasks, *holdout])
+    failed = {task.task_id for task in tasks if task.label == "failed"}
     if holdout:
         held = {task.task_id for task in holdout}
         test = [ids for group in rest if (ids := [name for name in group if name in held])]
         rest = [group for group in rest if held.isdisjoint(group)]
     else:
-        size = max(needed, round(len(rest) * TEST_SHARE)) if len(rest) >= needed + 2 else 0
-        test, rest = rest[:size], rest[size:]
+        share = _test_share(sum(not failed.isdisjoint(group) for group in rest), needed)
+        size = max(needed, round(len(rest) * share)) if len(rest) >= needed + 2 else 0
+        test, rest = _take(rest, size, failed)
     size = max(1, round(len(rest) * VALIDATION_SHARE / (1 - TEST_SHARE)))
-    return Split(train=rest[size:] or rest, validation=rest[:size], test=test)
+    validation, train = _take(rest, size, failed)
+    return Split(train=train or rest, validation=validation, test=test)
+
+
+def _test_share(failed_groups: int, needed: int) -> float:
+    """A fix can win only where a trace failed, so with few of those the test split is larger."""
+    if failed_groups < needed + 2:
+        return TEST_SHARE
+    return min(MOST_TEST_SHARE, max(TEST_SHARE, (needed + 2) / failed_groups))
+
+
+def _take(groups: Groups, size: int, failed: Collection[str]) -> tuple[Groups, Groups]:
+    """The first `size` groups and the rest, with failed traces' groups in proportion in both."""
+    failing = [n for n, group in enumerate(groups) if any(name in failed for name in group)]
+    others = sorted(set(range(len(groups))) - set(failing))
+    share = round(size * len(failing) / len(groups)) if groups else 0
+    taken = {*failing[:share], *others[: size - share]}
+    return (
+        [group for n, group in enumerate(groups) if n in taken],
+        [group for n, group in enumerate(groups) if n not in taken],
+    )
 
 
 def groups(tasks: Sequence[Task]) -> Groups:

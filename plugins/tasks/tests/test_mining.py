@@ -1,4 +1,3 @@
-import json
 from types import SimpleNamespace
 
 import pytest
@@ -11,11 +10,13 @@ from wmo_core import (
     ToolSpec,
     Trace,
     UsageError,
+    WorldInfo,
     Worlds,
     calls_in,
     steps_in,
 )
 from wmo_core.testing import ScriptedContext, check_command
+from wmo_world.free_text import learn_free_text
 
 EFFECTS = {"look": "read", "ponder": "none", "pay": "write", "escalate": "write"}
 
@@ -43,7 +44,9 @@ def trace(name, *parts, **fields):
 
 def world(*traces):
     tools = [ToolSpec(name=name, effect=effect) for name, effect in EFFECTS.items()]
-    return SimpleNamespace(name="shop", tools=tools, traces=lambda: iter(traces))
+    free_text = learn_free_text(traces, tools)
+    info = WorldInfo(name="shop", tools=tools, free_text=free_text)
+    return SimpleNamespace(name="shop", tools=tools, info=info, traces=lambda: iter(traces))
 
 
 def mine(*traces):
@@ -59,7 +62,7 @@ def cut(wmo, monkeypatch, tmp_path):
     """Run `wmo tasks` on a world of these traces."""
 
     def run(traces, *flags):
-        worlds, real = SimpleNamespace(open=lambda name: world(*traces)), Context.service
+        worlds, real = SimpleNamespace(open=lambda name, model: world(*traces)), Context.service
         with monkeypatch.context() as patch:
             patch.setattr(Context, "service", lambda c, p: worlds if p is Worlds else real(c, p))
             ran = wmo("tasks", "-o", "tasks.jsonl", *flags)
@@ -200,8 +203,8 @@ def test_a_closing_call_with_only_free_text_is_no_part_of_the_result(cut, traces
 
 
 def test_free_text_in_an_expected_call_is_pointed_out(cut):
-    assert f"ignore = {json.dumps(['escalate.note'])}" in cut(escalations(SENTENCE))[1]
-    assert "ignore" not in cut(escalations("queue-{}"))[1]
+    assert "may word anew: escalate.note" in cut(escalations(SENTENCE))[1]
+    assert "Free text" not in cut(escalations("queue-{}"))[1]
 
 
 def test_the_command_keeps_the_contract():

@@ -19,7 +19,7 @@ def held_out(worlds, traces, is_held_out):
     for trace in filter(is_held_out, traces):
         for index, step in enumerate(trace.steps):
             given = world.answer(step.action, Session(id="", history=trace.steps[:index]))
-            answered = given.metadata["source"] != "unknown"
+            answered = given.metadata["source"] not in ("unknown", "assumed")
             counts.update(
                 steps=1, answered=answered, exact=answered and given.matches(step.observation)
             )

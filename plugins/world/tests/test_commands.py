@@ -44,7 +44,9 @@ def test_eval_counts_by_rung_and_tool_and_shows_the_misses(wmo, worlds, sky):
     found = wmo("eval", "b.jsonl", "--json").json
     assert (found["steps"], found["answered"], found["exact"]) == (3, 2, 1)
     assert found["by_source"] == {"recorded": 2, "unknown": 1}
-    assert found["by_tool"] == {"get_sky": {"steps": 3, "answered": 2, "exact": 1}}
+    assert found["by_tool"] == {
+        "get_sky": {"steps": 3, "answered": 2, "exact": 1, "assumed": 0, "assumed_right": 0}
+    }
     assert "real: hail\n    recorded: sun" in wmo("eval", "b.jsonl").out
     assert worlds.list()[0].fidelity.exact == 1
 

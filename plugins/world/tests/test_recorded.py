@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import pytest
 
@@ -42,7 +42,7 @@ def test_a_refused_write_changes_nothing(build, play):
 
 def test_a_write_may_touch_a_list_that_does_not_name_it(build, play):
     world = build([(act("list_pets"), ["b2"]), (act("add_pet", pet_id="c3"), "ok")])
-    assert play(world, act("add_pet", pet_id="c3"), act("list_pets")) == "unknown"
+    assert play(world, act("add_pet", pet_id="c3"), act("list_pets")) == ("assumed", ["b2", "c3"])
 
 
 def test_the_traces_show_when_a_write_reaches_another_record(build, play):
@@ -55,8 +55,11 @@ def test_the_traces_show_when_a_write_reaches_another_record(build, play):
 
 def test_clocks_and_fresh_ids_are_not_replayed(build, play):
     make = act("create_pet", kind="cat")
-    world = build([(act("get_time"), "10:01"), (make, str(uuid4()))], [(act("get_time"), "10:07")])
-    assert play(world, act("get_time")) == play(world, make) == "unknown"
+    made = uuid4()
+    world = build([(act("get_time"), "10:01"), (make, str(made))], [(act("get_time"), "10:07")])
+    assert play(world, act("get_time")) == "unknown"
+    source, fresh = play(world, make)
+    assert source == "assumed" and UUID(fresh) != made
 
 
 def test_a_tool_that_contradicted_itself_is_not_trusted_on_one_sighting(build, play):

@@ -79,10 +79,8 @@ def test_constants_and_templates(build, play):
 def test_one_contradiction_is_enough_to_drop_a_rule(build, play):
     steps = [[(act("invite", name=name), "Invited.")] for name in NAMES]
     assert play(build(*steps), act("invite", name="Zoe")) == ("rule", "Invited.")
-    assert (
-        play(build(*steps, [(act("invite", name="Ivo"), "Full.")]), act("invite", name="Zoe"))
-        == "unknown"
-    )
+    contradicted = build(*steps, [(act("invite", name="Ivo"), "Full.")])
+    assert play(contradicted, act("invite", name="Zoe"))[0] == "assumed"
 
 
 def test_a_search_that_never_found_anything_may_yet(build, play):

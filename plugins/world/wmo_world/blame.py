@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from wmo_world.calls import Call, digest, words
 from wmo_world.changes import repeats
-from wmo_world.effects import Effect, runs_programs, verb_effect
+from wmo_world.effects import Effect, nouns_in, runs_programs
 from wmo_world.reach import RESULT, Link, Reach, links_between
 from wmo_world.sampling import Episode
 
@@ -47,7 +47,7 @@ def learn_reach(episodes: Sequence[Episode], effects: Mapping[str, Effect]) -> R
     for ties in sorted(changes, key=len):
         reach.blamed |= _to_blame(ties, reach.blamed, harmless)
     for link, cases in harmless.items():
-        akin = link.read or not set(_nouns(link.writer)).isdisjoint(_nouns(link.reader))
+        akin = link.read or not set(nouns_in(link.writer)).isdisjoint(nouns_in(link.reader))
         akin = akin and (link.read or link.writer != link.reader)
         stale = link.read and effects[link.reader] == "read"  # a read of the very record
         if not stale and len(cases) >= (_ENOUGH_IF_AKIN if akin else _ENOUGH):
@@ -93,7 +93,3 @@ def _lists(call: Call) -> bool:
 def _makes_a_record(call: Call) -> bool:
     record = call.observation.value
     return isinstance(record, dict) and any(words(field)[-1:] == ("id",) for field in record)
-
-
-def _nouns(tool: str) -> list[str]:
-    return [w.removesuffix("s") for w in words(tool) if len(w) > 2 and verb_effect(w) is None]

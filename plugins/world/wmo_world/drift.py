@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from wmo_core import Trace, WorldInfo
-from wmo_world.calls import calls_of
+from wmo_world.calls import Call, calls_of, words
 from wmo_world.reach import Reach
+from wmo_world.records import id_of
 from wmo_world.volatile import TIME, day_in
 
 # One record that changed is no drift, among at least this many of its tool that did not.
@@ -25,19 +26,28 @@ def shows_time_passing(traces: Sequence[Trace], info: WorldInfo, reach: Reach) -
 
 def stamps_of(trace: Trace, reach: Reach) -> list[str]:
     """The times that writes gave themselves: in a field named for it, and seen nowhere before."""
-    stamps, seen = [], ""
+    stamps: list[str] = []
+    shown, read = "", set()
     for call in calls_of(trace.steps):
-        seen += " ".join(call.values)
-        if reach.writes(call) and isinstance(call.value, dict):
-            stamps += [
-                found[0]
-                for field, value in call.value.items()
-                if field.lower().endswith(("at", "timestamp")) and isinstance(value, str)
-                if (found := TIME.match(value)) and value not in seen
-            ]
-        else:
-            seen += call.result
+        if not isinstance(call.value, dict):
+            continue
+        name = id_of(call.value)
+        if not reach.writes(call):
+            shown += call.result
+            read.add(name)
+        # An old record that was never read comes back with times that may be just as old.
+        elif name not in call.values or name in read:
+            stamps += _new_stamps(call, shown)
     return stamps
+
+
+def _new_stamps(write: Call, shown: str) -> list[str]:
+    return [
+        found[0]
+        for field, value in write.value.items()
+        if words(field)[-1:] in (("at",), ("timestamp",)) and isinstance(value, str)
+        if value not in shown and value not in write.values and (found := TIME.match(value))
+    ]
 
 
 def records_drift(changed: Counter[str], records: Mapping[str, int]) -> bool:

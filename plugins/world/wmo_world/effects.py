@@ -63,6 +63,10 @@ def described_effect(tool: ToolSpec) -> Effect | None:
     return verb_effect(tool.name) or verb_effect(first) or verb_effect(first.removesuffix("s"))
 
 
+def nouns_in(name: str) -> list[str]:
+    return [w.removesuffix("s") for w in words(name) if len(w) > 2 and verb_effect(w) is None]
+
+
 def creates(tool: str) -> bool:
     return verb_effect(tool) != "read" and not _CREATE.isdisjoint(words(tool))
 
@@ -90,10 +94,10 @@ def _likely_effect(tool: ToolSpec, calls: Sequence[Call]) -> Effect:
         return "write"
     if calls and verb != "write" and not any(call.result.strip() for call in calls):
         return "none"
+    if verb is None and calls and all(map(_reports_an_act, calls)):
+        return "write"
     if (suggested := described_effect(tool)) or not calls:
         return suggested or "write"
-    if all(map(_reports_an_act, calls)):
-        return "write"
     # What is left of a result once the arguments are taken out is what the tool told.
     told = {_without_arguments(call) for call in calls}
     if len(told) == 1 and (len({call.key for call in calls}) > 1 or _DONE.search(min(told)[:80])):
@@ -102,7 +106,14 @@ def _likely_effect(tool: ToolSpec, calls: Sequence[Call]) -> Effect:
 
 
 def _reports_an_act(call: Call) -> bool:
-    """Whether the result says what was done, as `{"added": 2}` does of a call that gave the 2."""
+    """Whether the result says what was done.
+
+    "Raised the limit" does so for raise_limit, and `{"added": 2}` for a call that gave the 2.
+    """
+    verb, opening = ("".join(words(text)[:1]) for text in (call.tool, call.result[:40]))
+    is_prose = not isinstance(call.value, dict | list)
+    if is_prose and opening.endswith("ed") and len(verb) > 2 and opening.startswith(verb[:-1]):
+        return opening not in _LOOKING
     if report := _REPORT.search(call.result, 0, 200):
         return (report["verb"] or report["first"]).lower() not in _LOOKING
     given = list(call.action.arguments.values())

@@ -1,6 +1,7 @@
 """How right a world is on traces that it never saw."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -20,10 +21,12 @@ from wmo_core import (
     Trace,
     Verdict,
 )
+from wmo_world.assumed.answer import IDS_AND_TIMES
 from wmo_world.calls import ASSUMED, UNKNOWN, is_failure
 from wmo_world.starts import origin_of
 from wmo_world.volatile import masked
 
+_ID = re.compile(r"(?=[\w-]*\d)[A-Za-z][\w-]{3,}")
 _MISSES = 10
 _SHOWN_CHARS = 2000
 
@@ -107,6 +110,8 @@ def _right_but_for_guesses(given: Observation, real: Observation) -> bool:
     ours, theirs = (
         masked(json.dumps(_less(side.value, guessed), sort_keys=True)) for side in (given, real)
     )
+    if IDS_AND_TIMES in guessed:
+        ours, theirs = (_ID.sub("#", text) for text in (ours, theirs))
     return is_failure(given) == is_failure(real) and (ours == theirs or given.matches(real))
 
 

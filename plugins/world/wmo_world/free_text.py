@@ -30,6 +30,7 @@ _PROGRAM = re.compile(
     re.I | re.S,
 )
 _PROGRAM_ARGUMENTS = frozenset({"cmd", "command", "code", "script", "sql", "expression", "pattern"})
+_CODE = re.compile(r"\w+[-_]\S+|\S*\d\S*")
 _WORD = re.compile(r"[^\W\d_][\w'\u2019-]*[.,;:!?]?")
 _UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
 _ENOUGH_VALUES = 3
@@ -78,7 +79,7 @@ def _is_free_text(tool: ToolSpec, argument: str, schema: str, uses: Sequence[Use
     if tool.effect == "read" and kind in _QUERIES:
         return any(len(use.value.split()) > 1 or _is_sentence(use.value) for use in uses)
     if kind in _EXPLANATIONS:
-        return True
+        return not all(_CODE.fullmatch(use.value) for use in uses)
     if _share([use.dictated for use in uses]) > 0.5:
         return False
     sentences = [_is_sentence(use.value) for use in uses]

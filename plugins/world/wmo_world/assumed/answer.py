@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from wmo_core import Observation, Step
 from wmo_world.calls import ASSUMED, Call
 
-# In `guessed`: the whole answer, and whether the call would have gone through at all.
-EVERYTHING, OUTCOME = "(all)", "(outcome)"
+# In `guessed`, beside the names of fields: the whole answer; the ids and times in a sentence; and
+# whether the call would have gone through at all.
+EVERYTHING, IDS_AND_TIMES, OUTCOME = "(all)", "(ids and times)", "(outcome)"
 
 
 def assumed(content: str, guessed: Iterable[str] = (), *, is_error: bool = False) -> Observation:

@@ -1,6 +1,7 @@
 """Answer a read from another trace, where nothing contradicts that trace."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import takewhile
 
 from wmo_core import Observation
@@ -16,19 +17,26 @@ _MANY_RECORDS = 10
 
 
 def borrowed(
-    call: Call, key: bytes, history: Sequence[Call], recorded: RecordedRung, versions: Versions
+    call: Call,
+    key: bytes,
+    history: Sequence[Call],
+    recorded: RecordedRung,
+    versions: Versions,
+    now: datetime | None,
 ) -> Observation | None:
     """The one version of the read that fits what this episode's start is known to be."""
     own = recorded.start.own.calls if recorded.start.own else []
     at_the_start = [*_before_any_write(own, recorded), *_before_any_write(history, recorded)]
-    recorded_versions = versions.of(key)
-    possible = [
-        one for one in recorded_versions if not _is_contradicted(one, at_the_start, own, recorded)
-    ]
+    every = versions.of(key)
+    possible = [one for one in every if not _is_contradicted(one, at_the_start, own, recorded)]
+    if len(possible) > 1 and now and all(version.days for version in possible):
+        # A version that was seen on this day, or both before and after it, held then.
+        today = now.date().isoformat()
+        possible = [one for one in possible if one.days[0] <= today <= one.days[1]]
     if len(possible) != 1:
         return None
     [version] = possible
-    is_stable = len(recorded_versions) == 1 and len(version.starts) > 1
+    is_stable = len(every) == 1 and len(version.starts) > 1
     # A call that names no record, such as get_cart(), is about its own trace's situation.
     names_its_record = bool(call.names) or versions.records.get(call.tool, 0) >= _MANY_RECORDS
     if not is_stable and not names_its_record:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from wmo_core import Observation, Trace, WorldInfo
-from wmo_world.calls import Call, is_name
+from wmo_world.calls import Call, is_failure, is_name, mentions
 from wmo_world.drift import stamps_of
 from wmo_world.reach import Reach
 from wmo_world.records import known_records
@@ -46,25 +46,36 @@ def case_of(
     views: Sequence[View],
     look: Look,
     now: datetime | None,
-    also_known: Sequence[Call] = (),
+    reads: Sequence[Call],
 ) -> Case:
-    """A record that no read shows whole may still have been in a list, which `also_known` has."""
+    """`reads` are those that the episode or its own trace made. `look` tells what one now shows."""
     records: dict[str, Any] = {}
-    missing = {}
+    missing, looked = {}, set()
     for view in views:
         if (read := view.call(call)) is None or (seen := look(read)) is None:
             continue
-        if Call(read.action, seen).failed:
+        looked.add(read.tool)
+        if is_failure(seen):
             missing[str(view)] = seen
         else:
             records[str(view)] = content_of(seen)
-    known = known_records([*also_known, *history])
+
+    # A record that no read shows whole may still have been in a list.
+    listed = known_records([*reads, *history])
     for name, value in call.action.arguments.items():
-        its_views = [str(view) for view in views if view.arguments == (name,)]
-        if isinstance(value, str | int) and is_name(name, value) and str(value) in known:
-            place = its_views[0] if its_views else f"({name})"
-            if place not in missing:
-                records.setdefault(place, known[str(value)])
+        place = next((str(view) for view in views if view.arguments == (name,)), f"({name})")
+        is_listed = isinstance(value, str | int) and is_name(name, value) and str(value) in listed
+        if is_listed and place not in missing:
+            records.setdefault(place, listed[str(value)])
+
+    # What those records point to matters too, as a team's budget does to one of its members.
+    pointed_to = " ".join([*call.values, *map(str, records.values())])
+    for read in reversed(reads):
+        if read.tool in looked or not all(mentions(pointed_to, value) for value in read.values):
+            continue
+        looked.add(read.tool)
+        if (seen := look(read)) is not None and not is_failure(seen):
+            records.setdefault(f"{read.tool}()", content_of(seen))
     return Case(call, history, records, missing, now)
 
 

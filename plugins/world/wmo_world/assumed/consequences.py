@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wmo_world.calls import Call, equal, leaves, words
-from wmo_world.effects import creates, removes
+from wmo_world.effects import creates, nouns_in, removes
 from wmo_world.reach import Reach
 from wmo_world.records import Record, id_of, known_records, records_in
 from wmo_world.rules.guards import shape_of
@@ -70,7 +70,7 @@ class Consequences:
         if not _is_about(read, write):
             return
         example = items[0] if items else self.items.get((read.tool, name))
-        new = _item_like(example, name, write)
+        new = _item_like(example, name or read.tool, write)
         if new is None or new in items or (id_of(new) and id_of(new) in map(id_of, items)):
             return
         items.append(new)
@@ -103,6 +103,15 @@ def subject_of(write: Call) -> str | None:
     first = next(iter(write.action.arguments.values()), None)
     is_a_word = isinstance(first, str) and " " not in first
     return next(iter(write.names), first if is_a_word else None)
+
+
+def lists_what_it_makes(read: Call, write: Call) -> bool:
+    """As list_pets does for add_pet, where both are about the same owner."""
+    return _share_a_noun(read.tool, write.tool) and _is_about(read, write)
+
+
+def _share_a_noun(one: str, other: str) -> bool:
+    return not set(nouns_in(one)).isdisjoint(nouns_in(other))
 
 
 def _fixed_values(
@@ -167,7 +176,7 @@ def _item_like(example: Any, name: str, write: Call) -> Any:
     made = next((record for _, record in records_in(reply)), reply)
     fields = write.action.arguments | made
     is_new = id_of(made) is not None and id_of(made) not in write.values
-    is_named_for_it = name.removesuffix("s") in words(write.tool) and creates(write.tool)
+    is_named_for_it = creates(write.tool) and _share_a_noun(name, write.tool)
     if isinstance(example, dict):
         if is_new and id_of(example) and shape_of(id_of(example))[:2] == shape_of(id_of(made))[:2]:
             fields = {next(iter(example)): id_of(made)} | fields
@@ -180,7 +189,10 @@ def _item_like(example: Any, name: str, write: Call) -> Any:
     if example is None and is_named_for_it:
         return made if is_new else next(iter(texts), None)
     if isinstance(example, str) and is_named_for_it:
-        return next(iter(texts), None) if " " in example else id_of(made) if is_new else None
+        if " " in example:
+            return next(iter(texts), None)
+        made_name = id_of(made) if is_new else subject_of(write)
+        return made_name if made_name and shape_of(made_name) == shape_of(example) else None
     return None
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cached_property, partial
 from itertools import takewhile
 
@@ -9,22 +10,25 @@ from wmo_core import Observation, Session, ToolSpec
 from wmo_world.assumed.answer import EVERYTHING, OUTCOME, assumed, guessed_in
 from wmo_world.assumed.borrowing import borrowed
 from wmo_world.assumed.cases import Case, case_of, time_of_trace
-from wmo_world.assumed.consequences import subject_of
+from wmo_world.assumed.consequences import lists_what_it_makes, subject_of
 from wmo_world.assumed.fresh import Fresh
 from wmo_world.assumed.lessons import Lesson, Lessons
+from wmo_world.assumed.new_records import made_it, reading
 from wmo_world.assumed.queries import answer_to
 from wmo_world.assumed.refusals import facts_about
 from wmo_world.assumed.replies import Replies
 from wmo_world.assumed.rewording import replayed
 from wmo_world.assumed.versions import Version, Versions
 from wmo_world.calls import Call, equal, is_failure, mentions
-from wmo_world.effects import described_effect, removes
+from wmo_world.effects import creates, described_effect, removes
 from wmo_world.json_style import JsonStyle
 from wmo_world.reach import Link
+from wmo_world.rules.formulas import is_number
 from wmo_world.rules.rung import RuleRung
 
 # A read is followed back through at most this many writes.
 _LONGEST_CHAIN = 30
+_REFUSALS_RETOLD = 10
 _JSON_KINDS = {
     bool: "boolean",
     int: "number",
@@ -58,17 +62,19 @@ class AssumedEpisode:
             return known
         case = self._case(call, history, lesson)
         fresh = Fresh(case, self._session.start or "", self._own_replies(call.tool))
-        facts = facts_about(case, self._wording) if lesson.refusals.conditions else {}
+        facts = facts_about(case, self._wording)
         for condition in lesson.refusals.conditions:
-            if (refusal := condition.refusal(facts)) is not None:
-                return _refused_like(refusal, case, fresh)
+            if refusals := condition.refusals_like(facts):
+                return _refused_like(refusals, case, fresh)
         if gone := _missing_record(case, lesson):
             return assumed(gone.content, [EVERYTHING], is_error=gone.is_error)
-        if not all(condition.can_tell(facts) for condition in lesson.refusals.conditions):
+        if not lesson.refusals.can_rule_out(facts):
             return None
         if not all(
             self._exists(call.action.arguments.get(name), case) for name in lesson.references
         ):
+            return None
+        if not all(self._is_an_option(call, tool, *option) for option in lesson.options.items()):
             return None
         if lesson.replies is None:
             return None if lesson.was_refused else self._first_reply(tool)
@@ -86,6 +92,8 @@ class AssumedEpisode:
             return self._from_another_trace(call, history)
         if not history[last].whole:
             return None
+        if made_it(history[last], call, history[:last]):
+            return self._first_read(history[last], call)
         before = self.read(call, history[:last], depth + 1)
         return None if before is None else self._after(history[last], call, before)
 
@@ -104,7 +112,7 @@ class AssumedEpisode:
     def _from_another_trace(self, call: Call, history: Sequence[Call]) -> Observation | None:
         key, query = self._wording.key(call), " ".join(self._wording.free_text(call).values())
         if not self._wording.free_text(call):
-            return borrowed(call, key, history, self._recorded, self._versions)
+            return borrowed(call, key, history, self._recorded, self._versions, self._now)
         own = [
             Version(step.observation, [" ".join(self._wording.free_text(step).values())])
             for step in self._own_calls
@@ -112,30 +120,47 @@ class AssumedEpisode:
         ]
         return answer_to(query, own, self._versions.of(key), self._request)
 
+    def _first_read(self, write: Call, read: Call) -> Observation | None:
+        replies, case = self._lessons.first_reads.get((write.tool, read.tool)), reading(write, read)
+        if replies is None:
+            return None
+        reply = replies.reply(case, Fresh(case, self._session.start or "", []))
+        return reply and assumed(reply.content, guessed_in(reply) + guessed_in(write.observation))
+
     def _after(self, write: Call, read: Call, before: Observation) -> Observation | None:
         """None where the write is known to change the read, and nothing says how."""
         value, guessed = before.value, guessed_in(before)
-        is_named = subject_of(write) in read.values
-        must_change = is_named and (removes(write.tool) or not isinstance(value, dict | list))
+        is_named, made_another = subject_of(write) in read.values, creates(write.tool)
+        is_prose = not isinstance(value, dict | list)
+        must_change = is_named and (removes(write.tool) or (is_prose and not made_another))
         blamed = [link for link in self._reach.blamed if link[:2] == (write.tool, read.tool)]
         if is_failure(before):
-            return None if is_named or blamed else before
+            return None  # what was missing may be there now
         if isinstance(value, dict | list):
             after = self._lessons.consequences.after(write, read, value)
             guessed += self._versions.changing.get(read.tool, [])
             if not equal(after, value):
                 text = JsonStyle.of(before.content).write(after)
                 return assumed(text, guessed + guessed_in(write.observation))
+        elif edit := self._lessons.prose_edits.get((write.tool, read.tool)):
+            edited = edit.after(write, before.content)
+            return None if edited is None else assumed(edited, [EVERYTHING])
         concerns_it = is_named or mentions(before.content, subject_of(write) or "\0")
-        if must_change or (blamed and concerns_it) or Link(write.tool, read.tool) in blamed:
+        is_its_list = isinstance(value, list) and made_another and lists_what_it_makes(read, write)
+        if (
+            must_change
+            or is_its_list
+            or (blamed and concerns_it)
+            or Link(write.tool, read.tool) in blamed
+        ):
             return None
         return assumed(before.content, guessed or [EVERYTHING])
 
     def _case(self, call: Call, history: Sequence[Call], lesson: Lesson) -> Case:
         look = partial(self.read, history=history)
-        own = self._own and time_of_trace(self._own.trace, self._lessons.info, self._reach)
-        reads = takewhile(lambda step: not self._reach.writes(step), self._own_calls)
-        return case_of(call, history, lesson.views, look, own or None, list(reads))
+        at_the_start = takewhile(lambda step: not self._reach.writes(step), self._own_calls)
+        reads = self._lessons.plain_reads([*at_the_start, *history])
+        return case_of(call, history, lesson.views, look, self._now, reads)
 
     def _exists(self, name: object, case: Case) -> bool:
         """Whether anything has shown the name. A made-up id must not get a success."""
@@ -153,6 +178,16 @@ class AssumedEpisode:
             self._lessons.mentioned, str(name)
         )
 
+    def _is_an_option(self, call: Call, tool: ToolSpec, name: str, used: set[str]) -> bool:
+        """Where traces kept to a few values, a new one must have been offered somewhere."""
+        value = call.action.arguments.get(name)
+        if not isinstance(value, str) or value in used:
+            return True
+        told = [tool.model_dump_json(), self._lessons.info.system_prompt, self._request]
+        return any(
+            mentions(text.lower(), value.lower()) for text in [*told, self._lessons.mentioned]
+        )
+
     def _first_reply(self, tool: ToolSpec) -> Observation | None:
         """For a tool that the agent was offered and never used, whose shape nobody knows."""
         if tool.inferred or described_effect(tool) != "write":
@@ -166,6 +201,12 @@ class AssumedEpisode:
     @property
     def _own_calls(self) -> Sequence[Call]:
         return self._own.calls if self._own else []
+
+    @cached_property
+    def _now(self) -> datetime | None:
+        if self._own is None:
+            return None
+        return time_of_trace(self._own.trace, self._lessons.info, self._reach)
 
     @cached_property
     def _request(self) -> str:
@@ -191,6 +232,12 @@ def _is_well_formed(call: Call, tool: ToolSpec, lesson: Lesson) -> bool:
         choices = schema.get("enum") if isinstance(schema, dict) else None
         if value is None and name not in required:
             continue
+        if (
+            is_number(value)
+            and value < 0
+            and all(one.get(name, 0) >= 0 for one in accepted if is_number(one.get(name, 0)))
+        ):
+            return False
         if (kinds - {None} and _JSON_KINDS.get(type(value)) not in kinds) or (
             choices and value not in choices
         ):
@@ -198,8 +245,8 @@ def _is_well_formed(call: Call, tool: ToolSpec, lesson: Lesson) -> bool:
     return True
 
 
-def _refused_like(refusal: Case, case: Case, fresh: Fresh) -> Observation:
-    reply = Replies([refusal]).reply(case, fresh)
+def _refused_like(refusals: Sequence[Case], case: Case, fresh: Fresh) -> Observation:
+    refusal, reply = refusals[0], Replies(refusals[:_REFUSALS_RETOLD]).reply(case, fresh)
     content = reply.content if reply and is_failure(reply) else refusal.call.result
     return assumed(content, [OUTCOME], is_error=refusal.call.observation.is_error)
 

@@ -1,18 +1,20 @@
 """What the sampled traces teach about each tool that writes. A tool is studied when first used."""
 
 import threading
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
 from wmo_core import ToolSpec, World, WorldInfo
 from wmo_world.assumed.cases import Case, case_of, time_of_trace
 from wmo_world.assumed.consequences import Consequences, learn_consequences
+from wmo_world.assumed.new_records import learn_first_reads
+from wmo_world.assumed.prose_edits import ProseEdit, learn_prose_edits
 from wmo_world.assumed.refusals import Refusals, learn_refusals
 from wmo_world.assumed.replies import Replies
 from wmo_world.assumed.rewording import Wording
-from wmo_world.calls import calls_of, is_name, mentions
+from wmo_world.calls import Call, calls_of, is_name, mentions
 from wmo_world.rules.rung import RuleRung
 from wmo_world.rules.state import View
 from wmo_world.sampling import sample, sampled_traces
@@ -20,11 +22,16 @@ from wmo_world.sampling import sample, sampled_traces
 _CASES_OF_A_TOOL, _REPLIES_OF_A_TOOL = 300, 40
 # An argument refers to an existing record if an earlier result showed this share of its values.
 _MOSTLY = 0.8
+# An argument takes one of a few values if this many calls had no more, each more than once.
+_MANY_CALLS, _FEW_VALUES = 15, 4
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """`references` are the arguments that must name something that exists."""
+    """`references` are the arguments that must name something that exists.
+
+    `options` holds the values of each argument that only ever took one of a few.
+    """
 
     views: Sequence[View]
     done: Sequence[Case]
@@ -32,6 +39,7 @@ class Lesson:
     refusals: Refusals
     replies: Replies | None
     references: set[str]
+    options: dict[str, set[str]]
 
 
 class Lessons:
@@ -50,6 +58,14 @@ class Lessons:
         return learn_consequences(sample(self._world), self.reach)
 
     @cached_property
+    def prose_edits(self) -> dict[tuple[str, str], ProseEdit]:
+        return learn_prose_edits(sample(self._world), self.reach)
+
+    @cached_property
+    def first_reads(self) -> dict[tuple[str, str], Replies]:
+        return learn_first_reads(sample(self._world), self.reach)
+
+    @cached_property
     def mentioned(self) -> str:
         """Everything that a successful call of the sample held or showed."""
         calls = {c.outcome: c for _, calls in sample(self._world) for c in calls if not c.failed}
@@ -59,6 +75,15 @@ class Lessons:
     def speaks_json(self) -> bool:
         calls = [call for _, calls in sample(self._world) for call in calls]
         return 2 * sum(isinstance(call.value, dict | list) for call in calls) >= len(calls)
+
+    def plain_reads(self, calls: Sequence[Call]) -> list[Call]:
+        """Those that ask for a record, and are no search."""
+        return [
+            call
+            for call in calls
+            if self.reach.effects.get(call.tool) == "read" and call.whole
+            if call.tool not in self.wording.tools_with_free_text
+        ]
 
     def _studied(self, tool: str) -> Lesson:
         views = self._views(self.tools[tool])
@@ -73,6 +98,7 @@ class Lessons:
             refusals=learn_refusals(done, refused, self.wording),
             replies=Replies(best_known) if done else None,
             references=_references(done, views),
+            options=_options([self.wording.fixed(case.call) for case in done]),
         )
 
     def _views(self, tool: ToolSpec) -> list[View]:
@@ -100,7 +126,9 @@ class Lessons:
                 if call.tool != tool or not call.whole or taken[call.failed] >= _CASES_OF_A_TOOL:
                     continue
                 look = partial(self._rules.recorded.recall, history=calls[:place])
-                case = case_of(call, calls[:place], views, look, now)
+                case = case_of(
+                    call, calls[:place], views, look, now, self.plain_reads(calls[:place])
+                )
                 key = call.outcome, repr(case.records), now
                 taken[call.failed] += key not in cases
                 cases.setdefault(key, case)
@@ -123,3 +151,16 @@ def _references(done: Sequence[Case], views: Sequence[View]) -> set[str]:
                 shown[name] += is_known or mentions(earlier, str(value))
     mostly_shown = {name for name in given if shown[name] >= _MOSTLY * given[name]}
     return mostly_shown | {name for name in read if shown[name] or not done}
+
+
+def _options(accepted: Sequence[Mapping[str, object]]) -> dict[str, set[str]]:
+    used: dict[str, Counter[str]] = defaultdict(Counter)
+    for arguments in accepted:
+        for name, value in arguments.items():
+            if isinstance(value, str) and not any(map(str.isdigit, value)):
+                used[name][value] += 1
+    return {
+        name: set(values)
+        for name, values in used.items()
+        if values.total() >= _MANY_CALLS and len(values) <= _FEW_VALUES and min(values.values()) > 1
+    }

@@ -52,11 +52,16 @@ def answer_to(
     best = [content for content, score in scores.items() if 0 < score == max(scores.values())]
     if ours := [content for content in best if content in own_results]:
         best = ours
-    elif any(2 * len(asked & known[content]) <= len(asked) for content in best):
-        return None  # most of it asks for something that no trace searched for
-    if len(best) != 1:
-        return None
-    return assumed(best[0], [EVERYTHING], is_error=results[best[0]].is_error)
+    elif not best or 2 * len(asked - leads_to.keys()) >= len(asked):
+        return None  # half of it asks for something that no trace searched for
+
+    def nearest_query(content: str) -> float:
+        versions = (one for one in (*own, *others) if one.observation.content == content)
+        recorded = [_stems(text) for version in versions for text in version.queries]
+        return max((len(asked & one) / len(asked | one) for one in recorded), default=0)
+
+    chosen = max(best, key=nearest_query)
+    return assumed(chosen, [EVERYTHING], is_error=results[chosen].is_error)
 
 
 def _stems(text: str) -> set[str]:

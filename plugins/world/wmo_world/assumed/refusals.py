@@ -19,17 +19,23 @@ from wmo_world.volatile import CODE, TIME, time_of
 Facts = Mapping[str, Any]
 
 WORD, MISSING, AGAIN = "word ", "missing ", "again "
+_KNOWN = "records that are known"
 _STATES = frozenset({"status", "state", "stage", "phase"})
 # A condition is believed if chance alone would fit as well at most this often.
 _LUCK = 0.25
 # How much likelier a state is to be the cause than a comparison is.
 _COMPARISONS = 4
 _FIGURES = 6
+_FROM_A_LIST = re.compile(rf"{TIE}arguments\.\w+ in (?!arguments).*\)\..*")
+_MANY = 8
 
 
 @dataclass(frozen=True)
 class Condition:
-    """The tool refuses, as in `refusals`, wherever the `fact` is unlike the `accepted` values."""
+    """The tool refuses wherever the `fact` is unlike the `accepted` values.
+
+    `refusals` are the recorded ones that show it, each with the value that the fact had.
+    """
 
     fact: str
     accepted: Counter[Any]
@@ -39,47 +45,52 @@ class Condition:
     def is_a_limit(self) -> bool:
         return self.fact.startswith((NUMBER, SIZE))
 
-    def refusal(self, facts: Facts) -> Case | None:
-        """The recorded refusal that is most like this case, if this one is refused too."""
+    def refusals_like(self, facts: Facts) -> list[Case]:
+        """The recorded refusals that a call with these facts would share, if any."""
         value = _value(facts, self.fact)
         if not _is_outside(value, self.accepted, self.fact):
-            return None
+            return []
         if self.is_a_limit:
-            top = max(self.accepted)
-            side = [pair for pair in self.refusals if (pair[0] > top) == (value > top)]
-            nearest = min(side, key=lambda pair: abs(pair[0] - value), default=None)
-            edge = top if value > top else min(self.accepted)
-            # Between the last success and the first refusal, the nearer of the two decides.
-            if nearest and (
-                abs(value - edge) >= abs(nearest[0] - edge)
-                or abs(value - nearest[0]) <= abs(value - edge)
-            ):
-                return nearest[1]
-            return None
+            return self._past_the_limit(value)
         same = [case for seen, case in self.refusals if seen == value]
         only_one_was_accepted = len(self.accepted) == 1
-        return same[0] if same else self.refusals[0][1] if only_one_was_accepted else None
+        return same or [case for _, case in self.refusals if only_one_was_accepted]
 
-    def can_tell(self, facts: Facts) -> bool:
-        """Not without the record that the fact is about, nor for a state that it never met."""
+    def is_clear(self, facts: Facts) -> bool:
+        """Whether it is known not to hold. That takes its record, and a state that it has met."""
         value = _value(facts, self.fact)
         if value is None:
-            return not any(
-                root in self.fact for root in _roots(self.refusals[0][1]) - facts["roots"]
-            )
+            return _has_records_for(facts, self.fact)
         return self.is_a_limit or not _is_outside(value, self.accepted, self.fact)
+
+    def _past_the_limit(self, value: float) -> list[Case]:
+        """The limit is taken to lie halfway between the last success and the first refusal."""
+        top, bottom = max(self.accepted), min(self.accepted)
+        edge = top if value > top else bottom
+        on_this_side = [pair for pair in self.refusals if (pair[0] > top) == (value > top)]
+        first = min((abs(seen - edge) for seen, _ in on_this_side), default=math.inf)
+        return [case for _, case in on_this_side if 2 * abs(value - edge) >= first]
 
 
 @dataclass(frozen=True)
 class Refusals:
-    """`unexplained` counts the recorded refusals that no condition accounts for."""
+    """`unexplained` counts the recorded refusals that no condition accounts for.
+
+    `choices` are the facts that an argument was picked from a list, and that held in every success.
+    """
 
     conditions: Sequence[Condition]
     unexplained: int
+    choices: Sequence[str]
+
+    def can_rule_out(self, facts: Facts) -> bool:
+        """Whether a call that meets no condition may be taken to succeed."""
+        is_on_offer = all(_value(facts, choice) in ("yes", None) for choice in self.choices)
+        return is_on_offer and all(condition.is_clear(facts) for condition in self.conditions)
 
 
 def learn_refusals(done: Sequence[Case], refused: Sequence[Case], wording: Wording) -> Refusals:
-    accepted = [facts_about(case, wording) for case in done] if refused else []
+    accepted = [facts_about(case, wording) for case in done]
     kinds: dict[str, list[tuple[Facts, Case]]] = defaultdict(list)
     for case in refused:
         kinds[_kind_of(case)].append((facts_about(case, wording), case))
@@ -90,7 +101,16 @@ def learn_refusals(done: Sequence[Case], refused: Sequence[Case], wording: Wordi
             covered = {id(case) for _, case in condition.refusals}
             left = [pair for pair in left if id(pair[1]) not in covered]
         unexplained += len(left)
-    return Refusals(conditions, unexplained)
+    return Refusals(conditions, unexplained, _choices(accepted))
+
+
+def _choices(accepted: Sequence[Facts]) -> list[str]:
+    ties = Counter(name for facts in accepted for name in facts if _FROM_A_LIST.fullmatch(name))
+    return [
+        name
+        for name, count in sorted(ties.items())
+        if count >= _MANY and all(_value(facts, name) in ("yes", None) for facts in accepted)
+    ]
 
 
 def facts_about(case: Case, wording: Wording) -> Facts:
@@ -116,7 +136,7 @@ def facts_about(case: Case, wording: Wording) -> Facts:
         subject = next(iter(case.call.names), None)
         if old.tool == case.call.tool and not old.failed and subject in old.names:
             facts[AGAIN + old.tool] = "yes"
-    return facts | {"roots": _roots(case)}
+    return facts | {_KNOWN: set(case.records)}
 
 
 def _days_between(case: Case) -> Iterator[tuple[str, float]]:
@@ -136,7 +156,7 @@ def _likeliest(
     accepted: Sequence[Facts], refused: Sequence[tuple[Facts, Case]]
 ) -> Condition | None:
     names = sorted(
-        {name for facts in (*accepted, *(f for f, _ in refused)) for name in facts} - {"roots"}
+        {name for facts in (*accepted, *(f for f, _ in refused)) for name in facts} - {_KNOWN}
     )
     best: tuple[float, Condition] | None = None
     for name in names:
@@ -183,9 +203,12 @@ def _value(facts: Facts, name: str) -> Any:
     if name.startswith((MISSING, AGAIN)):
         return ABSENT
     if name.startswith((TIE, WORD)):
-        needs = re.findall(r"[\w.-]*\([^)]*\)", name)
-        return ABSENT if all(root in facts["roots"] for root in needs) else None
+        return ABSENT if _has_records_for(facts, name) else None
     return None
+
+
+def _has_records_for(facts: Facts, name: str) -> bool:
+    return all(root in facts[_KNOWN] for root in re.findall(r"[\w.-]*\([^)]*\)", name))
 
 
 def _is_outside(value: Any, accepted: Counter[Any], fact: str) -> bool:
@@ -196,10 +219,6 @@ def _is_outside(value: Any, accepted: Counter[Any], fact: str) -> bool:
     if fact.startswith(SIGN) and value == "0":  # a limit that is met exactly is not passed
         return "0" not in accepted and " - " not in fact
     return value not in accepted
-
-
-def _roots(case: Case) -> set[str]:
-    return set(case.records)
 
 
 def _is_an_id(name: str, value: Any) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from wmo_core import Observation
 from wmo_world.assumed.analogy import TOKEN, Path, is_a_new_id, paths_in, retold
-from wmo_world.assumed.answer import EVERYTHING, assumed
+from wmo_world.assumed.answer import EVERYTHING, IDS_AND_TIMES, assumed
 from wmo_world.assumed.cases import Case
 from wmo_world.assumed.fresh import Fresh
 from wmo_world.calls import equal, is_name, mentions
@@ -18,8 +18,8 @@ from wmo_world.rules.formulas import NO_VALUE, Formula, is_number, result_of
 from wmo_world.rules.induction import content_of
 from wmo_world.volatile import CODE, TIME
 
-# A formula needs this many examples behind it, and is fitted to at most this many.
-_FEWEST_FITTED, _MOST_FITTED = 3, 20
+# A formula needs this many examples behind it.
+_FEWEST_FITTED = 3
 _NOT_THERE: Any = object()
 
 
@@ -68,11 +68,15 @@ class Replies:
         if source is not None and source in ours:
             return _typed_like(recorded, ours[source])
         is_fixed = all(equal(value, like) for value in recorded)
-        if is_fixed and len(recorded) > 1 and source is None:
+        if is_fixed and len(recorded) > 1 and (source is None or len(recorded) >= _FEWEST_FITTED):
             return like
         formula = self._formula_of(field)
         if formula and (value := result_of(formula, _with_figures(case))) is not NO_VALUE:
-            guessed += [name] if isinstance(value, str) and "\0" in value else []
+            guessed += (
+                [name if field else IDS_AND_TIMES]
+                if isinstance(value, str) and "\0" in value
+                else []
+            )
             return self._with_fresh_parts(value, field, like, donor, fresh)
         if isinstance(like, dict):
             return {
@@ -92,8 +96,9 @@ class Replies:
             is_stale = path[0] != "arguments" and isinstance(like, str)
             if path[1:] == (key,) and type(value) is type(like) and not is_stale:
                 return _with_fields_of(like, value)
+        is_a_code = " " not in str(like) and (len(recorded) > 1 or CODE.fullmatch(str(like)))
         is_an_id = key and is_name(key, None) and isinstance(like, str | int)
-        if is_an_id and " " not in str(like) and not mentions(donor.heard, str(like)):
+        if is_an_id and is_a_code and not mentions(donor.heard, str(like)):
             made = fresh.id_like([str(like), *map(str, recorded)])
             return int(made) if isinstance(like, int) and made.isdigit() else made
         others = [str(value) for value in recorded]
@@ -123,36 +128,50 @@ class Replies:
         return found
 
     def _find_source(self, field: Path) -> Path | None:
-        """The input that the field repeats wherever that input is known."""
+        """The input that the field repeats wherever that input is known.
+
+        One of the same name comes first, and then an argument. Any other could match by chance, so
+        the field must have varied with it.
+        """
         values = self._values(field)
-        varies = any(not equal(value, values[0][1]) for _, value in values)
-        votes: Counter[Path] = Counter()
+        first = values[0][1]
+        varies = any(not equal(value, first) for _, value in values)
+        is_telling = varies or (len(values) == 1 and len(str(first)) > 2)
+        matches: Counter[Path] = Counter()
         for place, value in values:
-            votes.update(p for p, held in self._inputs[place].items() if equal(held, value))
-        fitting = []
-        for path, count in votes.items():
-            is_namesake = bool(field) and path[-1] == field[-1]
-            is_telling = varies or (len(values) == 1 and len(str(values[0][1])) > 2)
-            if count == sum(path in self._inputs[place] for place, _ in values) and (
-                is_namesake or (is_telling and 2 * count >= len(values))
-            ):
-                fitting.append(
-                    (not is_namesake, path[0] != "arguments", -count, len(path), str(path), path)
-                )
-        return min(fitting)[-1] if fitting else None
+            matches.update(path for path, held in self._inputs[place].items() if equal(held, value))
+
+        def fits(path: Path) -> bool:
+            known = sum(path in self._inputs[place] for place, _ in values)
+            is_usual = 2 * known >= len(values)
+            return matches[path] == known and (path[-1:] == field[-1:] or (is_telling and is_usual))
+
+        def rank(path: Path) -> tuple[bool, bool, int, int, str]:
+            is_another_name, is_a_record = path[-1:] != field[-1:], path[0] != "arguments"
+            return is_another_name, is_a_record, -matches[path], len(path), str(path)
+
+        return min(filter(fits, matches), key=rank, default=None)
 
     def _find_formula(self, field: Path) -> Formula | None:
         """Arithmetic, a list that grows, or a sentence, as the rule rung would find it."""
-        values = self._values(field)
-        most = max(len(self._examples[place].records) for place, _ in values)
         cases = [
             (_with_figures(self._examples[place]), _less_fresh_parts(value, self._examples[place]))
-            for place, value in values
-            if len(self._examples[place].records) == most and not isinstance(value, dict)
-        ][:_MOST_FITTED]
+            for place, value in self._values(field)
+            if not isinstance(value, dict)
+        ]
         if len(cases) < _FEWEST_FITTED or all(output == "\0" for _, output in cases):
             return None
-        return fit(cases)
+        # It may need a record that only some traces had read, so those are tried alone too.
+        roots = Counter(frozenset(inputs) for inputs, _ in cases)
+        for needed in [frozenset[str](), *(some for some, _ in roots.most_common(3))]:
+            fitted = [case for case in cases if needed <= case[0].keys()]
+            formula = fit(fitted) if len(fitted) >= _FEWEST_FITTED else None
+            results = (
+                [(result_of(formula, inputs), out) for inputs, out in cases] if formula else []
+            )
+            if formula and all(value is NO_VALUE or equal(value, out) for value, out in results):
+                return formula
+        return None
 
     def _tells_of_another_state(self, text: str, donor: Case, case: Case) -> bool:
         """Whether the text keeps a word that the donor's trace had read, and ours has not."""

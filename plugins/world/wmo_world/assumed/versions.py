@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wmo_core import Observation, World
+from wmo_core import Observation, World, WorldInfo
+from wmo_world.assumed.cases import time_of_trace
 from wmo_world.assumed.rewording import Wording
 from wmo_world.calls import Call, calls_of
 from wmo_world.database import Database, writing
@@ -16,28 +17,32 @@ from wmo_world.starts import origin_of
 from wmo_world.volatile import masked
 
 _SCHEMA = """
-CREATE TABLE versions (key BLOB, content TEXT, is_error INTEGER, queries TEXT, starts TEXT);
+CREATE TABLE versions (key BLOB, content TEXT, is_error INTEGER, lists TEXT);
 CREATE INDEX by_key ON versions (key);
 CREATE TABLE tools (tool TEXT PRIMARY KEY, records INTEGER, changing TEXT);
 """
 _FILE = "versions.db"
-_VERSIONS_OF_A_RECORD, _RESULTS_OF_A_SEARCH = 12, 2000
+_VERSIONS_OF_A_RECORD, _RESULTS_OF_A_SEARCH = 200, 2000
 _STARTS_KEPT, _QUERIES_KEPT = 3, 20
 
 
 @dataclass
 class Version:
-    """One result of a read. `starts` names a few traces that saw it, each of another origin."""
+    """One result of a read. `starts` names a few traces that saw it, each of another origin.
+
+    `days` are the first and the last day on which it was seen, where the traces tell.
+    """
 
     observation: Observation
     queries: list[str] = field(default_factory=list)
     starts: list[str] = field(default_factory=list)
+    days: list[str] = field(default_factory=list)
 
 
 def write_versions(folder: Path, world: World, learned: Learned, wording: Wording) -> None:
     versions: dict[tuple[str, bytes], dict[str, Version]] = defaultdict(dict)
     origins: set[tuple[bytes, str, str]] = set()
-    for start, origin, call in _untouched_reads(world, learned, wording):
+    for start, origin, day, call in _untouched_reads(world, learned, wording):
         key, query = wording.key(call), " ".join(wording.free_text(call).values())
         found = versions[call.tool, key]
         # Of a record that is named, two results that differ only in their times are one version.
@@ -49,6 +54,8 @@ def write_versions(folder: Path, world: World, learned: Learned, wording: Wordin
         version = found[content]
         if query and query not in version.queries and len(version.queries) < _QUERIES_KEPT:
             version.queries.append(query)
+        if day:
+            version.days = [min([day, *version.days]), max([day, *version.days])]
         if len(version.starts) < _STARTS_KEPT and (key, content, origin) not in origins:
             origins.add((key, content, origin))
             version.starts.append(start)
@@ -58,9 +65,9 @@ def write_versions(folder: Path, world: World, learned: Learned, wording: Wordin
         for (tool, key), found in versions.items():
             changing[tool] |= _fields_that_differ([one.observation for one in found.values()])
             for one in found.values():
-                lists = json.dumps(one.queries), json.dumps(one.starts)
-                row = key, one.observation.content, one.observation.is_error, *lists
-                database.execute("INSERT INTO versions VALUES (?, ?, ?, ?, ?)", row)
+                lists = json.dumps([one.queries, one.starts, one.days])
+                row = key, one.observation.content, one.observation.is_error, lists
+                database.execute("INSERT INTO versions VALUES (?, ?, ?, ?)", row)
         for tool, records in Counter(tool for tool, _ in versions).items():
             fields = json.dumps(sorted(changing[tool]))
             database.execute("INSERT INTO tools VALUES (?, ?, ?)", (tool, records, fields))
@@ -75,25 +82,26 @@ class Versions:
         self.changing: dict[str, list[str]] = {tool: json.loads(text) for tool, _, text in rows}
 
     def of(self, key: bytes) -> list[Version]:
-        query = "SELECT content, is_error, queries, starts FROM versions WHERE key = ?"
+        query = "SELECT content, is_error, lists FROM versions WHERE key = ?"
         return [
-            Version(
-                Observation(content=text, is_error=error), json.loads(asked), json.loads(starts)
-            )
-            for text, error, asked, starts in self._database.rows(query, key)
+            Version(Observation(content=content, is_error=is_error), *json.loads(lists))
+            for content, is_error, lists in self._database.rows(query, key)
         ]
 
 
 def _untouched_reads(
     world: World, learned: Learned, wording: Wording
-) -> Iterator[tuple[str, str, Call]]:
-    """Those that the recorded rung will not lend, each with its trace's start and origin."""
+) -> Iterator[tuple[str, str, str, Call]]:
+    """Those that the recorded rung will not lend, each with its trace's start, origin and day."""
     reach = learned.reach
     tools = {tool for tool, effect in reach.effects.items() if effect == "read"} - learned.clocks
     if not learned.drifts:
         tools &= learned.varying | wording.tools_with_free_text
-    for trace in world.traces(messages=False) if tools else ():
-        calls, names = calls_of(trace.steps), (trace.start, origin_of(trace))
+    info = WorldInfo.of(world)
+    for trace in world.traces(messages=learned.drifts) if tools else ():
+        now = time_of_trace(trace, info, reach) if learned.drifts else None
+        names = trace.start, origin_of(trace), now.date().isoformat() if now else ""
+        calls = calls_of(trace.steps)
         for place, call in enumerate(calls):
             if (
                 call.tool in tools
