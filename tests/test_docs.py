@@ -1,5 +1,6 @@
 """The manual is true: its links lead somewhere, its commands exist, and its main guide runs."""
 
+import gzip
 import re
 import shlex
 from pathlib import Path
@@ -7,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from fixtures import REPOSITORY
-from orders import agent, record_traces
-from wmo_core import Command, Context, Report, main
+from production import CHECK_DATES, SupportAgent
+from wmo_core import Command, Context, Report, Worlds, main
 
 PAGES = sorted(
     [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md"), *REPOSITORY.glob("plugins/*/*.md")]
@@ -58,16 +59,25 @@ def test_every_command_in_the_manual_parses(monkeypatch, capfd):
     assert [words for words in lines if main(words) != 0] == [], capfd.readouterr().err
 
 
-def test_the_guide_to_improving_an_agent_runs_as_written(wmo, endpoint):
-    def learns_from_examples(body):
-        if "get_order" in body["messages"][0]["content"] and body.get("tools"):
-            body["messages"][0]["content"] = "Always look"
-        return agent(body) if body.get("tools") else "```\nBe brief.\n```"
+def test_the_guide_to_improving_an_agent_runs_as_written(wmo, endpoint, shared):
+    guide = REPOSITORY / "docs/improve-an-agent.md"
+    [policy] = re.findall(r"^```python\n(.*?)^```", guide.read_text(), re.DOTALL | re.MULTILINE)
+    assert policy == (REPOSITORY / "docs/examples/policy.py").read_text()
+    assert len(policy.splitlines()) <= 20
+    Path("policy.py").write_text(policy)
+    traces = shared / "production/pydantic-ai.otlp.jsonl.gz"
+    Path("traces.jsonl").write_bytes(gzip.decompress(traces.read_bytes()))
 
-    endpoint.script = learns_from_examples
-    record_traces(20)
-    for words in commands(REPOSITORY / "docs/improve-an-agent.md"):
+    build, *rest = commands(guide)
+    printed = wmo(*build).out
+    agent, template = SupportAgent(), Context().service(Worlds).open().info.recorded_agent.template
+    mended = f"```\n{template}\n{CHECK_DATES}\n```"
+    endpoint.script = lambda body: agent(body) if body.get("tools") else mended
+    for words in rest:
         ran = wmo(*words)
         assert ran.status == 0, ran.err
+        printed += ran.err + ran.out
+    for block in re.findall(r"^```text\n(.*?)^```", guide.read_text(), re.DOTALL | re.MULTILINE):
+        assert [line for line in block.splitlines() if line.strip("…") not in printed] == []
     assert wmo("runs", "show", "latest", "--json").json["improved"]
     assert "Proven" in Path("report.html").read_text()

@@ -33,7 +33,8 @@ class Task(BaseModel):
     `variables` fill the placeholders of the agent's prompt, and `system_prompt` is the prompt as it
     was recorded. `start` names the trace whose records the episode starts from, and `label` says
     what is known of that trace. `judges` are those of the world's audit that check the task. With
-    `must_act`, an episode that makes no call fails.
+    `must_act`, an episode that makes no call fails. `lookups` are what a failed trace had read
+    before it wrote, so that an agent cannot hide the same mistake from a judge by not looking.
 
     Arguments are named as `TOOL.ARGUMENT`. An `exempt` one is not compared, `free_text` may be
     worded anew, and an `unordered` list may be in any order. None leaves that to the world.
@@ -59,6 +60,7 @@ class Task(BaseModel):
     label: Literal["passed", "failed", "unlabelled"] | None = None
     judges: list[str] = []
     must_act: bool = False
+    lookups: list[Step] = []
     exempt: list[str] = []
     free_text: list[str] | None = None
     unordered: list[str] | None = None

@@ -36,8 +36,9 @@ class DemoCommand:
         playing = ["--model", args.model, "--concurrency", "32"]
 
         say(f"[1/4] Record {_write_inputs(agent, traces, fresh)} conversations in a small shop")
-        say("\n[2/4] Build a world from the traces, and cut them into tasks")
+        say("\n[2/4] Build a world from the traces, label them, and cut them into tasks")
         self._wmo("build", "--file", traces, "--name", WORLD)
+        self._wmo("audit", WORLD, "--judge", "wmo_demo.customers:was_served")
         self._wmo("tasks", "--name", WORLD, "-o", tasks)
 
         say("\n[3/4] Improve the agent in that world, and test it on requests that it never saw")

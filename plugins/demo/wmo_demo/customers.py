@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from wmo_core import Action, Json, Task, ToolCall
+from wmo_core import Action, Episode, Json, Task, ToolCall, Verdict
 from wmo_demo.shop import FACTS, ORDER_IDS, Shop
 
 FRESH_EVERY = 5
@@ -61,3 +61,11 @@ def recorded(customer: Customer, system_prompt: str) -> Json:
 
 def as_task(customer: Customer, task_id: str) -> Task:
     return Task(task_id=task_id, instruction=customer.says, expected=[customer.call])
+
+
+def was_served(task: Task, episode: Episode) -> Verdict:
+    """The audit's judge: the shop got the call that this customer needed."""
+    needed = next(one.call for one in customers() if one.says == task.instruction)
+    if Action.of(needed).key() in {step.action.key() for step in episode.steps}:
+        return Verdict(score=1.0)
+    return Verdict(score=0.0, reason=f"it never called {needed.name} as the customer asked")

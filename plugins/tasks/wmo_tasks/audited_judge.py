@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from wmo_core import Context, Episode, Judge, Task, UsageError, Verdict, World
 from wmo_tasks.auditing import load_judge
 from wmo_tasks.labels import anchored, read_labels
-from wmo_tasks.whole import played_so_far
+from wmo_tasks.whole import played_so_far, with_steps_first
 
 
 class AuditedJudge:
@@ -35,7 +35,10 @@ class AuditedJudge:
 
     def _verdicts(self, task: Task, episode: Episode) -> Iterator[Verdict]:
         for spec in task.judges:
-            yield Verdict.of(self._audits(spec), *played_so_far(task, episode))
+            verdict = Verdict.of(self._audits(spec), *played_so_far(task, episode))
+            yield verdict
+            if verdict.score and (informed := _had_it_looked(self._audits(spec), task, episode)):
+                yield informed
         if task.expected is not None or task.outputs or task.gold:
             yield Verdict.of(self._load("auto"), task, episode)
         for spec in self._others:
@@ -60,3 +63,23 @@ class AuditedJudge:
             if spec not in self._loaded:
                 self._loaded[spec] = load_judge(self._context, spec)
             return self._loaded[spec]
+
+
+def _had_it_looked(judge: Judge, task: Task, episode: Episode) -> Verdict | None:
+    """The verdict on a write that was made blind, once the judge sees what the trace had read.
+
+    A judge can tell that a refund was late only from the order. There is no such verdict if the
+    judge objects to those look-ups themselves.
+    """
+    made = {step.action.key() for step in episode.steps if not step.observation.failed}
+    skipped = [step for step in task.lookups if step.action.key() not in made]
+    wrote = any(step.action.name not in (task.harmless or []) for step in episode.steps)
+    if not (skipped and wrote):
+        return None
+    informed = Verdict.of(judge, *played_so_far(task, with_steps_first(skipped, episode)))
+    if informed.score in (None, 1):
+        return None
+    only_looking = Episode(messages=[m for m in episode.messages[:1] if m.role == "user"])
+    if Verdict.of(judge, *played_so_far(task, with_steps_first(skipped, only_looking))).score != 1:
+        return None
+    return Verdict(score=informed.score, reason=f"{informed.reason} (it did not look first)")

@@ -1,9 +1,10 @@
 """Turn a trace into a whole conversation, whose user a model plays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
 from wmo_core import Task, Trace, calls_in
+from wmo_tasks.failed_turns import guard_against_doing_less
 from wmo_tasks.labels import Judgement
 from wmo_tasks.tool_use import ToolUse
 from wmo_tasks.traces import conversation, task_id
@@ -36,14 +37,18 @@ def task_as_set(about: Task, trace: Trace, use: ToolUse) -> Task:
 
 
 def episode_task(
-    about: Task, trace: Trace, use: ToolUse, judgements: Mapping[str, Judgement]
+    about: Task,
+    trace: Trace,
+    use: ToolUse,
+    judgements: Mapping[str, Judgement],
+    needing_no_call: Sequence[set[str]],
 ) -> Task | None:
     """A task judged by the benchmark's ground truth, or else by the audit and the trace's calls."""
     task = task_as_set(about, trace, use)
     if not task.instruction:
         return None
+    messages = conversation(trace)
     if about.label != "failed":
-        messages = conversation(trace)
         task.reference = [m for m in messages if task.conversation or m.role != "user"]
     if task.expected is not None or task.outputs or task.gold:
         return task
@@ -51,6 +56,7 @@ def episode_task(
     task.label = about.label
     if about.label == "failed":
         task.judges = list(judgements)
+        guard_against_doing_less(task, messages, messages, needing_no_call)
         return task if any(found.score != 1 for found in judgements.values()) else None
     task.judges = [spec for spec, found in judgements.items() if found.score == 1]
     made = [

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from itertools import takewhile
 
-from wmo_core import Action, Message, Task, ToolCall, calls_in
+from wmo_core import Action, Message, Task, ToolCall, calls_in, steps_in
 from wmo_tasks.labels import Judgement
 from wmo_tasks.traces import Turn, turns_of
 from wmo_tasks.truth import GroundTruth
@@ -28,11 +29,22 @@ def judged_task(
         return None
     turn = next(turn for turn in turns_of(messages) if turn.start == min(blamed))
     task = task_at(about, messages, turn, judgements)
-    # A judge that looks for one mistake passes an agent that does nothing at all.
-    looked_up = any(call.name in (about.harmless or []) for call in turn.calls)
-    request = request_words(messages[: turn.start + 1])
-    task.must_act = looked_up and not any(_alike(request, other) for other in needing_no_call)
+    guard_against_doing_less(task, messages[: turn.start + 1], turn.reply, needing_no_call)
     return task
+
+
+def guard_against_doing_less(
+    task: Task,
+    request: Sequence[Message],
+    reply: Sequence[Message],
+    needing_no_call: Sequence[set[str]],
+) -> None:
+    """A judge that looks for one mistake passes an agent that does nothing, or does not look."""
+    harmless, steps = task.harmless or [], steps_in(reply)
+    asked = request_words(request)
+    looked_up = any(step.action.name in harmless for step in steps)
+    task.must_act = looked_up and not any(_alike(asked, other) for other in needing_no_call)
+    task.lookups = list(takewhile(lambda step: step.action.name in harmless, steps))
 
 
 def truth_task(

@@ -88,7 +88,8 @@ class Mine:
         """Trials of one task become one task, with a trial that did not fail as its reference."""
         tasks: dict[str, Task] = {}
         for trace in sorted(self._usable(), key=lambda trace: self.label(trace) == "failed"):
-            if task := episode_task(self.about(trace), trace, self.use, self.labels.of(trace)):
+            about, judgements = self.about(trace), self.labels.of(trace)
+            if task := episode_task(about, trace, self.use, judgements, self._needing_no_call):
                 tasks.setdefault(task.task_id, task)
             elif self.label(trace) == "failed":
                 self._unchecked_failures += 1

@@ -5,7 +5,7 @@ They see a recorded trace and a played turn in the same way, so that they score 
 
 from collections.abc import Sequence
 
-from wmo_core import Episode, Message, Step, Task, steps_in
+from wmo_core import Episode, Message, Step, Task, ToolCall, steps_in
 from wmo_tasks.truth import ground_truth
 
 
@@ -38,6 +38,21 @@ def played_so_far(task: Task, episode: Episode) -> tuple[Task, Episode]:
     whole, played = whole_conversation(task, messages, [*steps_in(task.history), *episode.steps])
     played.answer, played.stop = episode.answer or played.answer, episode.stop
     return whole, played
+
+
+def with_steps_first(steps: Sequence[Step], episode: Episode) -> Episode:
+    """The episode as if the agent had begun with these steps."""
+    told = []
+    for number, step in enumerate(steps):
+        action, seen = step.action, step.observation
+        call = ToolCall(id=f"first_{number}", name=action.name or "", arguments=action.arguments)
+        result = Message(
+            role="tool", content=seen.content, tool_call_id=call.id, is_error=seen.is_error
+        )
+        told += [Message(role="assistant", tool_calls=[call]), result]
+    asked = [message for message in episode.messages[:1] if message.role == "user"]
+    messages = [*asked, *told, *episode.messages[len(asked) :]]
+    return episode.model_copy(update={"messages": messages, "steps": [*steps, *episode.steps]})
 
 
 _OF_THE_TRACE = {

@@ -118,7 +118,7 @@ def test_a_value_that_stands_twice_is_one_variable_and_others_get_names_of_their
 
 
 @pytest.mark.parametrize("label", ["Documents:\n", "Unterlagen:\n", "\n"])
-@pytest.mark.parametrize(("pool", "mix"), product([5, 20], [permutations, combinations]))
+@pytest.mark.parametrize(("pool", "mix"), [*product([5, 20], [permutations, combinations])])
 def test_recurring_documents_in_different_mixes_are_one_variable(pool, mix, label):
     mixes = list(mix([prose(i, 8) for i in range(pool)], 3))
     mixes = random.Random(0).sample(mixes, min(60, len(mixes)))
