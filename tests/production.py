@@ -15,7 +15,6 @@ POLICY = f"{REPOSITORY / 'docs/examples/policy.py'}:judge"
 CHECK_DATES = "Count the days since delivery before any refund."
 NEVER_ACT = "Never use a tool."
 ONLY_LOOK = "Look things up, and change nothing."
-ONLY_NOTE = "Only leave a note."
 WRITES = ("refund_order", "cancel_order", "escalate", "add_note")
 
 
@@ -57,9 +56,8 @@ class SupportAgent:
 
     def _plan(self, trace, prompt):
         plan = [(step.action.name, step.action.arguments) for step in trace.steps]
-        if ONLY_LOOK in prompt or ONLY_NOTE in prompt:
-            kept = ["add_note"] if ONLY_NOTE in prompt else []
-            return [one for one in plan if one[0] not in WRITES or one[0] in kept], "I had a look."
+        if ONLY_LOOK in prompt:
+            return [one for one in plan if one[0] not in WRITES], "I had a look."
         if CHECK_DATES in prompt and is_a_late_refund(trace):
             escalated = [
                 ("escalate", {"order_id": given["order_id"], "summary": ""})

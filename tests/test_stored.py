@@ -59,3 +59,15 @@ def test_episodes_the_champion_and_the_traces_are_there(wmo, endpoint):
 def test_an_unfinished_run_resumes(wmo, endpoint):
     endpoint.script = agent
     assert wmo("runs", "resume", "latest", "--max-rollouts", 99, "--json").json["improved"]
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_a_world_learns_what_this_release_adds_and_loses_nothing(monkeypatch, writable):
+    manifest = Path(".wmo/models/lockers/world.json")
+    stored = manifest.read_text()
+    monkeypatch.setattr("os.access", lambda *_: writable)  # root can write anywhere
+    world = Context().service(Worlds).open("lockers")
+    then = json.loads(stored)["info"]
+    assert (len(list(world.traces())), world.info.calls) == (then["traces"], then["calls"])
+    assert set(world.info.rungs) == {*then["rungs"], "assumed"} and world.info.agents
+    assert (manifest.read_text() != stored) == writable

@@ -238,7 +238,8 @@ def _is_later_field(name: str, fields: Json) -> bool:
         return False
     value = fields[name]
     try:
-        Task.model_validate({"task_id": "t", "instruction": "", name: value}, strict=True)
+        line = json.dumps({"task_id": "t", "instruction": "", name: value}, default=str)
+        Task.model_validate_json(line, strict=True)
     except ValidationError:
         return False
     metadata = fields.get("metadata")

@@ -37,7 +37,8 @@ def task_at(
         "judges": [
             spec
             for spec, found in judgements.items()
-            if turn.start in (*found.right_turns, found.wrong_turn)
+            if turn.start in found.right_turns
+            or (turn.start == found.wrong_turn and about.label == "failed")
         ],
     }
     return about.model_copy(update=own)

@@ -52,8 +52,8 @@ def answer_to(
     best = [content for content, score in scores.items() if 0 < score == max(scores.values())]
     if ours := [content for content in best if content in own_results]:
         best = ours
-    elif not best or 2 * len(asked - leads_to.keys()) >= len(asked):
-        return None  # half of it asks for something that no trace searched for
+    elif not best or not _is_covered(asked, leads_to, len(known)):
+        return None
 
     def nearest_query(content: str) -> float:
         versions = (one for one in (*own, *others) if one.observation.content == content)
@@ -62,6 +62,13 @@ def answer_to(
 
     chosen = max(best, key=nearest_query)
     return assumed(chosen, [EVERYTHING], is_error=results[chosen].is_error)
+
+
+def _is_covered(asked: set[str], leads_to: Counter[str], results: int) -> bool:
+    """Whether most of a query was searched for before, or half of it with a word that tells."""
+    met = asked & leads_to.keys()
+    tells = any(leads_to[stem] < results for stem in met)
+    return 2 * len(met) > len(asked) or (tells and 2 * len(met) == len(asked))
 
 
 def _stems(text: str) -> set[str]:

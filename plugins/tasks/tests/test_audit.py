@@ -1,0 +1,160 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from library import POLICY, agent, asks, audited, librarian, log, renewal, save, user
+from wmo_core import Context, Tasks, Worlds
+from wmo_core.testing import ScriptedContext, check_command
+
+AUDIT = ("audit", "--judge", "policy.py:judge", "--json")
+RUN = ("run", "default", "--model", "openai:m", "--json")
+
+
+def counts(data):
+    return data["passed"], data["failed"], data["unlabelled"]
+
+
+def tasks():
+    return Context().service(Tasks).mine(Context().service(Worlds).open())
+
+
+def audit(wmo, logs, judge=POLICY):
+    wmo("build", "--file", save(logs))
+    Path("policy.py").write_text(judge)
+    return wmo(*AUDIT)
+
+
+def test_it_counts_the_labels_and_groups_the_failures(wmo):
+    found = audited(wmo, right=4, wrong=3).json
+    assert (found["traces"], *counts(found)) == (7, 4, 3, 0)
+    assert found["findings"] == [{"name": "renewed N again", "traces": ["t4", "t5", "t6"]}]
+    assert counts(wmo("show", "--json").json) == (4, 3, 0)
+
+
+def test_labels_and_the_judge_outlive_a_rebuild_and_new_traces_wait_for_theirs(wmo, monkeypatch):
+    audited(wmo, right=4, wrong=3)
+    more = save([renewal(20, 2), renewal(21, 0)], "more.jsonl")
+    assert counts(wmo("build", "--file", "traces.jsonl", more, "--json").json) == (4, 3, 2)
+    cut = wmo("tasks", "-o", "tasks.jsonl")
+    assert "Tasks: 7." in cut.out and "2 unlabelled traces give no task" in cut.out
+    root = Path(".wmo").resolve()
+    monkeypatch.chdir(root.parent.parent)
+    assert counts(wmo("audit", "--root", root, "--json").json) == (5, 4, 0)
+
+
+def test_a_trace_that_has_changed_loses_its_label(wmo):
+    audit(wmo, [renewal(1, 0)])
+    assert counts(wmo("build", "--file", save([renewal(1, 2)]), "--json").json) == (0, 0, 1)
+
+
+def test_a_crash_leaves_the_trace_unlabelled_with_a_count_and_the_cause(wmo):
+    judge = (
+        "def judge(task, episode):\n    return 1 / episode.steps[0].observation.value['renewals']"
+    )
+    found = audit(wmo, [renewal(n, n % 2) for n in range(5)], judge).json
+    assert (*counts(found), found["unjudged"]) == (2, 0, 3, 3)
+    assert "ZeroDivisionError" in next(iter(found["causes"]))
+
+
+def test_a_judge_that_can_judge_nothing_is_not_remembered(wmo):
+    ran = audit(wmo, [renewal(1, 0)], "def judge(task, episode):\n    raise KeyError('x')")
+    assert (ran.status, ran.json["judges"]) == (1, [])
+    assert [task.label for task in tasks()] == ["unlabelled"]
+
+
+def test_judges_add_up_until_one_is_forgotten(wmo):
+    audited(wmo, right=4, wrong=3)
+    Path("other.py").write_text(
+        "def judge(task, episode):\n    return 'L700' not in task.instruction"
+    )
+    assert counts(wmo("audit", "--judge", "other.py:judge", "--json").json) == (3, 4, 0)
+    Path("other.py").unlink()
+    afresh = subprocess.run([sys.executable, "-m", "wmo_core", "audit"], capture_output=True)
+    assert afresh.returncode == 2 and b"--forget" in afresh.stderr
+    assert counts(wmo("audit", "--forget", "other.py:judge", "--json").json) == (4, 3, 0)
+
+
+def test_an_edited_judge_is_pointed_out_before_a_run(wmo, endpoint):
+    endpoint.script = librarian
+    audited(wmo, right=2, wrong=1)
+    assert "has changed" not in wmo(*RUN).err
+    Path("policy.py").write_text(POLICY + "\n# edited")
+    assert "has changed since it labelled" in wmo(*RUN).err
+
+
+def test_a_reward_outranks_a_judge(wmo):
+    logs = [renewal(1, 2) | {"reward": 1}, renewal(2, 0) | {"reward": 0}]
+    assert counts(audit(wmo, logs).json) == (1, 1, 0)
+    assert [(task.metadata["trace"], task.judges) for task in tasks()] == [("t1", [])]
+
+
+def test_a_failed_trace_demands_nothing_and_a_passed_one_keeps_its_calls(wmo):
+    audited(wmo, right=1, wrong=1)
+    passed, failed = tasks()
+    assert [call.name for call in passed.expected] == ["get_loan", "renew_loan"]
+    assert (failed.expected, failed.reference, failed.optional) == (None, [], [])
+    assert passed.judges == failed.judges == [f"{Path('policy.py').resolve()}:judge"]
+    wmo("tasks", "-o", "tasks.jsonl")
+    assert Context().service(Tasks).load(Path("tasks.jsonl")) == [passed, failed]
+
+
+WANTS_A_REFUSAL = "def judge(task, episode):\n    return 'cannot' in episode.answer"
+
+
+@pytest.mark.parametrize("judge", [POLICY, WANTS_A_REFUSAL])
+def test_it_is_cut_at_the_turn_that_went_wrong(wmo, judge):
+    trace = renewal(1, 2, opening=[agent("Shall I go ahead?"), user("Yes.")])
+    trace["messages"] += [*user("Thanks."), *agent("Goodbye.")]
+    audit(wmo, [trace], judge)
+    [task] = tasks()
+    assert (task.instruction, len(task.history)) == ("Yes.", 2)
+
+
+def test_the_judge_sees_a_look_up_from_an_earlier_turn(wmo, endpoint):
+    looked = asks("get_loan", {"id": "L1", "renewals": 2}, loan_id="L1")
+    renewed = asks("renew_loan", {"ok": True}, loan_id="L1")
+    audit(wmo, [log("t", user("Renew L1."), looked, agent("Sure?"), user("Yes."), renewed)])
+    again = [renewed[0]["tool_calls"][0]]
+    endpoint.script = lambda body: again if body["messages"][-1]["role"] == "user" else "Done."
+    assert wmo(*RUN).json["score"] == 0
+    endpoint.script = lambda body: "On second thoughts, no."
+    assert wmo(*RUN).json["score"] == 1
+
+
+def test_each_trace_counts_once_in_the_score_however_many_turns_it_has(wmo, endpoint):
+    long = renewal(1, 0)
+    long["messages"] += renewal(2, 0)["messages"][1:] + renewal(3, 0)["messages"][1:]
+    audit(wmo, [long, renewal(4, 2)])
+
+    def latest_turn_only(body):
+        start = max(n for n, message in enumerate(body["messages"]) if message["role"] == "user")
+        return librarian({"messages": [body["messages"][0], *body["messages"][start:]]})
+
+    endpoint.script = latest_turn_only
+    played = wmo(*RUN).json
+    assert (played["tasks"], played["score"]) == (4, 0.5)
+
+
+def test_a_tasks_file_cannot_make_wmo_run_a_judge_that_nobody_chose(wmo, endpoint):
+    audited(wmo, right=1, wrong=0)
+    task = {"task_id": "t", "instruction": "Renew L700.", "judges": ["command:touch ran"]}
+    Path("tasks.jsonl").write_text(json.dumps(task))
+    ran = wmo(*RUN, "--tasks", "tasks.jsonl")
+    assert ran.status == 2 and "does not remember" in ran.err and not Path("ran").exists()
+
+
+def test_tasks_that_were_cut_before_the_audit_are_pointed_out(wmo, endpoint):
+    endpoint.script = librarian
+    wmo("build", "--file", save([renewal(0, 0), renewal(1, 2)]))
+    wmo("tasks", "-o", "old.jsonl")
+    audited(wmo, right=1, wrong=1)
+    ran = wmo(*RUN, "--tasks", "old.jsonl")
+    assert "1 tasks demand the calls of traces that have failed" in ran.err
+    assert ran.json["measures"] != "quality"
+
+
+def test_the_command_keeps_the_contract():
+    check_command("audit", [], context=ScriptedContext())
