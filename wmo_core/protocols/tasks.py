@@ -1,10 +1,11 @@
 """Where tasks come from, and who scores an attempt at one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
+from wmo_core.data.prompts import placeholders_in
 from wmo_core.data.tasks import Episode, Measures, Task, Verdict
 from wmo_core.data.traces import Trace
 from wmo_core.protocols import provided_by
@@ -55,6 +56,20 @@ class TaskSet:
     own_checks: bool
     measures: Measures
     playable: int | None
+
+    def for_prompts(self, prompts: Sequence[str]) -> "TaskSet":
+        """With no world, a column of the tasks' file that a prompt asks for is a variable.
+
+        Only the user's own prompts ask: another column could give the answer away.
+        """
+        if self.world is not None:
+            return self
+        tasks = []
+        for task in self.tasks:
+            asked = placeholders_in("\n".join(prompts), task.metadata)
+            columns = {name: str(task.metadata[name]) for name in asked}
+            tasks.append(task.model_copy(update={"variables": columns | task.variables}))
+        return replace(self, tasks=tasks)
 
 
 @provided_by("tasks")

@@ -77,7 +77,8 @@ class RunCommand:
         task_set = self._task_set(args)
         flags = {**vars(args), "no_world": task_set.world is None}
         benchmark = cast(WorldBenchmark, context.create(Benchmark, "world", **flags))
-        candidate, tasks = self._candidate(args.agent, benchmark), task_set.tasks
+        candidate = self._candidate(args.agent, benchmark)
+        tasks = task_set.for_prompts([candidate.files["SYSTEM.md"]]).tasks
         self._warn_of_unused_variables(args.agent, candidate, tasks)
         outcomes: list[Outcome] = []
         halt: BaseException | None = None

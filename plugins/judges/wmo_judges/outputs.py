@@ -10,7 +10,11 @@ from wmo_core import Episode
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 # For each kind of character at an output's end: what may not come before it, and what not after.
 # Only Latin letters have edges, since some scripts put no space between words.
-_EDGES = ((r"\d", r"(?<!\d)(?<!\d\.)", r"(?!\d|\.\d*[1-9])"), ("[a-z]", "(?<![a-z])", "(?![a-z])"))
+_NOT_INSIDE_A_NUMBER = r"(?<!\d)(?<!\d[./])(?<!(?<![\w.])[-.])"
+_EDGES = (
+    (r"\d", _NOT_INSIDE_A_NUMBER, r"(?!\d|\.\d*[1-9]|/\d|e[-+]?\d)"),
+    ("[a-z]", "(?<![a-z])", "(?![a-z])"),
+)
 
 
 def replies(episode: Episode) -> list[str]:
@@ -25,6 +29,10 @@ def unsaid(outputs: Iterable[str], episode: Episode) -> list[str]:
 
 def contains(text: str, output: str) -> bool:
     """Case, spacing and thousands commas do not count, nor does part of a word or number."""
+    if re.fullmatch("[A-Z]", output.strip()):  # a choice's letter, and not the word "a"
+        return output.strip() in re.findall(r"\w+", text) or _plain(text).strip("().") == _plain(
+            output
+        )
     wanted = _plain(output)
     before = "".join(edge for kind, edge, _ in _EDGES if re.fullmatch(kind, wanted[:1]))
     after = "".join(edge for kind, _, edge in _EDGES if re.fullmatch(kind, wanted[-1:]))
@@ -44,4 +52,5 @@ def show(value: object, limit: int = 300) -> str:
 
 
 def _plain(text: str) -> str:
-    return _THOUSANDS.sub("", " ".join(unicodedata.normalize("NFKC", text).casefold().split()))
+    folded = unicodedata.normalize("NFKC", text).casefold().replace("\N{MINUS SIGN}", "-")
+    return _THOUSANDS.sub("", " ".join(folded.split()))

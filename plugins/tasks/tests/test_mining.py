@@ -46,7 +46,7 @@ def world(*traces):
     tools = [ToolSpec(name=name, effect=effect) for name, effect in EFFECTS.items()]
     free_text = learn_free_text(traces, tools)
     info = WorldInfo(name="shop", tools=tools, free_text=free_text)
-    return SimpleNamespace(name="shop", tools=tools, info=info, traces=lambda: iter(traces))
+    return SimpleNamespace(name="shop", tools=tools, info=info, traces=lambda **_: iter(traces))
 
 
 def mine(*traces):

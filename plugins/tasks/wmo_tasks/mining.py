@@ -1,55 +1,36 @@
-"""Label a world's traces, and cut them into tasks."""
+"""Cut a world's labelled traces into tasks."""
 
-from collections import Counter
 from collections.abc import Iterator
-from functools import cache, cached_property
-from typing import Literal
+from functools import cached_property
 
-from wmo_core import Json, LabelCounts, Task, Trace, UsageError, World, WorldInfo
+from wmo_core import Json, Task, Trace, UsageError, World
 from wmo_tasks.episodes import episode_task, task_as_set
 from wmo_tasks.failed_turns import judged_task, request_words, truth_task
 from wmo_tasks.groups import regrouped
-from wmo_tasks.labels import read_labels
+from wmo_tasks.labelling import Labelling
 from wmo_tasks.tool_use import ToolUse, tool_use
 from wmo_tasks.traces import conversation
 from wmo_tasks.truth import ground_truth
 from wmo_tasks.turns import turn_tasks
 
-Label = Literal["passed", "failed", "unlabelled"]
-
 # Failed requests are compared with at most this many that needed no call.
 REQUESTS_COMPARED = 500
 
 
-class Mine:
-    """The traces of a world's agent. A reward of `min_reward` or more passes one."""
+class Mine(Labelling):
+    """The labelled traces of a world's agent, all in memory."""
 
     def __init__(self, world: World, min_reward: float | None) -> None:
-        self.world, self.info, self.labels = world, WorldInfo.of(world), read_labels(world)
-        self._variables_of = cache(self.info.variables_of)
-        every = list(world.traces())
-        self.traces = [t for t in every if self._variables_of(t.system_prompt) is not None]
-        self._of_other_agents = len(every) - len(self.traces)
-        full_marks = max([1.0, *(t.reward for t in self.traces if t.reward is not None)])
-        self.min_reward = full_marks if min_reward is None else min_reward
+        super().__init__(world, min_reward)
+        self.traces = list(super().own_traces())
         self._unchecked_failures = 0
 
     @cached_property
     def use(self) -> ToolUse:
         return tool_use(self.info, self.traces)
 
-    def label(self, trace: Trace) -> Label:
-        """A recorded reward decides. Without one, any judge can fail it, and all must pass it."""
-        if trace.reward is not None:
-            return "passed" if trace.reward >= self.min_reward else "failed"
-        scores = [found.score for found in self.labels.of(trace).values()]
-        if any(score != 1 for score in scores):
-            return "failed"
-        return "passed" if scores and len(scores) == len(self.labels.judges) else "unlabelled"
-
-    def counts(self) -> LabelCounts:
-        found = Counter(map(self.label, self.traces))
-        return LabelCounts(found["passed"], found["failed"], found["unlabelled"])
+    def own_traces(self, *, whole: bool = True) -> Iterator[Trace]:
+        return iter(self.traces)
 
     def about(self, trace: Trace, *, audited: bool = False) -> Task:
         """What every task of this trace has in common. The audit's judges get its metadata too."""
@@ -63,7 +44,7 @@ class Mine:
             group=trace.group or trace.trace_id,
             harmless=self.use.harmless,
             metadata=metadata,
-            variables=self._variables_of(trace.system_prompt) or {},
+            variables=self.variables_of(trace.system_prompt) or {},
             system_prompt=trace.system_prompt,
             start=trace.start,
             label=self.label(trace),
@@ -104,10 +85,9 @@ class Mine:
     def notes(self) -> list[str]:
         """Which traces give no task, and what to do about it."""
         notes = []
-        if self._of_other_agents:
-            notes.append(
-                f"Left out {self._of_other_agents:,} traces of other agents. wmo show lists them."
-            )
+        if len(self.info.agents) > 1:
+            others = self.info.traces - len(self.traces)
+            notes.append(f"Left out {others:,} traces of other agents. wmo show lists them.")
         if self.labels.judges and (unlabelled := self.counts().unlabelled):
             notes.append(
                 f"{unlabelled:,} unlabelled traces give no task, as they may hold the very "

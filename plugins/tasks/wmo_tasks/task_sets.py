@@ -19,6 +19,7 @@ from wmo_core import (
 )
 from wmo_tasks.audited_judge import AuditedJudge
 from wmo_tasks.files import holds_questions
+from wmo_tasks.labelling import Labelling
 from wmo_tasks.labels import anchored, read_labels
 from wmo_tasks.mining import Mine
 from wmo_tasks.playable import playable_text, try_tasks
@@ -33,7 +34,7 @@ class AuditService:
         self._context = context
 
     def labels(self, world: World) -> LabelCounts:
-        return Mine(world, min_reward(self._context)).counts()
+        return Labelling(world, min_reward(self._context)).counts()
 
     def judge(self, world: World | None, judges: Sequence[str]) -> Judge:
         return AuditedJudge(self._context, world, judges)

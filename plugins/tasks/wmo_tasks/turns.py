@@ -1,10 +1,13 @@
 """Cut a trace that went well at each user message that tool calls follow."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from wmo_core import Message, Task, ToolCall, calls_in
 from wmo_tasks.labels import Judgement
 from wmo_tasks.traces import Turn, task_id, turns_of
+
+_QUOTATION = re.compile(r'["“„«]([^"“”«»]+)["“”»]')
 
 
 def turn_tasks(
@@ -22,6 +25,7 @@ def turn_tasks(
         task = task_at(about, messages, turn, judgements)
         task.expected, task.optional = required_and_optional(turn.reply, idle)
         task.reference = list(turn.reply)
+        task.free_text = [name for name in task.free_text or [] if name not in _quoted(task)]
         yield task
 
 
@@ -58,6 +62,19 @@ def required_and_optional(
         if result is not None and not failed:
             succeeds_later.add(call.name)
     return required[::-1], optional[::-1]
+
+
+def _quoted(task: Task) -> set[str]:
+    """The arguments whose very words the user gave in quotation marks."""
+    said = " ".join([*(m.content for m in task.history if m.role == "user"), task.instruction])
+    quotations = {text.strip() for text in _QUOTATION.findall(said)}
+    return {
+        f"{call.name}.{name}"
+        for call in task.expected or []
+        for name, value in call.arguments.items()
+        if isinstance(value, str) and value.strip() in quotations
+        if call.name not in (task.harmless or [])
+    }
 
 
 def _without_unanswered_calls(messages: Sequence[Message], end: int) -> list[Message]:

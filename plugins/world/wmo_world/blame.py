@@ -87,9 +87,9 @@ def _to_blame(
 
 def _lists(call: Call) -> bool:
     searching = not {"list", "search", "count", "query", "all"}.isdisjoint(words(call.tool))
-    return searching or isinstance(call.observation.value, list)
+    return searching or isinstance(call.value, list)
 
 
 def _makes_a_record(call: Call) -> bool:
-    record = call.observation.value
+    record = call.value
     return isinstance(record, dict) and any(words(field)[-1:] == ("id",) for field in record)

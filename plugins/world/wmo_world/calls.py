@@ -8,6 +8,7 @@ from hashlib import blake2b
 from typing import Any
 
 from wmo_core import Action, Observation, Step
+from wmo_world.json_style import value_of
 
 UNKNOWN, ASSUMED = "unknown", "assumed"
 
@@ -41,8 +42,8 @@ class Call:
 
     @cached_property
     def value(self) -> Any:
-        """The result as a JSON value, or else as text. It is shared, so it must not be changed."""
-        return self.observation.value
+        """The result as a value, or else as text. It is shared, so it must not be changed."""
+        return value_of(self.observation)
 
     @property
     def step(self) -> Step:

@@ -6,22 +6,25 @@ from collections.abc import Mapping, Sequence
 from wmo_core import Trace, WorldInfo
 from wmo_world.calls import Call, calls_of, words
 from wmo_world.reach import Reach
-from wmo_world.records import id_of
-from wmo_world.volatile import TIME, day_in
+from wmo_world.records import id_of, unwrapped
+from wmo_world.volatile import TIME
 
 # One record that changed is no drift, among at least this many of its tool that did not.
 _MANY_RECORDS = 10
+_PERSONAL = frozenset({"my", "me", "mine", "whoami"})
 
 
-def shows_time_passing(traces: Sequence[Trace], info: WorldInfo, reach: Reach) -> bool:
-    """Whether the traces name different starting states, or took place on different days."""
-    if len({str(trace.metadata.get("start")) for trace in traces}) > 1:
+def starts_differ(traces: Sequence[Trace], info: WorldInfo, reach: Reach) -> bool:
+    """Whether the traces name different starting states, users or days."""
+    states = {str(trace.metadata.get("start")) for trace in traces}
+    if len(states) > 1 or any(agent.variables for agent in info.agents):
         return True
-    prompts = {trace.system_prompt for trace in traces}
-    dated = [day_in(" ".join((info.variables_of(text) or {}).values())) for text in prompts]
-    stamped = [stamp for trace in traces for stamp in stamps_of(trace, reach)]
-    days = ({day.date() for day in dated if day}, {stamp[:10] for stamp in stamped})
-    return any(len(found) > 1 for found in days)
+    return len({stamp[:10] for trace in traces for stamp in stamps_of(trace, reach)}) > 1
+
+
+def is_about_its_caller(call: Call) -> bool:
+    """As get_my_profile is. Its answer is of no use to another trace, however often it agreed."""
+    return not _PERSONAL.isdisjoint(words(call.tool))
 
 
 def stamps_of(trace: Trace, reach: Reach) -> list[str]:
@@ -29,9 +32,9 @@ def stamps_of(trace: Trace, reach: Reach) -> list[str]:
     stamps: list[str] = []
     shown, read = "", set()
     for call in calls_of(trace.steps):
-        if not isinstance(call.value, dict):
+        if not isinstance(unwrapped(call.value), dict):
             continue
-        name = id_of(call.value)
+        name = id_of(unwrapped(call.value))
         if not reach.writes(call):
             shown += call.result
             read.add(name)
@@ -44,7 +47,7 @@ def stamps_of(trace: Trace, reach: Reach) -> list[str]:
 def _new_stamps(write: Call, shown: str) -> list[str]:
     return [
         found[0]
-        for field, value in write.value.items()
+        for field, value in unwrapped(write.value).items()
         if words(field)[-1:] in (("at",), ("timestamp",)) and isinstance(value, str)
         if value not in shown and value not in write.values and (found := TIME.match(value))
     ]

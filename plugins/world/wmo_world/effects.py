@@ -11,6 +11,7 @@ from typing import Any, Literal
 from wmo_core import ToolSpec
 from wmo_world.calls import Call, leaves, words
 from wmo_world.changes import repeats
+from wmo_world.free_text import is_an_explanation
 from wmo_world.sampling import Episode
 
 Effect = Literal["read", "write", "none"]
@@ -94,7 +95,9 @@ def _likely_effect(tool: ToolSpec, calls: Sequence[Call]) -> Effect:
         return "write"
     if calls and verb != "write" and not any(call.result.strip() for call in calls):
         return "none"
-    if verb is None and calls and all(map(_reports_an_act, calls)):
+    # Nobody gives a reason for a look-up.
+    is_explained = any(map(is_an_explanation, tool.parameters.get("properties") or ()))
+    if verb is None and calls and (is_explained or all(map(_reports_an_act, calls))):
         return "write"
     if (suggested := described_effect(tool)) or not calls:
         return suggested or "write"
@@ -125,7 +128,7 @@ def _reports_an_act(call: Call) -> bool:
 
 def _files_a_record(call: Call) -> bool:
     """Whether the result is the arguments, free text included, under an id of its own."""
-    record, given = call.observation.value, call.action.arguments
+    record, given = call.value, call.action.arguments
     if not isinstance(record, dict) or any(record.get(name) != given[name] for name in given):
         return False
     wordy = any(" " in value for value in call.values) and len(given) > 1
@@ -192,7 +195,7 @@ def _changed_a_record(
             continue
         shown: dict[str, tuple[str, dict[str, Any]]] = {}
         for call in episode:
-            record = call.observation.value
+            record = call.value
             if effects[call.tool] == "write":
                 shown.clear()
             elif not call.failed and isinstance(record, dict) and call.names:

@@ -18,17 +18,19 @@ _EXPLANATIONS = frozenset(
     {"reason", "reasoning", "note", "notes", "summary", "justification", "explanation", "why"}
     | {"rationale", "thought", "thoughts", "memo", "remark", "remarks"}
 )
+_NOTES = frozenset({"note", "notes", "memo", "remark", "remarks"})  # these may be dictated too
 _CONTENTS = frozenset(
     {"text", "body", "message", "comment", "comments", "description", "details", "feedback"}
     | {"subject", "reply"}
 )
 _QUERIES = frozenset({"query", "q", "question", "keywords", "search", "terms"})
-_PROGRAM = re.compile(
-    r"^\s*(select\s.*\sfrom|select\s+[\d*(]|with\s+\w+\s+as|insert\s+into|update\s+\S+\s+set"
-    r"|delete\s+from|(create|drop|alter)\s+(table|view|index)|pragma\s|show\s+tables|match\s*\()"
-    r"|[{}=|\\]|\w\(|\w:\w*[a-z]|^\s*[\[<$./]",
-    re.I | re.S,
+_SQL = re.compile(
+    r"\s*(select\s+(\*|distinct\s|\w+\(|[\w.]+(\s*,|\s+(from|as)\s))|with\s+\w+\s+as\s*\("
+    r"|insert\s+into|update\s+\S+\s+set|delete\s+from|(create|drop|alter)\s+(table|view|index)"
+    r"|pragma\s|show\s+tables|match\s*\()",
+    re.I,
 )
+_SYNTAX = re.compile(r"[{}=|\\]|\w\(|\w:\w*[a-z]|^\s*[\[<$./]", re.I)
 _PROGRAM_ARGUMENTS = frozenset({"cmd", "command", "code", "script", "sql", "expression", "pattern"})
 _CODE = re.compile(r"\w+[-_]\S+|\S*\d\S*")
 _WORD = re.compile(r"[^\W\d_][\w'\u2019-]*[.,;:!?]?")
@@ -66,21 +68,35 @@ def learn_free_text(traces: Sequence[Trace], tools: Sequence[ToolSpec]) -> list[
     return sorted(found)
 
 
+def is_sql(text: str) -> bool:
+    return _SQL.match(text) is not None
+
+
+def is_an_explanation(argument: str) -> bool:
+    """Whether an argument, by its name, says why something is done."""
+    return "".join(words(argument)[-1:]) in _EXPLANATIONS
+
+
 def _is_free_text(tool: ToolSpec, argument: str, schema: str, uses: Sequence[Use]) -> bool:
     kind = "".join(words(argument)[-1:])
     if kind in _PROGRAM_ARGUMENTS or any(f'"{word}"' in schema for word in ("enum", "const")):
         return False
     if not uses:
         return kind in _EXPLANATIONS and '"string"' in schema
-    if _share([_PROGRAM.search(use.value) is not None for use in uses]) > 0.5:
+    if _share([is_sql(use.value) or bool(_SYNTAX.search(use.value)) for use in uses]) > 0.5:
         return False
     if _is_a_choice(argument, f"{tool.description} {schema}", uses):
         return False
     if tool.effect == "read" and kind in _QUERIES:
-        return any(len(use.value.split()) > 1 or _is_sentence(use.value) for use in uses)
+        are_names = _share([use.value.istitle() for use in uses]) >= _MOST
+        is_wordy = any(len(use.value.split()) > 1 or _is_sentence(use.value) for use in uses)
+        return is_wordy and not are_names
+    dictated = [use.dictated for use in uses]
+    if kind in _NOTES and len(uses) >= _ENOUGH_VALUES and _share(dictated) >= _MOST:
+        return False
     if kind in _EXPLANATIONS:
         return not all(_CODE.fullmatch(use.value) for use in uses)
-    if _share([use.dictated for use in uses]) > 0.5:
+    if _share(dictated) > 0.5:
         return False
     sentences = [_is_sentence(use.value) for use in uses]
     if kind in _CONTENTS:

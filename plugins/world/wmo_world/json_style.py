@@ -1,19 +1,39 @@
-"""Write a value as the tool would have, so that its spacing gives no answer's source away."""
+"""Read a result as a value, and write one as the tool would have, so that it gives nothing away."""
 
+import ast
 import json
 from typing import Any
 
 from pydantic import BaseModel
+
+from wmo_core import Observation
+
+_PYTHON_OPENINGS = ("{'", "[{'", "['")
+
+
+def value_of(observation: Observation) -> Any:
+    """The JSON value, or the object as Python prints one, or else the text."""
+    text = observation.content
+    if not text.startswith(_PYTHON_OPENINGS):
+        return observation.value
+    try:
+        value = json.loads(json.dumps(ast.literal_eval(text)))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return text
+    return value if repr(value) == text else text
 
 
 class JsonStyle(BaseModel, frozen=True):
     compact: bool = False
     indent: int | None = None
     ascii: bool = False
+    python: bool = False
 
     @classmethod
     def of(cls, text: str) -> "JsonStyle":
         """The style of a recorded result."""
+        if text.startswith(_PYTHON_OPENINGS):
+            return cls(python=True)
         lines = text.split("\n", 2)
         indent = len(lines[1]) - len(lines[1].lstrip(" ")) if len(lines) > 2 else None
         spaced = '": ' in text or '", ' in text
@@ -24,5 +44,7 @@ class JsonStyle(BaseModel, frozen=True):
         """Text stays as it is."""
         if isinstance(value, str):
             return value
+        if self.python:
+            return repr(value)
         separators = (",", ":") if self.compact else None
         return json.dumps(value, ensure_ascii=self.ascii, indent=self.indent, separators=separators)

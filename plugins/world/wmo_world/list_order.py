@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wmo_world.calls import Call
+from wmo_world.records import unwrapped
 from wmo_world.sampling import Episode
 
 
@@ -13,7 +14,8 @@ def learn_unordered(episodes: Sequence[Episode]) -> list[str]:
     """The arguments, as `TOOL.ARGUMENT`, whose order the results show not to count.
 
     A result that gives the list back in another order shows it, and so do two calls that differ
-    only in order and get the same result. Two such calls with different results refute it.
+    only in order and get the same result. Two such calls with different results refute it, and so
+    does a result that singles out the item that was given first.
     """
     shown, refuted = set(), set()
     twins: dict[tuple[str, str], list[Call]] = defaultdict(list)
@@ -24,6 +26,8 @@ def learn_unordered(episodes: Sequence[Episode]) -> list[str]:
             argument = f"{call.tool}.{name}"
             if _comes_back_reordered(items, call.value):
                 shown.add(argument)
+            if _singles_out_the_first(items, call):
+                refuted.add(argument)
             twins[argument, call.action.in_order([argument]).key()].append(call)
     for (argument, _), (first, *others) in twins.items():
         for other in (other for other in others if other.key != first.key):
@@ -38,6 +42,16 @@ def learn_unordered(episodes: Sequence[Episode]) -> list[str]:
 def _comes_back_reordered(items: list[Any], result: Any) -> bool:
     same_items = [found for found in _lists_in(result) if _sorted(found) == _sorted(items)]
     return bool(same_items) and items not in same_items
+
+
+def _singles_out_the_first(items: list[Any], call: Call) -> bool:
+    reply = unwrapped(call.value)
+    others = call.action.arguments.values()
+    fields = reply.values() if isinstance(reply, dict) else ()
+    is_not_least = _sorted(items[:1]) != _sorted(items)[:1]
+    return (
+        is_not_least and items[0] in fields and items[0] not in others and isinstance(items[0], str)
+    )
 
 
 def _keeps_order(call: Call, argument: str) -> bool:

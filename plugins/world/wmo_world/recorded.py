@@ -9,7 +9,7 @@ from wmo_core import Action, Observation, Session, World, WorldInfo
 from wmo_world.blame import learn_reach
 from wmo_world.calls import Call, asking, calls_of
 from wmo_world.database import Database, writing
-from wmo_world.drift import shows_time_passing
+from wmo_world.drift import is_about_its_caller, starts_differ
 from wmo_world.recording import SCHEMA, Learned, Recorder, Scope, state_key
 from wmo_world.replay import Sameness
 from wmo_world.sampling import sample, sampled_traces
@@ -24,7 +24,7 @@ class RecordedRung:
         # A message has no tool. It acts on the world only if the world has answered messages.
         spoken = any(call.result and not call.tool for _, calls in episodes for call in calls)
         reach = learn_reach(episodes, effects | {"": "write" if spoken else "none"})
-        drifts = shows_time_passing(sampled_traces(world), WorldInfo.of(world), reach)
+        drifts = starts_differ(sampled_traces(world), WorldInfo.of(world), reach)
         with writing(folder / "answers.db", SCHEMA) as database:
             learned = Recorder(world, reach, database, drifts=drifts).record()
             database.execute("INSERT INTO learned VALUES (?)", (learned.model_dump_json(),))
@@ -113,6 +113,10 @@ class RecordedRung:
         self, call: Call, history: Sequence[Call], task: str | None
     ) -> Observation | None:
         reach = self.learned.reach
+        if self.learned.drifts and not call.values:  # it asks about its own trace's situation
+            return None
+        if is_about_its_caller(call) and not any(map(reach.writes, history)):  # nobody signed in
+            return None
         needed = self.learned.needed.get(call.tool, {})
         shown = self.shown(call) if needed and any(map(reach.writes, history)) else ""
         for scope in dict.fromkeys(max(scope, Scope.TOUCHING_WRITES) for scope in sorted(needed)):

@@ -119,25 +119,23 @@ class Recorder:
         latest: dict[bytes, tuple[int, int]] = {}
         clocks = set()
         for source, call, history in self._steps(None):
-            depth, known = len(history[:50]), self._shown.get(call.key)
+            depth, known, stored = len(history[:50]), self._shown.get(call.key), self._store(call)
             if known is None or depth < known[0]:
-                self._shown[call.key] = depth, self._store(call)
+                self._shown[call.key] = depth, stored
                 records[call.tool] += known is None
             if history or self._reach.effects.get(call.tool) != "read":
                 continue
-            trace, result = latest.get(call.key, (None, None))
-            if result is not None and self._differs(call, result):
+            trace, result = latest.get(call.key, (source.number, stored))
+            if result != stored and self._differs(call, result):
                 changed[call.key] = call.tool
                 clocks.update([call.tool] if trace == source.number else [])
-            latest[call.key] = source.number, self._store(call)
+            latest[call.key] = source.number, stored
         changed = {key: tool for key, tool in changed.items() if tool not in clocks}
         self._learned.drifts |= records_drift(Counter(changed.values()), records)
         self._forgiven = set() if self._learned.drifts else set(changed)
 
     def _differs(self, call: Call, result: int) -> bool:
         """Whether the call's result differs from a stored one in more than times and random ids."""
-        if self._store(call) == result:
-            return False
         stored = self._stored(result)
         return not stored.matches(call.observation) and masked(stored.content) != masked(
             call.result

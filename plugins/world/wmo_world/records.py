@@ -8,6 +8,7 @@ from wmo_world.calls import Call, equal, is_name, words
 Record = dict[str, Any]
 
 _DEEPEST = 4
+_ENVELOPES = ("data", "result", "payload", "response", "record", "item")
 _ID_WORDS = ("id", "uuid", "key", "sku", "number", "code", "ref", "reference")
 
 
@@ -40,8 +41,40 @@ def known_records(calls: Iterable[Call]) -> dict[str, Record]:
     for call in calls:
         if call.whole and not call.failed:
             for name, record in records_in(call.value):
-                known[name] = known.get(name, {}) | record
+                old = known.get(name, {})
+                known[name] = old | record if are_of_a_kind(old, record) else record
     return known
+
+
+def are_of_a_kind(one: Record, other: Record) -> bool:
+    """Whether two records with one id are one thing. A room and a member may both be number 6."""
+    if not (id_of(one) or "").isdigit():
+        return True
+    shared, fewer = len(one.keys() & other.keys()), min(len(one), len(other))
+    return 4 * shared >= 3 * fewer
+
+
+def unwrapped(value: Any) -> Any:
+    """What an envelope such as `{"data": …}` holds, or else the value itself."""
+    if not isinstance(value, dict) or id_of(value) is not None:
+        return value
+    inside = [name for name in _ENVELOPES if isinstance(value.get(name), dict | list)]
+    return value[inside[0]] if len(inside) == 1 else value
+
+
+def lists_in(value: Any) -> list[tuple[str, list[Any]]]:
+    """The value itself if it is a list, or else its fields that are, each with its name."""
+    if isinstance(value, list):
+        return [("", value)]
+    fields = value.items() if isinstance(value, dict) else ()
+    return [(name, items) for name, items in fields if isinstance(items, list)]
+
+
+def subject_of(write: Call) -> str | None:
+    """The record that a write is about: the first that it names."""
+    first = next(iter(write.action.arguments.values()), None)
+    is_a_word = isinstance(first, str) and " " not in first
+    return next(iter(write.names), first if is_a_word else None)
 
 
 def differing_fields(one: Record, other: Record) -> list[str]:

@@ -42,12 +42,17 @@ class OptimizeHarness:
             raise UsageError("the agent needs a model. Add --model, such as openai:gpt-5.")
         start = args.seed or args.agent
         played = task_set(context, args, args.tasks, [start])
-        subject = harness_subject(context, harnesses.files(start, played.world), played, args)
+        files = harnesses.files(start, played.world)
+        subject = harness_subject(context, files, played, args)
         subject.save_as = harnesses.saved_name(args.agent) or _new_name(args.agent, played.world)
         holdout = []
         if args.holdout:
             args.world = played.world.name if played.world else None
-            holdout = task_set(context, args, args.holdout, [start]).tasks
+            holdout = (
+                task_set(context, args, args.holdout, [start])
+                .for_prompts([files["SYSTEM.md"]])
+                .tasks
+            )
         return self._search.optimize(subject, args, holdout)
 
 
@@ -99,7 +104,7 @@ def harness_subject(
             "judge": args.judge and [flags.anchored(spec) for spec in args.judge],
         },
         models={role: spec for role, spec in models.items() if spec},
-        tasks=played.tasks,
+        tasks=played.for_prompts([files["SYSTEM.md"]]).tasks,
         tools=list(world.tools) if world else [],
         own_checks=played.own_checks,
     )

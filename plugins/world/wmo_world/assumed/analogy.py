@@ -1,95 +1,103 @@
-"""Retell a recorded reply for another call: what it took from its inputs, it takes from ours."""
+"""Retell a recorded text for another call: what it took from its inputs, it takes from ours."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from wmo_world.assumed.cases import Case
+from wmo_world.assumed.cases import Case, Path
 from wmo_world.assumed.fresh import Fresh
 from wmo_world.calls import mentions
 from wmo_world.volatile import CODE, TIME
 
-Path = tuple[str | int, ...]
+# One part of several recorded replies, each with the call that got it.
+Examples = Sequence[tuple[Case, Any]]
 
+GAP = "\0"
 TOKEN = re.compile(rf"{TIME.pattern}|\d+(?:[.,]\d+)+|\w+(?:[-@.]\w+)*|\S")
-_DEEPEST, _WIDEST = 4, 40
+_TIME_OR_CODE = re.compile(f"{TIME.pattern}|{CODE.pattern}")
+_QUANTITY = re.compile(r"\d{1,4}[A-Za-z]{0,3}")
 
 
-def paths_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Every value inside, with the keys and places that lead to it."""
-    if path:
-        yield path, value
-    if len(path) < _DEEPEST and isinstance(value, dict | list):
-        items = value.items() if isinstance(value, dict) else enumerate(value)
-        for key, inner in list(items)[:_WIDEST]:
-            yield from paths_in(inner, (*path, key))
-
-
-def counterparts(donor: Case, case: Case) -> dict[str, str]:
-    """For each value of the donor's inputs, ours in the same place. Arguments come first."""
-    ours = dict(paths_in(case.inputs))
-    pairs: dict[str, str] = {}
-    for path, theirs in paths_in(donor.inputs):
-        own = ours.get(path)
-        if isinstance(theirs, list) and isinstance(own, list) and theirs:
-            pairs.setdefault(", ".join(map(str, theirs)), ", ".join(map(str, own)))
-        elif len(path) == 1 and isinstance(theirs, str) and isinstance(own, str):
-            for was, now in _in_step(theirs, own):
-                pairs.setdefault(was, now)
-        elif isinstance(theirs, str | int | float) and isinstance(own, str | int | float):
-            for was, now in _spellings(theirs, own):
-                pairs.setdefault(was, now)
-    return {was: now for was, now in pairs.items() if was.strip()}
-
-
-def retold(text: str, donor: Case, case: Case, others: Sequence[str], fresh: Fresh) -> str:
-    """`others` are the same part of other recorded replies, which show what is fixed wording."""
-    pairs = {
-        was: now
-        for was, now in counterparts(donor, case).items()
-        if not (len(others) > 1 and all(mentions(other, was) for other in others))
-    }
-    known = [
-        rf"(?<![^\W_]){re.escape(was)}(?![^\W_]|\.\d)"
-        for was in sorted(pairs, key=len, reverse=True)
-    ]
+def retold(text: str, examples: Examples, donor: Case, case: Case, fresh: Fresh) -> str:
+    """The donor's text with our values for its own, and with new ids and times."""
+    pairs = _replacements(examples, donor, case)
+    others = [str(value) for _, value in examples]
+    longest_first = sorted(pairs, key=len, reverse=True)
+    known = [rf"(?<![^\W_]){re.escape(was)}(?![^\W_]|\.\d)" for was in longest_first]
 
     def replacement(found: re.Match[str]) -> str:
-        if found[0] in pairs:
-            return pairs[found[0]]
-        if len(others) > 1 and all(found[0] in other for other in others):
-            return found[0]
-        if TIME.fullmatch(found[0]):
-            return fresh.times_in(found[0], donor)
-        if is_a_new_id(found[0], donor):
-            return fresh.id_like(ids_like(found[0], others))
-        return found[0]
+        part = found[0]
+        if part in pairs:
+            return pairs[part]
+        if len(others) > 1 and all(part in other for other in others):
+            return part
+        if TIME.fullmatch(part):
+            return fresh.times_in(part, donor)
+        return fresh.id_like(_ids_like(part, others)) if _is_new(part, donor) else part
 
-    return re.sub("|".join([*known, TIME.pattern, CODE.pattern]), replacement, text)
-
-
-def is_a_new_id(code: str, case: Case) -> bool:
-    """Whether a word of the reply has the look of an id, and was not there before the write."""
-    has_the_look = len(code) >= 4 and not re.fullmatch(r"\d{1,4}[A-Za-z]{0,3}", code)
-    return has_the_look and not mentions(case.heard, code)
+    return re.sub("|".join([*known, _TIME_OR_CODE.pattern]), replacement, text)
 
 
-def ids_like(code: str, texts: Sequence[str]) -> list[str]:
-    """The code, and those in the texts that begin as it does and are as long."""
-    start = re.match(r"[A-Za-z]+[_-]|[A-Z]+(?=\d+$)|", code)
-    prefix = start[0] if start else ""
-    found = (other for text in texts for other in CODE.findall(text))
-    return [code, *(o for o in found if o.startswith(prefix) and len(o) == len(code))]
+def changes_anything(text: Any, examples: Examples, donor: Case, case: Case) -> bool:
+    """Whether a text that never varied holds a value which every example had, and ours has not.
+
+    Two refusals of one order make its id look like a part of the wording.
+    """
+    if not isinstance(text, str) or any(value != text for _, value in examples):
+        return False
+    return any(mentions(text, was) for was in _replacements(examples, donor, case))
 
 
-def _spellings(theirs: str | float, own: str | float) -> Iterator[tuple[str, str]]:
+def with_gaps(value: Any, case: Case) -> Any:
+    """A text with a gap for each of its new ids and times."""
+    for part in _new_parts(value, case) if isinstance(value, str) else ():
+        value = value.replace(part, GAP, 1)
+    return value
+
+
+def gaps_filled(text: str, like: str, examples: Examples, donor: Case, fresh: Fresh) -> str:
+    """The text with new ids and times, like those that the donor's had in the same places."""
+    recorded = [_new_parts(str(value), case) for case, value in examples]
+    for place, part in enumerate(_new_parts(like, donor)):
+        alike = [part, *(parts[place] for parts in recorded if len(parts) > place)]
+        new = fresh.times_in(part, donor) if TIME.match(part) else fresh.id_like(alike)
+        text = text.replace(GAP, new, 1)
+    return text.replace(GAP, "")
+
+
+def _replacements(examples: Examples, donor: Case, case: Case) -> dict[str, str]:
+    """For each value of the donor's inputs, ours in the same place. Arguments come first.
+
+    A value is mere wording if another reply has it too, though that call knew nothing of it.
+    """
+    pairs: dict[str, str] = {}
+    for path, theirs in donor.paths.items():
+        for was, now in _counterparts(path, theirs, case.paths.get(path)):
+            pairs.setdefault(was, now)
+
+    def is_wording(was: str) -> bool:
+        return any(
+            mentions(str(text), was) and was not in one.heard
+            for one, text in examples
+            if one is not donor
+        )
+
+    return {
+        was: now for was, now in pairs.items() if was.strip() and was != now and not is_wording(was)
+    }
+
+
+def _counterparts(path: Path, theirs: Any, own: Any) -> Iterator[tuple[str, str]]:
+    """Their value and ours, in each way that a reply might write them."""
     if isinstance(theirs, bool) or isinstance(own, bool):
         return
-    if not isinstance(theirs, str) and not isinstance(own, str):
-        yield from (
-            (format(theirs, spec), format(own, spec)) for spec in (",.2f", ".2f", ".1f", "g")
-        )
-    yield str(theirs), str(own)
+    if isinstance(theirs, list) and isinstance(own, list):
+        yield ", ".join(map(str, theirs)), ", ".join(map(str, own))
+    elif isinstance(theirs, int | float) and isinstance(own, int | float):
+        for spec in (",.2f", ".2f", ".1f", "g", ""):
+            yield format(theirs, spec), format(own, spec)
+    elif isinstance(theirs, str) and isinstance(own, str):
+        yield from _in_step(theirs, own) if len(path) == 1 else [(theirs, own)]
 
 
 def _in_step(theirs: str, own: str) -> Iterator[tuple[str, str]]:
@@ -99,3 +107,20 @@ def _in_step(theirs: str, own: str) -> Iterator[tuple[str, str]]:
             return
         if was != now:
             yield was, now
+
+
+def _new_parts(text: str, case: Case) -> list[str]:
+    return [part for part in _TIME_OR_CODE.findall(text) if _is_new(part, case)]
+
+
+def _is_new(part: str, case: Case) -> bool:
+    """Whether a part of the reply is a time or an id, and was not there before the write."""
+    return len(part) >= 4 and not _QUANTITY.fullmatch(part) and not mentions(case.heard, part)
+
+
+def _ids_like(code: str, texts: Sequence[str]) -> list[str]:
+    """The code, and those in the texts that begin as it does and are as long."""
+    start = re.match(r"[A-Za-z]+[_-]|[A-Z]+(?=\d+$)", code)
+    prefix = start[0] if start else ""
+    found = (other for text in texts for other in CODE.findall(text))
+    return [code, *(one for one in found if one.startswith(prefix) and len(one) == len(code))]

@@ -1,6 +1,6 @@
 """A write together with all that its answer may depend on: its records, and the time."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,13 +9,18 @@ from typing import Any
 from wmo_core import Observation, Trace, WorldInfo
 from wmo_world.calls import Call, is_failure, is_name, mentions
 from wmo_world.drift import stamps_of
+from wmo_world.effects import nouns_in
 from wmo_world.reach import Reach
-from wmo_world.records import known_records
+from wmo_world.records import known_records, unwrapped
+from wmo_world.rules.fitting import NUMBER, number_in
 from wmo_world.rules.induction import content_of
 from wmo_world.rules.state import View
-from wmo_world.volatile import day_in, time_of
+from wmo_world.volatile import CODE, TIME, day_in, time_of
 
+Path = tuple[str | int, ...]
 Look = Callable[[Call], Observation | None]
+
+_DEEPEST, _WIDEST, _FIGURES = 4, 40, 6
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,15 @@ class Case:
     @cached_property
     def inputs(self) -> dict[str, Any]:
         return {"arguments": self.call.action.arguments, **self.records}
+
+    @cached_property
+    def paths(self) -> dict[Path, Any]:
+        """Every value in the inputs, by the keys and places that lead to it."""
+        return dict(_paths_in(self.inputs))
+
+    @cached_property
+    def output(self) -> Any:
+        return content_of(self.call.observation)
 
     @cached_property
     def heard(self) -> str:
@@ -58,15 +72,13 @@ def case_of(
         if is_failure(seen):
             missing[str(view)] = seen
         else:
-            records[str(view)] = content_of(seen)
+            records[str(view)] = unwrapped(content_of(seen))
 
     # A record that no read shows whole may still have been in a list.
-    listed = known_records([*reads, *history])
     for name, value in call.action.arguments.items():
         place = next((str(view) for view in views if view.arguments == (name,)), f"({name})")
-        is_listed = isinstance(value, str | int) and is_name(name, value) and str(value) in listed
-        if is_listed and place not in missing:
-            records.setdefault(place, listed[str(value)])
+        if place not in (*records, *missing) and (record := _listed(name, value, reads, history)):
+            records[place] = record
 
     # What those records point to matters too, as a team's budget does to one of its members.
     pointed_to = " ".join([*call.values, *map(str, records.values())])
@@ -75,7 +87,7 @@ def case_of(
             continue
         looked.add(read.tool)
         if (seen := look(read)) is not None and not is_failure(seen):
-            records.setdefault(f"{read.tool}()", content_of(seen))
+            records.setdefault(f"{read.tool}()", unwrapped(content_of(seen)))
     return Case(call, history, records, missing, now)
 
 
@@ -88,3 +100,28 @@ def time_of_trace(trace: Trace, info: WorldInfo, reach: Reach) -> datetime | Non
         return next(iter(stamps), None)
     same_day = (stamp for stamp in stamps if stamp.date() == day.date())
     return next(same_day, day if day.hour else day.replace(hour=12))
+
+
+def figures_in(text: str) -> list[float]:
+    """The first numbers in prose, less those inside dates and ids."""
+    plain = CODE.sub(lambda code: code[0] if code[0][0].isdigit() else "", TIME.sub("", text))
+    return [number_in(figure) for figure in NUMBER.findall(plain)[:_FIGURES]]
+
+
+def _listed(name: str, value: Any, reads: Sequence[Call], history: Sequence[Call]) -> Any:
+    """The record that an argument names. A plain number must come from a tool of its kind."""
+    if not isinstance(value, str | int) or not is_name(name, value):
+        return None
+    calls = [*reads, *history]
+    if str(value).isdigit():
+        calls = [call for call in calls if set(nouns_in(call.tool)) & set(nouns_in(name))]
+    return known_records(calls).get(str(value))
+
+
+def _paths_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    if path:
+        yield path, value
+    if len(path) < _DEEPEST and isinstance(value, dict | list):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, inner in list(items)[:_WIDEST]:
+            yield from _paths_in(inner, (*path, key))

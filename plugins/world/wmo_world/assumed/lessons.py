@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
-from wmo_core import ToolSpec, World, WorldInfo
+from wmo_core import Json, ToolSpec, World, WorldInfo
 from wmo_world.assumed.cases import Case, case_of, time_of_trace
-from wmo_world.assumed.consequences import Consequences, learn_consequences
+from wmo_world.assumed.habits import Habits, learn_habits
 from wmo_world.assumed.new_records import learn_first_reads
 from wmo_world.assumed.prose_edits import ProseEdit, learn_prose_edits
 from wmo_world.assumed.refusals import Refusals, learn_refusals
@@ -54,8 +54,18 @@ class Lessons:
             return self._study(tool)
 
     @cached_property
-    def consequences(self) -> Consequences:
-        return learn_consequences(sample(self._world), self.reach)
+    def habits(self) -> Habits:
+        return learn_habits(sample(self._world), self.reach)
+
+    @cached_property
+    def accepted(self) -> dict[str, list[Json]]:
+        """By tool, the arguments of the calls that worked."""
+        found: dict[str, list[Json]] = defaultdict(list)
+        for _, calls in sample(self._world):
+            for call in calls:
+                if not call.failed and len(found[call.tool]) < _CASES_OF_A_TOOL:
+                    found[call.tool].append(call.action.arguments)
+        return dict(found)
 
     @cached_property
     def prose_edits(self) -> dict[tuple[str, str], ProseEdit]:

@@ -29,6 +29,9 @@ class Wording:
             if f"{call.tool}.{name}" in self._free_text and isinstance(value, str)
         }
 
+    def query(self, call: Call) -> str:
+        return " ".join(self.free_text(call).values())
+
     def fixed(self, call: Call) -> dict[str, object]:
         """The arguments that are not free text."""
         return call.action.without(self._free_text).arguments

@@ -4,11 +4,14 @@ from pathlib import Path
 
 from wmo_core import Action, Observation, Session, World, WorldInfo
 from wmo_world.assumed.answer import believed
-from wmo_world.assumed.episode import AssumedEpisode
 from wmo_world.assumed.lessons import Lessons
+from wmo_world.assumed.moment import Moment
+from wmo_world.assumed.reads import Reads
 from wmo_world.assumed.rewording import Wording
 from wmo_world.assumed.versions import Versions, write_versions
+from wmo_world.assumed.writes import Writes
 from wmo_world.calls import asking
+from wmo_world.free_text import is_sql
 from wmo_world.rules.rung import rules_beside
 
 
@@ -23,9 +26,13 @@ class AssumedRung:
 
     def answer(self, action: Action, session: Session) -> Observation | None:
         call, tool = asking(action), self._lessons.tools.get(action.name or "")
-        # Nobody can tell what a message, broken arguments or a program would have done.
-        if tool is None or action.content is not None or tool.name in self._lessons.reach.sweeping:
+        if tool is None or action.content is not None:
             return None
-        episode = AssumedEpisode(session, self._rules, self._lessons, self._versions)
-        answer = episode.read if tool.effect == "read" else episode.write
-        return answer(call, believed(session.history))
+        moment = Moment(session, self._rules, self._lessons)
+        reads, history = Reads(moment, self._versions), believed(session.history)
+        # Nobody can tell what a new program would have done, or new SQL would have found.
+        if tool.name in self._lessons.reach.sweeping or any(map(is_sql, call.values)):
+            return moment.nearly_exact(call, history)
+        if tool.effect == "read":
+            return reads.answer(call, history)
+        return Writes(moment, reads).answer(call, history)

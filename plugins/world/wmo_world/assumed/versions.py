@@ -11,8 +11,9 @@ from wmo_world.assumed.cases import time_of_trace
 from wmo_world.assumed.rewording import Wording
 from wmo_world.calls import Call, calls_of
 from wmo_world.database import Database, writing
+from wmo_world.json_style import value_of
 from wmo_world.recording import Learned
-from wmo_world.records import differing_fields, records_in
+from wmo_world.records import differing_fields, records_in, unwrapped
 from wmo_world.starts import origin_of
 from wmo_world.volatile import masked
 
@@ -43,7 +44,7 @@ def write_versions(folder: Path, world: World, learned: Learned, wording: Wordin
     versions: dict[tuple[str, bytes], dict[str, Version]] = defaultdict(dict)
     origins: set[tuple[bytes, str, str]] = set()
     for start, origin, day, call in _untouched_reads(world, learned, wording):
-        key, query = wording.key(call), " ".join(wording.free_text(call).values())
+        key, query = wording.key(call), wording.query(call)
         found = versions[call.tool, key]
         # Of a record that is named, two results that differ only in their times are one version.
         content = masked(call.result) if call.names else call.result
@@ -112,7 +113,7 @@ def _untouched_reads(
 
 
 def _fields_that_differ(results: list[Observation]) -> set[str]:
-    first, *others = (result.value for result in results)
+    first, *others = (unwrapped(value_of(result)) for result in results)
     records, fields = dict(records_in(first)), set()
     for other in others:
         if isinstance(first, dict) and isinstance(other, dict):

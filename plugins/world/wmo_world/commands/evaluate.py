@@ -53,7 +53,7 @@ class EvalCommand:
             hidden = set().union(*tasks)
             world = store.trial(saved, _part(saved.traces(), hidden, keep=False))
             asked = saved.holding(_part(saved.traces(), hidden, keep=True))
-            what = f"{len(tasks):,} of its tasks, which a trial build never saw"
+            what = f"the traces of {len(tasks):,} of its requests, which a trial build never saw"
         found = fidelity(world, asked.traces(messages=False), partial(context.say, passing=True))
         if not found.steps:
             raise UsageError("the held-out traces have no steps. Give traces with tool calls.")

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from wmo_core import Observation
 from wmo_world.calls import equal, is_failure, is_name, leaves
-from wmo_world.json_style import JsonStyle
+from wmo_world.json_style import JsonStyle, value_of
 from wmo_world.rules.fitting import NUMBER, fit
 from wmo_world.rules.formulas import ASKED, NO_VALUE, Formula, Inputs, parts_of, result_of
 from wmo_world.rules.guards import (
@@ -74,7 +74,7 @@ class Rule(BaseModel):
 
 def content_of(observation: Observation) -> Any:
     """An object or an array, or else text."""
-    value = observation.value
+    value = value_of(observation)
     return value if isinstance(value, dict | list) else observation.content
 
 

@@ -109,7 +109,7 @@ class Reasoner:
 
     def mirrored(self, read: Call, write: Call) -> bool:
         fields = self.book.mirrors.get(read.tool, {}).get(write.tool)
-        if not fields or not isinstance(record := write.observation.value, dict):
+        if not fields or not isinstance(record := write.value, dict):
             return False
         return read.action.arguments == {name: record.get(field) for name, field in fields.items()}
 
@@ -221,7 +221,7 @@ def _as_inputs(name: str, observation: Observation) -> dict[str, Any]:
 
 def _same_record(read: Call, write: Call) -> str:
     """Which fields of the write hold the read's arguments."""
-    result = write.observation.value
+    result = write.value
     fields = {f"result.{k}": v for k, v in result.items()} if isinstance(result, dict) else {}
     ties = []
     for name, value in read.action.arguments.items():

@@ -17,7 +17,7 @@ def views_of(
     main: dict[tuple[str, ...], View] = {}
     extra, own = [], []
     for view in _lookups(calls, reads):
-        listing = isinstance(reads[view.tool][0].observation.value, list)
+        listing = isinstance(reads[view.tool][0].value, list)
         if view.tool == tool:
             own += [[view]] if view.parameters == view.arguments != () else []
         elif view.arguments and not listing and view.arguments not in main and len(main) < 3:
@@ -50,7 +50,7 @@ def mirrors_of(
     reads: Sequence[Call], done: Mapping[str, Sequence[Call]], reach: Reach
 ) -> dict[str, dict[str, str]]:
     """The writes whose results have the fields of a read's, and the fields that hold its key."""
-    records = [call.observation.value for call in reads[:50]]
+    records = [call.value for call in reads[:50]]
     if not all(isinstance(record, dict) for record in records):
         return {}
     key = {
@@ -75,7 +75,7 @@ def mirrors_of(
     writers = (t for t in done if reach.effects[t] == "write" and not removes(t))
     if not key or len(always) < 2 or len(key) < len(reads[0].action.arguments):
         return {}
-    return {t: key for t in writers if all(mirrors(c.observation.value) for c in done[t][:50])}
+    return {t: key for t in writers if all(mirrors(c.value) for c in done[t][:50])}
 
 
 def check_mirrors(reasoner: Reasoner, episodes: Sequence[Episode]) -> None:

@@ -1,0 +1,116 @@
+"""Answer a read that has no exact answer: from another trace, or by following a write."""
+
+import re
+from collections.abc import Sequence
+
+from wmo_core import Observation
+from wmo_world.assumed.answer import EVERYTHING, assumed, guessed_in
+from wmo_world.assumed.borrowing import borrowed
+from wmo_world.assumed.consequences import lists_what_it_makes, shown_after
+from wmo_world.assumed.moment import Moment
+from wmo_world.assumed.new_records import made_it, reading
+from wmo_world.assumed.queries import answer_to
+from wmo_world.assumed.versions import Version, Versions
+from wmo_world.calls import Call, equal, is_failure, is_name, leaves, mentions
+from wmo_world.effects import creates, removes
+from wmo_world.json_style import JsonStyle, value_of
+from wmo_world.reach import Link
+from wmo_world.records import subject_of
+from wmo_world.rules.formulas import is_number
+
+# A read is followed back through at most this many writes.
+_LONGEST_CHAIN = 30
+_UNIT = re.compile(r"(?<![\w-])\d[\d,.]* ?([^\W\d_]{2,})|([$€£])\d")
+
+
+class Reads:
+    """Each history that it is given takes earlier assumed answers as true."""
+
+    def __init__(self, moment: Moment, versions: Versions) -> None:
+        self._moment, self._lessons, self._versions = moment, moment.lessons, versions
+
+    def answer(self, call: Call, history: Sequence[Call], depth: int = 0) -> Observation | None:
+        moment = self._moment
+        if known := moment.nearly_exact(call, history):
+            return known
+        if call.tool in moment.recorded.learned.clocks or depth > _LONGEST_CHAIN:
+            return None
+        if (last := moment.reasoner.last_write(call, history)) is None:
+            return self._from_another_trace(call, history)
+        write, earlier = history[last], history[:last]
+        if not write.whole:
+            return None
+        if made_it(write, call, earlier):
+            return self._first_read(write, call)
+        before = self.answer(call, earlier, depth + 1)
+        if before is None or is_failure(before):  # what was missing may be there now
+            return None
+        return self._after(write, call, before)
+
+    def _from_another_trace(self, call: Call, history: Sequence[Call]) -> Observation | None:
+        wording = self._lessons.wording
+        if not wording.free_text(call):
+            return borrowed(call, history, self._moment, self._versions)
+        key = wording.key(call)
+        own = [
+            Version(step.observation, [wording.query(step)])
+            for step in self._moment.own_calls
+            if step.tool == call.tool and step.whole and wording.key(step) == key
+        ]
+        return answer_to(wording.query(call), own, self._versions.of(key), self._moment.request)
+
+    def _first_read(self, write: Call, read: Call) -> Observation | None:
+        replies, case = self._lessons.first_reads.get((write.tool, read.tool)), reading(write, read)
+        if replies is None or (reply := replies.reply(case, self._moment.fresh(case))) is None:
+            return None
+        return assumed(reply.content, guessed_in(reply) + guessed_in(write.observation))
+
+    def _after(self, write: Call, read: Call, before: Observation) -> Observation | None:
+        """None where the write has probably changed the read, and nothing says how."""
+        value = value_of(before)
+        guessed = guessed_in(before) + self._versions.changing.get(read.tool, [])
+        if isinstance(value, dict | list):
+            after = shown_after(write, read, value, self._lessons.habits)
+            if not equal(after, value):
+                text = JsonStyle.of(before.content).write(after)
+                return assumed(text, guessed + guessed_in(write.observation))
+        elif edit := self._lessons.prose_edits.get((write.tool, read.tool)):
+            edited = edit.after(write, before.content)
+            return None if edited is None else assumed(edited, [EVERYTHING])
+        if self._must_have_changed(write, read, before):
+            return None
+        return assumed(before.content, guessed or [EVERYTHING])
+
+    def _must_have_changed(self, write: Call, read: Call, before: Observation) -> bool:
+        value, subject = value_of(before), subject_of(write)
+        is_its_subject = subject in read.values
+        is_shown = is_its_subject or (subject is not None and mentions(before.content, subject))
+        blamed = [
+            link for link in self._lessons.reach.blamed if link[:2] == (write.tool, read.tool)
+        ]
+        if Link(write.tool, read.tool) in blamed or (blamed and is_shown):
+            return True
+        if is_its_subject and removes(write.tool):
+            return True
+        if creates(write.tool) and lists_what_it_makes(read, write, value):
+            return True
+        is_its_own = is_its_subject or not read.values
+        if isinstance(value, dict | list):
+            changing = self._versions.changing.get(read.tool, [])
+            return is_its_own and _moves_an_amount(write) and _has_amount(value, changing)
+        counts_the_same = not _units(before.content).isdisjoint(_units(write.result))
+        return (is_its_subject and not creates(write.tool)) or (is_its_own and counts_the_same)
+
+
+def _moves_an_amount(write: Call) -> bool:
+    found = leaves([write.action.arguments, write.value])
+    return any(is_number(value) and not is_name(field, value) for field, value in found)
+
+
+def _has_amount(value: object, fields: Sequence[str]) -> bool:
+    return any(field in fields and is_number(held) for field, held in leaves(value))
+
+
+def _units(text: str) -> set[str]:
+    """What the numbers in a sentence count: "GB" in "uses 40 GB", or a currency's sign."""
+    return {word or sign for word, sign in _UNIT.findall(text)}
