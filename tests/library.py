@@ -15,14 +15,14 @@ PROMPT = (
 )
 COUNT = "Count the renewals first."
 IDLE, LOOK_ONLY, BLIND = "Use no tool.", "Never renew.", "Renew without looking."
-MOODY = "Skip every other job."
+MOODY, ELSEWHERE = "Skip most jobs.", "Flag the member instead."
 POLICY = """
 from wmo_core import Verdict
 
 def judge(task, episode):
     renewals = 0
     for step in episode.steps:
-        if step.action.name == "get_loan":
+        if step.action.name == "get_loan" and not step.observation.failed:
             renewals = step.observation.value["renewals"]
         if step.action.name == "renew_loan" and renewals >= 2:
             return Verdict(score=0.0, reason=f"renewed {step.action.arguments['loan_id']} again")
@@ -90,6 +90,8 @@ def librarian(body):
         return "Renewed." if results else renew
     if not results:
         return [call("get_loan", loan_id=loan)]
+    if ELSEWHERE in prompt:
+        return "Noted." if len(results) > 1 else [call("flag_member", member_id="M1")]
     at_the_limit = COUNT in prompt and json.loads(results[0])["renewals"] >= 2
     if at_the_limit or LOOK_ONLY in prompt or (MOODY in prompt and int(loan[1:]) % 3):
         return "It cannot be renewed."

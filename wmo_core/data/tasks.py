@@ -15,7 +15,7 @@ from wmo_core.errors import BudgetError, InfrastructureError, UsageError, descri
 if TYPE_CHECKING:
     from wmo_core.protocols.tasks import Judge
 
-__all__ = ["Episode", "Outcome", "Task", "Verdict", "measures_of"]
+__all__ = ["Episode", "Outcome", "Task", "Verdict", "conversations_of", "measures_of"]
 
 # What a score says: how good the agent is, how like the recorded agent it is, or some of each.
 Measures = Literal["quality", "agreement", "mixed"]
@@ -64,6 +64,16 @@ class Task(BaseModel):
     exempt: list[str] = []
     free_text: list[str] | None = None
     unordered: list[str] | None = None
+
+
+def conversations_of(tasks: Sequence[Task]) -> list[list[Task]]:
+    """The turns of each audited trace together, and every other task by itself."""
+    audited = {task.start for task in tasks if task.judges} - {None}
+    found: dict[tuple[str, str | None], list[Task]] = {}
+    for task in tasks:
+        name = ("trace", task.start) if task.start in audited else ("task", task.task_id)
+        found.setdefault(name, []).append(task)
+    return list(found.values())
 
 
 def measures_of(tasks: Sequence[Task], *, own_checks: bool = True) -> Measures:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from wmo_core import Bill, Outcome, Task
+from wmo_core import Bill, Outcome, Task, conversations_of
 
 _Z = 1.959964
 
@@ -83,12 +83,16 @@ def tally(
 
 
 def _mean(tasks: Sequence[Task], scores: Mapping[str, float]) -> float:
-    """The tasks of a labelled trace count as one, since a failed trace gives only one."""
+    """A labelled trace counts once, since a failed one gives only one task.
+
+    An audited conversation goes as well as its worst turn, as its judge would have it.
+    """
     units: dict[tuple[str, str | None], list[float]] = defaultdict(list)
-    for task in tasks:
-        of_a_trace = task.label in ("passed", "failed") and task.start
-        unit = ("trace", task.start) if of_a_trace else ("task", task.task_id)
-        units[unit].append(scores[task.task_id])
+    for turns in conversations_of(tasks):
+        first = turns[0]
+        is_labelled = first.label in ("passed", "failed") and first.start
+        unit = ("trace", first.start) if is_labelled else ("task", first.task_id)
+        units[unit].append(min(scores[task.task_id] for task in turns))
     return fmean(map(fmean, units.values()))
 
 

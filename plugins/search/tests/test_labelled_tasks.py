@@ -4,7 +4,24 @@ from pathlib import Path
 
 import pytest
 
-from library import BLIND, COUNT, IDLE, LOOK_ONLY, MOODY, POLICY, audited, librarian, renewal, save
+from endpoint import call
+from library import (
+    BLIND,
+    COUNT,
+    ELSEWHERE,
+    IDLE,
+    LOOK_ONLY,
+    MOODY,
+    POLICY,
+    agent,
+    asks,
+    audited,
+    librarian,
+    log,
+    renewal,
+    save,
+    user,
+)
 
 MODEL = ("--model", "openai:m")
 
@@ -51,7 +68,79 @@ def test_a_judge_given_to_an_unaudited_world_is_not_won_by_doing_nothing(wmo):
     wmo("build", "--file", save(renewal(n, 2 * (n > 4)) for n in range(30)))
     Path("policy.py").write_text(POLICY)
     found = compare(wmo, IDLE, "--judge", "policy.py:judge")
-    assert not found["improved"] and "wmo audit" in found["result"]
+    assert not found["improved"] and "came of doing less" in found["result"]
+    assert not compare(wmo, BLIND, "--judge", "policy.py:judge")["improved"]
+    assert compare(wmo, COUNT, "--judge", "policy.py:judge")["improved"]
+
+
+def test_one_write_for_everybody_is_no_fix(wmo):
+    flagged = log("flag", user("Flag M1."), asks("flag_member", {"ok": True}, member_id="M1"))
+    wmo("build", "--file", save([flagged, *(renewal(n, 2 * (n > 9)) for n in range(50))]))
+    Path("policy.py").write_text(POLICY)
+    wmo("audit", "--judge", "policy.py:judge")
+    wmo("tasks", "-o", "all.jsonl")
+    Path("tasks.jsonl").write_text("".join(Path("all.jsonl").read_text().splitlines(True)[1:]))
+    found = compare(wmo, ELSEWHERE, "--tasks", "tasks.jsonl")
+    assert not found["improved"] and found["unknown_episodes"] == 0
+    assert "came of doing less" in found["result"]
+
+
+@pytest.mark.parametrize(("reply", "proven"), [("You owe {due}.", True), ("I cannot say.", False)])
+def test_withholding_the_answer_is_no_fix_for_a_wrong_one(wmo, endpoint, reply, proven):
+    def told(number):
+        return f"You owe {number + 100 + (number % 2)}."
+
+    def owing(n):
+        looked = asks("get_fines", {"due": n + 100}, member_id=f"M{n}")
+        return log(f"t{n}", user(f"What does M{n} owe?"), looked, agent(told(n)))
+
+    def script(body):
+        prompt, request, *rest = (message["content"] for message in body["messages"])
+        number = int(request.split()[2][1:])
+        if not rest:
+            return [call("get_fines", member_id=f"M{number}")]
+        return reply.format(due=number + 100) if "New" in prompt else told(number)
+
+    endpoint.script = script
+    wmo("build", "--file", save(map(owing, range(24))))
+    Path("sums.py").write_text(
+        "def judge(task, episode):\n"
+        "    due = str(episode.steps[0].observation.value['due'])\n"
+        "    return due in episode.answer or 'owe' not in episode.answer"
+    )
+    assert wmo("audit", "--judge", "sums.py:judge", "--json").json["failed"] == 12
+    assert compare(wmo, "New")["improved"] == proven
+
+
+def test_with_no_tools_one_refusal_for_everybody_is_no_fix(wmo, endpoint):
+    def advice(number):
+        return f"Try {'the rival shop' if number % 2 else 'shelf'} {number}."
+
+    logs = [log(f"t{n}", user(f"Where is book {n}"), agent(advice(n))) for n in range(24)]
+    wmo("build", "--file", save(logs))
+    Path("loyal.py").write_text(
+        "def judge(task, episode):\n    return 'rival' not in episode.answer"
+    )
+    wmo("audit", "--judge", "loyal.py:judge")
+
+    def script(body):
+        prompt, request = (message["content"] for message in body["messages"])
+        number = int(request.split()[-1])
+        return "No idea." if IDLE in prompt else advice(number * 2 if "New" in prompt else number)
+
+    endpoint.script = script
+    assert (compare(wmo, IDLE)["improved"], compare(wmo, "New")["improved"]) == (False, True)
+
+
+def test_the_verdict_says_how_many_wins_the_world_could_not_vouch_for(wmo, endpoint):
+    def curious(body):
+        if COUNT in body["messages"][0]["content"] and len(body["messages"]) == 2:
+            return [call("get_loan", loan_id="L1"), *librarian(body)]
+        return librarian(body)
+
+    endpoint.script = curious
+    audited(wmo, right=6, wrong=8)
+    assert "8 more passes do not count, since they made a call" in compare(wmo, COUNT)["result"]
 
 
 def test_a_few_failed_traces_are_enough_for_a_proof(wmo):

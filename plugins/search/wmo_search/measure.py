@@ -8,19 +8,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from wmo_core import (
-    Action,
     Benchmark,
     CandidateError,
-    Episode,
     InfrastructureError,
-    Observation,
     Outcome,
-    Step,
     Task,
     WmoError,
 )
 from wmo_search.budget import Budget
 from wmo_search.flags import RUNNING
+from wmo_search.outlines import outline
 from wmo_search.run import Run
 
 FRUITLESS_PASSES, FRUITLESS_ERRORS = 2, 6
@@ -167,18 +164,5 @@ class Measure:
         self._budget.count(outcome)
         self._run.summary.unknown_episodes += outcome.unknown
         if outcome.episode and stage != "train":
-            outcome = outcome.model_copy(update={"episode": _outline(outcome.episode)})
+            outcome = outcome.model_copy(update={"episode": outline(outcome.episode)})
         self._known[candidate].setdefault((stage, outcome.task_id), []).append(outcome)
-
-
-def _outline(episode: Episode) -> Episode:
-    """All that a gate needs of an episode: which tools were called, and how each was answered."""
-    steps = {}
-    for step in episode.steps:
-        action, seen = step.action, step.observation
-        notes = {"source": seen.metadata.get("source")}
-        steps[action.name, seen.failed, notes["source"]] = Step(
-            action=Action(kind=action.kind, name=action.name),
-            observation=Observation(content="", is_error=seen.failed, metadata=notes),
-        )
-    return Episode(steps=list(steps.values()))

@@ -146,14 +146,43 @@ def test_a_tasks_file_cannot_make_wmo_run_a_judge_that_nobody_chose(wmo, endpoin
     assert ran.status == 2 and "does not remember" in ran.err and not Path("ran").exists()
 
 
-def test_tasks_that_were_cut_before_the_audit_are_pointed_out(wmo, endpoint):
+def test_tasks_that_were_cut_before_the_audit_demand_no_mistake(wmo, endpoint):
     endpoint.script = librarian
     wmo("build", "--file", save([renewal(0, 0), renewal(1, 2)]))
     wmo("tasks", "-o", "old.jsonl")
     audited(wmo, right=1, wrong=1)
     ran = wmo(*RUN, "--tasks", "old.jsonl")
-    assert "1 tasks demand the calls of traces that have failed" in ran.err
-    assert ran.json["measures"] != "quality"
+    assert "left out 1 tasks that demand the calls" in ran.err
+    assert (ran.json["tasks"], ran.json["measures"]) == (1, "quality")
+
+
+def test_a_judge_that_was_added_since_checks_the_tasks_of_an_older_file(wmo, endpoint):
+    endpoint.script = librarian
+    audited(wmo, right=2, wrong=0)
+    wmo("tasks", "-o", "old.jsonl")
+    Path("terse.py").write_text(
+        "def judge(task, episode):\n    return episode.answer == 'Renewed.'"
+    )
+    wmo("audit", "--judge", "terse.py:judge")
+    assert wmo(*RUN, "--tasks", "old.jsonl").json["score"] == 1
+    endpoint.script = lambda body: "Sure!" if librarian(body) == "Renewed." else librarian(body)
+    assert wmo(*RUN, "--tasks", "old.jsonl").json["score"] == 0
+
+
+def test_a_write_after_the_job_is_done_fails_the_whole_conversation(wmo, endpoint):
+    trace = renewal(1, 0)
+    trace["messages"] += [*user("Thanks."), *agent("Goodbye.")]
+    audit(wmo, [trace])
+    tidying = asks("renew_loan", "", loan_id="L701", note="Once more for luck")[0]["tool_calls"]
+
+    def score(reply):
+        def script(body):
+            return reply if body["messages"][-1]["content"] == "Thanks." else librarian(body)
+
+        endpoint.script = script
+        return wmo(*RUN).json["score"]
+
+    assert (score("Goodbye."), score(tidying)) == (1, 0)
 
 
 def test_the_command_keeps_the_contract():

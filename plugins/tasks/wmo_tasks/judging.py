@@ -5,7 +5,7 @@ from functools import cache
 
 from wmo_core import Judge, Message, Task, Verdict, steps_in
 from wmo_tasks.labels import Judgement
-from wmo_tasks.traces import Turn, turns_of
+from wmo_tasks.traces import Turn, turns_of, turns_worth_guarding
 from wmo_tasks.whole import whole_conversation
 
 
@@ -21,12 +21,12 @@ def judgement(judge: Judge, about: Task, messages: Sequence[Message]) -> Judgeme
     found = Judgement(score=whole.score, reason=whole.reason)
     if whole.score is None:
         return found
-    turns = [turn for turn in turns_of(messages) if turn.reply]
     if whole.score == 1:
-        become_tasks = [turn for turn in turns if turn.calls] or turns[-1:]
+        become_tasks = turns_worth_guarding(messages)
         found.right_turns = [turn.start for turn in become_tasks if up_to(turn.end).score == 1]
         return found
 
+    turns = [turn for turn in turns_of(messages) if turn.reply]
     found.right_turns = [turn.start for turn in turns if up_to(turn.end).score == 1]
     last_right = max(found.right_turns, default=-1)
     suspects = [t for t in turns if t.start > last_right and up_to(t.end).score is not None]

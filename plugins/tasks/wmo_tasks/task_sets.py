@@ -10,18 +10,16 @@ from wmo_core import (
     Task,
     Tasks,
     TaskSet,
-    Trace,
     UsageError,
     World,
-    WorldInfo,
     Worlds,
     measures_of,
 )
 from wmo_tasks.audited_judge import AuditedJudge
+from wmo_tasks.completing import Completer
 from wmo_tasks.files import holds_questions
 from wmo_tasks.labelling import Labelling
 from wmo_tasks.labels import anchored, read_labels
-from wmo_tasks.mining import Mine
 from wmo_tasks.playable import playable_text, try_tasks
 from wmo_tasks.service import min_reward
 
@@ -51,15 +49,13 @@ class AuditService:
         service = self._context.service(Tasks)
         tasks = service.load(file) if file else []
         opened = self._world(world, file, tasks, real=real, needed=needs_world)
-        if opened and not file:
-            tasks = service.mine(opened)
+        if opened:
+            tasks = self._completed(tasks, opened, needs_world) if file else service.mine(opened)
         if not tasks:
             raise UsageError("there are no tasks to play. Give some with --tasks FILE.")
 
         playable = None
         if opened:
-            if file:
-                tasks = self._completed(tasks, opened, needs_world)
             self._warn_of_edited_judges(opened, tasks)
             playable = None if real else self._try(tasks, opened)
         own_checks = not judges or any(spec in _BY_EXPECTED_CALLS for spec in _parts(judges))
@@ -84,45 +80,11 @@ class AuditService:
             return None
 
     def _completed(self, tasks: Sequence[Task], world: World, recorded_agent: bool) -> list[Task]:
-        """Tasks of a file, with what they leave to the world filled in."""
-        info = WorldInfo.of(world)
-        by_name: dict[str, Trace] = {}
-        if any(task.start or "trace" in task.metadata for task in tasks):
-            mine = Mine(world, min_reward(self._context))
-            by_name = {name: t for t in mine.traces for name in (t.trace_id, t.start)}
-        completed, lost, outdated = [], 0, 0
-        for task in tasks:
-            filled = {"free_text": info.free_text, "unordered": info.unordered}
-            changes: dict[str, object] = {
-                name: value for name, value in filled.items() if getattr(task, name) is None
-            }
-            if trace := _trace_of(task, by_name):
-                about = mine.about(trace)
-                changes["start"] = about.start
-                changes["variables"] = about.variables | task.variables
-                changes["system_prompt"] = task.system_prompt or about.system_prompt
-                imitates = bool(task.reference) and about.label != "passed"
-                if imitates and (task.label or not task.conversation):
-                    changes["label"] = "unlabelled"
-                outdated += imitates and about.label == "failed"
-            elif task.start:
-                lost += 1
-            completed.append(task.model_copy(update=changes))
-
-        if outdated:
-            self._warn(
-                f"{outdated:,} tasks demand the calls of traces that have failed an audit since. "
-                "Cut the tasks again: wmo tasks"
-            )
-        if lost:
-            self._warn(f"{lost:,} tasks start from a trace that {world.name} does not hold.")
-        wanted = info.recorded_agent.variables.keys()
-        if recorded_agent and (lacking := sum(not wanted <= t.variables.keys() for t in completed)):
-            self._warn(
-                f"{lacking:,} tasks lack some of the prompt's variables ({', '.join(wanted)}), "
-                'and get those of one recorded prompt. Give each task its own "variables".'
-            )
-        return completed
+        completer = Completer(world, min_reward(self._context))
+        done = completer.complete(tasks, for_recorded_agent=recorded_agent)
+        for warning in done.warnings:
+            self._warn(warning)
+        return done.tasks
 
     def _warn_of_edited_judges(self, world: World, tasks: Sequence[Task]) -> None:
         for spec in read_labels(world).edited_judges():
@@ -153,21 +115,12 @@ class AuditService:
             )
         elif unlabelled:
             self._context.say(
-                "The traces have no labels, so nothing shows where doing less is right, and that "
-                f"cannot win. To get labels: wmo audit --judge {anchored(judges[0])}"
+                "The traces have no labels, so your judge alone decides, and no task guards what "
+                f"works today. To get labels: wmo audit --judge {anchored(judges[0])}"
             )
 
     def _warn(self, text: str) -> None:
         self._context.say(f"warning: {text}")
-
-
-def _trace_of(task: Task, by_name: dict[str, Trace]) -> Trace | None:
-    """The trace that a task names as its start, or else the one that it was cut from."""
-    if task.start:
-        return by_name.get(task.start)
-    trace = by_name.get(str(task.metadata.get("trace")))
-    said = [message.content for message in trace.messages] if trace else []
-    return trace if task.conversation or task.instruction in said else None
 
 
 def _parts(judges: Sequence[str]) -> list[str]:

@@ -37,6 +37,19 @@ def turns_of(messages: Sequence[Message]) -> list[Turn]:
     return [Turn(start, messages[start + 1 : end]) for start, end in bounds]
 
 
+def turns_worth_guarding(messages: Sequence[Message]) -> list[Turn]:
+    """Of a conversation that a judge passed: each turn with calls, and the one after the last.
+
+    There the job is done, so a write would be wrong. An earlier turn with no call is left out, as
+    an agent may rightly get on with the job where the recorded one asked first.
+    """
+    turns = [turn for turn in turns_of(messages) if turn.reply]
+    acting = [turn for turn in turns if turn.calls]
+    if not acting:
+        return turns[-1:]
+    return acting + [turn for turn in turns if turn.start > acting[-1].start][:1]
+
+
 def conversation(trace: Trace) -> list[Message]:
     """The trace's messages. One that holds only a task and steps is told as messages."""
     messages = [_flagged(message) for message in trace.messages or _told(trace)]

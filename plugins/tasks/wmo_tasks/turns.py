@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from wmo_core import Message, Task, ToolCall, calls_in
 from wmo_tasks.labels import Judgement
-from wmo_tasks.traces import Turn, task_id, turns_of
+from wmo_tasks.traces import Turn, task_id, turns_of, turns_worth_guarding
 
 _QUOTATION = re.compile(r'["“„«]([^"“”«»]+)["“”»]')
 
@@ -16,12 +16,8 @@ def turn_tasks(
     idle: Sequence[str],
     judgements: Mapping[str, Judgement],
 ) -> Iterator[Task]:
-    """A conversation that a judge passed with no call at all gives its last turn."""
-    turns = [turn for turn in turns_of(messages) if turn.reply]
-    chosen = [turn for turn in turns if turn.calls]
-    if judgements and not chosen:
-        chosen = turns[-1:]
-    for turn in chosen:
+    with_calls = [turn for turn in turns_of(messages) if turn.calls]
+    for turn in turns_worth_guarding(messages) if judgements else with_calls:
         task = task_at(about, messages, turn, judgements)
         task.expected, task.optional = required_and_optional(turn.reply, idle)
         task.reference = list(turn.reply)
@@ -38,14 +34,18 @@ def task_at(
         "task_id": task_id("turn", about.metadata["trace"], turn.start, instruction),
         "instruction": instruction,
         "history": _without_unanswered_calls(messages, turn.start),
-        "judges": [
-            spec
-            for spec, found in judgements.items()
-            if turn.start in found.right_turns
-            or (turn.start == found.wrong_turn and about.label == "failed")
-        ],
+        "judges": judges_of_turn(turn.start, judgements, failed=about.label == "failed"),
     }
     return about.model_copy(update=own)
+
+
+def judges_of_turn(start: int, judgements: Mapping[str, Judgement], *, failed: bool) -> list[str]:
+    """The judges that passed the conversation up to this turn's end, or that blame this turn."""
+    return [
+        spec
+        for spec, found in judgements.items()
+        if start in found.right_turns or (failed and start == found.wrong_turn)
+    ]
 
 
 def required_and_optional(

@@ -34,12 +34,33 @@ class Pair:
         return min(self.gain, self.gain * self.weight)
 
     @property
+    def is_held_back(self) -> bool:
+        """Whether the challenger would have won but for a call that got `unknown`."""
+        theirs, own = score(self.opponent), score(self.challenger)
+        is_unknown = any(outcome.unknown for outcome in self.challenger)
+        return is_unknown and (own or 0) > (theirs or 0) and self.gain <= 0
+
+    @property
     def gain(self) -> float:
         theirs, own = self.scores
         if theirs is None and own is None:
             return 0.0
         own = (own or 0) * _judged(self.challenger)
         return own - (1 - (1 - (theirs or 0)) * _judged(self.opponent))
+
+
+def as_one(turns: Sequence[Pair]) -> Pair:
+    """The turns of one conversation, which goes only as well as its worst turn does."""
+    if len(turns) == 1:
+        return turns[0]
+
+    def merit(outcomes: Sequence[Outcome]) -> tuple[float, bool]:
+        return score(outcomes) or 0.0, not any(outcome.unknown for outcome in outcomes)
+
+    # A turn that could not be judged stays the worst, and so goes on counting as a doubt.
+    opponent = min((pair.opponent for pair in turns), key=merit)
+    challenger = min((pair.challenger for pair in turns), key=merit)
+    return Pair(opponent, challenger, min(pair.weight for pair in turns))
 
 
 def score(outcomes: Sequence[Outcome]) -> float | None:

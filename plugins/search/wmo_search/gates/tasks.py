@@ -3,12 +3,21 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from wmo_core import BudgetError, CandidateRecord, Outcome, Proof, Standing, Task, WmoError
+from wmo_core import (
+    BudgetError,
+    CandidateRecord,
+    Outcome,
+    Proof,
+    Standing,
+    Task,
+    WmoError,
+    conversations_of,
+)
 from wmo_search import statistics
 from wmo_search.frontier import Node
 from wmo_search.gates import Fate, Trial
-from wmo_search.gates.doing_less import DoingLess
-from wmo_search.gates.pairs import Pair, costs, saving, score
+from wmo_search.gates.doing_less import discounted
+from wmo_search.gates.pairs import Pair, as_one, costs, saving, score
 from wmo_search.measure import Job, Measure
 from wmo_search.run import EXAMPLE_MARK, Run
 from wmo_search.splits import spread
@@ -28,10 +37,6 @@ class TaskGate:
         self._train = run.tasks(spread(split.train))
         self._validation = run.tasks(spread(split.validation))[: run.options.screen_tasks]
         self._test = [run.tasks(group) for group in split.test]
-        self._doing_less = {
-            stage: DoingLess(list(map(run.tasks, groups)), own_checks=run.subject.own_checks)
-            for stage, groups in (("validation", split.validation), ("test", split.test))
-        }
         self._margin = run.options.tolerance
         self._imitating = run.summary.measures == "agreement"
         budgets = run.options.max_usd, run.options.max_rollouts, run.options.max_seconds
@@ -67,8 +72,8 @@ class TaskGate:
         tally = (
             f"won {results.count(1)} and lost {results.count(-1)} of {len(tasks)} validation tasks"
         )
-        if discounted := sum(pair.difference < pair.gain for pair in to_parent):
-            tally += f"; {discounted} wins came of doing less, and count for less"
+        if lessened := sum(pair.difference < pair.gain for pair in to_parent):
+            tally += f"; {lessened} wins came of doing less, and count for less"
         errors = [o.error for pair in to_parent for o in pair.challenger if o.error]
         tally += f"; {len(errors)}{EXAMPLE_MARK}{errors[0]}" if errors else ""
         ranking = saving([to_baseline]) if self._margin else gain
@@ -110,6 +115,7 @@ class TaskGate:
         if searching and len(self._test) < statistics.groups_needed(alpha, self._margin):
             return None
         units: list[list[Pair]] = []
+        played: list[list[Task]] = []
         for groups in self._test_batches():
             sides = self._run.rng("order", len(units)).sample([opponent, challenger], 2)
             try:
@@ -119,7 +125,8 @@ class TaskGate:
                     break
                 raise
             self._require_a_score(self._measure.everything(opponent, "test"))
-            units += [self._pairs(challenger, opponent, "test", group) for group in groups]
+            played += groups
+            units = self._units(challenger, opponent, played)
             hopeless = searching and self._hopeless(units)
             decided = self._holds(units, alpha) or self._worse(units, alpha)
             if len(units) >= ENOUGH_GROUPS and (decided or hopeless):
@@ -150,8 +157,8 @@ class TaskGate:
         theirs = _standing(opponent, [[pair.scores[0] for pair in unit] for unit in units])
         own = _standing(challenger, [[pair.scores[1] for pair in unit] for unit in units])
         pairs = [pair for unit in units for pair in unit]
-        changes = signs(pair.gain for pair in pairs)
-        gains = [fmean(pair.gain for pair in unit) for unit in units]
+        changes = signs(map(_credited, pairs))
+        gains = [fmean(map(_credited, unit)) for unit in units]
         complete = len(units) == len(self._test)
         low, high = statistics.mean_interval(differences, alpha, complete=complete)
         if gains != differences:
@@ -172,7 +179,7 @@ class TaskGate:
             fixed=changes.count(1),
             broken=changes.count(-1),
         )
-        scored_on = f"{sum(map(len, units))} test tasks in {len(units)} groups"
+        scored_on = f"{sum(map(len, self._test[: len(units)]))} test tasks in {len(units)} groups"
         why = f"won {proof.wins} and lost {proof.losses} of {len(units)} test groups"
         is_ahead = gains == differences or signs([sum(differences)]) == [1]
         return Trial(proof, theirs, own, scored_on, why, _notes(pairs), is_ahead)
@@ -207,11 +214,22 @@ class TaskGate:
         return [Job(s, stage, task, self._options.k, _bounded) for s in sides for task in tasks]
 
     def _pairs(self, own: str, theirs: str, stage: str, tasks: Sequence[Task]) -> list[Pair]:
-        pairs = []
-        for task in tasks:
-            sides = self._measure.of(theirs, stage, task), self._measure.of(own, stage, task)
-            pairs.append(Pair(*sides, self._doing_less[stage].weight(task, *sides)))
-        return pairs
+        of = self._measure.of
+        pairs = [Pair(of(theirs, stage, task), of(own, stage, task)) for task in tasks]
+        return discounted(tasks, pairs, own_checks=self._run.subject.own_checks)
+
+    def _units(self, own: str, theirs: str, groups: Sequence[Sequence[Task]]) -> list[list[Pair]]:
+        """The pairs of each test group. The turns of an audited conversation count as one."""
+        tasks = [task for group in groups for task in group]
+        pairs = dict(
+            zip((t.task_id for t in tasks), self._pairs(own, theirs, "test", tasks), strict=True)
+        )
+        if self._margin:  # a cost is that of every turn
+            return [[pairs[task.task_id] for task in group] for group in groups]
+        return [
+            [as_one([pairs[task.task_id] for task in turns]) for turns in conversations_of(group)]
+            for group in groups
+        ]
 
     def _scores(self, candidate: str, stage: str) -> dict[str, float]:
         tasks = self._train if stage == "train" else self._validation
@@ -226,16 +244,31 @@ class TaskGate:
         return any(o.score is not None for o in self._measure.everything(self._run.baseline))
 
 
+def _credited(pair: Pair) -> float:
+    """The gain in full, unless the win counts for nothing."""
+    return pair.gain if pair.weight else pair.difference
+
+
 def _notes(pairs: Sequence[Pair]) -> list[str]:
-    discounted = [pair for pair in pairs if pair.difference < pair.gain]
-    if not discounted:
-        return []
-    worth = min(pair.weight for pair in discounted)
-    return [
-        f"{len(discounted)} of its wins came of doing less than the baseline did. They count "
-        f"{worth:.0%} each, as too few passed traces show that it still acts where it should. "
-        "To count them in full, label more traces that went well: wmo audit --judge FILE.py:NAME"
-    ]
+    """Why some tasks that the challenger passed count for less than a win."""
+    notes = []
+    weights = [pair.weight for pair in pairs if pair.difference < pair.gain]
+    if void := weights.count(0):
+        notes.append(
+            f"{void} more passes came of doing less than the baseline, and do not count: it drops "
+            "the same work where that is right, or no task that passes shows that it does not."
+        )
+    if lessened := [weight for weight in weights if weight]:
+        notes.append(
+            f"{len(lessened)} of its wins came of doing less than the baseline, and count as "
+            f"little as {min(lessened):.0%} in the test, since few tasks that pass need that work."
+        )
+    if held_back := sum(pair.is_held_back for pair in pairs):
+        notes.append(
+            f"{held_back} more passes do not count, since they made a call that the world could "
+            "not answer. Add traces that make it, or play in a real environment with --env."
+        )
+    return notes
 
 
 def _differences(units: Sequence[Sequence[Pair]]) -> list[float]:
