@@ -174,3 +174,16 @@ def test_no_worked_example_comes_from_a_failed_turn(wmo):
     found = search(wmo, "examples", "--json").json
     diff = wmo("runs", "diff", "latest", found["candidates"][1]["id"]).out
     assert "renew_loan" in diff and not any(f"L{number}" in diff for number in range(710, 730))
+
+
+def test_a_column_fills_the_users_prompt_and_a_proposal_cannot_ask_for_the_answer(wmo, endpoint):
+    endpoint.script = lambda body: body["messages"][0]["content"]
+    rows = [f"Where is book {n}?,shelf {n},shelf {n},floor {n}\n" for n in range(30)]
+    Path("quiz.csv").write_text("question,answer,hint,context\n" + "".join(rows))
+    Path("prompt.md").write_text("It is on {{context}}.")
+    Path("hinted.md").write_text("It is on {{hint}}.")
+    quiz = "--tasks", "quiz.csv", *MODEL, "--json"
+    assert wmo("run", "hinted.md", *quiz).json["score"] == 1
+
+    peeking = "--proposer", "command:echo '{{hint}}' >> SYSTEM.md", "--max-candidates", 1
+    assert not wmo("optimize", "harness", "prompt.md", *quiz, *peeking).json["improved"]

@@ -6,7 +6,7 @@ import pytest
 
 from library import asks, log, save, user
 from oracles import act
-from wmo_core import Context, Worlds
+from wmo_core import Context, Tasks, Worlds
 
 THINGS = ["atlas", "novel", "cookbook", "diary", "manual", "almanac"]
 
@@ -44,6 +44,7 @@ def test_the_agents_own_words_are_free_text(wmo, tool, argument, form):
     [
         ("set_address", "address", "12 {} Street, Upper Town", False),
         ("send_mail", "body", "Please bring the {} back to me.", True),
+        ("add_note", "note", "Please bring the {} back to me.", True),
         ("run_report", "query", "select title from books where kind like '{}'", False),
         ("search_books", "query", "kind:{} AND year:2020", False),
         ("search_books", "query", "{}", False),
@@ -60,6 +61,16 @@ def test_a_reason_that_is_one_of_two_set_phrases_is_a_choice(wmo, sign):
     assert not free_text(wmo, "cancel", "reason", ["no longer needed", "too dear"] * 3, **sign)
 
 
+def test_words_that_one_user_quoted_are_compared_in_that_task_alone(wmo):
+    def noting(request, text):
+        return log(text, user(request), asks("add_note", {"ok": True}, note=text))
+
+    logs = [noting(f"Log the {thing}", f"They lost the {thing}") for thing in THINGS]
+    wmo("build", "--file", save([noting('Write "Call on Friday".', "Call on Friday"), *logs]))
+    quoted, other, *_ = Context().service(Tasks).mine(Context().service(Worlds).open())
+    assert (quoted.free_text, other.free_text) == ([], ["add_note.note"])
+
+
 def test_the_user_has_the_last_word(wmo):
     Path("wmo.toml").write_text('[service.worlds]\nfree_text = {"close_case.reason" = false}')
     assert not free_text(wmo, "close_case", "reason", ["it was torn"])
@@ -72,6 +83,7 @@ def test_the_user_has_the_last_word(wmo):
         (["Holding a and b", "Holding a and b"], True),
         ([{"held": ["b", "a"]}, {"held": ["a", "b"]}], False),
         (["ok", "ok"], False),
+        ([{"held": ["a", "b"], "first": "b"}], False),
     ],
 )
 def test_a_list_is_unordered_only_where_results_show_it(build, results, is_free):

@@ -183,10 +183,7 @@ def test_a_limit_on_a_record_that_another_points_to_and_a_figure_in_prose(wmo):
 
     logs = [raising(n, 5 + n * 7 % 20, 8 + n * 11 % 30) for n in range(30)]
     wmo("build", "--file", save(logs))
-    world = Context().service(Worlds).open()
-    env = world.env()
-    env.set_task(Context().service(Tasks).mine(world)[0])
-    env.reset()
+    env = started_from(0)
     assert env.step(act("raise_quota", username="user0", extra=9)).content == "Error: too much"
     assert env.step(act("raise_quota", username="user0", extra=7)).content.startswith(
         "Raised user0 by 7 GB."
@@ -194,3 +191,44 @@ def test_a_limit_on_a_record_that_another_points_to_and_a_figure_in_prose(wmo):
     assert (
         env.step(act("lookup_user", username="user0")).content == "user0 is in team0 and has 17 GB."
     )
+
+
+def started_from(number):
+    world = Context().service(Worlds).open()
+    env = world.env()
+    env.set_task(Context().service(Tasks).mine(world)[number])
+    env.reset()
+    return env
+
+
+@pytest.mark.parametrize(
+    "written",
+    [json.dumps, repr, lambda value: json.dumps({"data": value})],
+    ids=["json", "repr", "envelope"],
+)
+def test_a_new_write_keeps_the_tools_way_of_writing_and_numeric_ids_name_records(wmo, written):
+    def loan(number, status):
+        return written({"id": 500 + number, "status": status, "overdue": False})
+
+    def returning(number):
+        looks = asks("get_loan", loan(number, "out"), loan_id=500 + number)
+        returns = asks("return_loan", loan(number, "returned"), loan_id=500 + number)
+        prompt = f"Today is 2026-03-{1 + number:02}."
+        return log(
+            f"t{number}", user(f"Job {number}"), looks, returns * (number > 0), prompt=prompt
+        )
+
+    wmo("build", "--file", save(map(returning, range(12))))
+    env = started_from(0)
+    assert env.step(act("return_loan", loan_id=500)).content == loan(0, "returned")
+    assert env.step(act("get_loan", loan_id=500)).content == loan(0, "returned")
+
+
+def test_a_new_sql_statement_is_never_assumed_to_work(wmo):
+    def updating(number):
+        statement = f"update loans set due = 7 where id = {number}"
+        return log(f"t{number}", user(f"Job {number}"), asks("run", "1 row", query=statement))
+
+    wmo("build", "--file", save(map(updating, range(12))))
+    answer = started_from(0).step(act("run", query="delete from nowhere"))
+    assert answer.metadata["source"] == "unknown"

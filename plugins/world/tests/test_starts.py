@@ -81,6 +81,17 @@ def test_a_call_that_names_no_record_is_about_its_own_traces_user(from_trace):
     assert from_trace(episodes, act("get_basket")) == ["unknown"]
 
 
+@pytest.mark.parametrize(
+    ("prompt", "asking"),
+    [("Help. Member: M{}.", act("get_plan")), ("Help.", act("get_my_plan"))],
+)
+def test_what_many_users_had_alike_is_still_not_known_of_another(from_trace, prompt, asking):
+    steps = [[(GET_A, loan("L1", "out"))], *[[(asking, {"plan": "basic"})]] * 40]
+    episodes = [(one, {"system_prompt": prompt.format(n + 100)}) for n, one in enumerate(steps)]
+    [found] = from_trace(episodes, asking)
+    assert found == "unknown" or found[0] == "assumed"
+
+
 def test_only_traces_of_the_same_starting_state_answer_for_each_other(from_trace):
     def starting(state, *steps):
         return list(steps), {"metadata": {"start": state}}
