@@ -232,3 +232,20 @@ def test_a_new_sql_statement_is_never_assumed_to_work(wmo):
     wmo("build", "--file", save(map(updating, range(12))))
     answer = started_from(0).step(act("run", query="delete from nowhere"))
     assert answer.metadata["source"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    "reply", ["Thanks, {name}. It is passed on.", '{{"member_id": "{member}", "by": "{name}"}}']
+)
+def test_a_new_write_is_answered_for_its_own_user(wmo, reply):
+    def told(number):
+        return reply.format(name=f"Reader {'ABCDEFGHIJKL'[number]}son", member=f"M{300 + number}")
+
+    def suggesting(number):
+        prompt = f"Help.\nName: Reader {'ABCDEFGHIJKL'[number]}son\nMember id: M{300 + number}"
+        looks = asks("get_hours", "From nine.")
+        writes = asks("send_suggestion", told(number), note=f"Buy more of series {number}")
+        return log(f"t{number}", user(f"Job {number}"), writes if number else looks, prompt=prompt)
+
+    wmo("build", "--file", save(map(suggesting, range(12))))
+    assert started_from(0).step(act("send_suggestion", note="Stay open late")).content == told(0)

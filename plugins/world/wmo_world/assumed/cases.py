@@ -1,7 +1,7 @@
 """A write together with all that its answer may depend on: its records, and the time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -20,19 +20,22 @@ from wmo_world.volatile import CODE, TIME, day_in, time_of
 Path = tuple[str | int, ...]
 Look = Callable[[Call], Observation | None]
 
+PROMPT = "(prompt)"
 _DEEPEST, _WIDEST, _FIGURES = 4, 40, 6
 
 
 @dataclass(frozen=True)
 class Case:
     """`records` holds what is known of the things that the write names, each under its read's
-    name or its argument's. `missing` holds the reads of those that are known not to exist."""
+    name or its argument's. `missing` holds the reads of those that are known not to exist.
+    `variables` are those of the prompt, which tell who the user is."""
 
     call: Call
     history: Sequence[Call]
     records: Mapping[str, Any]
     missing: Mapping[str, Observation]
     now: datetime | None
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def inputs(self) -> dict[str, Any]:
@@ -40,8 +43,9 @@ class Case:
 
     @cached_property
     def paths(self) -> dict[Path, Any]:
-        """Every value in the inputs, by the keys and places that lead to it."""
-        return dict(_paths_in(self.inputs))
+        """Every value in the inputs and the variables, by the keys and places that lead to it."""
+        own = {(PROMPT, name): value for name, value in self.variables.items()}
+        return dict(_paths_in(self.inputs)) | own
 
     @cached_property
     def output(self) -> Any:
@@ -51,7 +55,8 @@ class Case:
     def heard(self) -> str:
         """All that was said in the episode up to this write, the write's own arguments too."""
         parts = [part for old in self.history for part in (*old.values, old.result)]
-        return " ".join([*parts, *self.call.values, *map(str, self.records.values())])
+        known = [*self.records.values(), *self.variables.values()]
+        return " ".join([*parts, *self.call.values, *map(str, known)])
 
 
 def case_of(
@@ -61,6 +66,7 @@ def case_of(
     look: Look,
     now: datetime | None,
     reads: Sequence[Call],
+    variables: Mapping[str, str],
 ) -> Case:
     """`reads` are those that the episode or its own trace made. `look` tells what one now shows."""
     records: dict[str, Any] = {}
@@ -88,7 +94,7 @@ def case_of(
         looked.add(read.tool)
         if (seen := look(read)) is not None and not is_failure(seen):
             records.setdefault(f"{read.tool}()", unwrapped(content_of(seen)))
-    return Case(call, history, records, missing, now)
+    return Case(call, history, records, missing, now, variables)
 
 
 def time_of_trace(trace: Trace, info: WorldInfo, reach: Reach) -> datetime | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from wmo_world.assumed.analogy import GAP, with_gaps
-from wmo_world.assumed.cases import Case, Path, figures_in
+from wmo_world.assumed.cases import PROMPT, Case, Path, figures_in
 from wmo_world.calls import equal, is_name
 from wmo_world.rules.fitting import fit
 from wmo_world.rules.formulas import NO_VALUE, Formula, result_of
@@ -40,9 +40,13 @@ class Field:
             return False
         return CODE.fullmatch(str(first)) is not None or (self.varies and " " not in str(first))
 
-    @cached_property
+    @property
     def source(self) -> Path | None:
-        """The input that the field repeats wherever that input is known.
+        return next(iter(self.sources), None)
+
+    @cached_property
+    def sources(self) -> list[Path]:
+        """The inputs that the field repeats wherever they are known, the likeliest first.
 
         One of the same name comes first, and then an argument. Any other could match by chance, so
         the field must have varied with it.
@@ -63,7 +67,7 @@ class Field:
             is_another_name, is_a_record = path[-1:] != self.path[-1:], path[0] != "arguments"
             return is_another_name, is_a_record, -matches[path], len(path), str(path)
 
-        return min(filter(fits, matches), key=rank, default=None)
+        return sorted(filter(fits, matches), key=rank)
 
     @cached_property
     def formula(self) -> Formula | None:
@@ -86,8 +90,8 @@ class Field:
 
 
 def inputs_of(case: Case) -> dict[str, Any]:
-    """What a formula may use: the inputs, and the numbers in each record that is prose."""
-    inputs = dict(case.inputs)
+    """What a formula may use: the inputs, the variables, and the numbers in records of prose."""
+    inputs = case.inputs | ({PROMPT: dict(case.variables)} if case.variables else {})
     for name, record in case.records.items():
         if isinstance(record, str):
             inputs |= {f"{name} figure {n}": x for n, x in enumerate(figures_in(record), 1)}

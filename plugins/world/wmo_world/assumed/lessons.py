@@ -132,12 +132,14 @@ class Lessons:
             if all(step.action.name != tool for step in trace.steps):
                 continue
             calls, now = calls_of(trace.steps), time_of_trace(trace, self.info, self.reach)
+            variables = self.info.variables_of(trace.system_prompt) or {}
             for place, call in enumerate(calls):
                 if call.tool != tool or not call.whole or taken[call.failed] >= _CASES_OF_A_TOOL:
                     continue
-                look = partial(self._rules.recorded.recall, history=calls[:place])
+                history = calls[:place]
+                look = partial(self._rules.recorded.recall, history=history)
                 case = case_of(
-                    call, calls[:place], views, look, now, self.plain_reads(calls[:place])
+                    call, history, views, look, now, self.plain_reads(history), variables
                 )
                 key = call.outcome, repr(case.records), now
                 taken[call.failed] += key not in cases

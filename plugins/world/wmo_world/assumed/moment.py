@@ -32,6 +32,10 @@ class Moment:
         return self.own.trace.system_prompt if self.own else self.lessons.info.system_prompt
 
     @cached_property
+    def variables(self) -> dict[str, str]:
+        return (self.lessons.info.variables_of(self.prompt) or {}) if self.own else {}
+
+    @cached_property
     def now(self) -> datetime | None:
         if self.own is None:
             return None

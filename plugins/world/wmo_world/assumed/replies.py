@@ -91,8 +91,10 @@ class _Draft:
     def value_of(self, path: Path, like: Any) -> Any:
         """Our value for one field, where the donor's reply had `like`."""
         field, name = self._replies.field(path), ".".join(map(str, path))
-        if field.source in self._case.paths:
-            return _typed_like(field.values, self._case.paths[field.source or ()])
+        # An id that every reply shares with two inputs can come from either of them.
+        for source in field.sources if field.is_an_id else field.sources[:1]:
+            if source in self._case.paths:
+                return _typed_like(field.values, self._case.paths[source])
         if isinstance(like, dict):
             return {key: self.value_of((*path, key), inner) for key, inner in like.items()}
         if not changes_anything(like, field.examples, self._donor, self._case):

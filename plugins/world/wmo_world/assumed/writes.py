@@ -49,7 +49,7 @@ class Writes:
         moment = self._moment
         reads = self._lessons.plain_reads([*moment.before_any_write(moment.own_calls), *history])
         look = partial(self._reads.answer, history=history)
-        return case_of(call, history, lesson.views, look, moment.now, reads)
+        return case_of(call, history, lesson.views, look, moment.now, reads, moment.variables)
 
     def _refused_like(self, refusals: Sequence[Case], case: Case) -> Observation:
         recorded = refusals[0].call.observation
