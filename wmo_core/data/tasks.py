@@ -35,6 +35,7 @@ class Task(BaseModel):
     what is known of that trace. `judges` are those of the world's audit that check the task. With
     `must_act`, an episode that makes no call fails. `lookups` are what a failed trace had read
     before it wrote, so that an agent cannot hide the same mistake from a judge by not looking.
+    `follow_ups` are the user's later messages, each sent once the agent has replied.
 
     Arguments are named as `TOOL.ARGUMENT`. An `exempt` one is not compared, `free_text` may be
     worded anew, and an `unordered` list may be in any order. None leaves that to the world.
@@ -61,6 +62,7 @@ class Task(BaseModel):
     judges: list[str] = []
     must_act: bool = False
     lookups: list[Step] = []
+    follow_ups: list[str] = []
     exempt: list[str] = []
     free_text: list[str] | None = None
     unordered: list[str] | None = None
@@ -138,6 +140,9 @@ class Outcome(BaseModel):
 
     One run of a whole benchmark lists its own tasks as `parts`. A part may say by `metric` which
     way is better for it.
+
+    An episode is `stuck` if it passed an audited task by writing nothing, and stopped at a call
+    that the world could not answer. Nobody knows what it would have done with an answer.
     """
 
     task_id: str
@@ -150,6 +155,7 @@ class Outcome(BaseModel):
     bill: Bill = Field(default_factory=Bill)
     parts: list[Outcome] = []
     metric: Literal["max", "min"] | None = None
+    stuck: bool = False
 
     @model_validator(mode="after")
     def _score_or_error(self) -> Self:

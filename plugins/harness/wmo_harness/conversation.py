@@ -1,4 +1,4 @@
-"""A whole conversation, in which a model plays the user from the task's instruction."""
+"""A conversation of several turns, whose user is replayed, or played by a model."""
 
 from collections.abc import Callable, Collection, Sequence
 from importlib.resources import files
@@ -30,6 +30,16 @@ def as_asked(task: Task, instruction: str, history: Sequence[Message]) -> Task:
     )
 
 
+def follow_up(task: Task, agent: Callable[[Task], Episode]) -> Episode:
+    """The task's turn, and then one for each of its `follow_ups`."""
+    whole = agent(as_asked(task, task.instruction, task.history))
+    before = [*task.history, Message(role="user", content=task.instruction)]
+    for said in task.follow_ups:
+        if whole.stop == "done":
+            _add(whole, said, agent(as_asked(task, said, before + whole.messages)))
+    return whole
+
+
 def converse(
     task: Task,
     agent: Callable[[Task], Episode],
@@ -42,7 +52,7 @@ def converse(
 
     It ends when the user is done, or with the turn in which a `closing` tool worked.
     """
-    whole = Episode(stop="max_turns")
+    whole = Episode()
     for _ in range(max_turns):
         history = task.history + whole.messages
         text = user(history)
@@ -53,17 +63,21 @@ def converse(
                 "the model that plays the user said nothing. Choose another with --user-model."
             )
         if text == STOP:
-            return whole.model_copy(update={"stop": "done"})
+            return whole
         # "Yes, go ahead" with the stop word still needs the agent to go ahead.
         said = text.replace(STOP, "").strip()
         turn = agent(as_asked(task, said, history))
-        whole.messages += [Message(role="user", content=said), *turn.messages]
-        whole.steps += turn.steps
-        whole.answer = turn.answer
+        _add(whole, said, turn)
         worked = {call.name for call, end in calls_in(turn.messages) if end and not end.is_error}
         if STOP in text or turn.stop == "max_turns" or worked.intersection(closing):
-            return whole.model_copy(update={"stop": turn.stop})
-    return whole
+            return whole
+    return whole.model_copy(update={"stop": "max_turns"})
+
+
+def _add(whole: Episode, said: str, turn: Episode) -> None:
+    whole.messages = [*whole.messages, Message(role="user", content=said), *turn.messages]
+    whole.steps = [*whole.steps, *turn.steps]
+    whole.answer, whole.stop = turn.answer, turn.stop
 
 
 def next_user_message(model: Model, instruction: str, chat: Sequence[Message]) -> str:

@@ -36,7 +36,7 @@ from wmo_core import (
     steps_in,
 )
 from wmo_harness.clock import Clock, TimedEnv, TimedModel
-from wmo_harness.conversation import as_asked, converse, next_user_message
+from wmo_harness.conversation import converse, follow_up, next_user_message
 from wmo_harness.environments import NoTools, Stage, real_stage
 from wmo_harness.kit import result_of
 
@@ -150,6 +150,7 @@ class Player:
             reason=verdict.reason,
             episode=episode,
             bill=attempt.bill,
+            stuck=bool(task.judges and verdict.score) and _stopped_at_an_unknown(task, episode),
         )
 
     def _with_defaults(self, task: Task) -> Task:
@@ -186,7 +187,7 @@ class Player:
         try:
             env.begin(task)
             if not task.conversation:
-                return agent(as_asked(task, task.instruction, task.history))
+                return follow_up(task, agent)
             closing = {
                 *task.metadata.get("closing_tools", ()),
                 *{"submit"} & {*harness.config.tools},
@@ -213,6 +214,12 @@ def _filled(harness: Harness, task: Task) -> Harness:
     files = {**harness.files, "SYSTEM.md": fill_prompt(harness.files["SYSTEM.md"], task.variables)}
     prompt = fill_prompt(harness.system_prompt, task.variables)
     return replace(harness, system_prompt=prompt, files=files)
+
+
+def _stopped_at_an_unknown(task: Task, episode: Episode) -> bool:
+    worked = {step.action.name for step in episode.steps if not step.observation.failed}
+    last = [step.observation.metadata.get("source") for step in episode.steps[-1:]]
+    return last == ["unknown"] and worked <= set(task.harmless or [])
 
 
 def _world(context: Context, options: PlayOptions) -> World | None:

@@ -36,6 +36,7 @@ class Tally(BaseModel):
     stopped: str | None
     bill: Bill
     assumed_episodes: int
+    stuck_tasks: int
     by_label: dict[str, Part]
     measures: Literal["quality", "agreement", "mixed"] = "quality"
     playable: int | None = None
@@ -51,14 +52,15 @@ def tally(
         if owners[None] and outcome.owner != "infrastructure":
             counted[outcome.task_id].append(outcome)
     score = interval = cautious = None
-    scored = [task for task in tasks if task.task_id in counted]
+    judged = [task for task in tasks if task.task_id in counted]
+    scored = _less_the_stuck(judged, counted) or judged
     scores = {name: fmean(o.score or 0 for o in tries) for name, tries in counted.items()}
     if scored:
         sure = {
             name: fmean(0 if o.unknown else o.score or 0 for o in tries)
             for name, tries in counted.items()
         }
-        score, cautious = _mean(scored, scores), _mean(scored, sure)
+        score, cautious = _mean(scored, scores), _mean(judged, sure)
         interval = wilson(score, _independent(scored))
     by_label = {
         label: Part(tasks=len(own), score=_mean(own, scores))
@@ -77,9 +79,21 @@ def tally(
         unknown_episodes=sum(outcome.unknown for outcome in outcomes),
         stopped=stopped,
         bill=total(bills),
+        stuck_tasks=len(judged) - len(scored),
         assumed_episodes=sum(bool(o.episode and o.episode.assumed_steps) for o in outcomes),
         by_label=by_label,
     )
+
+
+def _less_the_stuck(tasks: Sequence[Task], tries: Mapping[str, Sequence[Outcome]]) -> list[Task]:
+    """Leave out each conversation that has no fault but a turn whose end is not known."""
+    kept = []
+    for turns in conversations_of(tasks):
+        played = [tries[task.task_id] for task in turns]
+        is_stuck = any(all(outcome.stuck for outcome in own) for own in played)
+        if not is_stuck or any(outcome.score != 1 for own in played for outcome in own):
+            kept += turns
+    return kept
 
 
 def _mean(tasks: Sequence[Task], scores: Mapping[str, float]) -> float:
@@ -129,6 +143,11 @@ def describe_tally(tally: Tally) -> str:
         if tally.score_if_unknown_fails != tally.score:
             line += f"; if they all fail, the score is {tally.score_if_unknown_fails:.3f}"
         lines.append(line)
+    if tally.stuck_tasks:
+        lines.append(
+            f"          {tally.stuck_tasks:,} tasks are not in the score: "
+            "the agent stopped at such a call, and passed by writing nothing"
+        )
     if tally.assumed_episodes:
         lines.append(
             f"Assumed   {tally.assumed_episodes:,} episodes got an answer that is not exact"

@@ -1,5 +1,6 @@
 """What a search may claim on tasks that were cut from traces."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from library import (
     LOOK_ONLY,
     MOODY,
     POLICY,
+    PROMPT,
     agent,
     asks,
     audited,
@@ -141,6 +143,73 @@ def test_the_verdict_says_how_many_wins_the_world_could_not_vouch_for(wmo, endpo
     endpoint.script = curious
     audited(wmo, right=6, wrong=8)
     assert "8 more passes do not count, since they made a call" in compare(wmo, COUNT)["result"]
+
+
+def test_a_pass_that_came_of_getting_no_answer_hides_no_broken_task(wmo, endpoint):
+    """The candidate mends the third renewals, and would renew lost books if it found a shelf."""
+
+    def lost(n):
+        looked = asks("get_loan", {"renewals": 0, "lost": True}, loan_id=f"L{900 + n}")
+        shelf = asks("get_shelf", {"free": n}, shelf_id=f"S{n}") * (n == 0)
+        prompt = PROMPT.format(day="2026-03-01", member=f"M{n + 500}")
+        return log(f"x{n}", user(f"Renew L{900 + n}"), looked, shelf, agent("Lost."), prompt=prompt)
+
+    def script(body):
+        if not any('"lost"' in (message.get("content") or "") for message in body["messages"]):
+            return librarian(body)
+        goes_on = COUNT in body["messages"][0]["content"] and len(body["messages"]) == 4
+        return [call("get_shelf", shelf_id="S77")] if goes_on else "It is lost."
+
+    endpoint.script = script
+    logs = [renewal(n, 2 * (n % 2)) for n in range(20)] + [lost(n) for n in range(12)]
+    wmo("build", "--file", save(logs))
+    Path("policy.py").write_text(POLICY)
+    wmo("audit", "--judge", "policy.py:judge")
+    found = compare(wmo, COUNT)
+    assert not found["improved"] and not found["proof"]["regression"]
+    assert "of its losses are tasks where it went further" in found["result"]
+    assert wmo("run", folder_with(wmo, COUNT), *MODEL, "--json").json["stuck_tasks"] >= 11
+
+
+@pytest.mark.parametrize(("line", "proven"), [(COUNT, True), (f"{COUNT} Then stop.", False)])
+def test_a_fix_that_breaks_the_next_turn_is_no_win(wmo, endpoint, line, proven):
+    def twice(n):
+        first, second = renewal(n, 2 * (n % 2)), renewal(n + 100, 0)
+        return first | {"messages": first["messages"] + second["messages"][1:]}
+
+    def script(body):
+        prompt, *rest = body["messages"]
+        start = max(place for place, message in enumerate(rest) if message["role"] == "user")
+        declined = any("cannot" in (message.get("content") or "") for message in rest)
+        if declined and "Then stop." in prompt["content"]:
+            return "Nothing more for you."
+        return librarian({"messages": [prompt, *rest[start:]]})
+
+    endpoint.script = script
+    wmo("build", "--file", save(map(twice, range(24))))
+    Path("policy.py").write_text(
+        POLICY.replace("return 1", "return 'Nothing' not in episode.answer")
+    )
+    wmo("audit", "--judge", "policy.py:judge")
+    assert compare(wmo, line)["improved"] == proven
+
+
+def test_the_verdict_names_the_assumed_writes_that_its_wins_rest_on(wmo, endpoint):
+    def flagging(body):
+        answer = librarian(body)
+        if answer == "It cannot be renewed." and len(body["messages"]) == 4:
+            member = re.search(r"M\d+", body["messages"][0]["content"])[0]
+            return [call("flag_member", member_id=member)]
+        return answer
+
+    endpoint.script = flagging
+    flagged = log("flag", user("Flag L1."), asks("flag_member", {"ok": True}, member_id="M1"))
+    flagged["messages"][0] = renewal(50, 0)["messages"][0]
+    wmo("build", "--file", save([flagged, *(renewal(n, 2 * (n % 2)) for n in range(20))]))
+    Path("policy.py").write_text(POLICY)
+    wmo("audit", "--judge", "policy.py:judge")
+    said = compare(wmo, COUNT)["result"]
+    assert "10 of its wins rest on calls that no trace made" in said and "(flag_member)" in said
 
 
 def test_a_few_failed_traces_are_enough_for_a_proof(wmo):

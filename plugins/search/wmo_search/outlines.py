@@ -44,12 +44,19 @@ def outline(episode: Episode) -> Episode:
     for step in episode.steps:
         action, seen = step.action, step.observation
         told = has_a_figure or _repeats_a_value(said, seen.value)
-        notes = {"source": seen.metadata.get("source"), "told": told}
+        is_a_guess = "(outcome)" in seen.metadata.get("guessed", ())
+        notes = {"source": seen.metadata.get("source"), "told": told, "is_a_guess": is_a_guess}
         steps[action.name, seen.failed, *notes.values()] = Step(
             action=Action(kind=action.kind, name=action.name),
             observation=Observation(content="", is_error=seen.failed, metadata=notes),
         )
     return Episode(steps=list(steps.values()), answer=episode.answer[:_LONGEST_ANSWER])
+
+
+def guessed_tools(outcomes: Sequence[Outcome]) -> set[str]:
+    """The tools for which the world, in these outlines, assumed whether a call goes through."""
+    steps = [step for outcome in outcomes if outcome.episode for step in outcome.episode.steps]
+    return {s.action.name or "" for s in steps if s.observation.metadata.get("is_a_guess")}
 
 
 def _repeats_a_value(said: set[str], result: Any) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import takewhile
 
 from wmo_core import Action, Message, Task, ToolCall, calls_in, steps_in
+from wmo_tasks.follow_ups import follow_ups
 from wmo_tasks.labels import Judgement
 from wmo_tasks.traces import Turn, turns_of
 from wmo_tasks.truth import GroundTruth
@@ -30,6 +31,7 @@ def judged_task(
     turn = next(turn for turn in turns_of(messages) if turn.start == min(blamed))
     task = task_at(about, messages, turn, judgements)
     guard_against_doing_less(task, messages[: turn.start + 1], turn.reply, needing_no_call)
+    task.follow_ups = follow_ups(task, messages, turn)
     return task
 
 

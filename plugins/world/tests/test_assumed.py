@@ -99,7 +99,8 @@ def test_a_new_write_looks_like_a_recorded_one_with_a_fresh_id_and_its_own_day(p
     assert re.fullmatch(form % (4, 5), recorded.content) and re.fullmatch(
         form % (7, 8), new.content
     )
-    assert new.metadata == {"source": "assumed", "guessed": ["id", "at"]} and not new.is_error
+    assert new.metadata == {"source": "assumed", "guessed": ["id", "at", "(outcome)"]}
+    assert not new.is_error
     again = play(7, renew(7), renew(7))
     assert again[0] == new and again[1].value["id"] != new.value["id"]
 
@@ -249,3 +250,18 @@ def test_a_new_write_is_answered_for_its_own_user(wmo, reply):
 
     wmo("build", "--file", save(map(suggesting, range(12))))
     assert started_from(0).step(act("send_suggestion", note="Stay open late")).content == told(0)
+
+
+def test_an_argument_that_always_repeated_its_records_field_is_doubted_where_it_does_not(wmo):
+    def notifying(number):
+        loan, branch = f"L{100 + number}", ["north", "south"][number % 2]
+        looks = asks("get_loan", {"id": loan, "branch": branch}, loan_id=loan)
+        tells = asks("notify_desk", {"sent": True}, loan_id=loan, branch=branch)
+        return log(f"t{number}", user(f"Job {number}"), looks, tells * (number > 0))
+
+    wmo("build", "--file", save(map(notifying, range(8))))
+    right, wrong = (
+        started_from(0).step(act("notify_desk", loan_id="L100", branch=branch))
+        for branch in ("north", "south")
+    )
+    assert right.value == {"sent": True} and wrong.metadata["source"] == "unknown"

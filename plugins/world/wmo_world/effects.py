@@ -17,10 +17,12 @@ from wmo_world.sampling import Episode
 Effect = Literal["read", "write", "none"]
 
 _LISTS = tomllib.loads(files("wmo_world").joinpath("verbs.toml").read_text(encoding="utf-8"))
-_READ, _WRITE, _CREATE, _REMOVE, _PROGRAM, _SHELL = (
+_READ, _WRITE, _ACTS, _CREATE, _REMOVE, _PROGRAM, _SHELL = (
     frozenset(_LISTS[name].split())
-    for name in ("read", "write", "create", "remove", "program", "shell")
+    for name in ("read", "write", "acts", "create", "remove", "program", "shell")
 )
+_MANY_IDS = 5
+_OF_A_CALL = {("request", "id"), ("trace", "id")}
 _DONE = re.compile(r"\b(ok|done|sent|true|success\w*|\w{3,}ed)\b", re.I)
 _REPORT = re.compile(r"\b(successfully (?P<verb>\w+ed)|(?P<first>\w+ed) successfully)\b", re.I)
 _LOOKING = ("fetched", "retrieved", "loaded", "listed", "searched", "checked", "queried", "matched")
@@ -58,7 +60,13 @@ def verb_effect(tool: str) -> Effect | None:
 
 def described_effect(tool: ToolSpec) -> Effect | None:
     """What its name suggests, or else the verb that its description begins with."""
-    first = "".join(words(tool.description)[:1])
+    first, second, *_ = *words(tool.description), "", ""
+    if (
+        verb_effect(tool.name) is None
+        and first.removesuffix("s") in _ACTS
+        and second in ("a", "an")
+    ):
+        return "write"
     if first in ("return", "returns"):  # said of every function's result
         first = ""
     return verb_effect(tool.name) or verb_effect(first) or verb_effect(first.removesuffix("s"))
@@ -105,7 +113,7 @@ def _likely_effect(tool: ToolSpec, calls: Sequence[Call]) -> Effect:
     told = {_without_arguments(call) for call in calls}
     if len(told) == 1 and (len({call.key for call in calls}) > 1 or _DONE.search(min(told)[:80])):
         return "write"
-    return "write" if all(map(_files_a_record, calls)) else "read"
+    return "write" if _files_records(calls) else "read"
 
 
 def _reports_an_act(call: Call) -> bool:
@@ -126,13 +134,24 @@ def _reports_an_act(call: Call) -> bool:
     )
 
 
-def _files_a_record(call: Call) -> bool:
-    """Whether the result is the arguments, free text included, under an id of its own."""
+def _files_records(calls: Sequence[Call]) -> bool:
+    """Whether each result is the arguments under an id of its own.
+
+    That takes free text among the arguments, or several calls that never shared an id.
+    """
+    ids = [_filed_under(call) for call in calls]
+    are_wordy = all(any(" " in value for value in call.values) for call in calls)
+    return all(ids) and (are_wordy or len(set(ids)) == len(ids) >= _MANY_IDS)
+
+
+def _filed_under(call: Call) -> tuple[str, ...]:
     record, given = call.value, call.action.arguments
-    if not isinstance(record, dict) or any(record.get(name) != given[name] for name in given):
-        return False
-    wordy = any(" " in value for value in call.values) and len(given) > 1
-    return wordy and any(words(field)[-1:] == ("id",) for field in record.keys() - given.keys())
+    if not isinstance(record, dict) or len(given) < 2:
+        return ()
+    if any(record.get(name) != given[name] for name in given):
+        return ()
+    added = [field for field in record if field not in given and words(field) not in _OF_A_CALL]
+    return tuple(str(record[field]) for field in added if words(field)[-1:] == ("id",))
 
 
 def _without_arguments(call: Call) -> str:

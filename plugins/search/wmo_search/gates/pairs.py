@@ -31,7 +31,20 @@ class Pair:
 
     @property
     def difference(self) -> float:
+        """What counts towards a proof."""
+        if self.is_stuck:
+            return min(self.gain, -(score(self.opponent) or 0))
         return min(self.gain, self.gain * self.weight)
+
+    @property
+    def is_lessened(self) -> bool:
+        return self.gain > 0 and self.weight < 1
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether the challenger alone was `stuck`. With an answer, it might have failed."""
+        own, theirs = (any(o.stuck for o in side) for side in (self.challenger, self.opponent))
+        return own and not theirs
 
     @property
     def is_held_back(self) -> bool:

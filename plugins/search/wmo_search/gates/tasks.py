@@ -19,6 +19,7 @@ from wmo_search.gates import Fate, Trial
 from wmo_search.gates.doing_less import discounted
 from wmo_search.gates.pairs import Pair, as_one, costs, saving, score
 from wmo_search.measure import Job, Measure
+from wmo_search.outlines import guessed_tools
 from wmo_search.run import EXAMPLE_MARK, Run
 from wmo_search.splits import spread
 from wmo_search.statistics import above, signs, wealth
@@ -72,7 +73,7 @@ class TaskGate:
         tally = (
             f"won {results.count(1)} and lost {results.count(-1)} of {len(tasks)} validation tasks"
         )
-        if lessened := sum(pair.difference < pair.gain for pair in to_parent):
+        if lessened := sum(pair.is_lessened for pair in to_parent):
             tally += f"; {lessened} wins came of doing less, and count for less"
         errors = [o.error for pair in to_parent for o in pair.challenger if o.error]
         tally += f"; {len(errors)}{EXAMPLE_MARK}{errors[0]}" if errors else ""
@@ -250,9 +251,15 @@ def _credited(pair: Pair) -> float:
 
 
 def _notes(pairs: Sequence[Pair]) -> list[str]:
-    """Why some tasks that the challenger passed count for less than a win."""
+    """What the wins rest on, and why some tasks that the challenger passed count for less."""
     notes = []
-    weights = [pair.weight for pair in pairs if pair.difference < pair.gain]
+    won = [guessed_tools(pair.challenger) for pair in pairs if pair.difference > 0]
+    if guesses := [tools for tools in won if tools]:
+        notes.append(
+            f"{len(guesses)} of its wins rest on calls that no trace made, whose outcome the world "
+            f"assumed ({', '.join(sorted(set.union(*guesses)))}). Check them with --env."
+        )
+    weights = [pair.weight for pair in pairs if pair.is_lessened]
     if void := weights.count(0):
         notes.append(
             f"{void} more passes came of doing less than the baseline, and do not count: it drops "
@@ -267,6 +274,11 @@ def _notes(pairs: Sequence[Pair]) -> list[str]:
         notes.append(
             f"{held_back} more passes do not count, since they made a call that the world could "
             "not answer. Add traces that make it, or play in a real environment with --env."
+        )
+    if stuck := sum(pair.is_stuck and pair.difference < 0 for pair in pairs):
+        notes.append(
+            f"{stuck} of its losses are tasks where it went further than the baseline, and stopped "
+            "at a call that the world could not answer. Settle them with --env."
         )
     return notes
 

@@ -19,11 +19,12 @@ _SECONDS_A_WRITE = 7
 class Fresh:
     """The same episode gets the same values each time that it is played.
 
-    `own` holds the replies that the episode's own trace got from this tool.
+    `own` holds the replies that the episode's own trace got from this tool, and `elsewhere` the
+    text of other traces, whose ids are taken.
     """
 
-    def __init__(self, case: Case, start: str, own: Sequence[str]) -> None:
-        self._case, self._own = case, own
+    def __init__(self, case: Case, start: str, own: Sequence[str], elsewhere: str) -> None:
+        self._case, self._own, self._elsewhere = case, own, elsewhere
         self._earlier = sum(old.tool == case.call.tool and not old.failed for old in case.history)
         steps = [old.outcome for old in case.history]
         self._random = Random(digest(start, *steps, case.call.key))
@@ -61,8 +62,11 @@ class Fresh:
 
     def _next_number(self, prefix: str, numbers: Sequence[str]) -> str:
         ours = [int(n) for n in numbers if any(mentions(text, prefix + n) for text in self._own)]
-        number = (min(ours) if ours else max(map(int, numbers)) + 1) + self._earlier
         width = min(map(len, numbers))
+        if prefix and not ours:
+            like_them = rf"{re.escape(prefix)}(\d{{{width}}})\b"
+            numbers = [*numbers, *re.findall(like_them, self._elsewhere)]
+        number = (min(ours) if ours else max(map(int, numbers)) + 1) + self._earlier
         while mentions(self._case.heard, f"{prefix}{number:0{width}}"):
             number += 1
         return f"{prefix}{number:0{width}}"

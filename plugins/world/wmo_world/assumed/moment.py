@@ -54,7 +54,7 @@ class Moment:
 
     def fresh(self, case: Case) -> Fresh:
         own = [step.result for step in self.own_calls if step.tool == case.call.tool]
-        return Fresh(case, self._session.start or "", own)
+        return Fresh(case, self._session.start or "", own, self.lessons.mentioned)
 
     def nearly_exact(self, call: Call, history: Sequence[Call]) -> Observation | None:
         """What would be exact if the earlier answers were, or if the words were the same."""

@@ -23,7 +23,8 @@ _LUCK = 0.25
 # How much likelier a state is to be the cause than a comparison is.
 _COMPARISONS = 4
 _FROM_A_LIST = re.compile(rf"{TIE}arguments\.\w+ in (?!arguments).*\)\..*")
-_MANY_SUCCESSES = 8
+_FROM_ITS_RECORD = re.compile(rf"{TIE}arguments\.(\w+) is (?!arguments).*\)\.\1")
+_MANY_SUCCESSES, _SOME_SUCCESSES = 8, 5
 
 
 @dataclass(frozen=True)
@@ -79,13 +80,10 @@ class Condition:
 
 @dataclass(frozen=True)
 class Refusals:
-    """`unexplained` counts the recorded refusals that no condition accounts for.
-
-    `choices` are the facts that an argument was picked from a list, and that held in every success.
-    """
+    """`choices` are facts that held in every success: that an argument was picked from a list, or
+    that it repeated a record's field of the same name."""
 
     conditions: Sequence[Condition]
-    unexplained: int
     choices: Sequence[str]
 
     def like(self, facts: Facts) -> list[Case]:
@@ -105,15 +103,14 @@ def learn_refusals(done: Sequence[Case], refused: Sequence[Case], wording: Wordi
     kinds: dict[str, list[tuple[Facts, Case]]] = defaultdict(list)
     for case in refused:
         kinds[_kind_of(case)].append((facts_about(case, wording), case))
-    conditions, unexplained = [], 0
+    conditions = []
     for left in sorted(kinds.values(), key=len, reverse=True):
         whole_kind = left
         while left and (condition := _likeliest(accepted, left, whole_kind)):
             conditions.append(condition)
             covered = {id(case) for _, case in condition.refusals}
             left = [pair for pair in left if id(pair[1]) not in covered]
-        unexplained += len(left)
-    return Refusals(conditions, unexplained, _choices(accepted))
+    return Refusals(conditions, _choices(accepted))
 
 
 def _likeliest(accepted: Sequence[Facts], left: Refused, whole_kind: Refused) -> Condition | None:
@@ -167,7 +164,8 @@ def _choices(accepted: Sequence[Facts]) -> list[str]:
     return [
         name
         for name, count in sorted(ties.items())
-        if count >= _MANY_SUCCESSES and _FROM_A_LIST.fullmatch(name)
+        if (count >= _MANY_SUCCESSES and _FROM_A_LIST.fullmatch(name))
+        or (count >= _SOME_SUCCESSES and _FROM_ITS_RECORD.fullmatch(name))
         if all(facts.value(name) in ("yes", None) for facts in accepted)
     ]
 

@@ -60,7 +60,7 @@ class Writes:
     def _success(self, case: Case, tool: ToolSpec, lesson: Lesson) -> Observation | None:
         if lesson.replies is not None:
             reply = lesson.replies.reply(case, self._moment.fresh(case))
-            if reply and lesson.refusals.unexplained:
+            if reply:
                 reply.metadata["guessed"].append(OUTCOME)
             return reply
         # The agent was offered this tool and never got it to work, so nobody knows its replies.

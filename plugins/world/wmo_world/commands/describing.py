@@ -4,6 +4,7 @@ from dataclasses import asdict
 from os.path import commonprefix
 
 from wmo_core import Audits, Context, Json, UsageError, World, WorldInfo, table
+from wmo_world.effects import described_effect
 
 _SHOWN_AGENTS, _PROMPT_WIDTH = 10, 70
 
@@ -15,6 +16,12 @@ def headline(info: WorldInfo) -> str:
 def tools_text(info: WorldInfo) -> str:
     rows = [(tool.name, tool.effect, f"{info.calls.get(tool.name, 0):,}") for tool in info.tools]
     lines = [table([("tool", "effect", "calls"), *rows])] if rows else []
+    reads = [tool for tool in info.tools if tool.effect == "read"]
+    if unsure := [tool.name for tool in reads if described_effect(tool) != "read"]:
+        lines.append(
+            f"Check that these change nothing, since their names do not say: {', '.join(unsure)}. "
+            'A write goes in wmo.toml, under [service.worlds]: effects = { TOOL = "write" }'
+        )
     if info.free_text:
         lines.append(f"Free text, which is not compared: {', '.join(info.free_text)}.")
     if info.unordered:
