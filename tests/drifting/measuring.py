@@ -81,7 +81,7 @@ class Bench:
         by_trace = defaultdict(list)
         for outcome in outcomes:
             by_trace[self.tasks[outcome.task_id].metadata["trace"]].append(self._is_right(outcome))
-        return mean(mean(rights) for rights in by_trace.values())
+        return mean(all(rights) for rights in by_trace.values())
 
     def _is_right(self, outcome):
         if outcome.episode is None:

@@ -10,8 +10,8 @@ CLEAR_GAP = 0.1
 class Scores:
     """One agent's scores.
 
-    `world` and `real` are as `wmo run` gave them. `truth` is the mean over traces of the share of
-    their tasks that, played in the real system, ended right. `unknown` is the share of episodes in
+    `world` and `real` are as `wmo run` gave them. `truth` is the share of traces all of
+    whose tasks, played in the real system, ended right. `unknown` is the share of episodes in
     the world that had a call with no answer. `unjudged` counts episodes with no score, in both.
     """
 

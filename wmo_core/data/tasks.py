@@ -141,7 +141,7 @@ class Outcome(BaseModel):
     One run of a whole benchmark lists its own tasks as `parts`. A part may say by `metric` which
     way is better for it.
 
-    An episode is `stuck` if it passed an audited task by writing nothing, and stopped at a call
+    An episode is `stuck` if it passed an audited task by writing nothing, and gave up at a call
     that the world could not answer. Nobody knows what it would have done with an answer.
     """
 

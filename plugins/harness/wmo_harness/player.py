@@ -1,5 +1,6 @@
 """Play one task with one harness, and judge the episode."""
 
+import re
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
@@ -150,7 +151,7 @@ class Player:
             reason=verdict.reason,
             episode=episode,
             bill=attempt.bill,
-            stuck=bool(task.judges and verdict.score) and _stopped_at_an_unknown(task, episode),
+            stuck=bool(task.judges and verdict.score) and _gave_up_at_an_unknown(task, episode),
         )
 
     def _with_defaults(self, task: Task) -> Task:
@@ -216,10 +217,18 @@ def _filled(harness: Harness, task: Task) -> Harness:
     return replace(harness, system_prompt=prompt, files=files)
 
 
-def _stopped_at_an_unknown(task: Task, episode: Episode) -> bool:
-    worked = {step.action.name for step in episode.steps if not step.observation.failed}
-    last = [step.observation.metadata.get("source") for step in episode.steps[-1:]]
-    return last == ["unknown"] and worked <= set(task.harmless or [])
+def _gave_up_at_an_unknown(task: Task, episode: Episode) -> bool:
+    """Not if it wrote something, or told the user a figure that it had found."""
+    if [step.observation.metadata.get("source") for step in episode.steps[-1:]] != ["unknown"]:
+        return False
+    worked = [step for step in episode.steps if not step.observation.failed]
+    found = _figures(" ".join(step.observation.content for step in worked))
+    told = found & (_figures(episode.answer) - _figures(task.instruction))
+    return not told and all(step.action.name in (task.harmless or []) for step in worked)
+
+
+def _figures(text: str) -> set[str]:
+    return set(re.findall(r"\d+", text))
 
 
 def _world(context: Context, options: PlayOptions) -> World | None:

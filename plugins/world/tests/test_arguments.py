@@ -95,15 +95,17 @@ def test_a_list_is_unordered_only_where_results_show_it(build, results, is_free)
 @pytest.mark.parametrize(
     ("description", "result", "effect"),
     [
-        ("Order a copy.", lambda n: {"due": n}, "write"),
+        ("Order an atlas.", lambda n: {"due": n}, "write"),
         ("", lambda n: {"slip_id": f"S{n}", "title": f"T{n}", "copies": 2}, "write"),
-        ("Order status of a copy.", lambda n: {"due": n}, "read"),
+        ("Order status of an atlas.", lambda n: {"due": n}, "read"),
         ("", lambda n: {"request_id": f"R{n}", "title": f"T{n}", "copies": 2, "due": n}, "read"),
     ],
 )
 def test_a_tool_whose_name_has_no_sure_verb(wmo, description, result, effect):
-    tools = [{"type": "function", "function": {"name": "order_copy", "description": description}}]
-    calls = (asks("order_copy", result(n), title=f"T{n}", copies=2) for n in range(6))
+    schema = {"type": "object", "properties": {"title": {}, "copies": {}}}
+    tool = {"name": "order_atlas", "description": description, "parameters": schema}
+    tools = [{"type": "function", "function": tool}]
+    calls = (asks("order_atlas", result(n), title=f"T{n}", copies=2) for n in range(6))
     logs = [log(f"t{n}", user(f"Job {n}"), call, tools=tools) for n, call in enumerate(calls)]
     said = wmo("build", "--file", save(logs)).out
     assert [tool.effect for tool in Context().service(Worlds).open().tools] == [effect]

@@ -265,3 +265,14 @@ def test_an_argument_that_always_repeated_its_records_field_is_doubted_where_it_
         for branch in ("north", "south")
     )
     assert right.value == {"sent": True} and wrong.metadata["source"] == "unknown"
+
+
+def test_an_argument_that_never_varied_is_not_taken_for_the_replys_wording(wmo):
+    def holding(number):
+        said = f"Holding L{100 + number} at the north desk."
+        asked = asks("place_hold", said, loan_id=f"L{100 + number}", desk="north")
+        return log(f"t{number}", user(f"Hold L{100 + number}, north or south"), asked)
+
+    wmo("build", "--file", save(map(holding, range(8))))
+    answer = started_from(0).step(act("place_hold", loan_id="L100", desk="south"))
+    assert answer.content == "Holding L100 at the south desk."

@@ -116,3 +116,13 @@ def test_the_same_id_in_another_file_is_another_start(worlds):
         )
 
     assert trace("out").start != trace("back").start
+
+
+@pytest.mark.parametrize(("written", "is_lent"), [("L1", True), ("L2", False)])
+def test_a_record_read_only_after_a_write_serves_if_that_was_about_another(
+    from_trace, written, is_lent
+):
+    shelf = act("get_shelf", shelf="north"), "The north shelf holds L2."
+    own = [(act("return_loan", loan_id=written), "Returned."), shelf]
+    [found] = from_trace(undeclared(own, *DRIFT), shelf[0])
+    assert (found != "unknown" and found[1] == shelf[1]) == is_lent

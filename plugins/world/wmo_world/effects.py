@@ -61,12 +61,8 @@ def verb_effect(tool: str) -> Effect | None:
 def described_effect(tool: ToolSpec) -> Effect | None:
     """What its name suggests, or else the verb that its description begins with."""
     first, second, *_ = *words(tool.description), "", ""
-    if (
-        verb_effect(tool.name) is None
-        and first.removesuffix("s") in _ACTS
-        and second in ("a", "an")
-    ):
-        return "write"
+    if first.removesuffix("s") in _ACTS and second in ("a", "an"):
+        return verb_effect(tool.name) or "write"
     if first in ("return", "returns"):  # said of every function's result
         first = ""
     return verb_effect(tool.name) or verb_effect(first) or verb_effect(first.removesuffix("s"))

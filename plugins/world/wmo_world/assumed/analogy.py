@@ -48,6 +48,14 @@ def changes_anything(text: Any, examples: Examples, donor: Case, case: Case) -> 
     return any(mentions(text, was) for was in _replacements(examples, donor, case))
 
 
+def with_our_words(text: str, examples: Examples, donor: Case, case: Case) -> str:
+    """Mend a formula's text, which takes a word that every example was given for mere wording."""
+    for was, now in _replacements(examples, donor, case).items():
+        if was.isalpha() and all(was in one.call.values for one, _ in examples):
+            text = now.join(re.split(rf"\b{was}\b", text))
+    return text
+
+
 def with_gaps(value: Any, case: Case) -> Any:
     """A text with a gap for each of its new ids and times."""
     for part in _new_parts(value, case) if isinstance(value, str) else ():

@@ -50,10 +50,10 @@ def _is_contradicted(version: Version, at_the_start: Sequence[Call], moment: Mom
         ours = known.get(name, {})
         if are_of_a_kind(ours, record) and differing_fields(ours, record):
             return True
-    return any(mentions(version.observation.content, code) for code in _ids_made(moment))
+    return any(mentions(version.observation.content, code) for code in ids_made(moment))
 
 
-def _ids_made(moment: Moment) -> list[str]:
+def ids_made(moment: Moment) -> list[str]:
     """The ids that first appeared in the replies to the own trace's writes."""
     made, earlier = [], ""
     for call in moment.own_calls:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from wmo_core import Observation
 from wmo_world.assumed.answer import EVERYTHING, assumed, guessed_in
-from wmo_world.assumed.borrowing import borrowed
+from wmo_world.assumed.borrowing import borrowed, ids_made
 from wmo_world.assumed.consequences import lists_what_it_makes, shown_after
 from wmo_world.assumed.moment import Moment
 from wmo_world.assumed.new_records import made_it, reading
@@ -36,7 +36,7 @@ class Reads:
         if call.tool in moment.recorded.learned.clocks or depth > _LONGEST_CHAIN:
             return None
         if (last := moment.reasoner.last_write(call, history)) is None:
-            return self._from_another_trace(call, history)
+            return self._as_seen_later(call) or self._from_another_trace(call, history)
         write, earlier = history[last], history[:last]
         if not write.whole:
             return None
@@ -46,6 +46,24 @@ class Reads:
         if before is None or is_failure(before):  # what was missing may be there now
             return None
         return self._after(write, call, before)
+
+    def _as_seen_later(self, read: Call) -> Observation | None:
+        """What the own trace saw after writes of its own, if they were about something else."""
+        own = self._moment.own_calls
+        place = next((n for n, step in enumerate(own) if step.key == read.key), None)
+        if place is None or not own[place].whole or own[place].failed:
+            return None
+        seen = own[place].observation
+        shown = " ".join([*read.values, seen.content])
+        for write in filter(self._lessons.reach.writes, own[:place]):
+            subject = subject_of(write)
+            if subject is None or mentions(shown, subject):
+                return None
+            if not read.values or self._must_have_changed(write, read, seen):
+                return None
+        if any(mentions(shown, code) for code in ids_made(self._moment)):
+            return None
+        return assumed(seen.content, self._versions.changing.get(read.tool) or [EVERYTHING])
 
     def _from_another_trace(self, call: Call, history: Sequence[Call]) -> Observation | None:
         wording = self._lessons.wording

@@ -10,7 +10,14 @@ from functools import cache
 from typing import Any
 
 from wmo_core import Observation
-from wmo_world.assumed.analogy import GAP, TOKEN, changes_anything, gaps_filled, retold
+from wmo_world.assumed.analogy import (
+    GAP,
+    TOKEN,
+    changes_anything,
+    gaps_filled,
+    retold,
+    with_our_words,
+)
 from wmo_world.assumed.answer import EVERYTHING, IDS_AND_TIMES, assumed
 from wmo_world.assumed.cases import Case, Path
 from wmo_world.assumed.fields import FEWEST_EXAMPLES, Field, inputs_of
@@ -111,7 +118,10 @@ class _Draft:
 
     def _worked_out(self, field: Field, like: Any) -> Any:
         value = result_of(field.formula, inputs_of(self._case)) if field.formula else NO_VALUE
-        if not isinstance(value, str) or GAP not in value:
+        if not isinstance(value, str):
+            return value
+        value = with_our_words(value, field.examples, self._donor, self._case)
+        if GAP not in value:
             return value
         self.guessed.append(".".join(map(str, field.path)) or IDS_AND_TIMES)
         return gaps_filled(value, str(like), field.examples, self._donor, self._fresh)
