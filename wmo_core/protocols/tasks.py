@@ -57,8 +57,8 @@ class TaskSet:
     measures: Measures
     playable: int | None
 
-    def for_prompts(self, prompts: Sequence[str]) -> "TaskSet":
-        """With no world, a column of the tasks' file that a prompt asks for is a variable.
+    def for_prompt(self, prompt: str) -> "TaskSet":
+        """With no world, a column of the tasks' file that the prompt asks for is a variable.
 
         Only the user's own prompts ask: another column could give the answer away.
         """
@@ -66,7 +66,7 @@ class TaskSet:
             return self
         tasks = []
         for task in self.tasks:
-            asked = placeholders_in("\n".join(prompts), task.metadata)
+            asked = placeholders_in(prompt, task.metadata)
             columns = {name: str(task.metadata[name]) for name in asked}
             tasks.append(task.model_copy(update={"variables": columns | task.variables}))
         return replace(self, tasks=tasks)

@@ -78,7 +78,7 @@ class RunCommand:
         flags = {**vars(args), "no_world": task_set.world is None}
         benchmark = cast(WorldBenchmark, context.create(Benchmark, "world", **flags))
         candidate = self._candidate(args.agent, benchmark)
-        tasks = task_set.for_prompts([candidate.files["SYSTEM.md"]]).tasks
+        tasks = task_set.for_prompt(candidate.files["SYSTEM.md"]).tasks
         self._warn_of_unused_variables(args.agent, candidate, tasks)
         outcomes: list[Outcome] = []
         halt: BaseException | None = None

@@ -30,9 +30,8 @@ def unsaid(outputs: Iterable[str], episode: Episode) -> list[str]:
 def contains(text: str, output: str) -> bool:
     """Case, spacing and thousands commas do not count, nor does part of a word or number."""
     if re.fullmatch("[A-Z]", output.strip()):  # a choice's letter, and not the word "a"
-        return output.strip() in re.findall(r"\w+", text) or _plain(text).strip("().") == _plain(
-            output
-        )
+        is_all_it_says = _plain(text).strip("().") == _plain(output)
+        return is_all_it_says or output.strip() in re.findall(r"\w+", text)
     wanted = _plain(output)
     before = "".join(edge for kind, edge, _ in _EDGES if re.fullmatch(kind, wanted[:1]))
     after = "".join(edge for kind, _, edge in _EDGES if re.fullmatch(kind, wanted[-1:]))

@@ -31,6 +31,10 @@ def _better(summary: RunSummary) -> str:
     return "closer to the recorded agent" if summary.measures == "agreement" else "better"
 
 
+def _did_better(summary: RunSummary) -> str:
+    return f"{'came' if summary.measures == 'agreement' else 'did'} {_better(summary)}"
+
+
 def _changes(proof: Proof, summary: RunSummary) -> list[str]:
     if proof.fixed is None or summary.measures == "agreement":
         return []
@@ -68,9 +72,8 @@ def nothing_found(summary: RunSummary) -> str:
         return "Not improved: nothing was proposed. Try another --proposer."
     if all(record.status == "rejected" for record in tried):
         return f"Not improved: every proposal was rejected. The last: {headline(tried[-1].reason)}"
-    did = "came" if summary.measures == "agreement" else "did"
     return (
-        f"Not improved: no candidate {did} {_better(summary)} than the baseline "
+        f"Not improved: no candidate {_did_better(summary)} than the baseline "
         f"({len(tried)} proposed)."
     )
 
@@ -108,9 +111,8 @@ def too_few(run: Run) -> str:
 
 def unprovable(run: Run) -> str:
     cause = too_few(run) or "earlier proofs have used up what these test tasks can show."
-    did = "came" if run.summary.measures == "agreement" else "did"
     return (
-        f"Promising, not proven: {run.plan.finalists[-1]} {did} {_better(run.summary)} "
+        f"Promising, not proven: {run.plan.finalists[-1]} {_did_better(run.summary)} "
         f"in screening, but {cause}"
     )
 

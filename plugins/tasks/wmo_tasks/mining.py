@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from wmo_core import Json, Task, Trace, UsageError, World
+from wmo_core import Json, Message, Task, Trace, UsageError, World
 from wmo_tasks.episodes import episode_task, task_as_set
 from wmo_tasks.failed_turns import judged_task, request_words, truth_task
 from wmo_tasks.groups import regrouped
@@ -59,7 +59,7 @@ class Mine(Labelling):
             about, messages = self.about(trace), conversation(trace)
             if about.label != "failed":
                 tasks += turn_tasks(about, messages, self.use.idle, self.labels.of(trace))
-            elif task := self._failed_turn(about, trace):
+            elif task := self._failed_turn(about, trace, messages):
                 tasks.append(task)
             else:
                 self._unchecked_failures += 1
@@ -106,11 +106,11 @@ class Mine(Labelling):
             return self.traces
         return [trace for trace in self.traces if self.label(trace) != "unlabelled"]
 
-    def _failed_turn(self, about: Task, trace: Trace) -> Task | None:
-        messages, truth = conversation(trace), ground_truth(trace.metadata, trace.trace_id)
-        by_truth = truth_task(about, messages, truth, self.use.hand_offs)
-        if by_truth and trace.reward is not None:
-            return by_truth
+    def _failed_turn(self, about: Task, trace: Trace, messages: list[Message]) -> Task | None:
+        if trace.reward is not None:
+            truth = ground_truth(trace.metadata, trace.trace_id)
+            if task := truth_task(about, messages, truth, self.use.hand_offs):
+                return task
         return judged_task(about, messages, self.labels.of(trace), self._needing_no_call)
 
     @cached_property

@@ -21,7 +21,8 @@ def turn_tasks(
         task = task_at(about, messages, turn, judgements)
         task.expected, task.optional = required_and_optional(turn.reply, idle)
         task.reference = list(turn.reply)
-        task.free_text = [name for name in task.free_text or [] if name not in _quoted(task)]
+        quoted = _quoted(task)
+        task.free_text = [name for name in task.free_text or [] if name not in quoted]
         yield task
 
 

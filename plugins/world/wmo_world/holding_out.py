@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from wmo_core import Trace
+from wmo_world.agents.clustering import linked_groups
 from wmo_world.calls import digest
 from wmo_world.sampling import group_of
 
@@ -19,17 +20,12 @@ def request_of(trace: Trace) -> str:
 
 def tasks_among(traces: Iterable[Trace]) -> list[set[str]]:
     """The groups of each task. Trials of one request are one task, whatever a log calls them."""
-    tasks: dict[str, set[str]] = {}
-    first_to_ask: dict[str, str] = {}
-    for trace in (trace for trace in traces if trace.steps):
-        group, request = group_of(trace), request_of(trace)
-        own = tasks.setdefault(group, {group})
-        other = tasks[first_to_ask.setdefault(request, group)] if request else own
-        if other is not own:
-            small, large = sorted([own, other], key=len)
-            large |= small
-            tasks.update(dict.fromkeys(small, large))
-    return list({id(groups): groups for groups in tasks.values()}.values())
+    asked = [(group_of(trace), request_of(trace)) for trace in traces if trace.steps]
+    marks = (
+        [("group", group), ("request", request)] if request else [("group", group)]
+        for group, request in asked
+    )
+    return [{asked[place][0] for place in places} for places in linked_groups(marks)]
 
 
 def held_out(tasks: list[set[str]]) -> list[set[str]]:

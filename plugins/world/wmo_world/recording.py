@@ -137,9 +137,9 @@ class Recorder:
     def _differs(self, call: Call, result: int) -> bool:
         """Whether the call's result differs from a stored one in more than times and random ids."""
         stored = self._stored(result)
-        return not stored.matches(call.observation) and masked(stored.content) != masked(
-            call.result
-        )
+        if stored.matches(call.observation):
+            return False
+        return masked(stored.content) != masked(call.result)
 
     def _file(self, scope: Scope, tools: set[str] | None) -> set[str]:
         """Returns the tools that this scope does not explain."""

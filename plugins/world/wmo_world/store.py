@@ -152,12 +152,11 @@ class WorldStore:
     def _relearn(self, info: WorldInfo, old: Path, new: Path) -> None:
         """Learn an earlier revision's traces again. What a model was paid for is carried over."""
         self._context.say(f"Updating the world {info.name}", passing=True)
-        for rung in info.rungs:
-            if rung not in _FREE_RUNGS:
-                shutil.copytree(old / rung, new / rung)
+        kept = [rung for rung in info.rungs if rung not in _FREE_RUNGS]
+        for rung in kept:
+            shutil.copytree(old / rung, new / rung)
         if info.fidelity:
             folders.save_fidelity(new, info.fidelity)
-        kept = [rung for rung in info.rungs if rung not in _FREE_RUNGS]
         self._learn_from(info, new, Archive(old / "traces.db").traces(), None, kept)
         info.rungs += [rung for rung in kept if rung not in info.rungs]
 

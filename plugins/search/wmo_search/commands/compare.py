@@ -49,7 +49,7 @@ class Compare:
         context, harnesses = self._context, self._context.service(Harnesses)
         played = task_set(context, args, args.tasks, [args.a, args.b])
         old, new = harnesses.files(args.a, played.world), harnesses.files(args.b, played.world)
-        played = played.for_prompts([new["SYSTEM.md"]])
+        played = played.for_prompt(new["SYSTEM.md"])
         subject, store = harness_subject(context, old, played, args), context.service(Candidates)
         changes = {**dict.fromkeys(old), **new}
         challenger = store.commit(store.get(subject.baseline), changes, args.b)

@@ -48,11 +48,8 @@ class OptimizeHarness:
         holdout = []
         if args.holdout:
             args.world = played.world.name if played.world else None
-            holdout = (
-                task_set(context, args, args.holdout, [start])
-                .for_prompts([files["SYSTEM.md"]])
-                .tasks
-            )
+            held_out = task_set(context, args, args.holdout, [start])
+            holdout = held_out.for_prompt(files["SYSTEM.md"]).tasks
         return self._search.optimize(subject, args, holdout)
 
 
@@ -104,7 +101,7 @@ def harness_subject(
             "judge": args.judge and [flags.anchored(spec) for spec in args.judge],
         },
         models={role: spec for role, spec in models.items() if spec},
-        tasks=played.for_prompts([files["SYSTEM.md"]]).tasks,
+        tasks=played.for_prompt(files["SYSTEM.md"]).tasks,
         tools=list(world.tools) if world else [],
         own_checks=played.own_checks,
     )

@@ -57,7 +57,7 @@ def _states_left_by(
     """`written` pairs each record that the tool wrote to with how it stood just before.
 
     A state of the tool's doing was never seen just before it. It is named after the tool, as
-    "refunded" is after refund_order, or else is seen mostly in the records that the tool wrote to.
+    "renewed" is after renew_loan, or else is seen mostly in the records that the tool wrote to.
     """
     subjects = {subject for subject, _ in written}
     before = {state for _, record in written for state in _states_of(record)}
