@@ -50,7 +50,7 @@ class Call:
         return Step(action=self.action, observation=self.observation)
 
     @property
-    def whole(self) -> bool:
+    def is_reliable(self) -> bool:
         """Whether the result is known in full, and is no passing fault such as a timeout."""
         if self.is_unsure or self.is_cut:
             return False

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from wmo_world.calls import Call
-from wmo_world.sampling import Episode
+from wmo_world.sampling import TraceCalls
 from wmo_world.volatile import masked
 
 
@@ -35,7 +35,7 @@ class Untouched:
     drifting: set[str] = field(default_factory=set)
 
 
-def untouched(episodes: Sequence[Episode], may_write: Callable[[Call], bool]) -> Untouched:
+def untouched(episodes: Sequence[TraceCalls], may_write: Callable[[Call], bool]) -> Untouched:
     found = Untouched()
     agreed: Counter[str] = Counter()
     ticked: Counter[str] = Counter()
@@ -55,7 +55,7 @@ def untouched(episodes: Sequence[Episode], may_write: Callable[[Call], bool]) ->
     return found
 
 
-def repeats(episodes: Sequence[Episode], may_write: Callable[[Call], bool]) -> Iterator[Repeat]:
+def repeats(episodes: Sequence[TraceCalls], may_write: Callable[[Call], bool]) -> Iterator[Repeat]:
     """Each call beside its last twin in the episode, or else its twin in an untouched world.
 
     A clock proves nothing, and a drifting tool is compared only within an episode.
@@ -65,7 +65,7 @@ def repeats(episodes: Sequence[Episode], may_write: Callable[[Call], bool]) -> I
         writes: list[Call] = []
         last: dict[bytes, tuple[Call, int]] = {}
         for call in episode:
-            if call.whole and call.key not in start.erratic and call.tool not in start.clocks:
+            if call.is_reliable and call.key not in start.erratic and call.tool not in start.clocks:
                 elsewhere = call if call.tool in start.drifting else start.first.get(call.key, call)
                 before, since = last.get(call.key, (elsewhere, 0))
                 if before is not call:
@@ -79,7 +79,7 @@ def _up_to_the_first_write(
     episode: Sequence[Call], may_write: Callable[[Call], bool]
 ) -> Iterator[Call]:
     for call in episode:
-        if call.whole:
+        if call.is_reliable:
             yield call
         if may_write(call):
             return

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from wmo_core import Trace, WorldInfo
 from wmo_world.calls import Call, calls_of, words
-from wmo_world.reach import Reach
+from wmo_world.dependencies import Dependencies
 from wmo_world.records import id_of, unwrapped
 from wmo_world.volatile import TIME
 
@@ -14,12 +14,12 @@ _MANY_RECORDS = 10
 _PERSONAL = frozenset({"my", "me", "mine", "whoami"})
 
 
-def starts_differ(traces: Sequence[Trace], info: WorldInfo, reach: Reach) -> bool:
+def starts_differ(traces: Sequence[Trace], info: WorldInfo, dependencies: Dependencies) -> bool:
     """Whether the traces name different starting states, users or days."""
     states = {str(trace.metadata.get("start")) for trace in traces}
     if len(states) > 1 or any(agent.variables for agent in info.agents):
         return True
-    return len({stamp[:10] for trace in traces for stamp in stamps_of(trace, reach)}) > 1
+    return len({stamp[:10] for trace in traces for stamp in stamps_of(trace, dependencies)}) > 1
 
 
 def is_about_its_caller(call: Call) -> bool:
@@ -27,7 +27,7 @@ def is_about_its_caller(call: Call) -> bool:
     return not _PERSONAL.isdisjoint(words(call.tool))
 
 
-def stamps_of(trace: Trace, reach: Reach) -> list[str]:
+def stamps_of(trace: Trace, dependencies: Dependencies) -> list[str]:
     """The times that writes gave themselves: in a field named for it, and seen nowhere before."""
     stamps: list[str] = []
     shown, read = "", set()
@@ -35,7 +35,7 @@ def stamps_of(trace: Trace, reach: Reach) -> list[str]:
         if not isinstance(unwrapped(call.value), dict):
             continue
         name = id_of(unwrapped(call.value))
-        if not reach.writes(call):
+        if not dependencies.writes(call):
             shown += call.result
             read.add(name)
         # An old record that was never read comes back with times that may be just as old.

@@ -1,26 +1,24 @@
 """Learn whether each tool reads, writes, or does neither."""
 
 import re
-import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
-from importlib.resources import files
-from typing import Any, Literal
+from typing import Any
 
 from wmo_core import ToolSpec
 from wmo_world.calls import Call, leaves, words
 from wmo_world.changes import repeats
 from wmo_world.free_text import is_an_explanation
-from wmo_world.sampling import Episode
-
-Effect = Literal["read", "write", "none"]
-
-_LISTS = tomllib.loads(files("wmo_world").joinpath("verbs.toml").read_text(encoding="utf-8"))
-_READ, _WRITE, _ACTS, _CREATE, _REMOVE, _PROGRAM, _SHELL = (
-    frozenset(_LISTS[name].split())
-    for name in ("read", "write", "acts", "create", "remove", "program", "shell")
+from wmo_world.sampling import TraceCalls
+from wmo_world.tool_names import (
+    _PROGRAM,
+    _SHELL,
+    Effect,
+    described_effect,
+    verb_effect,
 )
+
 _MANY_IDS = 5
 _OF_A_CALL = {("request", "id"), ("trace", "id")}
 _DONE = re.compile(r"\b(ok|done|sent|true|success\w*|\w{3,}ed)\b", re.I)
@@ -32,7 +30,7 @@ _SQL_WRITE = re.compile(
 
 
 def learn_effects(
-    specs: Sequence[ToolSpec], episodes: Sequence[Episode], declared: Mapping[str, Effect]
+    specs: Sequence[ToolSpec], episodes: Sequence[TraceCalls], declared: Mapping[str, Effect]
 ) -> dict[str, Effect]:
     """What is declared, else evidence of a write, else what the name and the results suggest."""
     done: dict[str, list[Call]] = defaultdict(list)
@@ -46,38 +44,6 @@ def learn_effects(
     writers = _changed_a_read(episodes, effects, open_to_doubt)
     writers |= _changed_a_record(episodes, effects, open_to_doubt)
     return effects | dict.fromkeys(writers, "write")
-
-
-def verb_effect(tool: str) -> Effect | None:
-    """What the first verb in the name suggests."""
-    for word in words(tool):
-        if word in _READ:
-            return "write" if {"or", "and", "in", "out"} & set(words(tool)[1:2]) else "read"
-        if word in _WRITE:
-            return "write"
-    return None
-
-
-def described_effect(tool: ToolSpec) -> Effect | None:
-    """What its name suggests, or else the verb that its description begins with."""
-    first, second, *_ = *words(tool.description), "", ""
-    if first.removesuffix("s") in _ACTS and second in ("a", "an"):
-        return verb_effect(tool.name) or "write"
-    if first in ("return", "returns"):  # said of every function's result
-        first = ""
-    return verb_effect(tool.name) or verb_effect(first) or verb_effect(first.removesuffix("s"))
-
-
-def nouns_in(name: str) -> list[str]:
-    return [w.removesuffix("s") for w in words(name) if len(w) > 2 and verb_effect(w) is None]
-
-
-def creates(tool: str) -> bool:
-    return verb_effect(tool) != "read" and not _CREATE.isdisjoint(words(tool))
-
-
-def removes(tool: str) -> bool:
-    return not _REMOVE.isdisjoint(words(tool))
 
 
 def runs_programs(call: Call) -> bool:
@@ -158,7 +124,7 @@ def _without_arguments(call: Call) -> str:
 
 
 def _changed_a_read(
-    episodes: Sequence[Episode], effects: Mapping[str, Effect], doubted: set[str]
+    episodes: Sequence[TraceCalls], effects: Mapping[str, Effect], doubted: set[str]
 ) -> set[str]:
     """Tools that alone can explain why a repeated call got another result."""
     writers: set[str] = set()
@@ -200,7 +166,7 @@ def _is_done_by(tools: set[str], call: Call) -> bool:
 
 
 def _changed_a_record(
-    episodes: Sequence[Episode], effects: Mapping[str, Effect], doubted: set[str]
+    episodes: Sequence[TraceCalls], effects: Mapping[str, Effect], doubted: set[str]
 ) -> set[str]:
     """Tools that gave back a record that another tool had just shown, with a field changed."""
     writers = set()

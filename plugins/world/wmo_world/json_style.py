@@ -48,3 +48,9 @@ class JsonStyle(BaseModel, frozen=True):
             return repr(value)
         separators = (",", ":") if self.compact else None
         return json.dumps(value, ensure_ascii=self.ascii, indent=self.indent, separators=separators)
+
+
+def content_of(observation: Observation) -> Any:
+    """An object or an array, or else text."""
+    value = value_of(observation)
+    return value if isinstance(value, dict | list) else observation.content

@@ -7,10 +7,10 @@ from typing import Any
 
 from wmo_world.calls import Call
 from wmo_world.records import unwrapped
-from wmo_world.sampling import Episode
+from wmo_world.sampling import TraceCalls
 
 
-def learn_unordered(episodes: Sequence[Episode]) -> list[str]:
+def learn_unordered(episodes: Sequence[TraceCalls]) -> list[str]:
     """The arguments, as `TOOL.ARGUMENT`, whose order the results show not to count.
 
     A result that gives the list back in another order shows it, and so do two calls that differ
@@ -19,7 +19,9 @@ def learn_unordered(episodes: Sequence[Episode]) -> list[str]:
     """
     shown, refuted = set(), set()
     twins: dict[tuple[str, str], list[Call]] = defaultdict(list)
-    for call in (call for _, calls in episodes for call in calls if call.whole and not call.failed):
+    for call in (
+        call for _, calls in episodes for call in calls if call.is_reliable and not call.failed
+    ):
         for name, items in call.action.arguments.items():
             if not isinstance(items, list) or len(items) < 2:
                 continue

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 
 from wmo_core import Step, Trace
 from wmo_world.database import damaged
-from wmo_world.effects import verb_effect
 from wmo_world.folders import OLD_STEPS
+from wmo_world.tool_names import verb_effect
 
 # Most of its readers name a span by the start of the trace's id and a rising number.
 _SPAN = re.compile(r"(?:\d{12}-)?(.{1,12})([0-9a-f]{6})[at]")

@@ -6,12 +6,12 @@ from operator import attrgetter
 from pathlib import Path
 
 from wmo_core import Action, Observation, Session, World, WorldInfo
-from wmo_world.blame import learn_reach
 from wmo_world.calls import Call, asking, calls_of
 from wmo_world.database import Database, writing
+from wmo_world.dependency_learning import learn_dependencies
 from wmo_world.drift import is_about_its_caller, starts_differ
 from wmo_world.recording import SCHEMA, Learned, Recorder, Scope, state_key
-from wmo_world.replay import Sameness
+from wmo_world.replay import Equivalence
 from wmo_world.sampling import sample, sampled_traces
 from wmo_world.starts import NOWHERE, Starts
 from wmo_world.volatile import masked
@@ -23,21 +23,23 @@ class RecordedRung:
         episodes = sample(world)
         # A message has no tool. It acts on the world only if the world has answered messages.
         spoken = any(call.result and not call.tool for _, calls in episodes for call in calls)
-        reach = learn_reach(episodes, effects | {"": "write" if spoken else "none"})
-        drifts = starts_differ(sampled_traces(world), WorldInfo.of(world), reach)
+        dependencies = learn_dependencies(episodes, effects | {"": "write" if spoken else "none"})
+        drifts = starts_differ(sampled_traces(world), WorldInfo.of(world), dependencies)
         with writing(folder / "answers.db", SCHEMA) as database:
-            learned = Recorder(world, reach, database, drifts=drifts).record()
-            database.execute("INSERT INTO learned VALUES (?)", (learned.model_dump_json(),))
+            learned = Recorder(world, dependencies, database, drifts=drifts).record()
+            database.execute(
+                "INSERT INTO learned VALUES (?)", (learned.model_dump_json(by_alias=True),)
+            )
 
     def load(self, world: World, folder: Path) -> None:
         self._database = Database(folder / "answers.db")
         [(text,)] = self._database.rows("SELECT json FROM learned")
         self.learned = Learned.model_validate_json(text)
         self.starts, self.start = Starts(world), NOWHERE
-        reach = self.learned.reach
+        dependencies = self.learned.dependencies
         # Drifting traces seldom repeat a call, so their silence about a write clears nothing.
-        touching = reach.not_cleared if self.learned.drifts else reach.touching
-        self._same = Sameness(attrgetter("key"), attrgetter("outcome"), touching)
+        touching = dependencies.not_cleared if self.learned.drifts else dependencies.touching
+        self._same = Equivalence(attrgetter("key"), attrgetter("outcome"), touching)
 
     def starting(self, start: str | None) -> "RecordedRung":
         """This rung, for an episode that starts where a trace did."""
@@ -87,14 +89,14 @@ class RecordedRung:
 
     def told(self, call: Call, history: Sequence[Call]) -> Call | None:
         """The same read, made earlier in the episode, if no write has touched it since."""
-        reach = self.learned.reach
+        dependencies = self.learned.dependencies
         if call.tool in self.learned.restless:
             return None
         for index in reversed(range(len(history))):
             old = history[index]
             if old.tool == call.tool and old.key == call.key:
-                fresh = old.whole and not reach.writes(old)
-                fresh = fresh and not reach.touching(call, old.result, history[index:])
+                fresh = old.is_reliable and not dependencies.writes(old)
+                fresh = fresh and not dependencies.touching(call, old.result, history[index:])
                 return old if fresh else None
         return None
 
@@ -103,7 +105,7 @@ class RecordedRung:
         if not self.learned.drifts or call.tool in self.learned.restless:
             return None
         matches = (other.match(call, history, self._same) for other in self.start.others)
-        steps = [match.step for match in matches if match and match.step.whole]
+        steps = [match.step for match in matches if match and match.step.is_reliable]
         if not steps or any(not step.observation.matches(steps[0].observation) for step in steps):
             return None
         may_be_new_each_time = len(steps) == 1 and masked(steps[0].result) != steps[0].result
@@ -112,15 +114,17 @@ class RecordedRung:
     def _of_any_trace(
         self, call: Call, history: Sequence[Call], task: str | None
     ) -> Observation | None:
-        reach = self.learned.reach
+        dependencies = self.learned.dependencies
         if self.learned.drifts and not call.values:  # it asks about its own trace's situation
             return None
-        if is_about_its_caller(call) and not any(map(reach.writes, history)):  # nobody signed in
+        if is_about_its_caller(call) and not any(
+            map(dependencies.writes, history)
+        ):  # nobody signed in
             return None
         needed = self.learned.needed.get(call.tool, {})
-        shown = self.shown(call) if needed and any(map(reach.writes, history)) else ""
+        shown = self.shown(call) if needed and any(map(dependencies.writes, history)) else ""
         for scope in dict.fromkeys(max(scope, Scope.TOUCHING_WRITES) for scope in sorted(needed)):
-            scope, key = state_key(scope, reach, call, shown, history, task)
+            scope, key = state_key(scope, dependencies, call, shown, history, task)
             query = "SELECT content, is_error, seen FROM answers JOIN results ON id = result"
             for content, is_error, seen in self._database.rows(f"{query} WHERE key = ?", key):
                 if scope in needed and seen >= needed[scope]:

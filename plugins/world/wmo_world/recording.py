@@ -16,12 +16,12 @@ from enum import IntEnum
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from wmo_core import Observation, World
 from wmo_world.calls import Call, calls_of, digest
+from wmo_world.dependencies import Dependencies
 from wmo_world.drift import records_drift
-from wmo_world.reach import Reach
 from wmo_world.starts import origin_of
 from wmo_world.volatile import masked
 
@@ -48,7 +48,7 @@ class Scope(IntEnum):
     ALL_WRITES_AND_TASK = 3
 
 
-class Learned(BaseModel):
+class Learned(BaseModel, populate_by_name=True):
     """`needed` says, for a tool and a scope, how many traces must agree before they are believed.
 
     A `varying` tool's results differ between episodes, and a `restless` one's may even within
@@ -56,7 +56,7 @@ class Learned(BaseModel):
     The world `drifts` if its traces start in different states.
     """
 
-    reach: Reach
+    dependencies: Dependencies = Field(alias="reach")
     needed: dict[str, dict[Scope, int]] = {}
     varying: set[str] = set()
     restless: set[str] = set()
@@ -81,25 +81,32 @@ class _Answer:
 
 
 def state_key(
-    scope: Scope, reach: Reach, call: Call, shown: str, history: Sequence[Call], task: str | None
+    scope: Scope,
+    dependencies: Dependencies,
+    call: Call,
+    shown: str,
+    history: Sequence[Call],
+    task: str | None,
 ) -> tuple[Scope, bytes]:
     """The key of a call in its state, and the scope that the key belongs to."""
     if scope == Scope.TOUCHING_WRITES:
-        writes = [history[index] for index in reach.touching(call, shown, history)]
+        writes = [history[index] for index in dependencies.touching(call, shown, history)]
         scope = scope if writes else Scope.UNTOUCHED
     else:
-        writes = [write for write in history if reach.writes(write)]
+        writes = [write for write in history if dependencies.writes(write)]
     label = f"{scope:d}{task if scope == Scope.ALL_WRITES_AND_TASK else ''}"
     return scope, digest(label, call.key, *(write.outcome for write in writes))
 
 
 class Recorder:
-    def __init__(self, world: World, reach: Reach, database: Connection, *, drifts: bool) -> None:
+    def __init__(
+        self, world: World, dependencies: Dependencies, database: Connection, *, drifts: bool
+    ) -> None:
         """`drifts` is what is known beforehand. The steps themselves may show it too."""
-        self._world, self._reach, self._database = world, reach, database
+        self._world, self._dependencies, self._database = world, dependencies, database
         self._results: dict[bytes, int] = {}
         self._shown: dict[bytes, tuple[int, int]] = {}
-        self._learned = Learned(reach=reach, drifts=drifts)
+        self._learned = Learned(reach=dependencies, drifts=drifts)
         # The one record that changed, in a world that is otherwise steady.
         self._forgiven: set[bytes] = set()
 
@@ -123,7 +130,7 @@ class Recorder:
             if known is None or depth < known[0]:
                 self._shown[call.key] = depth, stored
                 records[call.tool] += known is None
-            if history or self._reach.effects.get(call.tool) != "read":
+            if history or self._dependencies.effects.get(call.tool) != "read":
                 continue
             trace, result = latest.get(call.key, (source.number, stored))
             if result != stored and self._differs(call, result):
@@ -152,9 +159,9 @@ class Recorder:
             if call.key in self._forgiven:
                 continue
             shown = self._stored(self._shown[call.key][1]).content if first and history else ""
-            narrowed, key = state_key(scope, self._reach, call, shown, history, task)
+            narrowed, key = state_key(scope, self._dependencies, call, shown, history, task)
             tried, result = trials[call.tool][narrowed], self._store(call)
-            if self._reach.writes(call) and mints(call):
+            if self._dependencies.writes(call) and mints(call):
                 minting.add(call.tool)
             # Trials of one task start alike, so in a world that drifts they are one witness.
             repeats_an_origin = drifts and (key, origin) in witnessed
@@ -193,9 +200,9 @@ class Recorder:
             source = _Source(number, trace.task, origin_of(trace) if self._learned.drifts else "")
             writes: list[Call] = []
             for call in calls_of(trace.steps):
-                if call.whole and (tools is None or call.tool in tools):
+                if call.is_reliable and (tools is None or call.tool in tools):
                     yield source, call, writes
-                if self._reach.writes(call):
+                if self._dependencies.writes(call):
                     writes.append(call)
 
     def _store(self, call: Call) -> int:

@@ -39,7 +39,7 @@ def known_records(calls: Iterable[Call]) -> dict[str, Record]:
     """What these calls last showed of each record."""
     known: dict[str, Record] = {}
     for call in calls:
-        if call.whole and not call.failed:
+        if call.is_reliable and not call.failed:
             for name, record in records_in(call.value):
                 old = known.get(name, {})
                 known[name] = old | record if are_of_a_kind(old, record) else record

@@ -12,7 +12,7 @@ Touching = Callable[[Call, str, Sequence[Call]], list[int]]
 
 
 @dataclass(frozen=True)
-class Sameness:
+class Equivalence:
     """When two calls are the same, and when two earlier writes had the same effect."""
 
     of_call: Callable[[Call], object]
@@ -36,7 +36,7 @@ class Replay:
     def calls(self) -> list[Call]:
         return calls_of(self.trace.steps)
 
-    def match(self, call: Call, history: Sequence[Call], same: Sameness) -> Match | None:
+    def match(self, call: Call, history: Sequence[Call], same: Equivalence) -> Match | None:
         """A call that was repeated gets its recorded results in turn, and then the last again."""
         wanted, matches, since = same.of_call(call), [], 0
         for place, step in enumerate(self.calls):
@@ -57,4 +57,4 @@ class Replay:
         if repeats < len(matches):
             return matches[repeats]
         # A timeout happened once, and says nothing of the next try.
-        return next((match for match in reversed(matches) if match.step.whole), None)
+        return next((match for match in reversed(matches) if match.step.is_reliable), None)

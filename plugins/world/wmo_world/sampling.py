@@ -13,14 +13,14 @@ _STEPS = 4000
 _RARE = 100
 
 
-class Episode(NamedTuple):
+class TraceCalls(NamedTuple):
     """Trials of one task share a `group`, since each gives the others' answers away."""
 
     group: str
     calls: Sequence[Call]
 
     @classmethod
-    def of(cls, trace: Trace) -> "Episode":
+    def of(cls, trace: Trace) -> "TraceCalls":
         return cls(group_of(trace), calls_of(trace.steps))
 
 
@@ -59,7 +59,7 @@ def sampled_traces(world: World) -> Sequence[Trace]:
     return chosen or list(islice(world.traces(), 500))
 
 
-def sample(world: World) -> Sequence[Episode]:
+def sample(world: World) -> Sequence[TraceCalls]:
     """The sample that the world chose as it was built, or else its first traces."""
     chosen = getattr(world, "sample", None)
-    return chosen or [Episode.of(trace) for trace in islice(world.traces(messages=False), 500)]
+    return chosen or [TraceCalls.of(trace) for trace in islice(world.traces(messages=False), 500)]

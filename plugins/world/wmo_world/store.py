@@ -28,10 +28,11 @@ from wmo_world.agents import learn_agents
 from wmo_world.archive import Archive, Census, write_archive
 from wmo_world.choices import Choices
 from wmo_world.database import damaged
-from wmo_world.effects import Effect, learn_effects
+from wmo_world.effects import learn_effects
 from wmo_world.free_text import learn_free_text
 from wmo_world.list_order import learn_unordered
 from wmo_world.old_format import old_traces
+from wmo_world.tool_names import Effect
 from wmo_world.world import LadderWorld
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")

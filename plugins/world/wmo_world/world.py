@@ -28,7 +28,7 @@ from wmo_world.archive import Archive, write_archive
 from wmo_world.calls import UNKNOWN
 from wmo_world.model.rung import DEFAULT_PROMPT, ModelRung
 from wmo_world.model.tasks import fidelity_tasks
-from wmo_world.sampling import Episode
+from wmo_world.sampling import TraceCalls
 
 PROMPT_FILE = "prompt.md"
 
@@ -62,8 +62,8 @@ class LadderWorld:
         return self._archive.sample()
 
     @cached_property
-    def sample(self) -> Sequence[Episode]:
-        return [Episode.of(trace) for trace in self.sampled_traces]
+    def sample(self) -> Sequence[TraceCalls]:
+        return [TraceCalls.of(trace) for trace in self.sampled_traces]
 
     @property
     def model_rung(self) -> ModelRung:

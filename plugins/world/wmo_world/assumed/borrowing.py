@@ -58,7 +58,7 @@ def ids_made(moment: Moment) -> list[str]:
     made, earlier = [], ""
     for call in moment.own_calls:
         earlier += " ".join(["", *call.values, ""])
-        if moment.lessons.reach.writes(call):
+        if moment.lessons.dependencies.writes(call):
             codes = CODE.findall(call.result)
             made += [code for code in codes if code[0].isalpha() and not mentions(earlier, code)]
         earlier += call.result

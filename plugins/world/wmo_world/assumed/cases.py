@@ -8,13 +8,13 @@ from typing import Any
 
 from wmo_core import Observation, Trace, WorldInfo
 from wmo_world.calls import Call, is_failure, is_name, mentions
+from wmo_world.dependencies import Dependencies
 from wmo_world.drift import stamps_of
-from wmo_world.effects import nouns_in
-from wmo_world.reach import Reach
+from wmo_world.json_style import content_of
 from wmo_world.records import known_records, unwrapped
-from wmo_world.rules.fitting import NUMBER, number_in
-from wmo_world.rules.induction import content_of
-from wmo_world.rules.state import View
+from wmo_world.rules.numerals import NUMBER, number_in
+from wmo_world.rules.rulebook import View
+from wmo_world.tool_names import nouns_in
 from wmo_world.volatile import CODE, TIME, day_in, time_of
 
 Path = tuple[str | int, ...]
@@ -97,9 +97,9 @@ def case_of(
     return Case(call, history, records, missing, now, variables)
 
 
-def time_of_trace(trace: Trace, info: WorldInfo, reach: Reach) -> datetime | None:
+def time_of_trace(trace: Trace, info: WorldInfo, dependencies: Dependencies) -> datetime | None:
     """When a trace took place: by the times that its writes gave, or the date in its prompt."""
-    stamps = sorted(filter(None, map(time_of, stamps_of(trace, reach))))
+    stamps = sorted(filter(None, map(time_of, stamps_of(trace, dependencies))))
     variables = info.variables_of(trace.system_prompt) or {}
     day = day_in(" ".join(variables.values())) or day_in(trace.system_prompt)
     if day is None or (stamps and not variables):

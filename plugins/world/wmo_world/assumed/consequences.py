@@ -6,7 +6,6 @@ from typing import Any
 from wmo_world.assumed.answer import guessed_in
 from wmo_world.assumed.habits import Habits
 from wmo_world.calls import Call, equal, leaves
-from wmo_world.effects import creates, nouns_in, removes
 from wmo_world.records import (
     Record,
     are_of_a_kind,
@@ -16,7 +15,8 @@ from wmo_world.records import (
     subject_of,
     unwrapped,
 )
-from wmo_world.rules.guards import shape_of
+from wmo_world.rules.facts import shape_of
+from wmo_world.tool_names import creates, nouns_in, removes
 from wmo_world.volatile import TIME
 
 _MERE_SUCCESS = ("ok", "success", "done")

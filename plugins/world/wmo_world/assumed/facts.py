@@ -10,7 +10,7 @@ from wmo_world.assumed.cases import Case, figures_in
 from wmo_world.assumed.rewording import Wording
 from wmo_world.calls import is_name, leaves, words
 from wmo_world.records import subject_of
-from wmo_world.rules.guards import ABSENT, NUMBER, SIGN, SIZE, STEM, TIE, VALUE, facts_of
+from wmo_world.rules.facts import ABSENT, NUMBER, RELATION, SIGN, SIZE, STEM, VALUE, facts_of
 from wmo_world.volatile import CODE, TIME, time_of
 
 # A fact's name begins with its kind, as in a rule's guard. These kinds are added here: a word is
@@ -32,7 +32,7 @@ class Facts:
         """None where it cannot be told. A tie or a word is absent only from a known record."""
         if fact in self.values:
             return self.values[fact]
-        is_absent = fact.startswith((TIE, WORD)) and self.has_records_for(fact)
+        is_absent = fact.startswith((RELATION, WORD)) and self.has_records_for(fact)
         return ABSENT if is_absent or fact.startswith((MISSING, AGAIN)) else None
 
     def has_records_for(self, fact: str) -> bool:
@@ -62,7 +62,7 @@ def _carries_over(fact: str, value: Any) -> bool:
     """One record's id or date says nothing of another's."""
     if fact.startswith(VALUE):
         return not is_name(fact, value) and TIME.match(value) is None
-    return fact.startswith((NUMBER, SIGN, SIZE, TIE, STEM))
+    return fact.startswith((NUMBER, SIGN, SIZE, RELATION, STEM))
 
 
 def _days_between(case: Case) -> Iterator[tuple[str, float]]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wmo_world.calls import words
-from wmo_world.effects import creates
-from wmo_world.reach import Reach
+from wmo_world.dependencies import Dependencies
 from wmo_world.records import Record, known_records, lists_in, records_in, subject_of, unwrapped
-from wmo_world.sampling import Episode
+from wmo_world.sampling import TraceCalls
+from wmo_world.tool_names import creates
 
 State = tuple[str, Any]  # a field, and its value
 
@@ -28,15 +28,15 @@ class Habits:
     items: dict[tuple[str, str], Any] = field(default_factory=dict)
 
 
-def learn_habits(episodes: Sequence[Episode], reach: Reach) -> Habits:
+def learn_habits(episodes: Sequence[TraceCalls], dependencies: Dependencies) -> Habits:
     habits = Habits()
     holders: dict[State, set[str]] = defaultdict(set)
     written: dict[str, list[tuple[str, Record]]] = defaultdict(list)
     for _, calls in episodes:
         for place, call in enumerate(calls):
-            if not call.whole or call.failed:
+            if not call.is_reliable or call.failed:
                 continue
-            if not reach.writes(call):
+            if not dependencies.writes(call):
                 for name, record in records_in(call.value):
                     for state in _states_of(record):
                         holders[state].add(name)
@@ -45,7 +45,7 @@ def learn_habits(episodes: Sequence[Episode], reach: Reach) -> Habits:
                         habits.items.setdefault((call.tool, name), items[0])
             elif subject := subject_of(call):
                 written[call.tool].append((subject, known_records(calls[:place]).get(subject, {})))
-    for tool, effect in reach.effects.items():
+    for tool, effect in dependencies.effects.items():
         if effect == "write" and not creates(tool):
             habits.states[tool] = _states_left_by(tool, written[tool], holders)
     return habits

@@ -15,8 +15,8 @@ from wmo_world.assumed.refusals import Refusals, learn_refusals
 from wmo_world.assumed.replies import Replies
 from wmo_world.assumed.rewording import Wording
 from wmo_world.calls import Call, calls_of, is_name, mentions
+from wmo_world.rules.rulebook import View
 from wmo_world.rules.rung import RuleRung
-from wmo_world.rules.state import View
 from wmo_world.sampling import sample, sampled_traces
 
 _CASES_OF_A_TOOL, _REPLIES_OF_A_TOOL = 300, 40
@@ -45,7 +45,7 @@ class Lesson:
 class Lessons:
     def __init__(self, world: World, rules: RuleRung) -> None:
         self._world, self._rules, self.info = world, rules, WorldInfo.of(world)
-        self.wording, self.reach = Wording(self.info), rules.recorded.learned.reach
+        self.wording, self.dependencies = Wording(self.info), rules.recorded.learned.dependencies
         self.tools = {tool.name: tool for tool in world.tools}
         self._lock, self._study = threading.Lock(), cache(self._studied)
 
@@ -55,7 +55,7 @@ class Lessons:
 
     @cached_property
     def habits(self) -> Habits:
-        return learn_habits(sample(self._world), self.reach)
+        return learn_habits(sample(self._world), self.dependencies)
 
     @cached_property
     def accepted(self) -> dict[str, list[Json]]:
@@ -69,11 +69,11 @@ class Lessons:
 
     @cached_property
     def prose_edits(self) -> dict[tuple[str, str], ProseEdit]:
-        return learn_prose_edits(sample(self._world), self.reach)
+        return learn_prose_edits(sample(self._world), self.dependencies)
 
     @cached_property
     def first_reads(self) -> dict[tuple[str, str], Replies]:
-        return learn_first_reads(sample(self._world), self.reach)
+        return learn_first_reads(sample(self._world), self.dependencies)
 
     @cached_property
     def mentioned(self) -> str:
@@ -91,7 +91,7 @@ class Lessons:
         return [
             call
             for call in calls
-            if self.reach.effects.get(call.tool) == "read" and call.whole
+            if self.dependencies.effects.get(call.tool) == "read" and call.is_reliable
             if call.tool not in self.wording.tools_with_free_text
         ]
 
@@ -131,10 +131,14 @@ class Lessons:
         for trace in sampled_traces(self._world):
             if all(step.action.name != tool for step in trace.steps):
                 continue
-            calls, now = calls_of(trace.steps), time_of_trace(trace, self.info, self.reach)
+            calls, now = calls_of(trace.steps), time_of_trace(trace, self.info, self.dependencies)
             variables = self.info.variables_of(trace.system_prompt) or {}
             for place, call in enumerate(calls):
-                if call.tool != tool or not call.whole or taken[call.failed] >= _CASES_OF_A_TOOL:
+                if (
+                    call.tool != tool
+                    or not call.is_reliable
+                    or taken[call.failed] >= _CASES_OF_A_TOOL
+                ):
                     continue
                 history = calls[:place]
                 look = partial(self._rules.recorded.recall, history=history)

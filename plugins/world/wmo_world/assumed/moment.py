@@ -39,7 +39,7 @@ class Moment:
     def now(self) -> datetime | None:
         if self.own is None:
             return None
-        return time_of_trace(self.own.trace, self.lessons.info, self.lessons.reach)
+        return time_of_trace(self.own.trace, self.lessons.info, self.lessons.dependencies)
 
     @cached_property
     def request(self) -> str:
@@ -49,8 +49,8 @@ class Moment:
         return " ".join([self._session.task or "", *said])
 
     def before_any_write(self, calls: Sequence[Call]) -> list[Call]:
-        reads = takewhile(lambda call: not self.lessons.reach.writes(call), calls)
-        return [call for call in reads if call.whole]
+        reads = takewhile(lambda call: not self.lessons.dependencies.writes(call), calls)
+        return [call for call in reads if call.is_reliable]
 
     def fresh(self, case: Case) -> Fresh:
         own = [step.result for step in self.own_calls if step.tool == case.call.tool]
@@ -60,7 +60,9 @@ class Moment:
         """What would be exact if the earlier answers were, or if the words were the same."""
         found = self.recorded.recall(call, history, self._session.task)
         if found is None and self.own:
-            found = replayed(self.own, call, history, self.lessons.wording, self.lessons.reach)
+            found = replayed(
+                self.own, call, history, self.lessons.wording, self.lessons.dependencies
+            )
         if found is not None:
             return assumed(found.content, guessed_in(found), is_error=found.is_error)
         if (derived := self.reasoner.derive(call, history)) is None:

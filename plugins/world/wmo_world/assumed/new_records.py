@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from wmo_world.assumed.cases import Case
 from wmo_world.assumed.replies import Replies
 from wmo_world.calls import Call, mentions
-from wmo_world.reach import Reach
-from wmo_world.rules.induction import content_of
-from wmo_world.sampling import Episode
+from wmo_world.dependencies import Dependencies
+from wmo_world.json_style import content_of
+from wmo_world.sampling import TraceCalls
 from wmo_world.volatile import TIME
 
 _MOST_EXAMPLES = 20
@@ -30,14 +30,16 @@ def reading(write: Call, read: Call) -> Case:
     return Case(Call(write.action, read.observation), [], records, {}, None)
 
 
-def learn_first_reads(episodes: Sequence[Episode], reach: Reach) -> dict[tuple[str, str], Replies]:
+def learn_first_reads(
+    episodes: Sequence[TraceCalls], dependencies: Dependencies
+) -> dict[tuple[str, str], Replies]:
     """By the tools of the write and the read."""
     examples: dict[tuple[str, str], list[Case]] = defaultdict(list)
     for _, calls in episodes:
         for place, read in enumerate(calls):
-            if reach.effects.get(read.tool) != "read" or read.failed or not read.whole:
+            if dependencies.effects.get(read.tool) != "read" or read.failed or not read.is_reliable:
                 continue
-            touching = reach.touching(read, read.result, calls[:place])
+            touching = dependencies.touching(read, read.result, calls[:place])
             if touching and made_it(write := calls[touching[-1]], read, calls[: touching[-1]]):
                 examples[write.tool, read.tool].append(reading(write, read))
     return {tools: Replies(cases[:_MOST_EXAMPLES]) for tools, cases in examples.items()}

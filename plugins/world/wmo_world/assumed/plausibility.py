@@ -30,7 +30,9 @@ def rests_on_known_values(case: Case, tool: ToolSpec, lesson: Lesson, moment: Mo
     """Whether each record that it names was shown somewhere, and each option offered somewhere."""
     calls = [*case.history, *moment.own_calls]
     shown = [
-        " ".join([call.result, *call.values]) for call in calls if call.whole and not call.failed
+        " ".join([call.result, *call.values])
+        for call in calls
+        if call.is_reliable and not call.failed
     ]
     texts = [*shown, *map(str, case.records.values()), moment.request, moment.prompt]
     texts.append(moment.lessons.mentioned)

@@ -8,10 +8,11 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from wmo_world.calls import Call
-from wmo_world.reach import Reach
-from wmo_world.rules.fitting import fit, number_in
+from wmo_world.dependencies import Dependencies
+from wmo_world.rules.fitting import fit
 from wmo_world.rules.formulas import NO_VALUE, Formula, result_of
-from wmo_world.sampling import Episode
+from wmo_world.rules.numerals import number_in
+from wmo_world.sampling import TraceCalls
 
 _NUMBER = re.compile(r"(?<![\w.:-])\d+(?:,\d{3})*(?:\.\d+)?(?![\w:-]|\.\d)")
 _WORD = re.compile(r"\w+|\W")
@@ -49,11 +50,11 @@ class ProseEdit:
 
 
 def learn_prose_edits(
-    episodes: Sequence[Episode], reach: Reach
+    episodes: Sequence[TraceCalls], dependencies: Dependencies
 ) -> dict[tuple[str, str], ProseEdit]:
     """By the tools of the write and the read. An edit is kept if it gives every example."""
     examples: dict[tuple[str, str], list[Example]] = defaultdict(list)
-    for tools, example in _read_twice(episodes, reach):
+    for tools, example in _read_twice(episodes, dependencies):
         if len(examples[tools]) < _MOST_EXAMPLES:
             examples[tools].append(example)
     edits = {tools: _edit_of(found) for tools, found in examples.items()}
@@ -65,17 +66,17 @@ def learn_prose_edits(
 
 
 def _read_twice(
-    episodes: Sequence[Episode], reach: Reach
+    episodes: Sequence[TraceCalls], dependencies: Dependencies
 ) -> Iterator[tuple[tuple[str, str], Example]]:
     """Each read that was made before and after just one write that could touch it."""
     for _, calls in episodes:
         last: dict[bytes, int] = {}
         for place, read in enumerate(calls):
-            if reach.writes(read) or read.failed or not isinstance(read.value, str):
+            if dependencies.writes(read) or read.failed or not isinstance(read.value, str):
                 continue
             if (earlier := last.get(read.key)) is not None:
                 between = calls[earlier:place]
-                writes = [between[n] for n in reach.touching(read, read.result, between)]
+                writes = [between[n] for n in dependencies.touching(read, read.result, between)]
                 if len(writes) == 1:
                     example = Example(calls[earlier].result, writes[0], read.result)
                     yield (writes[0].tool, read.tool), example

@@ -12,11 +12,11 @@ from wmo_world.assumed.new_records import made_it, reading
 from wmo_world.assumed.queries import answer_to
 from wmo_world.assumed.versions import Version, Versions
 from wmo_world.calls import Call, equal, is_failure, is_name, leaves, mentions
-from wmo_world.effects import creates, removes
+from wmo_world.dependencies import Link
 from wmo_world.json_style import JsonStyle, value_of
-from wmo_world.reach import Link
 from wmo_world.records import subject_of
 from wmo_world.rules.formulas import is_number
+from wmo_world.tool_names import creates, removes
 
 # A read is followed back through at most this many writes.
 _LONGEST_CHAIN = 30
@@ -38,7 +38,7 @@ class Reads:
         if (last := moment.reasoner.last_write(call, history)) is None:
             return self._as_seen_later(call) or self._from_another_trace(call, history)
         write, earlier = history[last], history[:last]
-        if not write.whole:
+        if not write.is_reliable:
             return None
         if made_it(write, call, earlier):
             return self._first_read(write, call)
@@ -51,11 +51,11 @@ class Reads:
         """What the own trace saw after writes of its own, if they were about something else."""
         own = self._moment.own_calls
         place = next((n for n, step in enumerate(own) if step.key == read.key), None)
-        if place is None or not own[place].whole or own[place].failed:
+        if place is None or not own[place].is_reliable or own[place].failed:
             return None
         seen = own[place].observation
         shown = " ".join([*read.values, seen.content])
-        for write in filter(self._lessons.reach.writes, own[:place]):
+        for write in filter(self._lessons.dependencies.writes, own[:place]):
             subject = subject_of(write)
             if subject is None or mentions(shown, subject):
                 return None
@@ -73,7 +73,7 @@ class Reads:
         own = [
             Version(step.observation, [wording.query(step)])
             for step in self._moment.own_calls
-            if step.tool == call.tool and step.whole and wording.key(step) == key
+            if step.tool == call.tool and step.is_reliable and wording.key(step) == key
         ]
         return answer_to(wording.query(call), own, self._versions.of(key), self._moment.request)
 
@@ -103,10 +103,12 @@ class Reads:
         value, subject = value_of(before), subject_of(write)
         is_its_subject = subject in read.values
         is_shown = is_its_subject or (subject is not None and mentions(before.content, subject))
-        blamed = [
-            link for link in self._lessons.reach.blamed if link[:2] == (write.tool, read.tool)
+        causes = [
+            link
+            for link in self._lessons.dependencies.causes
+            if link[:2] == (write.tool, read.tool)
         ]
-        if Link(write.tool, read.tool) in blamed or (blamed and is_shown):
+        if Link(write.tool, read.tool) in causes or (causes and is_shown):
             return True
         if is_its_subject and removes(write.tool):
             return True

@@ -12,7 +12,7 @@ from wmo_world.assumed.facts import AGAIN, AGE, MISSING, WORD, Facts, facts_abou
 from wmo_world.assumed.rewording import Wording
 from wmo_world.calls import mentions, words
 from wmo_world.records import subject_of
-from wmo_world.rules.guards import NUMBER, SIGN, SIZE, STEM, TIE, VALUE
+from wmo_world.rules.facts import NUMBER, RELATION, SIGN, SIZE, STEM, VALUE
 from wmo_world.volatile import CODE
 
 Refused = Sequence[tuple[Facts, Case]]
@@ -22,8 +22,8 @@ _STATES = frozenset({"status", "state", "stage", "phase"})
 _LUCK = 0.25
 # How much likelier a state is to be the cause than a comparison is.
 _COMPARISONS = 4
-_FROM_A_LIST = re.compile(rf"{TIE}arguments\.\w+ in (?!arguments).*\)\..*")
-_FROM_ITS_RECORD = re.compile(rf"{TIE}arguments\.(\w+) is (?!arguments).*\)\.\1")
+_FROM_A_LIST = re.compile(rf"{RELATION}arguments\.\w+ in (?!arguments).*\)\..*")
+_FROM_ITS_RECORD = re.compile(rf"{RELATION}arguments\.(\w+) is (?!arguments).*\)\.\1")
 _MANY_SUCCESSES, _SOME_SUCCESSES = 8, 5
 
 
@@ -156,7 +156,7 @@ def _rivals(condition: Condition, facts: int) -> int:
     is_a_state = fact.startswith(VALUE) and (last_word in _STATES or value in ("True", "False"))
     if is_a_state or is_quoted or fact.startswith((MISSING, AGAIN)):
         return 1
-    return _COMPARISONS if is_named or fact.startswith((SIGN, TIE, STEM, AGE)) else facts
+    return _COMPARISONS if is_named or fact.startswith((SIGN, RELATION, STEM, AGE)) else facts
 
 
 def _choices(accepted: Sequence[Facts]) -> list[str]:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from wmo_core import Observation, WorldInfo
 from wmo_world.assumed.answer import assumed
 from wmo_world.calls import Call, digest
-from wmo_world.reach import Reach
-from wmo_world.replay import Replay, Sameness
+from wmo_world.dependencies import Dependencies
+from wmo_world.replay import Equivalence, Replay
 
 # Shorter text could stand in a result by chance, so it is replaced only as a whole JSON string.
 _DISTINCTIVE = 12
@@ -38,12 +38,14 @@ class Wording:
 
 
 def replayed(
-    own: Replay, call: Call, history: Sequence[Call], wording: Wording, reach: Reach
+    own: Replay, call: Call, history: Sequence[Call], wording: Wording, dependencies: Dependencies
 ) -> Observation | None:
     """The own trace's answer, with this episode's words wherever it showed the recorded ones."""
-    is_a_query = bool(wording.free_text(call)) and not reach.writes(call)
+    is_a_query = bool(wording.free_text(call)) and not dependencies.writes(call)
     of_call = (lambda one: one.key) if is_a_query else wording.key
-    if not (match := own.match(call, history, Sameness(of_call, wording.key, reach.touching))):
+    if not (
+        match := own.match(call, history, Equivalence(of_call, wording.key, dependencies.touching))
+    ):
         return None
     content = match.step.result
     for recorded, ours in [*match.writes, (match.step, call)]:

@@ -31,7 +31,7 @@ class AssumedRung:
         moment = Moment(session, self._rules, self._lessons)
         reads, history = Reads(moment, self._versions), believed(session.history)
         # Nobody can tell what a new program would have done, or new SQL would have found.
-        if tool.name in self._lessons.reach.sweeping or any(map(is_sql, call.values)):
+        if tool.name in self._lessons.dependencies.program_tools or any(map(is_sql, call.values)):
             return moment.nearly_exact(call, history)
         if tool.effect == "read":
             return reads.answer(call, history)

@@ -94,20 +94,22 @@ def _untouched_reads(
     world: World, learned: Learned, wording: Wording
 ) -> Iterator[tuple[str, str, str, Call]]:
     """Those that the recorded rung will not lend, each with its trace's start, origin and day."""
-    reach = learned.reach
-    tools = {tool for tool, effect in reach.effects.items() if effect == "read"} - learned.clocks
+    dependencies = learned.dependencies
+    tools = {
+        tool for tool, effect in dependencies.effects.items() if effect == "read"
+    } - learned.clocks
     if not learned.drifts:
         tools &= learned.varying | wording.tools_with_free_text
     info = WorldInfo.of(world)
     for trace in world.traces(messages=learned.drifts) if tools else ():
-        now = time_of_trace(trace, info, reach) if learned.drifts else None
+        now = time_of_trace(trace, info, dependencies) if learned.drifts else None
         names = trace.start, origin_of(trace), now.date().isoformat() if now else ""
         calls = calls_of(trace.steps)
         for place, call in enumerate(calls):
             if (
                 call.tool in tools
-                and call.whole
-                and not reach.touching(call, call.result, calls[:place])
+                and call.is_reliable
+                and not dependencies.touching(call, call.result, calls[:place])
             ):
                 yield *names, call
 

@@ -14,7 +14,7 @@ from wmo_world.assumed.plausibility import is_well_formed, rests_on_known_values
 from wmo_world.assumed.reads import Reads
 from wmo_world.assumed.replies import Replies
 from wmo_world.calls import Call, is_failure
-from wmo_world.effects import described_effect
+from wmo_world.tool_names import described_effect
 
 _REFUSALS_RETOLD = 10
 

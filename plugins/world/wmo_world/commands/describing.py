@@ -4,7 +4,7 @@ from dataclasses import asdict
 from os.path import commonprefix
 
 from wmo_core import Audits, Context, Json, UsageError, World, WorldInfo, table
-from wmo_world.effects import described_effect
+from wmo_world.tool_names import described_effect
 
 _SHOWN_AGENTS, _PROMPT_WIDTH = 10, 70
 

@@ -50,7 +50,7 @@ class ModelRung:
         results: dict[str, set[str]] = defaultdict(set)
         for _, calls in sample(world):
             for call in calls:
-                if call.whole and not call.failed and len(results[call.tool]) < 100:
+                if call.is_reliable and not call.failed and len(results[call.tool]) < 100:
                     results[call.tool].add(call.result)
         shapes = {tool: Shape.of(sorted(texts)) for tool, texts in results.items()}
         (folder / "shapes.json").write_bytes(_SHAPES.dump_json(shapes))
@@ -138,7 +138,12 @@ def _lessons_in(trace: Trace) -> Iterator[tuple[str, list[Message]]]:
     for call in calls_of(trace.steps):
         asked = _section(_CALL, [call_text(call.action)])
         reply = json.dumps({"output": call.result, "is_error": False}, ensure_ascii=False)
-        if call.whole and call.result and not call.failed and len(asked + reply) < EXAMPLE_CHARS:
+        if (
+            call.is_reliable
+            and call.result
+            and not call.failed
+            and len(asked + reply) < EXAMPLE_CHARS
+        ):
             turns = [Message(role="user", content=asked), Message(role="assistant", content=reply)]
             yield group_of(trace), turns
 

@@ -23,7 +23,7 @@ def fidelity_tasks(world: World, has_rule: Callable[[Action, Session], bool]) ->
     for number, trace in nsmallest(_MOST, numbered, key=lambda pair: digest(str(pair[0]))):
         for index, call in enumerate(calls_of(trace.steps)):
             earlier = trace.steps[:index]
-            if not (call.tool and call.whole and sources.pop(call.key, None)):
+            if not (call.tool and call.is_reliable and sources.pop(call.key, None)):
                 continue
             if not has_rule(call.action, Session(id="", history=earlier)):
                 task = Task(

@@ -17,12 +17,12 @@ from wmo_world.rules.formulas import (
     result_of,
     symbols_in,
 )
+from wmo_world.rules.numerals import NUMBER, number_in
 
 Cases = Sequence[tuple[Inputs, Any]]
 Paths = Sequence[tuple[Formula, Any]]
 Terms = Sequence[tuple[Formula, Sequence[float]]]
 
-NUMBER = re.compile(r"(?<![\d.])(?:(?<!\w)-)?\d+(?:,\d{3})*(?:\.\d+)?")
 _SUM = re.compile(r"[-+*/%(). ]*\d[-+*/%(). \d]*")
 _ALTERNATIVES = 6
 _WIDEST = 60
@@ -310,7 +310,3 @@ def _numeral(cases: Cases) -> Formula | None:
     specs = ["", "f", f".{decimals}f", f"0{len(first)}d", "g", ",", f",.{decimals}f"]
     formats = (["format", formula, ["const", spec]] for spec in specs)
     return next((formatted for formatted in formats if fits(formatted, cases)), None)
-
-
-def number_in(text: str) -> float:
-    return float(text.replace(",", "")) if "." in text else int(text.replace(",", "")[:300])

@@ -11,21 +11,12 @@ from pydantic import BaseModel
 
 from wmo_core import Observation
 from wmo_world.calls import equal, is_failure, is_name, leaves
-from wmo_world.json_style import JsonStyle, value_of
-from wmo_world.rules.fitting import NUMBER, fit
+from wmo_world.json_style import JsonStyle, content_of
+from wmo_world.rules.facts import AFTER, SIZE, WHOLE, Facts, facts_of
+from wmo_world.rules.fitting import fit
 from wmo_world.rules.formulas import ASKED, NO_VALUE, Formula, Inputs, parts_of, result_of
-from wmo_world.rules.guards import (
-    AFTER,
-    LUCK,
-    SIZE,
-    WHOLE,
-    Facts,
-    Guard,
-    facts_of,
-    foreseen,
-    guard_for,
-    tightened,
-)
+from wmo_world.rules.guards import LUCK, Guard, foreseen, guard_for, tightened
+from wmo_world.rules.numerals import NUMBER
 
 # One wrong example in this many is put down to chance, such as a timeout.
 _TOLERANCE = 200
@@ -70,12 +61,6 @@ class Rule(BaseModel):
         if not self.guard.admits(situation.facts):
             return NO_VALUE
         return result_of(self.formula, situation.inputs)
-
-
-def content_of(observation: Observation) -> Any:
-    """An object or an array, or else text."""
-    value = value_of(observation)
-    return value if isinstance(value, dict | list) else observation.content
 
 
 def induce(

@@ -6,17 +6,18 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from wmo_world.calls import Call, digest, leaves
-from wmo_world.effects import creates
 from wmo_world.recorded import RecordedRung
 from wmo_world.recording import Learned
+from wmo_world.rules.facts import shape_of
 from wmo_world.rules.formulas import parts_of, written
-from wmo_world.rules.guards import shape_of
 from wmo_world.rules.induction import Example, Rule, Situation, induce
-from wmo_world.rules.state import Reasoner, Rulebook, Topic
+from wmo_world.rules.rulebook import Rulebook, Topic
+from wmo_world.rules.state import Reasoner
 from wmo_world.rules.views import check_mirrors, mirrors_of, views_of
-from wmo_world.sampling import Episode
+from wmo_world.sampling import TraceCalls
+from wmo_world.tool_names import creates
 
-Episodes = Sequence[Episode]
+Episodes = Sequence[TraceCalls]
 
 _STEPS_OF_AN_EPISODE = 100
 _EXAMPLES_OF_A_TOOL = 300
@@ -27,26 +28,28 @@ _TOKEN = re.compile(r"[\w@#][\w@#./-]*\w|\w")
 
 
 def learn_rules(episodes: Episodes, recorded: RecordedRung) -> Rulebook:
-    reach = recorded.learned.reach
-    episodes = [Episode(group, calls[:_STEPS_OF_AN_EPISODE]) for group, calls in episodes]
+    dependencies = recorded.learned.dependencies
+    episodes = [TraceCalls(group, calls[:_STEPS_OF_AN_EPISODE]) for group, calls in episodes]
     done: dict[str, list[Call]] = defaultdict(list)
-    for call in {c.outcome: c for _, calls in episodes for c in calls if c.whole}.values():
+    for call in {c.outcome: c for _, calls in episodes for c in calls if c.is_reliable}.values():
         if not call.failed:
             done[call.tool].append(call)
-    steady = {t for t in done if reach.effects[t] == "read" and t not in recorded.learned.restless}
+    steady = {
+        t for t in done if dependencies.effects[t] == "read" and t not in recorded.learned.restless
+    }
     reads = {tool: done[tool] for tool in sorted(steady, key=lambda tool: (-len(done[tool]), tool))}
     named = _groups_naming(episodes)
     book = Rulebook(
         views={
-            t: views_of(t, done.get(t, []), reads, reach)
-            for t in reach.effects
-            if t and t not in reach.sweeping
+            t: views_of(t, done.get(t, []), reads, dependencies)
+            for t in dependencies.effects
+            if t and t not in dependencies.program_tools
         },
         shapes={
             t: {shape_of(v) for c in reads[t] for _, v in leaves(c.action.arguments)} for t in reads
         },
         names=set(named),
-        mirrors={tool: mirrors_of(calls, done, reach) for tool, calls in reads.items()},
+        mirrors={tool: mirrors_of(calls, done, dependencies) for tool, calls in reads.items()},
     )
     check_mirrors(Reasoner(book, recorded), episodes)
     # Rules tell what records were in between, which yields more examples, and a test of the rules.
@@ -81,7 +84,7 @@ def _rules(
 ) -> list[Rule]:
     if topic.after:
         return _rules_after_write(topic, examples[topic])
-    if learned.reach.effects[topic.tool] == "read":
+    if learned.dependencies.effects[topic.tool] == "read":
         rules = _rules_of_read(topic, examples[topic])
         return [r for r in rules if r.fails or topic.given or _works_it_out(r, learned.drifts)]
     return _rules_of_write(topic, examples)
@@ -148,7 +151,7 @@ def _examples(
         is_named = partial(_is_named_elsewhere, named, group)
         for index, call in enumerate(calls):
             history = calls[:index]
-            if not call.whole or call.tool not in reasoner.book.views:
+            if not call.is_reliable or call.tool not in reasoner.book.views:
                 continue
             writes = [old.outcome for old in history if reasoner.writes(old)]
             if (key := digest(call.outcome, *writes)) in met:
@@ -159,7 +162,9 @@ def _examples(
                 taken[call.tool, "", call.failed] += 1
                 situations += reasoner.direct(call, history, is_named)
                 situations += reasoner.direct(call, history, is_named, blind=True)
-            if (last := reasoner.last_write(call, history)) is not None and history[last].whole:
+            if (last := reasoner.last_write(call, history)) is not None and history[
+                last
+            ].is_reliable:
                 taken[subject := (call.tool, history[last].tool, call.failed)] += 1
                 if taken[subject] <= _EXAMPLES_OF_A_TOOL:
                     situations += reasoner.after_write(call, history, last)

@@ -9,7 +9,8 @@ from wmo_world.model.examples import clipped
 from wmo_world.recorded import RecordedRung
 from wmo_world.rules.formulas import written
 from wmo_world.rules.learning import learn_rules
-from wmo_world.rules.state import Reasoner, Rulebook
+from wmo_world.rules.rulebook import Rulebook
+from wmo_world.rules.state import Reasoner
 from wmo_world.sampling import sample
 
 

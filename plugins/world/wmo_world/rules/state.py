@@ -8,17 +8,17 @@ and from what the read gave before it.
 import json
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from pydantic import BaseModel
-
-from wmo_core import Action, ActionKind, Observation
-from wmo_world.calls import Call, asking, equal, is_failure, mentions
+from wmo_core import Observation
+from wmo_world.calls import Call, equal, is_failure, mentions
+from wmo_world.json_style import content_of
 from wmo_world.recorded import RecordedRung
-from wmo_world.rules.fitting import NUMBER, number_in
+from wmo_world.rules.facts import AFTER, RELATION, shape_of
 from wmo_world.rules.formulas import NO_VALUE
-from wmo_world.rules.guards import AFTER, TIE, shape_of
-from wmo_world.rules.induction import Rule, Situation, content_of
+from wmo_world.rules.induction import Situation
+from wmo_world.rules.numerals import NUMBER, number_in
+from wmo_world.rules.rulebook import Rulebook, Topic, View
 
 # What is known of a view: its result; that it fails; that its key was mentioned somewhere; that
 # its key is new, and formed like real keys or not; or nothing, since a write has changed it.
@@ -27,49 +27,13 @@ Status = Literal["known", "failing", "named", "unseen", "malformed", "lost"]
 _LONGEST_CHAIN = 60
 
 
-class View(BaseModel, frozen=True):
-    """A read whose `parameters` are filled from these `arguments` of another call."""
-
-    tool: str
-    parameters: tuple[str, ...] = ()
-    arguments: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        return f"{self.tool}({', '.join(self.arguments)})"
-
-    def call(self, other: Call) -> Call | None:
-        given = other.action.arguments
-        if not all(isinstance(given.get(name), str | int) for name in self.arguments):
-            return None
-        arguments = {p: given[a] for p, a in zip(self.parameters, self.arguments, strict=True)}
-        return asking(Action(kind=ActionKind.TOOL_CALL, name=self.tool, arguments=arguments))
-
-
-class Topic(NamedTuple):
-    """Rules compete within a topic: a tool, the write before it if any, and what is known."""
-
-    tool: str
-    after: str
-    given: str
-
-
-class Rulebook(BaseModel):
-    """`views` lists, for a tool, each set of views that its rules may use.
-
-    `mirrors` names the writes that return the record as a read will, and the fields of its key.
-    `names` are the keys that the traces mention, and `shapes` the forms of each read's real keys.
-    """
-
-    views: dict[str, list[list[View]]] = {}
-    rules: list[tuple[Topic, list[Rule]]] = []
-    mirrors: dict[str, dict[str, dict[str, str]]] = {}
-    names: set[str] = set()
-    shapes: dict[str, set[str]] = {}
-
-
 class Reasoner:
     def __init__(self, book: Rulebook, recorded: RecordedRung) -> None:
-        self.book, self._recorded, self._reach = book, recorded, recorded.learned.reach
+        self.book, self._recorded, self._dependencies = (
+            book,
+            recorded,
+            recorded.learned.dependencies,
+        )
         self._rules = dict(book.rules)
         self._subjects = {topic[:2] for topic in self._rules}
 
@@ -80,16 +44,16 @@ class Reasoner:
         return other
 
     def writes(self, call: Call) -> bool:
-        return self._reach.writes(call)
+        return self._dependencies.writes(call)
 
     def derive(self, call: Call, history: Sequence[Call], depth: int = 0) -> Observation | None:
         if depth > _LONGEST_CHAIN:
             return None
         if (index := self.last_write(call, history)) is not None:
             write = history[index]
-            if write.whole and self.mirrored(call, write):
+            if write.is_reliable and self.mirrored(call, write):
                 return Observation(content=write.result)
-            if write.whole and (call.tool, write.tool) in self._subjects:
+            if write.is_reliable and (call.tool, write.tool) in self._subjects:
                 found = self._conclude(self.after_write(call, history, index, depth))
                 if found is not None:
                     return found
@@ -101,11 +65,13 @@ class Reasoner:
 
     def last_write(self, call: Call, history: Sequence[Call]) -> int | None:
         """The place of the last write that could touch a read."""
-        if self._reach.effects.get(call.tool) != "read" or not any(map(self.writes, history)):
+        if self._dependencies.effects.get(call.tool) != "read" or not any(
+            map(self.writes, history)
+        ):
             return None
         told = (old.result for old in history if old.tool == call.tool and old.key == call.key)
         shown = " ".join([self._recorded.shown(call), *told])
-        return max(self._reach.touching(call, shown, history), default=None)
+        return max(self._dependencies.touching(call, shown, history), default=None)
 
     def mirrored(self, read: Call, write: Call) -> bool:
         fields = self.book.mirrors.get(read.tool, {}).get(write.tool)
@@ -140,7 +106,9 @@ class Reasoner:
             if not any(text.endswith("lost") for text in given):
                 facts = self._history(call, history)
                 earlier = [old for old in history if old.tool == call.tool and not old.failed]
-                if self._reach.effects[call.tool] == "write" and all(old.whole for old in earlier):
+                if self._dependencies.effects[call.tool] == "write" and all(
+                    old.is_reliable for old in earlier
+                ):
                     inputs["count"], facts[AFTER + "count"] = len(earlier), str(len(earlier))
                 yield Topic(call.tool, "", ", ".join(given)), Situation(inputs, facts)
 
@@ -191,11 +159,13 @@ class Reasoner:
     def _history(self, call: Call, history: Sequence[Call]) -> dict[str, str]:
         """Which writes came before, and which of them concerned the same record."""
         facts = {}
-        for old in filter(self._reach.writes, history):
+        for old in filter(self._dependencies.writes, history):
             facts[AFTER + old.tool] = "yes"
             subject = next(iter(call.names), None)
             if subject in old.names or (old.key == call.key and call.action.arguments):
-                facts[f"{TIE}again after {old.tool}" if old.whole else f"{TIE}lost"] = "yes"
+                facts[
+                    f"{RELATION}again after {old.tool}" if old.is_reliable else f"{RELATION}lost"
+                ] = "yes"
         return facts
 
     def _conclude(self, situations: Iterator[tuple[Topic, Situation]]) -> Observation | None:

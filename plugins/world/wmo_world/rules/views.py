@@ -4,14 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from wmo_world.calls import Call, is_name, leaves
-from wmo_world.effects import removes
-from wmo_world.reach import Reach
-from wmo_world.rules.state import Reasoner, View
-from wmo_world.sampling import Episode
+from wmo_world.dependencies import Dependencies
+from wmo_world.rules.rulebook import View
+from wmo_world.rules.state import Reasoner
+from wmo_world.sampling import TraceCalls
+from wmo_world.tool_names import removes
 
 
 def views_of(
-    tool: str, calls: Sequence[Call], reads: Mapping[str, Sequence[Call]], reach: Reach
+    tool: str,
+    calls: Sequence[Call],
+    reads: Mapping[str, Sequence[Call]],
+    dependencies: Dependencies,
 ) -> list[list[View]]:
     """The read of each record that the tool's arguments name, and then with each other read too."""
     main: dict[tuple[str, ...], View] = {}
@@ -24,9 +28,13 @@ def views_of(
             main[view.arguments] = view
         elif len(reads[view.tool]) > 1:  # else it never changes, and explains nothing
             extra.append(view)
-    if reach.effects[tool] == "write":
+    if dependencies.effects[tool] == "write":
         return [[*main.values()], *([*main.values(), view] for view in extra[:3])]
-    return [[], *own[:1], *([view] for view in main.values() if reach.effects[tool] == "read")]
+    return [
+        [],
+        *own[:1],
+        *([view] for view in main.values() if dependencies.effects[tool] == "read"),
+    ]
 
 
 def _lookups(calls: Sequence[Call], reads: Mapping[str, Sequence[Call]]) -> Iterator[View]:
@@ -47,7 +55,7 @@ def _lookups(calls: Sequence[Call], reads: Mapping[str, Sequence[Call]]) -> Iter
 
 
 def mirrors_of(
-    reads: Sequence[Call], done: Mapping[str, Sequence[Call]], reach: Reach
+    reads: Sequence[Call], done: Mapping[str, Sequence[Call]], dependencies: Dependencies
 ) -> dict[str, dict[str, str]]:
     """The writes whose results have the fields of a read's, and the fields that hold its key."""
     records = [call.value for call in reads[:50]]
@@ -72,17 +80,17 @@ def mirrors_of(
             and len(result.keys() - ever) <= len(always) / 4
         )
 
-    writers = (t for t in done if reach.effects[t] == "write" and not removes(t))
+    writers = (t for t in done if dependencies.effects[t] == "write" and not removes(t))
     if not key or len(always) < 2 or len(key) < len(reads[0].action.arguments):
         return {}
     return {t: key for t in writers if all(mirrors(c.value) for c in done[t][:50])}
 
 
-def check_mirrors(reasoner: Reasoner, episodes: Sequence[Episode]) -> None:
+def check_mirrors(reasoner: Reasoner, episodes: Sequence[TraceCalls]) -> None:
     """Strike out each mirror that a later read belies."""
     for _, calls in episodes:
         for index, read in enumerate(calls):
-            if read.whole and (writers := reasoner.book.mirrors.get(read.tool)):
+            if read.is_reliable and (writers := reasoner.book.mirrors.get(read.tool)):
                 last = reasoner.last_write(read, calls[:index])
                 write = None if last is None else calls[last]
                 if (

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from wmo_world.calls import Call, mentions, reads_as_failure
-from wmo_world.effects import Effect, creates, verb_effect
+from wmo_world.tool_names import Effect, creates, verb_effect
 
 RESULT = "(result)"
 _MANY_WRITES = 64
@@ -27,19 +27,19 @@ class Link(NamedTuple):
     read: str = ""
 
 
-class Reach(BaseModel):
+class Dependencies(BaseModel, populate_by_name=True):
     """`keyed` tools name their one record, `listing` ones show many, `sweeping` ones run code."""
 
     effects: dict[str, Effect]
     keyed: set[str] = set()
     listing: set[str] = set()
-    sweeping: set[str] = set()
-    blamed: set[Link] = set()
+    program_tools: set[str] = Field(default=set(), alias="sweeping")
+    causes: set[Link] = Field(default=set(), alias="blamed")
     cleared: set[Link] = set()
 
     def writes(self, call: Call) -> bool:
         """Whether the call may have changed anything. A program may fail half-way."""
-        if call.tool in self.sweeping:
+        if call.tool in self.program_tools:
             return True
         effect = self.effects.get(call.tool) or verb_effect(call.tool) or "write"
         return effect == "write" and not call.failed
@@ -78,16 +78,16 @@ class Reach(BaseModel):
         if self.effects.get(call.tool) == "none":
             return False
         always = Link(write.tool, call.tool)
-        if write.tool in self.sweeping or always in self.blamed:
+        if write.tool in self.program_tools or always in self.causes:
             return True
         links = links_between(write, call, shown)
         if write.tool not in self.effects:
             return any(links.values())
-        if not write.whole and any(link[:3] == (*always[:2], RESULT) for link in self.blamed):
+        if not write.is_reliable and any(link[:3] == (*always[:2], RESULT) for link in self.causes):
             return True
         if always not in self.cleared and not self._are_apart(write, call):
             return True
-        if not write.whole and (creates(write.tool) or not write.names):
+        if not write.is_reliable and (creates(write.tool) or not write.names):
             # Nobody knows what name it gave to what it made, which may be what was missing.
             return not shown or reads_as_failure(shown) or self._carries(links)
         return self._carries(links)
@@ -103,7 +103,7 @@ class Reach(BaseModel):
 
     def _carries(self, links: Mapping[Link, bool]) -> bool:
         return any(
-            link in self.blamed or (naming and link not in self.cleared)
+            link in self.causes or (naming and link not in self.cleared)
             for link, naming in links.items()
         )
 

@@ -5,17 +5,20 @@ from collections.abc import Mapping, Sequence
 
 from wmo_world.calls import Call, digest, words
 from wmo_world.changes import repeats
-from wmo_world.effects import Effect, nouns_in, runs_programs
-from wmo_world.reach import RESULT, Link, Reach, links_between
-from wmo_world.sampling import Episode
+from wmo_world.dependencies import RESULT, Dependencies, Link, links_between
+from wmo_world.effects import runs_programs
+from wmo_world.sampling import TraceCalls
+from wmo_world.tool_names import Effect, nouns_in
 
 # How many different harmless cases clear a link that never carried a change.
 _ENOUGH = 3
 _ENOUGH_IF_AKIN = 10
 
 
-def learn_reach(episodes: Sequence[Episode], effects: Mapping[str, Effect]) -> Reach:
-    reach = Reach(effects=dict(effects), keyed=set(effects))
+def learn_dependencies(
+    episodes: Sequence[TraceCalls], effects: Mapping[str, Effect]
+) -> Dependencies:
+    dependencies = Dependencies(effects=dict(effects), keyed=set(effects))
     seen: Counter[str] = Counter()
     for _, episode in episodes:
         for call in episode:
@@ -23,16 +26,16 @@ def learn_reach(episodes: Sequence[Episode], effects: Mapping[str, Effect]) -> R
             if call.failed or seen[call.tool] > 200:
                 continue
             if effects[call.tool] == "write" and runs_programs(call):
-                reach.sweeping.add(call.tool)
+                dependencies.program_tools.add(call.tool)
             if effects[call.tool] == "read" and _lists(call):
-                reach.listing.add(call.tool)
+                dependencies.listing.add(call.tool)
             if not (call.names or (effects[call.tool] == "write" and _makes_a_record(call))):
-                reach.keyed.discard(call.tool)
-    reach.keyed -= reach.listing
+                dependencies.keyed.discard(call.tool)
+    dependencies.keyed -= dependencies.listing
 
     harmless: dict[Link, set[bytes]] = defaultdict(set)
     changes: list[list[tuple[Link, dict[Link, bool]]]] = []
-    for repeat in repeats(episodes, reach.writes):
+    for repeat in repeats(episodes, dependencies.writes):
         call, ties = repeat.after, []
         for write in repeat.between[-50:]:
             links = links_between(write, call, repeat.before.result)
@@ -45,38 +48,44 @@ def learn_reach(episodes: Sequence[Episode], effects: Mapping[str, Effect]) -> R
                 harmless[link].add(digest(write.key, call.key))
 
     for ties in sorted(changes, key=len):
-        reach.blamed |= _to_blame(ties, reach.blamed, harmless)
+        dependencies.causes |= _to_blame(ties, dependencies.causes, harmless)
     for link, cases in harmless.items():
         akin = link.read or not set(nouns_in(link.writer)).isdisjoint(nouns_in(link.reader))
         akin = akin and (link.read or link.writer != link.reader)
         stale = link.read and effects[link.reader] == "read"  # a read of the very record
         if not stale and len(cases) >= (_ENOUGH_IF_AKIN if akin else _ENOUGH):
-            reach.cleared.add(link)
+            dependencies.cleared.add(link)
     # If a write can take an item off a list, it may also put one on that the list never showed.
     listed = {
-        link for link in reach.blamed if link.read == RESULT and link.reader not in reach.keyed
+        link
+        for link in dependencies.causes
+        if link.read == RESULT and link.reader not in dependencies.keyed
     }
     # A write that reaches records which it does not name may matter to any later write.
     broad = {
-        link.writer for link in reach.blamed if not link.read and link.reader not in reach.listing
+        link.writer
+        for link in dependencies.causes
+        if not link.read and link.reader not in dependencies.listing
     }
-    broad -= reach.keyed
-    reach.cleared -= {
+    broad -= dependencies.keyed
+    dependencies.cleared -= {
         link for link in harmless if link.writer in broad and effects[link.reader] == "write"
     }
-    reach.cleared -= reach.blamed | {Link(link.writer, link.reader) for link in listed}
-    return reach
+    dependencies.cleared -= dependencies.causes | {
+        Link(link.writer, link.reader) for link in listed
+    }
+    return dependencies
 
 
 def _to_blame(
     ties: Sequence[tuple[Link, Mapping[Link, bool]]],
-    blamed: set[Link],
+    causes: set[Link],
     harmless: Mapping[Link, set[bytes]],
 ) -> set[Link]:
     """The likeliest causes of one change, unless a known cause explains it."""
     general = {always for always, _ in ties}
     shared = {link for _, links in ties for link in links}
-    if not blamed.isdisjoint(general | shared):
+    if not causes.isdisjoint(general | shared):
         return set()
     naming = {link for _, links in ties for link, names in links.items() if names}
     for suspects in (naming, shared, general):
