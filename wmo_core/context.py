@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from wmo_core import targets, terminal
+from wmo_core.compat.former_plugins import FORMER_PLUGINS
 from wmo_core.errors import UsageError, describe, suggest
 from wmo_core.hooks import KINDS, Component
 from wmo_core.protocols import PROVIDERS
@@ -54,9 +55,7 @@ class Context:
         """
         kind = protocol.__name__.lower()
         name, _, arg = spec.partition(":")
-        registered = any(
-            c.name == name.rpartition("/")[2] for _, c in self.registry.components(kind)
-        )
+        registered = self.registry.has(kind, name.rpartition("/")[2])
         in_file = name.endswith(".py") or (len(name) == 1 and ".py:" in arg)  # or after a drive
         if not registered and (in_file or (arg.isidentifier() and _is_module(name))):
             return self._build(protocol, kind, Component(spec.rpartition(":")[2], spec), "", flags)
@@ -91,7 +90,7 @@ class Context:
         name = protocol.__name__.lower()
         with self._lock:
             if protocol not in self._services:
-                if all(c.name != name for _, c in self.registry.components("service")):
+                if not self.registry.has("service", name):
                     plugin = PROVIDERS.get(protocol, name)
                     raise UsageError(
                         f"no plugin provides the {name} service. Install it from a clone of wmo: "
@@ -144,7 +143,8 @@ class Context:
     def check_settings(self) -> None:
         """Warn of a name in the settings that nothing installed answers to."""
         plugins = [name for p in self.registry.plugins for name in (p.name, p.package)]
-        for name in sorted(self.settings.disabled - set(plugins)):
+        former = [name for part in FORMER_PLUGINS for name in part.names]
+        for name in sorted(self.settings.disabled - {*plugins, *former}):
             self.log.warning(
                 f'cannot disable the unknown plugin "{name}". {suggest(name, plugins)}'
             )

@@ -1,13 +1,14 @@
 """What `wmo --help`, `wmo --plugins` and `wmo --version` print, without importing any component."""
 
 import shutil
+import sys
 import textwrap
 from collections import Counter
 from contextlib import suppress
-from itertools import chain
 
 import importlib_metadata
 
+from wmo_core.compat.former_plugins import FORMER_PLUGINS
 from wmo_core.hooks import API_VERSION
 from wmo_core.protocols.commands import Report
 from wmo_core.registry import Plugin, Registry
@@ -23,15 +24,49 @@ usage: wmo COMMAND [--root DIR] [--json] [--debug]
 
 Run wmo COMMAND --help for its options."""
 
+# Commands in the order that a user meets them. One word stands for its whole group, as `runs` does.
+_JOBS = {
+    "Improve an agent": "demo, build, audit, run, optimize harness, compare",
+    "Improve a repository": (
+        "discover, instrument, validate, check, optimize repo, try, env, skills"
+    ),
+    "See what a run did, and take its result": (
+        "dashboard, runs list, runs show, runs diff, runs export, runs apply, runs, receipts"
+    ),
+    "Work with traces and worlds": "ingest, list, show, eval, play, optimize world, serve, mcp",
+    "Work with tasks, judges and harnesses": "tasks, judge, harness, pi",
+    "Set up models and machines": "providers, backend, worker",
+    "Write a plugin": "plugin",
+}
+_OTHER_JOBS = "From other plugins"
+
 
 def commands(registry: Registry, group: str) -> Report:
-    found = {
+    """Every command under its job's heading, or only those whose first word is `group`."""
+    summaries = {
         component.name: component.summary
         for _, component in registry.components("command")
-        if component.name.startswith(f"{group} " if group else "")
+        if not group or component.name.startswith(f"{group} ")
     }
-    rows = table(sorted(found.items())) or "No commands: each comes from a plugin. Install one."
-    return Report(found, _HELP.format(commands=textwrap.indent(rows, "  ")))
+    if not summaries:
+        text = "  No commands: each comes from a plugin. Install one."
+    elif group:
+        text = textwrap.indent(table(summaries.items()), "  ")
+    else:
+        text = _by_job(summaries)
+    return Report(summaries, _HELP.format(commands=text))
+
+
+def _by_job(summaries: dict[str, str]) -> str:
+    rows = dict(zip(summaries, table(summaries.items()).splitlines(), strict=True))
+    sections: dict[str, list[str]] = {}
+    for job, words in _JOBS.items():
+        sections[job] = []
+        for word in words.split(", "):
+            names = [name for name in rows if word in (name, name.split()[0])]
+            sections[job] += [rows.pop(name) for name in names]
+    sections[_OTHER_JOBS] = list(rows.values())
+    return "\n\n".join("\n  ".join([f"{job}:", *lines]) for job, lines in sections.items() if lines)
 
 
 def version() -> Report:
@@ -45,26 +80,41 @@ def version() -> Report:
 
 
 def plugins(registry: Registry) -> Report:
+    """One row for each plugin, and then a line for each problem."""
     names = Counter(
         (kind, c.name) for p in registry.plugins for kind, cs in p.components.items() for c in cs
     )
     data, notes = [], []
     rows = [("PLUGIN", "VERSION", "STATUS", "PROVIDES")]
-    room = shutil.get_terminal_size((120, 24)).columns - 36
     for plugin in registry.plugins:
         provides = {kind: [c.name for c in found] for kind, found in plugin.components.items()}
         problems = _problems(plugin, names)
         facts = {key: getattr(plugin, key) for key in ("name", "version", "status", "package")}
         data.append({**facts, "provides": provides, "cause": plugin.cause, "problems": problems})
-        notes += [f"{plugin.name}: {problem}" for problem in problems]
-        parts = [f"{kind}: {', '.join(found)}" for kind, found in provides.items()]
-        parts += ["listens to events"] if plugin.events else []
-        wrapped = (textwrap.wrap(part, max(room, 40), break_on_hyphens=False) for part in parts)
-        first, *more = list(chain.from_iterable(wrapped)) or [""]
-        rows.append((plugin.name, plugin.version, plugin.status, first))
-        rows += [("", "", "", line) for line in more]
+        notes += [f"{plugin.name}: {note}" for note in (*problems, *_parts_switched(plugin))]
+        rows.append((plugin.name, plugin.version, plugin.status, _in_a_line(provides, plugin)))
     text = "\n\n".join(filter(None, [table(rows), "\n".join(notes)]))
     return Report(data, text if data else "No plugins are installed.")
+
+
+def _in_a_line(provides: dict[str, list[str]], plugin: Plugin) -> str:
+    """The components by name, or only their counts where a terminal has no room for the names."""
+    events = ["listens to events"] if plugin.events else []
+    named = "; ".join([*(f"{kind}: {', '.join(own)}" for kind, own in provides.items()), *events])
+    if not sys.stdout.isatty() or len(named) <= shutil.get_terminal_size().columns - 36:
+        return named
+    return "; ".join([*(f"{kind} ({len(own)})" for kind, own in provides.items()), *events])
+
+
+def _parts_switched(plugin: Plugin) -> list[str]:
+    """Say so where only some of a plugin is switched off."""
+    if plugin.status == "ok" and plugin.disabled_parts:
+        return [f"disabled in part: {', '.join(plugin.disabled_parts)}"]
+    if plugin.status == "disabled" and plugin.components:
+        parts = [part.name for part in FORMER_PLUGINS if part.home == plugin.name]
+        still_on = ", ".join(name for name in parts if name not in plugin.disabled_parts)
+        return [f"the parts that were other plugins' stay on, unless you disable them: {still_on}"]
+    return []
 
 
 def _problems(plugin: Plugin, names: Counter[tuple[str, str]]) -> list[str]:

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-import inspect
-import re
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import importlib_metadata
 import pluggy
 
+from wmo_core import hook_checks
+from wmo_core.compat.former_plugins import FORMER_PLUGINS, GROWN_PLUGINS, FormerPlugin
 from wmo_core.errors import UsageError, describe, suggest
-from wmo_core.hooks import API_VERSION, KINDS, Component, Hooks
+from wmo_core.hooks import KINDS, Component, Hooks
 
 __all__ = ["Plugin", "Registry"]
+
+BUNDLE = "wmo"  # the package that holds every first-party plugin
 
 
 @dataclass
 class Plugin:
-    """An installed plugin, and what became of loading it. `events` are the hooks it listens to."""
+    """An installed plugin, and what became of loading it. `events` are the hooks it listens to.
+
+    `disabled_parts` are former plugins, now in this one, that the user has switched off by name.
+    """
 
     name: str
     package: str = ""
@@ -31,6 +36,7 @@ class Plugin:
     cause: str = ""
     components: dict[str, list[Component]] = field(default_factory=dict)
     events: list[str] = field(default_factory=list)
+    disabled_parts: list[str] = field(default_factory=list)
 
 
 class Registry:
@@ -45,16 +51,11 @@ class Registry:
     def installed(cls, disabled: Collection[str] = ()) -> Registry:
         """Every plugin in the entry-point group `wmo`. A disabled one is never imported."""
         registry = cls()
-        for plugin, point in _entry_points():
-            registry.plugins.append(plugin)
-            if plugin.name in disabled or plugin.package in disabled:
-                plugin.status = "disabled"
-                continue
-            try:
-                with redirect_stdout(sys.stderr):
-                    registry._register(plugin, point.load())
-            except (Exception, SystemExit) as error:
-                plugin.status, plugin.cause = "broken", describe(error)
+        found = _entry_points()
+        for plugin, point in sorted(found, key=lambda pair: _is_former(pair[0])):
+            if not (_is_former(plugin) and registry.former(plugin.name)):  # an upgrade left it
+                registry._load(plugin, point, set(disabled))
+        registry.plugins.sort(key=lambda plugin: (plugin.name, plugin.module))
         return registry
 
     def add(self, name: str, hooks: object) -> None:
@@ -68,13 +69,16 @@ class Registry:
             for component in plugin.components.get(kind, []):
                 yield plugin, component
 
+    def has(self, kind: str, name: str) -> bool:
+        return any(component.name == name for _, component in self.components(kind))
+
     def find(self, kind: str, name: str) -> Component:
         """The component called `NAME`, or `OWNER/NAME` with a plugin or package as the owner."""
         owner, _, bare = name.rpartition("/")
         found = [
             (plugin, component)
             for plugin, component in self.components(kind)
-            if component.name == bare and owner in ("", plugin.name, plugin.package)
+            if component.name == bare and (not owner or owner in _owners(plugin, kind, bare))
         ]
         if not found:
             known = [component.name for _, component in self.components(kind)]
@@ -83,24 +87,59 @@ class Registry:
             raise UsageError(_clash(kind, bare, [plugin for plugin, _ in found]))
         return found[0][1]
 
+    def former(self, name: str) -> Plugin | None:
+        """The plugin that has taken in the former plugin `name`, with only those components."""
+        for plugin in self.plugins:
+            for part in _parts_of(plugin):
+                if name in part.names and part.name not in GROWN_PLUGINS:
+                    components = _only(plugin, part.had)
+                    if part.name in plugin.disabled_parts:
+                        return replace(plugin, status="disabled", components={})
+                    if components or plugin.status == "disabled":
+                        return replace(plugin, components=components)
+        return None
+
     def unloaded(self) -> str:
         """A second line for "not found", when a plugin that did not load may be the reason."""
-        names = [f"{p.name} is {p.status}" for p in self.plugins if p.status != "ok"]
-        return f"\nThe plugin {', '.join(names)}: see wmo --plugins." if names else ""
+        states = [f"{p.name} is {p.status}" for p in self.plugins if p.status != "ok"]
+        states += [f"{part} is disabled" for p in self.plugins for part in p.disabled_parts]
+        names = ", ".join(dict.fromkeys(states))
+        return f"\nThe plugin {names}: see wmo --plugins." if states else ""
 
     def listeners(self, event: str) -> list[pluggy.HookImpl]:
-        return list(getattr(self._manager.hook, event).get_hookimpls())
+        """In the order of calling, with `tryfirst` first. pluggy keeps them the other way round."""
+        return list(reversed(getattr(self._manager.hook, event).get_hookimpls()))
+
+    def _load(self, plugin: Plugin, point: importlib_metadata.EntryPoint, off: set[str]) -> None:
+        self.plugins.append(plugin)
+        parts = _parts_of(plugin)
+        parts_off = [part for part in parts if not off.isdisjoint(part.names)]
+        plugin.disabled_parts = [part.name for part in parts_off]
+        if plugin.name in off or plugin.package in off:
+            plugin.status = "disabled"
+            keeps_parts = plugin.name in GROWN_PLUGINS and BUNDLE not in off and parts != parts_off
+            if not keeps_parts:
+                return
+        try:
+            with redirect_stdout(sys.stderr):
+                self._register(plugin, point.load())
+        except (Exception, SystemExit) as error:
+            plugin.status, plugin.cause = "broken", describe(error)
+
+        def stays_on(kind: str, name: str) -> bool:
+            for part in parts:
+                if part.had(kind, name):
+                    return part not in parts_off
+            return plugin.status == "ok"
+
+        if parts_off or plugin.status == "disabled":
+            plugin.components = _only(plugin, stays_on)
 
     def _register(self, plugin: Plugin, hooks: object) -> None:
-        wanted = getattr(hooks, "WMO_API", 1)
-        if wanted != API_VERSION:
-            raise UsageError(
-                f"it was written for plugin API {wanted!r}, and this wmo has API {API_VERSION}. "
-                "Upgrade whichever is older."
-            )
-        functions = self._hooks_of(hooks)
+        hook_checks.check_version(hooks)
+        functions = hook_checks.hooks_of(hooks, self._manager)
         components = {
-            kind: _announced(hook, functions.pop(hook)())
+            kind: hook_checks.announced(hook, functions.pop(hook)())
             for kind, hook in KINDS.items()
             if hook in functions
         }
@@ -111,27 +150,36 @@ class Registry:
             raise
         plugin.components, plugin.events = components, list(functions)
 
-    def _hooks_of(self, hooks: object) -> dict[str, Any]:
-        """A plugin's hooks by name. One that would never be called is an error."""
-        known = [name for name in vars(Hooks) if name.startswith("wmo_")]
-        functions = {}
-        for attribute in dir(hooks):
-            options = self._manager.parse_hookimpl_opts(hooks, attribute)
-            if options is None and not attribute.startswith("wmo_"):
-                continue
-            function = getattr(hooks, attribute)
-            name = (options and options.get("specname")) or attribute
-            if not inspect.isroutine(function):
-                continue
-            if name not in known:
-                if options and options["optionalhook"]:
-                    continue
-                raise UsageError(f'unknown hook "{name}". {suggest(name, known)}')
-            if options is None:
-                raise UsageError(f"{name} lacks the @hookimpl decorator.")
-            _check_hook(name, function)
-            functions[name] = function
-        return functions
+
+def _is_ours(plugin: Plugin) -> bool:
+    return plugin.package in (BUNDLE, f"wmo-{plugin.name}")
+
+
+def _is_former(plugin: Plugin) -> bool:
+    is_named_so = any(former.name == plugin.name for former in FORMER_PLUGINS)
+    return is_named_so and _is_ours(plugin) and plugin.name not in GROWN_PLUGINS
+
+
+def _parts_of(plugin: Plugin) -> list[FormerPlugin]:
+    return [part for part in FORMER_PLUGINS if part.home == plugin.name and _is_ours(plugin)]
+
+
+def _owners(plugin: Plugin, kind: str, component: str) -> list[str]:
+    """The names that may stand before the slash in `OWNER/NAME`."""
+    owners = [plugin.name, plugin.package]
+    for part in _parts_of(plugin):
+        if part.had(kind, component):
+            owners += part.names
+    return owners
+
+
+def _only(plugin: Plugin, wanted: Callable[[str, str], bool]) -> dict[str, list[Component]]:
+    """The plugin's components whose kind and name are `wanted`."""
+    kept = {}
+    for kind, components in plugin.components.items():
+        if some := [component for component in components if wanted(kind, component.name)]:
+            kept[kind] = some
+    return kept
 
 
 def _entry_points() -> list[tuple[Plugin, importlib_metadata.EntryPoint]]:
@@ -144,8 +192,9 @@ def _entry_points() -> list[tuple[Plugin, importlib_metadata.EntryPoint]]:
         plugin = Plugin(point.name, *packages[id(point.dist)], point.value)
         # A plugin installed both alone and with the rest is one plugin, and the lone copy is the
         # one that Python imports.
-        if (point.name, point.value) not in found or plugin.package != "wmo":
-            found[point.name, point.value] = plugin, point
+        key = plugin.name, plugin.module
+        if key not in found or plugin.package != BUNDLE:
+            found[key] = plugin, point
     return [found[key] for key in sorted(found)]
 
 
@@ -159,32 +208,3 @@ def _clash(kind: str, name: str, plugins: list[Plugin]) -> str:
         f'the {kind} "{name}" comes from both {owners}.\n'
         f"{fix} one under [plugins] disabled in wmo.toml."
     )
-
-
-def _check_hook(name: str, function: Any) -> None:
-    if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
-        raise UsageError(f"{name} must be a plain function, with no async and no yield.")
-    offered = list(inspect.signature(getattr(Hooks, name)).parameters)[1:]
-    for argument in inspect.signature(function).parameters.values():
-        if argument.name not in offered:
-            hint = suggest(argument.name, offered)
-            raise UsageError(f'{name} has no argument "{argument.name}". {hint}')
-        if argument.default is not argument.empty or argument.kind is argument.KEYWORD_ONLY:
-            raise UsageError(f"{name} must take {argument.name} as a plain, required argument.")
-
-
-def _announced(hook: str, value: Any) -> list[Component]:
-    if not isinstance(value, list | tuple) or not all(isinstance(c, Component) for c in value):
-        raise UsageError(f"{hook} must return a list of Component, and returned {value!r:.60}.")
-    names = [component.name for component in value]
-    for one in value:
-        if not all(isinstance(text, str) for text in (one.name, one.target, one.summary)):
-            raise UsageError(f'{hook} must give strings: Component("name", "module:attr").')
-        if not re.fullmatch(r"[^:/]+", one.name) or names.count(one.name) > 1:
-            raise UsageError(f'{hook}: "{one.name}" must be a name of its own, with no ":" or "/".')
-        needs = one.requires
-        if not isinstance(needs, Mapping) or not all(
-            isinstance(text, str) for pair in needs.items() for text in pair
-        ):
-            raise UsageError(f'{hook} must write requires as {{"MODULE": "REQUIREMENT"}}.')
-    return list(value)

@@ -178,3 +178,11 @@ def test_help_and_the_listing_import_no_library_and_no_component(flag):
     light = {*sys.stdlib_module_names, "wmo_core", "pluggy", "importlib_metadata"}
     rest = {name for name in loaded if name.split(".")[0] not in light}
     assert rest == {plugin.module for plugin in Context().registry.plugins}
+
+
+def test_event_hooks_run_with_tryfirst_first_and_trylast_last(install):
+    for name, how in {"a": "trylast=True", "b": "tryfirst=True", "c": ""}.items():
+        install(name, f"@hookimpl({how})\ndef wmo_run_finished(run):\n    run()('{name}')")
+    order = []
+    Context().emit("wmo_run_finished", run=lambda: order.append)
+    assert order == ["b", "c", "a"]

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from wmo_core import Component, Context, Plugin, Report, UsageError, suggest, table
+from wmo_core import Component, Context, Plugin, Registry, Report, UsageError, suggest, table
 
 
 class Option(BaseModel):
@@ -55,7 +55,7 @@ class ShowCommand:
         parser.add_argument("name", metavar="NAME", help="a plugin, its package or a component")
 
     def run(self, args: Namespace) -> Report:
-        plugin = _chosen(args.name, self.context.registry.plugins)
+        plugin = _chosen(args.name, self.context.registry)
         parts = [self._part(kind, c) for kind, found in plugin.components.items() for c in found]
         facts = {**vars(plugin), "origin": _origin(plugin.package), "components": parts}
         shown = Shown.model_validate(facts)
@@ -78,13 +78,16 @@ class ShowCommand:
         return part
 
 
-def _chosen(name: str, plugins: list[Plugin]) -> Plugin:
+def _chosen(name: str, registry: Registry) -> Plugin:
     def provided(plugin: Plugin) -> list[str]:
         return [c.name for found in plugin.components.values() for c in found]
 
-    found = [p for p in plugins if name in (p.name, f"{p.package}/{p.name}")] or [
-        p for p in plugins if name == p.package or name in provided(p)
-    ]
+    plugins = registry.plugins
+    found = [p for p in plugins if name in (p.name, f"{p.package}/{p.name}")]
+    if not found and (former := registry.former(name.rpartition("/")[2])):
+        return former
+    if not found:
+        found = [p for p in plugins if name == p.package or name in provided(p)]
     if not found:
         raise UsageError(f'unknown plugin "{name}". {suggest(name, [p.name for p in plugins])}')
     if len(found) > 1:

@@ -1,0 +1,1 @@
+"""What is kept only so that programs written for an earlier release go on working."""
