@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 import wmo_core as core
 from wmo.providers.base import DEFAULT_MAX_TOKENS
-from wmo_openai import chat as wire
+from wmo_providers.openai import chat as wire
 
 FINISH_REASONS = {"stop": "stop", "length": "length", "filtered": "content_filter"}
 

@@ -6,7 +6,7 @@ import wmo_core as core
 from wmo.providers import chat
 from wmo.providers.base import Message
 from wmo.providers.ours import MeteredProvider
-from wmo_openai import chat as wire
+from wmo_providers.openai import chat as wire
 
 
 def attach(context: core.Context, provider: Any) -> str:

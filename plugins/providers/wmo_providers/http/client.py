@@ -20,9 +20,9 @@ from wmo_core import (
     WmoError,
     describe,
 )
-from wmo_http import concessions, failures
-from wmo_http.connections import Connections, address
-from wmo_http.conversation import restored, well_formed
+from wmo_providers.http import concessions, failures
+from wmo_providers.http.connections import Connections, address
+from wmo_providers.http.conversation import restored, well_formed
 
 
 class HttpProviders:

@@ -9,7 +9,6 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from wmo_bedrock import converse
 from wmo_core import (
     ChatApi,
     ChatReply,
@@ -23,6 +22,7 @@ from wmo_core import (
     describe,
     install_command,
 )
+from wmo_providers.bedrock import converse
 
 TOKEN = "AWS_BEARER_TOKEN_BEDROCK"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from importlib.resources import files
 
 from wmo_core import ChatReply, ChatRequest, Message
-from wmo_http.failures import Failure
+from wmo_providers.http.failures import Failure
 
 REFUSED = (400, 403, 422)
 TEMPERATURE = r"temperature"
@@ -44,7 +44,9 @@ def granted(request: ChatRequest, conceded: frozenset[str]) -> ChatRequest:
     if TEMPERATURE in conceded:
         request = request.model_copy(update={"temperature": None})
     if request.response_schema is not None and _schema(request) in conceded:
-        wish = files("wmo_http").joinpath("schema.txt").read_text(encoding="utf-8").strip()
+        wish = (
+            files("wmo_providers.http").joinpath("schema.txt").read_text(encoding="utf-8").strip()
+        )
         messages, text = list(request.messages), wish.format(schema=_schema(request))
         if messages and messages[-1].role == "user":  # some templates refuse two in a row
             text = f"{messages.pop().content}\n\n{text}"

@@ -13,7 +13,7 @@ from wmo_core import (
     ToolCall,
     Usage,
 )
-from wmo_openai.schemas import json_schema
+from wmo_providers.openai.schemas import json_schema
 
 PATH = API = "responses"
 CONCESSIONS = {r"encrypted content is not supported": lambda body: body.pop("include")}

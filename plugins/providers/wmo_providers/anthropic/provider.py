@@ -4,8 +4,8 @@ import os
 
 from pydantic import BaseModel
 
-from wmo_anthropic import messages
 from wmo_core import ChatApi, ChatReply, ChatRequest, Context, Http, Json
+from wmo_providers.anthropic import messages
 
 HOME = "https://api.anthropic.com"
 VERSION = "2023-06-01"  # the next one, 2026-10-21, takes no temperature

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlsplit
 from pydantic import BaseModel
 
 from wmo_core import ChatApi, ChatReply, ChatRequest, Context, Http, Json, UsageError
-from wmo_openai import chat, embeddings, responses
+from wmo_providers.openai import chat, embeddings, responses
 
 HOME = "https://api.openai.com/v1"
 APIS = {"chat": chat, "responses": responses, "embeddings": embeddings}

@@ -1,0 +1,1 @@
+"""Call Anthropic's Messages API."""

@@ -1,0 +1,1 @@
+"""Call any model on Amazon Bedrock, through its Converse API."""

@@ -1,0 +1,1 @@
+"""Call OpenAI, Azure OpenAI, or any endpoint that speaks their API."""
