@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from random import Random
 
-import wmo_ledger
 import wmo_search
+import wmo_store.ledger
 from wmo_core import (
     Candidate,
     Component,
@@ -163,7 +163,7 @@ class Lab:
             STORE=self.store, LAB=self, **{f"P_{n}": p for n, p in self.proposers.items()}
         )
         registry = Registry()
-        for number, plugin in enumerate([wmo_search, wmo_ledger, self, *self.plugins]):
+        for number, plugin in enumerate([wmo_search, wmo_store.ledger, self, *self.plugins]):
             registry.add(str(number), plugin)
         context = Context(self.root, registry=registry)
         context.say = lambda text, passing=False: passing or self.said.append(text)

@@ -86,7 +86,7 @@ class Backend(Protocol):
         """A place that holds the candidate's files, and no other lease's changes."""
 
 
-@provided_by("env")
+@provided_by("store")
 class Variables(Protocol):
     """The environment variables of code that we do not trust."""
 

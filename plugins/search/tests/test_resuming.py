@@ -7,7 +7,7 @@ import pytest
 from orders import result
 from simulation import Lab, PassFail, edits, effect
 from wmo_core import InfrastructureError, Outcome
-from wmo_ledger.database import Database
+from wmo_store.ledger.database import Database
 
 
 class Killed(BaseException):

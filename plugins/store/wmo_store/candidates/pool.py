@@ -11,10 +11,10 @@ from typing import BinaryIO
 
 from pydantic import BaseModel
 
-from wmo_candidates.git import Commit, GitError, users_git
-from wmo_candidates.store import GitCandidates
-from wmo_candidates.worktree import LocalLease
 from wmo_core import Candidate, Context, InfrastructureError, UsageError, Variables
+from wmo_store.candidates.git import Commit, GitError, users_git
+from wmo_store.candidates.store import GitCandidates
+from wmo_store.candidates.worktree import LocalLease
 
 _QUIET = ("-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
 

@@ -20,7 +20,7 @@ from wmo_core import (
     UsageError,
     suggest,
 )
-from wmo_ledger.database import Database, locked
+from wmo_store.ledger.database import Database, locked
 
 _BILL = """
     SELECT count(*), total(json_extract(receipt, '$.input_tokens')),

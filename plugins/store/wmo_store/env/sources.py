@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from wmo_core import Context, UsageError, read_text, suggest, write_whole
-from wmo_env.dotenv import read_variables
+from wmo_store.env.dotenv import read_variables
 
 _FILE = "env.json"
 

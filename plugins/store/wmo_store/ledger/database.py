@@ -70,7 +70,7 @@ class Database:
                 if _code(error) not in BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
-        schema = files("wmo_ledger").joinpath("schema.sql").read_text(encoding="utf-8")
+        schema = files("wmo_store.ledger").joinpath("schema.sql").read_text(encoding="utf-8")
         connection.executescript(f"BEGIN IMMEDIATE;{schema}PRAGMA user_version = {FORMAT};COMMIT;")
 
     def _explain(self, error: sqlite3.DatabaseError) -> WmoError:

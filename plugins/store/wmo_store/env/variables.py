@@ -4,7 +4,7 @@ import os
 import re
 
 from wmo_core import Context, UsageError
-from wmo_env.sources import saved_sources
+from wmo_store.env.sources import saved_sources
 
 # An installed provider or backend adds its own name to these.
 _VENDORS = """

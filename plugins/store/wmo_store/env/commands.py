@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from wmo_core import Context, Report, UsageError, Variables, table
-from wmo_env.sources import Source, save_sources, saved_sources
+from wmo_store.env.sources import Source, save_sources, saved_sources
 
 _MASK = "********"
 

@@ -8,10 +8,10 @@ from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
-from wmo_candidates import edits
-from wmo_candidates.git import CACHES, Commit, GitError, git, users_git
-from wmo_candidates.tree import SUBMODULE, Tree
 from wmo_core import Candidate, CandidateError, Context, Shipment, UsageError
+from wmo_store.candidates import edits
+from wmo_store.candidates.git import CACHES, Commit, GitError, git, users_git
+from wmo_store.candidates.tree import SUBMODULE, Tree
 
 REFS = "refs/wmo/candidates"
 # With a fixed author and date, the same change to the same parent is the same candidate.

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 
-from wmo_candidates.tree import EXECUTABLE, LINK, PLAIN, SUBMODULE, Entry
 from wmo_core import CandidateError
+from wmo_store.candidates.tree import EXECUTABLE, LINK, PLAIN, SUBMODULE, Entry
 
 MAX_FILES = 2000
 MAX_BYTES = 16 << 20

@@ -8,9 +8,9 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from wmo_candidates.process import finish
-from wmo_candidates.store import GitCandidates
 from wmo_core import Candidate, Context, Finished, InfrastructureError, Variables
+from wmo_store.candidates.process import finish
+from wmo_store.candidates.store import GitCandidates
 
 # The janitor hears which process groups are alive. When its input closes, as it does even if wmo
 # is killed, it ends them and removes the folder.

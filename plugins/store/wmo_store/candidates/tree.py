@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from wmo_candidates.git import Commit, git
+from wmo_store.candidates.git import Commit, git
 
 PLAIN, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 _SMALL_TREE = 1 << 20

@@ -1,0 +1,1 @@
+"""Keep candidates as git commits, and check them out on this machine."""

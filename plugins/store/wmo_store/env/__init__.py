@@ -1,0 +1,1 @@
+"""Choose the environment variables that benchmarks and proposers' commands see."""

@@ -1,0 +1,1 @@
+"""Keep runs, candidates, outcomes and receipts in SQLite."""
