@@ -100,7 +100,7 @@ class CloudBackend(_FleetBackend):
         raise NotImplementedError
 
 
-@provided_by("backends")
+@provided_by("remote")
 class Fleets(Protocol):
     def open(self, backend: HostBackend | CloudBackend) -> Fleet: ...
 

@@ -188,7 +188,7 @@ def test_daytona_never_takes_another_address_for_its_own_cloud(cloud, wmo, monke
     # The client is taken away, so that nothing is dialled even if the check is gone.
     monkeypatch.setenv("DAYTONA_API_URL", os.environ["DAYTONA_V2_API_URL"])
     monkeypatch.delenv("DAYTONA_V2_API_URL")
-    monkeypatch.setattr("wmo_clouds.daytona.Daytona", None)
+    monkeypatch.setattr("wmo_remote.clouds.daytona.Daytona", None)
     assert "Set DAYTONA_V2_API_URL" in wmo("backend", "check", "daytona").err
 
 

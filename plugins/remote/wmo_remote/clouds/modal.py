@@ -8,8 +8,8 @@ import modal
 from modal.exception import AuthError, NotFoundError
 from modal.stream_type import StreamType
 
-from wmo_clouds.options import Words
 from wmo_core import CloudBackend, Machine
+from wmo_remote.clouds.options import Words
 
 _CHUNK = 1 << 20  # the SDK buffers only so much input
 

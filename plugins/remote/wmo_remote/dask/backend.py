@@ -18,7 +18,7 @@ from distributed import Client
 from pydantic import BaseModel, PositiveFloat
 
 from wmo_core import Context, HostBackend, InfrastructureError, RemoteHost, UsageError, describe
-from wmo_dask import worker
+from wmo_remote.dask import worker
 
 _TIME_TO_COPY = 600
 _GLANCE = 0.5

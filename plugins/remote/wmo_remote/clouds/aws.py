@@ -8,8 +8,8 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import ClientError, NoCredentialsError, PartialCredentialsError
 
-from wmo_clouds.options import KeyFile, Words, require_file
 from wmo_core import CloudBackend, Fleets, Machine, UsageError
+from wmo_remote.clouds.options import KeyFile, Words, require_file
 
 _TAG = "wmo-lease"
 _ALIVE = ["pending", "running", "stopping", "stopped"]

@@ -9,9 +9,6 @@ from secrets import token_hex
 
 from pydantic import SecretStr
 
-from wmo_backends import shell
-from wmo_backends.shell import ShellLease, words
-from wmo_backends.ssh import known_hosts
 from wmo_core import (
     CloudBackend,
     HostBackend,
@@ -26,6 +23,9 @@ from wmo_core import (
     WmoError,
     describe,
 )
+from wmo_remote import shell
+from wmo_remote.shell import ShellLease, words
+from wmo_remote.ssh import known_hosts
 
 Remote = HostBackend | CloudBackend
 _TIME_TO_CLEAR = 60

@@ -8,8 +8,8 @@ from typing import Any
 from e2b import AuthenticationException, Sandbox, SandboxQuery
 from pydantic import Field, SecretStr
 
-from wmo_clouds.options import revealed
 from wmo_core import CloudBackend, Machine
+from wmo_remote.clouds.options import revealed
 
 _LABEL = "wmo-lease"
 

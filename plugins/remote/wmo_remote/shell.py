@@ -15,7 +15,7 @@ OWN_TIMEOUT = 600
 _MAX_OUTPUT = 4 << 20
 _LONGEST_COMMAND = 24 * 3600
 _TIME_TO_ANSWER = 60
-_SOURCE = files("wmo_backends").joinpath("machine.sh").read_text(encoding="utf-8")
+_SOURCE = files("wmo_remote").joinpath("machine.sh").read_text(encoding="utf-8")
 _FUNCTIONS = re.sub(r"(?m)^(#.*\n|\s+)", "", _SOURCE)  # the far shell reads it a byte at a time
 # The script is the first line of the input and not an argument, since it may hold the user's
 # keys, and since every login shell can parse this.

@@ -10,8 +10,8 @@ from daytona import Daytona, DaytonaConfig, DaytonaV2Client
 from daytona.v2 import AuthenticationError, NotFoundError, Sandbox
 from pydantic import SecretStr
 
-from wmo_clouds.options import revealed
 from wmo_core import CloudBackend, Machine, UsageError
+from wmo_remote.clouds.options import revealed
 
 _URL = "DAYTONA_V2_API_URL"
 

@@ -13,9 +13,6 @@ from secrets import token_hex
 
 from pydantic import SecretStr
 
-from wmo_backends import shell
-from wmo_backends.leased import LeasedMachine, Remote, explained
-from wmo_backends.ssh import SshMachine, known_hosts
 from wmo_core import (
     Candidate,
     Candidates,
@@ -29,6 +26,9 @@ from wmo_core import (
     RemoteHost,
     WmoError,
 )
+from wmo_remote import shell
+from wmo_remote.leased import LeasedMachine, Remote, explained
+from wmo_remote.ssh import SshMachine, known_hosts
 
 _SHUNNED_SECONDS = 30
 _TIME_TO_GREET = 30

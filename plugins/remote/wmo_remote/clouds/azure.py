@@ -12,8 +12,8 @@ from azure.identity import AzureCliCredential, ChainedTokenCredential, Environme
 from azure.mgmt.resource.resources import ResourceManagementClient
 from pydantic import Field
 
-from wmo_clouds.options import KeyFile, require_file
 from wmo_core import CloudBackend, Fleets, Json, Machine, UsageError, read_text
+from wmo_remote.clouds.options import KeyFile, require_file
 
 # The parts of one machine in the order that they are made, each with its type and API version.
 _PARTS = {

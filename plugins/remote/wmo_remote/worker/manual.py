@@ -10,7 +10,7 @@ import httpx
 from pydantic import BaseModel, SecretStr
 
 from wmo_core import Context, HostBackend, InfrastructureError, RemoteHost, UsageError
-from wmo_worker.server import FORMAT, TOKEN
+from wmo_remote.worker.server import FORMAT, TOKEN
 
 _TIME_TO_CONNECT = 10
 # A long command is silent, so only the system's probes can tell that the worker has vanished.

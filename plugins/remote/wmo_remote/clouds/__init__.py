@@ -1,0 +1,1 @@
+"""Run candidates on Modal, E2B, Daytona, AWS and Azure."""

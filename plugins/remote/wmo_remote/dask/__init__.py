@@ -1,0 +1,1 @@
+"""Run benchmarks and episodes on a dask cluster."""

@@ -1,0 +1,1 @@
+"""Serve a machine to wmo over HTTP, and run candidates on one."""
