@@ -1,0 +1,1 @@
+"""Offer a world's tools to any MCP client."""
