@@ -6,15 +6,6 @@ WMO_API = 1
 
 
 @hookimpl
-def wmo_benchmarks() -> list[Component]:
-    return [
-        Component(
-            "command", "wmo_repo.benchmark:CommandBenchmark", "A shell command that gives a score."
-        )
-    ]
-
-
-@hookimpl
 def wmo_commands() -> list[Component]:
     return [
         Component(
@@ -26,4 +17,24 @@ def wmo_commands() -> list[Component]:
         Component("check", "wmo_repo.check:Check", "Test a benchmark's wiring, noise and cost."),
         Component("validate", "wmo_repo.check:Validate", "Check a benchmark's result file."),
         Component("runs apply", "wmo_repo.apply:Apply", "Put a run's champion on a branch."),
+        Component(
+            "instrument", "wmo_repo.instrument.commands:Instrument", "Write the benchmark SDK."
+        ),
+        Component(
+            "skills install",
+            "wmo_repo.instrument.commands:InstallSkills",
+            "Teach a coding agent wmo.",
+        ),
+        Component(
+            "discover", "wmo_repo.discover.command:Discover", "Find what is worth measuring."
+        ),
+    ]
+
+
+@hookimpl
+def wmo_benchmarks() -> list[Component]:
+    return [
+        Component(
+            "command", "wmo_repo.benchmark:CommandBenchmark", "A shell command that gives a score."
+        )
     ]

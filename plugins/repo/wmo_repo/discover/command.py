@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from wmo_core import ChatRequest, Context, Json, Message, Report, UsageError, read_text, write_whole
-from wmo_discover.dimensions import Dimension, propose
-from wmo_discover.survey import Survey
+from wmo_repo.discover.dimensions import Dimension, propose
+from wmo_repo.discover.survey import Survey
 
 _HEADING = "## Future experiment candidates"
 _BEGIN, _END = "<!-- wmo discover 1: rewritten by each run -->", "<!-- end of wmo discover -->"

@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from wmo_discover.survey import Quote, Survey
+from wmo_repo.discover.survey import Quote, Survey
 
 Work = Literal["None", "Minor", "Substantial"]
 _MOST_QUOTES = 2

@@ -1,0 +1,1 @@
+"""Find what is worth measuring in a repository."""

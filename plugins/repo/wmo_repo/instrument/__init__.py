@@ -1,0 +1,1 @@
+"""Write a benchmark SDK, or skills for coding agents, into a project."""
