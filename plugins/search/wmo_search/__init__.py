@@ -3,7 +3,6 @@
 from wmo_core import Component, hookimpl
 
 WMO_API = 1
-
 _COMMANDS = [
     ("optimize harness", "harness:OptimizeHarness", "Search for a better harness, and prove it."),
     ("optimize world", "world:OptimizeWorld", "Search for a better prompt for a world's model."),
@@ -21,7 +20,23 @@ _COMMANDS = [
 
 @hookimpl
 def wmo_commands() -> list[Component]:
-    return [Component(name, f"wmo_search.commands.{at}", says) for name, at, says in _COMMANDS]
+    return [*[Component(name, f"wmo_search.commands.{at}", says) for name, at, says in _COMMANDS]]
+
+
+@hookimpl
+def wmo_proposers() -> list[Component]:
+    return [
+        Component(
+            "examples",
+            "wmo_search.proposers.examples.proposer:ExamplesProposer",
+            "Add worked examples from the training traces.",
+        ),
+        Component(
+            "command",
+            "wmo_search.proposers.command.proposer:CommandProposer",
+            "command:CMD edits a checkout of the parent.",
+        ),
+    ]
 
 
 @hookimpl

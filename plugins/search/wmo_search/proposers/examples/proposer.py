@@ -9,7 +9,7 @@ from itertools import chain, zip_longest
 from pydantic import BaseModel, PositiveInt
 
 from wmo_core import Candidate, CandidateError, Context, Evidence, Harness, Proposal
-from wmo_examples.cutting import Example, example_of
+from wmo_search.proposers.examples.cutting import Example, example_of
 
 FILE = "examples.jsonl"
 FAILURE_WEIGHT = 5

@@ -1,0 +1,1 @@
+"""Proposers that call no model."""

@@ -1,0 +1,1 @@
+"""Let any program propose a change."""

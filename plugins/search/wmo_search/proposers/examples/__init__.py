@@ -1,0 +1,1 @@
+"""Add worked examples from successful traces to a harness, with no model."""
