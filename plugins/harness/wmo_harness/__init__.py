@@ -3,32 +3,7 @@
 from wmo_core import Component, hookimpl
 
 WMO_API = 1
-
 _STORE = "wmo_harness.store_commands"
-
-
-@hookimpl
-def wmo_services() -> list[Component]:
-    return [
-        Component("harnesses", "wmo_harness.folders:HarnessFolders", "Find the files of an agent."),
-        Component("host", "wmo_harness.host:KitHost", "Make the calls of a sandboxed agent loop."),
-    ]
-
-
-@hookimpl
-def wmo_runtimes() -> list[Component]:
-    return [Component("kit-python", "wmo_harness.loop:AgentLoop", "The built-in agent loop.")]
-
-
-@hookimpl
-def wmo_benchmarks() -> list[Component]:
-    return [
-        Component(
-            "world",
-            "wmo_harness.benchmark:WorldBenchmark",
-            "Play each task in a world and judge the episode.",
-        )
-    ]
 
 
 @hookimpl
@@ -43,4 +18,34 @@ def wmo_commands() -> list[Component]:
         Component(
             "harness export", f"{_STORE}:ExportCommand", "Write a harness as a folder to edit."
         ),
+        Component("pi install", "wmo_harness.pi.install:InstallCommand", "Install pi from npm."),
+    ]
+
+
+@hookimpl
+def wmo_runtimes() -> list[Component]:
+    return [
+        Component("kit-python", "wmo_harness.loop:AgentLoop", "The built-in agent loop."),
+        Component("pi-node", "wmo_harness.pi.runtime:PiRuntime", "pi's agent loop, under Node."),
+    ]
+
+
+@hookimpl
+def wmo_benchmarks() -> list[Component]:
+    return [
+        Component(
+            "world",
+            "wmo_harness.benchmark:WorldBenchmark",
+            "Play each task in a world and judge the episode.",
+        )
+    ]
+
+
+@hookimpl
+def wmo_services() -> list[Component]:
+    return [
+        Component("harnesses", "wmo_harness.folders:HarnessFolders", "Find the files of an agent."),
+        Component("host", "wmo_harness.host:KitHost", "Make the calls of a sandboxed agent loop."),
+        Component("sandbox", "wmo_harness.sandbox.service:Bubblewrap", "Confine untrusted code."),
+        Component("projects", "wmo_harness.projects.service:LocalProjects", "Folders for agents."),
     ]

@@ -1,5 +1,5 @@
 """The agent that a search for a shell agent starts from."""
 
-from wmo_projects.service import default_agent
+from wmo_harness.projects.service import default_agent
 
 __all__ = ["default_agent"]

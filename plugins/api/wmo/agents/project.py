@@ -10,12 +10,12 @@ from typing import Any, Literal, Self
 
 from wmo.providers.yours import attach
 from wmo_core import Backend, Context, HarnessDoc, HarnessSourceTree, Meter, WmoError
+from wmo_harness.projects.leased import LeasedPlace
+from wmo_harness.projects.place import WORKSPACE, LocalPlace, Place
+from wmo_harness.projects.project import PlacedProject
+from wmo_harness.projects.tools import COMMAND_SECONDS
+from wmo_harness.projects.turn import Event
 from wmo_harness.standalone import TokenUsage
-from wmo_projects.leased import LeasedPlace
-from wmo_projects.place import WORKSPACE, LocalPlace, Place
-from wmo_projects.project import PlacedProject
-from wmo_projects.tools import COMMAND_SECONDS
-from wmo_projects.turn import Event
 
 __all__ = ["AgentProject", "AgentProjectRun", "ProjectBashResult", "SandboxUsage"]
 

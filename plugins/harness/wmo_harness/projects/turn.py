@@ -15,8 +15,8 @@ from wmo_core import (
     Model,
     Observation,
 )
-from wmo_projects import tools
-from wmo_projects.place import Place
+from wmo_harness.projects import tools
+from wmo_harness.projects.place import Place
 
 _NEAR_THE_END = 600  # seconds; before that, a provider's own limit on a call is the tighter
 

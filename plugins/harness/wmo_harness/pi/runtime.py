@@ -19,7 +19,7 @@ from wmo_core import (
     ToolSpec,
     UsageError,
 )
-from wmo_pi.install import find_node, pi_folder
+from wmo_harness.pi.install import find_node, pi_folder
 
 _RUNNER = Path(__file__).with_name("runner.mjs")
 

@@ -71,7 +71,9 @@ def test_a_project_inside_a_visible_folder_is_covered(monkeypatch, tmp_path):
     (tmp_path / "lib/app").mkdir(parents=True)
     for name in ("lib/public", "lib/app/.env"):
         (tmp_path / name).write_text(name)
-    monkeypatch.setattr("wmo_sandbox.walls._LOADER", ("/etc/ld.so.cache", str(tmp_path / "lib")))
+    monkeypatch.setattr(
+        "wmo_harness.sandbox.walls._LOADER", ("/etc/ld.so.cache", str(tmp_path / "lib"))
+    )
     monkeypatch.chdir(tmp_path / "lib/app")
     done = bash(Context().service(Sandbox), f"cd {tmp_path}/lib; cat public app/.env")
     assert done.stdout == "lib/public"

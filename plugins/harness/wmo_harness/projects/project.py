@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterator
 
 from wmo_core import Context, Episode, HarnessDoc, Model, Runtime, Task, describe
-from wmo_projects.place import Place, relative
-from wmo_projects.tools import TOOLS
-from wmo_projects.turn import Event, Turn
+from wmo_harness.projects.place import Place, relative
+from wmo_harness.projects.tools import TOOLS
+from wmo_harness.projects.turn import Event, Turn
 
 
 class PlacedProject:

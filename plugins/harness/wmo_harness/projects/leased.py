@@ -5,7 +5,7 @@ import shlex
 import threading
 
 from wmo_core import Backend, Candidate, Finished
-from wmo_projects.place import STREAM_BYTES
+from wmo_harness.projects.place import STREAM_BYTES
 
 _OWN_TIMEOUT = 120
 _LARGEST_FILE = 1 << 30

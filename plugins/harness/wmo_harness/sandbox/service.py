@@ -10,8 +10,8 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from wmo_core import Confinement, Context, Finished, UsageError
-from wmo_sandbox.pipes import Child
-from wmo_sandbox.walls import Bwrap, environment, limited
+from wmo_harness.sandbox.pipes import Child
+from wmo_harness.sandbox.walls import Bwrap, environment, limited
 
 
 class Bubblewrap:

@@ -16,8 +16,8 @@ from wmo_core import (
     Surface,
     code_baseline,
 )
-from wmo_projects.place import LocalPlace
-from wmo_projects.project import PlacedProject
+from wmo_harness.projects.place import LocalPlace
+from wmo_harness.projects.project import PlacedProject
 
 
 class LocalProjects:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from wmo_core import STANDARD_TOOLS, Action, Finished, Json, Observation, ToolSpec
-from wmo_projects.place import Place, relative
+from wmo_harness.projects.place import Place, relative
 
 COMMAND_SECONDS = 60.0
 PAGE_CHARACTERS = 16_000

@@ -1,0 +1,1 @@
+"""Play a harness with the pi agent, under Node in a sandbox."""

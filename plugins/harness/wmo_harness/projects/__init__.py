@@ -1,0 +1,1 @@
+"""A folder in which an agent reads, writes and runs commands."""
