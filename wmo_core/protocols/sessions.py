@@ -77,7 +77,7 @@ class LiveSession(Protocol):
         """Judge the episode so far, and set the reward of its last observation."""
 
 
-@provided_by("play")
+@provided_by("world")
 class Sessions(Protocol):
     def start(self, world: SavedWorld, session: Session | None = None) -> LiveSession:
         """Bring a session to life in a world. It is used as it is, and not copied."""

@@ -6,11 +6,6 @@ WMO_API = 1
 
 
 @hookimpl
-def wmo_services() -> list[Component]:
-    return [Component("worlds", "wmo_world.store:WorldStore", "Keep worlds under the root.")]
-
-
-@hookimpl
 def wmo_commands() -> list[Component]:
     return [
         Component(
@@ -20,11 +15,14 @@ def wmo_commands() -> list[Component]:
             "eval", "wmo_world.commands.evaluate:EvalCommand", "Measure a world on held-out traces."
         ),
         Component("show", "wmo_world.commands.show:ShowCommand", "Show what a world has learned."),
+        Component("list", "wmo_world.play.listing:ListCommand", "List the worlds."),
+        Component("play", "wmo_world.play.play:PlayCommand", "Call a world's tools by hand."),
     ]
 
 
 @hookimpl
 def wmo_simulators() -> list[Component]:
+    summary = "A simulator that a model wrote, verified on held-out steps."
     return [
         Component(
             "recorded",
@@ -46,6 +44,7 @@ def wmo_simulators() -> list[Component]:
             "wmo_world.model.rung:ModelRung",
             "A model's guess, from similar recorded steps.",
         ),
+        Component("program", "wmo_world.programs.rung:ProgramRung", summary),
     ]
 
 
@@ -56,5 +55,13 @@ def wmo_benchmarks() -> list[Component]:
             "fidelity",
             "wmo_world.model.benchmark:FidelityBenchmark",
             "How near a prompt brings a world's model to the real results.",
-        ),
+        )
+    ]
+
+
+@hookimpl
+def wmo_services() -> list[Component]:
+    return [
+        Component("worlds", "wmo_world.store:WorldStore", "Keep worlds under the root."),
+        Component("sessions", "wmo_world.play.sessions:WorldSessions", "Step, fork and score."),
     ]

@@ -18,7 +18,7 @@ from wmo_core import (
     UsageError,
 )
 
-_PROMPT = files("wmo_play").joinpath("scoring.md").read_text(encoding="utf-8")
+_PROMPT = files("wmo_world.play").joinpath("scoring.md").read_text(encoding="utf-8")
 _AGAIN = Message(role="user", content="That is not JSON of the shape asked for. Reply again.")
 _TRIES = 2
 

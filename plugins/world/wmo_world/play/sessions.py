@@ -22,7 +22,7 @@ from wmo_core import (
     Step,
     UsageTotals,
 )
-from wmo_play.scoring import score
+from wmo_world.play.scoring import score
 
 
 class WorldSessions:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from wmo_core import CandidateError, ChatRequest, Message, Model, Step, ToolSpec
-from wmo_programs.interpreter import Interpreter, ProgramError, plain
+from wmo_world.programs.interpreter import Interpreter, ProgramError, plain
 
-_PROMPT = files("wmo_programs").joinpath("prompt.md").read_text(encoding="utf-8")
+_PROMPT = files("wmo_world.programs").joinpath("prompt.md").read_text(encoding="utf-8")
 _CODE = re.compile(r"```\w*\n(.*?)```", re.S)
 _SHOWN = 12
 _SHOWN_CHARS = 40_000

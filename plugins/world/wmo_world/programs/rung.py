@@ -6,8 +6,8 @@ from pathlib import Path
 from pydantic import BaseModel, Field, TypeAdapter
 
 from wmo_core import Action, Context, Observation, Session, World
-from wmo_programs.interpreter import Interpreter, ProgramError
-from wmo_programs.writing import Case, Program, write_program
+from wmo_world.programs.interpreter import Interpreter, ProgramError
+from wmo_world.programs.writing import Case, Program, write_program
 
 _PROGRAMS = TypeAdapter(dict[str, Program])
 _CASES = 200

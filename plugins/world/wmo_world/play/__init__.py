@@ -1,0 +1,1 @@
+"""Play an episode in a world, one step at a time."""
