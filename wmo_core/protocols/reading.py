@@ -67,7 +67,7 @@ class Reader(Protocol):
         """
 
 
-@provided_by("ingest")
+@provided_by("traces")
 class Decoder(Protocol):
     """The service that reads the shapes which model APIs and agent frameworks share."""
 

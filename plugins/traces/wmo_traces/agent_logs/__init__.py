@@ -1,0 +1,1 @@
+"""Read traces from the logs of coding agents."""

@@ -1,0 +1,1 @@
+"""Read traces from chat logs."""

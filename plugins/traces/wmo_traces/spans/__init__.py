@@ -1,0 +1,1 @@
+"""Read traces from OpenTelemetry spans and from tracing platforms' exports."""
