@@ -23,7 +23,7 @@ def check_version(hooks: object) -> None:
 def hooks_of(hooks: object, manager: pluggy.PluginManager) -> dict[str, Callable[..., Any]]:
     """A plugin's hooks by name. One that would never be called is an error."""
     known = [name for name in vars(Hooks) if name.startswith("wmo_")]
-    functions = {}
+    functions: dict[str, Callable[..., Any]] = {}
     for attribute in dir(hooks):
         options = manager.parse_hookimpl_opts(hooks, attribute)
         if options is None and not attribute.startswith("wmo_"):

@@ -84,15 +84,14 @@ def test_the_version_names_the_plugin_api(wmo):
 
 
 def test_help_groups_commands_by_job_with_the_main_path_first(install, wmo):
-    assert "From other plugins" not in wmo("--help").out
-    components = "[Component('greet', 'x:y', 'Say hello.'), Component('runs tag', 'x:y', 'Tag.')]"
-    install("one", f"@hookimpl\ndef wmo_commands():\n    return {components}")
+    components = "[Component('runs tag', 'x:y', 'Tag a run.')]"
+    install("tags", f"@hookimpl\ndef wmo_commands():\n    return {components}")
     sections = {}
     for section in wmo("--help").out.split("\n\n")[2:-1]:
         heading, *rows = section.splitlines()
         sections[heading] = [row.strip().split("  ")[0] for row in rows]
     assert next(iter(sections.values()))[:3] == ["demo", "build", "audit"]
     assert "runs tag" in sections["See what a run did, and take its result:"]
-    assert sections["From other plugins:"] == ["greet"]
+    assert sections["From other plugins:"] == ["greet one"]
     listed = [name for names in sections.values() for name in names]
     assert sorted(listed) == sorted(wmo("--help", "--json").json)

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from wmo_core.data.chat import Bill, ChatReply, ChatRequest, Json, Receipt, Usage
 from wmo_core.errors import InfrastructureError
+from wmo_core.protocols import provided_by
 
 __all__ = ["ChatApi", "Http", "LostReplyError", "Meter", "Model", "Provider", "Receipts", "Site"]
 
@@ -62,6 +63,7 @@ class ChatApi:
     concessions: Mapping[str, Callable[[Json], object]] = field(default_factory=dict)
 
 
+@provided_by("providers")
 class Http(Protocol):
     def site(self, model: str, vendor: str, home: str, key: str | None = None) -> Site:
         """`MODEL` is at `VENDOR_BASE_URL`, else at `home`, with `key` or else `VENDOR_API_KEY`.

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from wmo_core.data.harness_doc import HarnessDoc
 from wmo_core.data.tasks import Episode
+from wmo_core.protocols import provided_by
 from wmo_core.protocols.models import Model
 
 __all__ = ["Project", "Projects"]
@@ -33,6 +34,7 @@ class Project(Protocol):
         """
 
 
+@provided_by("harness")
 class Projects(Protocol):
     def open(
         self, folder: Path, *, shown: Mapping[str, Path], allow_unsandboxed: bool = False

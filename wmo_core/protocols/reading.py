@@ -113,6 +113,7 @@ class Reading(Protocol):
     def __iter__(self) -> Iterator[Trace]: ...
 
 
+@provided_by("traces")
 class Ingest(Protocol):
     """The service that opens files and picks their readers."""
 

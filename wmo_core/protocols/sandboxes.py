@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from wmo_core.protocols import provided_by
 from wmo_core.protocols.backends import Finished
 
 __all__ = ["Confinement", "Mount", "Process", "Sandbox"]
@@ -44,6 +45,7 @@ class Process(Protocol):
         """Send a line and wait for the next. Raise `TimeoutError` if that takes too long."""
 
 
+@provided_by("harness")
 class Sandbox(Protocol):
     """Where there is none and that is not allowed, a `UsageError` says so and nothing runs."""
 

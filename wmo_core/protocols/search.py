@@ -10,6 +10,7 @@ from wmo_core.data.chat import Json, Receipt
 from wmo_core.data.runs import Candidate, CandidateRecord, Evidence, Proposal, RunSummary, Subject
 from wmo_core.data.tasks import Outcome, Task
 from wmo_core.errors import CandidateError
+from wmo_core.protocols import provided_by
 from wmo_core.protocols.backends import LeaseRecord, Shipment
 from wmo_core.protocols.commands import Report
 
@@ -48,6 +49,7 @@ class Search(Protocol):
         """Put one candidate through the gate, with no search."""
 
 
+@provided_by("store")
 class Ledger(Protocol):
     """Runs, candidates, outcomes and receipts. What a call has saved survives a crash."""
 
@@ -92,6 +94,7 @@ class Ledger(Protocol):
     def drop_lease(self, name: str) -> None: ...
 
 
+@provided_by("store")
 class Candidates(Protocol):
     """File trees as git commits, kept under private refs."""
 
