@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from wmo_core.errors import UsageError, suggest
 from wmo_core.files import read_text
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 __all__ = ["Settings"]
+
+M = TypeVar("M", bound="BaseModel")
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ class Settings:
         if (names := os.environ.get("WMO_DISABLE_PLUGINS")) is not None:
             return set(names.replace(",", " ").split())
         return set(self.tables.get("plugins", {}).get("disabled", []))
+
+    @overload
+    def options(self, kind: str, name: str, model: type[M], flags: Mapping[str, Any]) -> M: ...
+
+    @overload
+    def options(self, kind: str, name: str, model: None, flags: Mapping[str, Any]) -> None: ...
 
     def options(
         self, kind: str, name: str, model: type[BaseModel] | None, flags: Mapping[str, Any]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from pydantic import BaseModel, Field
 
@@ -11,7 +11,17 @@ from wmo_core.data.chat import Json
 from wmo_core.data.runs import Candidate
 from wmo_core.protocols import provided_by
 
-__all__ = ["Backend", "Finished", "Lease", "LeaseRecord", "Shipment", "Variables"]
+__all__ = [
+    "Backend",
+    "Checkable",
+    "Closable",
+    "Finished",
+    "Lease",
+    "LeaseRecord",
+    "LocalBackend",
+    "Shipment",
+    "Variables",
+]
 
 
 @dataclass(frozen=True)
@@ -77,13 +87,31 @@ class Lease(Protocol):
 
 
 class Backend(Protocol):
-    """Set the attribute `local` to True if commands run on this machine and inherit its shell.
-
-    It may have a `check()`, which raises unless it is ready, and a `close()` for the end of a run.
-    """
+    """A place to run candidates. It may also be a `LocalBackend`, `Checkable` and `Closable`."""
 
     def lease(self, candidate: Candidate) -> Lease:
         """A place that holds the candidate's files, and no other lease's changes."""
+
+
+@runtime_checkable
+class LocalBackend(Protocol):
+    """A backend whose commands run on this machine and inherit its shell, if `local` is True."""
+
+    local: bool
+
+
+@runtime_checkable
+class Checkable(Protocol):
+    def check(self) -> None:
+        """Raise unless it is ready. This starts nothing."""
+
+
+@runtime_checkable
+class Closable(Protocol):
+    """A backend or a benchmark that holds processes or machines."""
+
+    def close(self) -> None:
+        """Give them up. It is called as a run ends."""
 
 
 @provided_by("store")
