@@ -67,6 +67,21 @@ class Task(BaseModel):
     free_text: list[str] | None = None
     unordered: list[str] | None = None
 
+    def with_defaults(
+        self,
+        *,
+        harmless: list[str] | None = None,
+        free_text: list[str] | None = None,
+        unordered: list[str] | None = None,
+    ) -> Self:
+        """A copy that has these values, usually a world's, wherever this task has None."""
+        filled = {
+            "harmless": harmless if self.harmless is None else self.harmless,
+            "free_text": free_text if self.free_text is None else self.free_text,
+            "unordered": unordered if self.unordered is None else self.unordered,
+        }
+        return self.model_copy(update=filled)
+
 
 def conversations_of(tasks: Sequence[Task]) -> list[list[Task]]:
     """The turns of each audited trace together, and every other task by itself."""

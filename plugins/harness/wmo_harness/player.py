@@ -156,14 +156,13 @@ class Player:
 
     def _with_defaults(self, task: Task) -> Task:
         """The task with the world's word on whatever it leaves open."""
-        defaults = {
-            "harmless": self.stage.harmless,
-            "free_text": self._info.free_text,
-            "unordered": self._info.unordered,
-        }
-        unset = {name: value for name, value in defaults.items() if getattr(task, name) is None}
-        variables = self._info.recorded_agent.variables | task.variables
-        return task.model_copy(update={**unset, "variables": variables})
+        filled = task.with_defaults(
+            harmless=self.stage.harmless,
+            free_text=self._info.free_text,
+            unordered=self._info.unordered,
+        )
+        filled.variables = self._info.recorded_agent.variables | task.variables
+        return filled
 
     def _judge_of(self, task: Task) -> Judge:
         return self._audited_judge if task.judges or task.must_act else self._judge

@@ -99,9 +99,9 @@ class CheckCommand:
                 or own.get(trace.group or "")
                 or own.get(mined.task_id)
             ):
-                task.harmless = mined.harmless if task.harmless is None else task.harmless
-                task.free_text = mined.free_text if task.free_text is None else task.free_text
-                task.unordered = mined.unordered if task.unordered is None else task.unordered
+                task = task.with_defaults(
+                    harmless=mined.harmless, free_text=mined.free_text, unordered=mined.unordered
+                )
                 chosen.append((trace, task, successful))
         if not chosen:
             raise UsageError(

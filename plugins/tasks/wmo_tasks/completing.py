@@ -59,9 +59,7 @@ class Completer:
         return {name: one for one in self._mine.traces for name in (one.trace_id, one.start)}
 
     def _with_the_worlds_defaults(self, task: Task) -> Task:
-        defaults = {"free_text": self._info.free_text, "unordered": self._info.unordered}
-        unset = {name: value for name, value in defaults.items() if getattr(task, name) is None}
-        return task.model_copy(update=unset)
+        return task.with_defaults(free_text=self._info.free_text, unordered=self._info.unordered)
 
     def _trace_of(self, task: Task) -> Trace | None:
         """The trace that a task names as its start, or else the one that it was cut from."""
