@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from library import POLICY, agent, asks, audited, librarian, log, renewal, save, user
-from wmo_core import Context, Tasks, Worlds
+from wmo_core import Context, Tasks, UsageError, Worlds
 from wmo_core.testing import ScriptedContext, check_command
+from wmo_tasks import auditing
 
 AUDIT = ("audit", "--judge", "policy.py:judge", "--json")
 RUN = ("run", "default", "--model", "openai:m", "--json")
@@ -187,3 +188,18 @@ def test_a_write_after_the_job_is_done_fails_the_whole_conversation(wmo, endpoin
 
 def test_the_command_keeps_the_contract():
     check_command("audit", [], context=ScriptedContext())
+
+
+def test_an_audit_from_python_has_every_figure_that_the_command_prints(wmo):
+    wmo("build", "--file", save([renewal(1, 0), renewal(2, 2)]))
+    Path("policy.py").write_text(POLICY)
+    result = auditing.audit(Context(), judge="policy.py:judge")
+    assert (result.passed, result.failed, result.findings[0].traces) == (1, 1, ["t2"])
+    assert result.model_dump() == wmo("audit", "--json").json
+    assert auditing.audit(Context(), forget=["policy.py:judge"]).unlabelled == 2
+
+
+@pytest.mark.parametrize("limit", ["concurrency", "max_usd"])
+def test_an_audit_from_python_refuses_a_limit_of_zero(limit):
+    with pytest.raises(UsageError, match=limit):
+        auditing.audit(Context(), **{limit: 0})

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from wmo_core import Context, Task, Tasks, UsageError
-from wmo_tasks.files import holds_questions, write_tasks
+from wmo_tasks.files import write_tasks
+from wmo_tasks.questions import Questions
 
 PAIRS = [("Who wrote Emma?", ["Austen"]), ("Bond's number?", ["007"])]
 TABLE = "question,answer\nWho wrote Emma?,Austen\nBond's number?,007\n"
@@ -23,6 +24,10 @@ def load(text, name="quiz.csv", encoding="utf-8"):
 
 def lines(*objects):
     return "".join(json.dumps(each) + "\n" for each in objects)
+
+
+def holds_questions(path):
+    return isinstance(Context().service(Tasks).load(path), Questions)
 
 
 def load_lines(*objects):

@@ -1,18 +1,14 @@
 """`wmo audit`."""
 
 from argparse import ArgumentParser, Namespace
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
 
-from wmo_core import Context, Meter, Report, Worlds, positive, table
-from wmo_tasks.auditing import audit, forget
-from wmo_tasks.findings import Finding, findings
-from wmo_tasks.labels import Judgement
-from wmo_tasks.mining import Mine
-from wmo_tasks.service import min_reward
+from wmo_core import Context, LabelCounts, Report, positive, table
+from wmo_tasks.auditing import AuditResult, audit
+from wmo_tasks.findings import Finding
 
-SHOWN_FINDINGS, SHOWN_CAUSES, REASON_WIDTH = 10, 3, 100
+SHOWN_FINDINGS = 10
+REASON_WIDTH = 100
 
 
 class AuditCommand:
@@ -47,41 +43,28 @@ class AuditCommand:
         add("--max-usd", type=positive(float), metavar="X", help="stop before spending more")
 
     def run(self, args: Namespace) -> Report:
-        context = self._context
-        if args.model:
-            context.service(Meter).assign("judge", args.model)
-        if args.max_usd:
-            context.service(Meter).open_account(None, max_usd=args.max_usd)
-        world = context.service(Worlds).open(args.name or args.world, model=False)
-        mine = Mine(world, min_reward(context))
-        if args.forget:
-            forget(mine, args.forget)
-        unjudged = audit(context, mine, args.judge, args.concurrency)
-
-        counts, found = mine.counts(), findings(mine)
-        causes = _causes(unjudged)
-        data = {
-            "traces": len(mine.traces),
-            **asdict(counts),
-            "findings": [finding.model_dump() for finding in found],
-            "suspects": list(dict.fromkeys(trace for one in found for trace in one.traces)),
-            "judges": list(mine.labels.judges),
-            "unjudged": len(unjudged),
-            "causes": dict(causes),
-        }
-        parts = [
-            f"{len(mine.traces):,} traces of {world.name}: {counts}.",
-            _findings_text(found),
-            _unjudged_text(len(unjudged), causes),
-            "\n".join([*mine.notes(), _next_step(mine)]),
-        ]
-        nothing_judged = bool(args.judge) and len(unjudged) >= len(mine.traces) * len(args.judge)
-        return Report(data, "\n\n".join(filter(None, parts)), exit_status=int(nothing_judged))
+        result = audit(
+            self._context,
+            args.name or args.world,
+            judge=args.judge,
+            forget=args.forget,
+            model=args.model,
+            concurrency=args.concurrency,
+            max_usd=args.max_usd,
+        )
+        nothing_judged = args.judge and result.unjudged >= result.traces * len(args.judge)
+        return Report(result.model_dump(), _text(result), exit_status=1 if nothing_judged else 0)
 
 
-def _causes(unjudged: Sequence[Judgement]) -> list[tuple[str, int]]:
-    reasons = Counter(" ".join(one.reason.split()) or "it gave no score" for one in unjudged)
-    return reasons.most_common(SHOWN_CAUSES)
+def _text(result: AuditResult) -> str:
+    counts = LabelCounts(result.passed, result.failed, result.unlabelled)
+    parts = [
+        f"{result.traces:,} traces of {result.world}: {counts}.",
+        _findings_text(result.findings),
+        _unjudged_text(result),
+        "\n".join([*result.notes, _next_step(result)]),
+    ]
+    return "\n\n".join(filter(None, parts))
 
 
 def _findings_text(found: Sequence[Finding]) -> str:
@@ -97,17 +80,18 @@ def _findings_text(found: Sequence[Finding]) -> str:
     return text
 
 
-def _unjudged_text(count: int, causes: Sequence[tuple[str, int]]) -> str:
-    if not count:
+def _unjudged_text(result: AuditResult) -> str:
+    if not result.unjudged:
         return ""
-    lines = [f"  {times:,}: {cause}" for cause, times in causes]
-    return "\n".join([f"{count:,} could not be judged, and got no label from the judge:", *lines])
+    lines = [f"{result.unjudged:,} could not be judged, and got no label from the judge:"]
+    lines += [f"  {times:,}: {cause}" for cause, times in result.causes.items()]
+    return "\n".join(lines)
 
 
-def _next_step(mine: Mine) -> str:
-    if not mine.labels.judges:
+def _next_step(result: AuditResult) -> str:
+    if not result.judges:
         return "To label traces, give a judge: wmo audit --judge FILE.py:NAME"
     return (
-        f"The world remembers, and will judge its tasks by: {', '.join(mine.labels.judges)}\n"
-        f"Next: wmo optimize harness default {mine.world.name} --model SPEC"
+        f"The world remembers, and will judge its tasks by: {', '.join(result.judges)}\n"
+        f"Next: wmo optimize harness default {result.world} --model SPEC"
     )

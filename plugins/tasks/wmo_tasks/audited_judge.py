@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from wmo_core import Context, Episode, Judge, Task, UsageError, Verdict, World
 from wmo_tasks.auditing import load_judge
-from wmo_tasks.labels import anchored, read_labels
-from wmo_tasks.whole import played_so_far, with_steps_first
+from wmo_tasks.labels import absolute_spec, read_labels
+from wmo_tasks.whole_conversation import played_so_far, users_opening, with_steps_first
 
 
 class AuditedJudge:
@@ -15,7 +15,7 @@ class AuditedJudge:
     def __init__(self, context: Context, world: World | None, others: Sequence[str]) -> None:
         self._context = context
         self._remembered = list(read_labels(world).judges) if world else []
-        self._others = [anchored(spec) for spec in others if spec != "auto"]
+        self._others = [absolute_spec(spec) for spec in others if spec != "auto"]
         self._lock = threading.Lock()
         self._loaded: dict[str, Judge] = {}
 
@@ -35,17 +35,20 @@ class AuditedJudge:
 
     def _verdicts(self, task: Task, episode: Episode) -> Iterator[Verdict]:
         for spec in task.judges:
-            verdict = Verdict.of(self._audits(spec), *played_so_far(task, episode))
+            judge = self._trusted_judge(spec)
+            verdict = Verdict.of(judge, *played_so_far(task, episode))
             yield verdict
-            if verdict.score and (informed := _had_it_looked(self._audits(spec), task, episode)):
-                yield informed
+            if verdict.score:
+                informed = _verdict_with_skipped_lookups(judge, task, episode)
+                if informed is not None:
+                    yield informed
         if task.expected is not None or task.outputs or task.gold:
             yield Verdict.of(self._load("auto"), task, episode)
         for spec in self._others:
             if spec not in task.judges:
                 yield Verdict.of(self._load(spec), task, episode)
 
-    def _audits(self, spec: str) -> Judge:
+    def _trusted_judge(self, spec: str) -> Judge:
         """A tasks file is data, so a judge that only the file names is never run."""
         trusted = [*self._remembered, *self._others]
         if spec in trusted:
@@ -65,21 +68,25 @@ class AuditedJudge:
             return self._loaded[spec]
 
 
-def _had_it_looked(judge: Judge, task: Task, episode: Episode) -> Verdict | None:
-    """The verdict on a write that was made blind, once the judge sees what the trace had read.
+def _verdict_with_skipped_lookups(judge: Judge, task: Task, episode: Episode) -> Verdict | None:
+    """The failing verdict, if any, once the judge also sees the look-ups that the agent skipped.
 
-    A judge can tell that a refund was late only from the order. There is no such verdict if the
-    judge objects to those look-ups themselves.
+    A judge can tell that a refund was late only from the order, so an agent that never read the
+    order would pass. There is no such verdict if the judge objects to the look-ups themselves.
     """
     made = {step.action.key() for step in episode.steps if not step.observation.failed}
     skipped = [step for step in task.lookups if step.action.key() not in made]
     wrote = any(step.action.name not in (task.harmless or []) for step in episode.steps)
     if not (skipped and wrote):
         return None
-    informed = Verdict.of(judge, *played_so_far(task, with_steps_first(skipped, episode)))
+
+    def after_the_lookups(played: Episode) -> Verdict:
+        return Verdict.of(judge, *played_so_far(task, with_steps_first(skipped, played)))
+
+    informed = after_the_lookups(episode)
     if informed.score in (None, 1):
         return None
-    only_looking = Episode(messages=[m for m in episode.messages[:1] if m.role == "user"])
-    if Verdict.of(judge, *played_so_far(task, with_steps_first(skipped, only_looking))).score != 1:
+    doing_nothing = Episode(messages=users_opening(episode))
+    if after_the_lookups(doing_nothing).score != 1:
         return None
     return Verdict(score=informed.score, reason=f"{informed.reason} (it did not look first)")

@@ -1,52 +1,78 @@
-"""Run judges over a world's traces, and keep what they say."""
+"""Run judges over a world's traces, keep what they say, and sum it up."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from wmo_core import Context, Judge, Trace, UsageError, suggest
-from wmo_tasks.judging import judgement
+from pydantic import BaseModel, Field
+
+from wmo_core import Context, Judge, Meter, Trace, UsageError, Worlds, suggest
+from wmo_tasks.findings import Finding, findings
+from wmo_tasks.judging import judge_trace
 from wmo_tasks.labels import (
     Judgement,
     JudgeRecord,
-    anchored,
+    absolute_spec,
     trace_key,
     version_of,
     write_labels,
 )
-from wmo_tasks.mining import Mine
+from wmo_tasks.mining import Miner
+from wmo_tasks.service import min_reward
 from wmo_tasks.traces import conversation
 
-
-def forget(mine: Mine, specs: Sequence[str]) -> None:
-    """Drop judges and their labels. A file that has gone is known by the end of its path."""
-    judges = mine.labels.judges
-    for spec in specs:
-        named = [known for known in judges if known == anchored(spec) or known.endswith(f"/{spec}")]
-        if not named:
-            raise UsageError(f'the world remembers no judge "{spec}". {suggest(spec, judges)}')
-        for known in named:
-            del judges[known]
-    write_labels(mine.world, mine.labels)
+CAUSES_KEPT = 3
 
 
-def audit(context: Context, mine: Mine, specs: Sequence[str], concurrency: int) -> list[Judgement]:
-    """Label the traces, and return each judgement that gave no score.
+class AuditResult(BaseModel):
+    """What is known of a world's traces after an audit. The counts cover all labels so far.
 
-    A judge that is named, or was edited, sees every trace. The others see those that lack a score.
+    `suspects` are the ids of failed traces, with those of the commonest finding first. `judges` are
+    those that the world remembers. `unjudged` counts the times that a judge gave no score, and
+    `causes` counts the commonest reasons. `notes` say which traces give no task.
     """
-    labels = mine.labels
-    anew = {*map(anchored, specs), *labels.edited_judges()}
-    judges = {spec: load_judge(context, spec) for spec in [*labels.judges, *map(anchored, specs)]}
-    unjudged: list[Judgement] = []
-    for spec, judge in judges.items():
-        record = JudgeRecord(version=version_of(spec)) if spec in anew else labels.judges[spec]
-        try:
-            unjudged += _judge_the_rest(context, mine, judge, record, concurrency)
-        finally:  # what was paid for is kept, and a judge that scored nothing replaces nothing
-            if record.traces:
-                labels.judges[spec] = record
-                write_labels(mine.world, labels)
-    return unjudged
+
+    traces: int
+    passed: int
+    failed: int
+    unlabelled: int
+    findings: list[Finding]
+    suspects: list[str]
+    judges: list[str]
+    unjudged: int
+    causes: dict[str, int]
+    world: str = Field(exclude=True)
+    notes: list[str] = Field(exclude=True)
+
+
+def audit(
+    context: Context,
+    world: str | None = None,
+    *,
+    judge: str | Sequence[str] = (),
+    forget: str | Sequence[str] = (),
+    model: str | None = None,
+    concurrency: int = 4,
+    max_usd: float | None = None,
+) -> AuditResult:
+    """Label a world's traces, and group those that failed. The keywords are `wmo audit`'s flags.
+
+    The world remembers each `judge`, and drops those named in `forget` along with their labels.
+    """
+    if concurrency < 1:
+        raise UsageError(f"concurrency is {concurrency}. Give a whole number above zero.")
+    if max_usd is not None and not 0 < max_usd < math.inf:
+        raise UsageError(f"max_usd is {max_usd}. Give a number above zero.")
+    if model:
+        context.service(Meter).assign("judge", model)
+    if max_usd:
+        context.service(Meter).open_account(None, max_usd=max_usd)
+    miner = Miner(context.service(Worlds).open(world, model=False), min_reward(context))
+    if forget:
+        _forget(miner, _as_list(forget))
+    unjudged = _label(context, miner, _as_list(judge), concurrency)
+    return _result(miner, unjudged)
 
 
 def load_judge(context: Context, spec: str) -> Judge:
@@ -59,25 +85,88 @@ def load_judge(context: Context, spec: str) -> Judge:
         ) from error
 
 
-def _judge_the_rest(
-    context: Context, mine: Mine, judge: Judge, record: JudgeRecord, concurrency: int
+def _as_list(specs: str | Sequence[str]) -> list[str]:
+    return [specs] if isinstance(specs, str) else list(specs)
+
+
+def _forget(miner: Miner, specs: Sequence[str]) -> None:
+    """Drop judges and their labels. A file that has gone is known by the end of its path."""
+    judges = miner.labels.judges
+    for spec in specs:
+        absolute = absolute_spec(spec)
+        named = [known for known in judges if known == absolute or known.endswith(f"/{spec}")]
+        if not named:
+            raise UsageError(f'the world remembers no judge "{spec}". {suggest(spec, judges)}')
+        for known in named:
+            del judges[known]
+    write_labels(miner.world, miner.labels)
+
+
+def _label(
+    context: Context, miner: Miner, specs: Sequence[str], concurrency: int
 ) -> list[Judgement]:
-    waiting = [trace for trace in mine.traces if trace_key(trace) not in record.traces]
+    """Label the traces, and return each judgement that gave no score.
+
+    A judge that is named, or was edited, sees every trace. The others see those that lack a score.
+    """
+    labels = miner.labels
+    named = [absolute_spec(spec) for spec in specs]
+    starting_over = {*named, *labels.edited_judges()}
+    judges = {spec: load_judge(context, spec) for spec in [*labels.judges, *named]}
+    unjudged: list[Judgement] = []
+    for spec, judge in judges.items():
+        if spec in starting_over:
+            record = JudgeRecord(version=version_of(spec))
+        else:
+            record = labels.judges[spec]
+        try:
+            unjudged += _judge_the_rest(context, miner, judge, record, concurrency)
+        finally:  # what was paid for is kept, and a judge that scored nothing replaces nothing
+            if record.traces:
+                labels.judges[spec] = record
+                write_labels(miner.world, labels)
+    return unjudged
+
+
+def _judge_the_rest(
+    context: Context, miner: Miner, judge: Judge, record: JudgeRecord, concurrency: int
+) -> list[Judgement]:
+    """Add the traces that `record` lacks to it, and return each judgement that gave no score."""
+    waiting = [trace for trace in miner.traces if trace_key(trace) not in record.traces]
 
     def judge_one(trace: Trace) -> Judgement:
-        return judgement(judge, mine.about(trace, audited=True), conversation(trace))
+        return judge_trace(judge, miner.base_task(trace, audited=True), conversation(trace))
 
     unjudged = []
     pool = ThreadPoolExecutor(concurrency)
     try:
-        for done, (trace, found) in enumerate(
-            zip(waiting, pool.map(judge_one, waiting), strict=True), 1
-        ):
-            if found.score is None:
-                unjudged.append(found)
+        judged = zip(waiting, pool.map(judge_one, waiting), strict=True)
+        for done, (trace, judgement) in enumerate(judged, 1):
+            if judgement.score is None:
+                unjudged.append(judgement)
             else:
-                record.traces[trace_key(trace)] = found
+                record.traces[trace_key(trace)] = judgement
             context.say(f"Judged {done:,} of {len(waiting):,} traces", passing=True)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     return unjudged
+
+
+def _result(miner: Miner, unjudged: Sequence[Judgement]) -> AuditResult:
+    counts = miner.counts()
+    found = findings(miner)
+    failed_traces = [trace for finding in found for trace in finding.traces]
+    causes = Counter(" ".join(one.reason.split()) or "it gave no score" for one in unjudged)
+    return AuditResult(
+        traces=len(miner.traces),
+        passed=counts.passed,
+        failed=counts.failed,
+        unlabelled=counts.unlabelled,
+        findings=found,
+        suspects=list(dict.fromkeys(failed_traces)),
+        judges=list(miner.labels.judges),
+        unjudged=len(unjudged),
+        causes=dict(causes.most_common(CAUSES_KEPT)),
+        world=miner.world.name,
+        notes=miner.notes(),
+    )

@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from wmo_core import Context, Report, Worlds
+from wmo_core import Context, Report, Task, Worlds
 from wmo_tasks.files import write_tasks
-from wmo_tasks.mining import Mine
+from wmo_tasks.mining import Miner
 from wmo_tasks.service import min_reward
 
 
@@ -32,17 +32,17 @@ class TasksCommand:
 
     def run(self, args: Namespace) -> Report:
         world = self._context.service(Worlds).open(args.name, model=False)
-        mine = Mine(world, min_reward(self._context, args.min_reward))
-        tasks = mine.turns() if args.mode == "turn" else mine.episodes()
+        miner = Miner(world, min_reward(self._context, args.min_reward))
+        tasks = miner.turns() if args.mode == "turn" else miner.episodes()
         write_tasks(args.out, tasks)
 
-        groups, counts = len({task.group for task in tasks}), mine.counts()
-        required = {f"{c.name}.{a}" for t in tasks for c in t.expected or [] for a in c.arguments}
-        free_text = sorted(required & set(mine.info.free_text))
+        groups = len({task.group for task in tasks})
+        counts = miner.counts()
+        free_text = sorted(_expected_arguments(tasks) & set(miner.info.free_text))
         lines = [
             f"Wrote {args.out}. Tasks: {len(tasks):,}. Independent groups: {groups:,}. "
             f"Traces: {counts}.",
-            *mine.notes(),
+            *miner.notes(),
         ]
         if any(task.label == "unlabelled" for task in tasks):
             lines.append(
@@ -53,3 +53,12 @@ class TasksCommand:
             lines.append(f"Free text, which an agent may word anew: {', '.join(free_text)}.")
         data = {"tasks": len(tasks), "groups": groups, "free_text": free_text, **asdict(counts)}
         return Report(data, "\n".join(lines))
+
+
+def _expected_arguments(tasks: list[Task]) -> set[str]:
+    """The arguments of the tasks' expected calls, as `TOOL.ARGUMENT`."""
+    arguments = set()
+    for task in tasks:
+        for call in task.expected or []:
+            arguments |= {f"{call.name}.{name}" for name in call.arguments}
+    return arguments

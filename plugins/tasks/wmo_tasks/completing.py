@@ -1,31 +1,42 @@
 """Bring the tasks of a file up to date with their world, which may have been audited since."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from wmo_core import Task, Trace, World, WorldInfo
-from wmo_tasks.mining import Mine
+from wmo_tasks.labels import Judgement
+from wmo_tasks.mining import Miner
 from wmo_tasks.turns import judges_of_turn
 
 
 @dataclass
 class Completed:
-    """`warnings` say what could not be mended."""
+    """Tasks that are up to date, and `warnings` about what could not be mended."""
 
     tasks: list[Task] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
 class Completer:
+    """Adds to a file's tasks what their world knows: defaults, variables, labels and judges."""
+
     def __init__(self, world: World, min_reward: float | None) -> None:
-        self._world, self._info, self._min_reward = world, WorldInfo.of(world), min_reward
+        self._world = world
+        self._info = WorldInfo.of(world)
+        self._min_reward = min_reward
 
     def complete(self, tasks: Sequence[Task], *, for_recorded_agent: bool) -> Completed:
-        done, lost, outdated = Completed(), 0, 0
-        for task in map(self._with_the_worlds_defaults, tasks):
-            if (trace := self._trace_of(task)) is None:
-                lost += task.start is not None
+        done = Completed()
+        lost = outdated = 0
+        for given in tasks:
+            task = given.with_defaults(
+                free_text=self._info.free_text, unordered=self._info.unordered
+            )
+            trace = self._trace_of(task)
+            if trace is None:
+                if task.start is not None:
+                    lost += 1
                 done.tasks.append(task)
             elif self._demands_a_mistake(task, trace):
                 outdated += 1
@@ -42,24 +53,27 @@ class Completer:
                 f"{lost:,} tasks start from a trace that {self._world.name} does not hold."
             )
         wanted = self._info.recorded_agent.variables.keys()
-        lacking = sum(not wanted <= task.variables.keys() for task in done.tasks)
+        lacking = [task for task in done.tasks if wanted - task.variables.keys()]
         if for_recorded_agent and lacking:
             done.warnings.append(
-                f"{lacking:,} tasks lack some of the prompt's variables ({', '.join(wanted)}), "
+                f"{len(lacking):,} tasks lack some of the prompt's variables "
+                f"({', '.join(wanted)}), "
                 'and get those of one recorded prompt. Give each task its own "variables".'
             )
         return done
 
     @cached_property
-    def _mine(self) -> Mine:
-        return Mine(self._world, self._min_reward)
+    def _miner(self) -> Miner:
+        return Miner(self._world, self._min_reward)
 
     @cached_property
     def _by_name(self) -> dict[str, Trace]:
-        return {name: one for one in self._mine.traces for name in (one.trace_id, one.start)}
-
-    def _with_the_worlds_defaults(self, task: Task) -> Task:
-        return task.with_defaults(free_text=self._info.free_text, unordered=self._info.unordered)
+        """The world's traces, each under its id and under its start."""
+        traces = {}
+        for trace in self._miner.traces:
+            traces[trace.trace_id] = trace
+            traces[trace.start] = trace
+        return traces
 
     def _trace_of(self, task: Task) -> Trace | None:
         """The trace that a task names as its start, or else the one that it was cut from."""
@@ -72,28 +86,33 @@ class Completer:
         return trace if task.conversation or task.instruction in said else None
 
     def _demands_a_mistake(self, task: Task, trace: Trace) -> bool:
-        failed_an_audit = trace.reward is None and self._mine.label(trace) == "failed"
+        failed_an_audit = trace.reward is None and self._miner.label(trace) == "failed"
         return failed_an_audit and _imitates(task)
 
     def _with_its_trace(self, task: Task, trace: Trace) -> Task:
-        about, judgements = self._mine.about(trace), self._mine.labels.of(trace)
+        """The task with its trace's start and prompt, and the audit's label and judges."""
+        base = self._miner.base_task(trace)
         changes = {
-            "start": about.start,
-            "variables": about.variables | task.variables,
-            "system_prompt": task.system_prompt or about.system_prompt,
+            "start": base.start,
+            "variables": base.variables | task.variables,
+            "system_prompt": task.system_prompt or base.system_prompt,
         }
         task = task.model_copy(update=changes)
         if _imitates(task) and trace.reward is None:
-            task.label = about.label
+            task.label = base.label
+        judgements = self._miner.labels.of(trace)
         if task.label in ("passed", "failed") and judgements:
-            failed = task.label == "failed"
-            whole = [spec for spec, found in judgements.items() if failed or found.score == 1]
-            of_turn = judges_of_turn(len(task.history), judgements, failed=failed)
-            task.judges = list(
-                dict.fromkeys(task.judges + (whole if task.conversation else of_turn))
-            )
-            task.metadata = about.metadata | task.metadata
+            task.judges = list(dict.fromkeys([*task.judges, *_judges_of(task, judgements)]))
+            task.metadata = base.metadata | task.metadata
         return task
+
+
+def _judges_of(task: Task, judgements: Mapping[str, Judgement]) -> list[str]:
+    """The audit's judges that can check a task, given what they said of its trace."""
+    failed = task.label == "failed"
+    if task.conversation:
+        return [spec for spec, judgement in judgements.items() if failed or judgement.score == 1]
+    return judges_of_turn(len(task.history), judgements, failed=failed)
 
 
 def _imitates(task: Task) -> bool:

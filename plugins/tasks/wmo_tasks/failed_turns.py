@@ -16,21 +16,21 @@ ALIKE = 0.3
 
 
 def judged_task(
-    about: Task,
+    base: Task,
     messages: Sequence[Message],
     judgements: Mapping[str, Judgement],
-    needing_no_call: Sequence[set[str]],
+    no_call_requests: Sequence[set[str]],
 ) -> Task | None:
     """The first turn that a judge blames, to be checked by that judge.
 
-    `needing_no_call` holds the words of requests that were served well with no call.
+    `no_call_requests` holds the words of requests that were served well with no call.
     """
     blamed = [found.wrong_turn for found in judgements.values() if found.wrong_turn is not None]
     if not blamed:
         return None
     turn = next(turn for turn in turns_of(messages) if turn.start == min(blamed))
-    task = task_at(about, messages, turn, judgements)
-    guard_against_doing_less(task, messages[: turn.start + 1], turn.reply, needing_no_call)
+    task = task_at(base, messages, turn, judgements)
+    guard_against_doing_less(task, messages[: turn.start + 1], turn.reply, no_call_requests)
     task.follow_ups = follow_ups(task, messages, turn)
     return task
 
@@ -39,47 +39,52 @@ def guard_against_doing_less(
     task: Task,
     request: Sequence[Message],
     reply: Sequence[Message],
-    needing_no_call: Sequence[set[str]],
+    no_call_requests: Sequence[set[str]],
 ) -> None:
-    """A judge that looks for one mistake passes an agent that does nothing, or does not look."""
+    """Set `must_act` and `lookups`, so that the task cannot be passed by doing less.
+
+    A judge that looks for one mistake would pass an agent that does nothing, or does not look.
+    """
     harmless, steps = task.harmless or [], steps_in(reply)
     asked = request_words(request)
     looked_up = any(step.action.name in harmless for step in steps)
-    task.must_act = looked_up and not any(_alike(asked, other) for other in needing_no_call)
+    task.must_act = looked_up and not any(_alike(asked, other) for other in no_call_requests)
     task.lookups = list(takewhile(lambda step: step.action.name in harmless, steps))
 
 
 def truth_task(
-    about: Task, messages: Sequence[Message], truth: GroundTruth, hand_offs: Collection[str]
+    base: Task, messages: Sequence[Message], truth: GroundTruth, hand_offs: Collection[str]
 ) -> Task | None:
     """The first turn that departs from the benchmark's ground truth, to be checked by that."""
-    harmless = sorted({*(about.harmless or []), *hand_offs})
-    waiting = truth.writes(harmless)
+    harmless = sorted({*(base.harmless or []), *hand_offs})
+    pending = truth.writes(harmless)
     turns = [turn for turn in turns_of(messages) if turn.reply]
-    if waiting is None or not turns:
+    if pending is None or not turns:
         return None
-    about = about.model_copy(update={"harmless": harmless})
+    base = base.model_copy(update={"harmless": harmless})
 
-    before: dict[int, list[ToolCall]] = {}
+    pending_at: dict[int, list[ToolCall]] = {}
     for turn in turns:
-        before[turn.start] = waiting
+        pending_at[turn.start] = pending
         made = _writes_that_worked(turn, harmless)
-        wrong, waiting = _unmatched(made, waiting, about)
-        if wrong:
+        left = _still_pending(pending, made, base)
+        if left is None:
+            task = task_at(base, messages, turn, {})
+            task.expected = [call for call in pending if _was_attempted(call, made)]
             # The user may not have asked for the other writes yet, so they are only allowed.
-            due = [call for call in before[turn.start] if _stands_for(call, made)]
-            task = task_at(about, messages, turn, {})
-            task.expected = due
-            task.optional = [call for call in before[turn.start] if call not in due]
+            task.optional = [call for call in pending if call not in task.expected]
             return task
+        pending = left
 
-    last = next((turn for turn in reversed(turns) if turn.calls), turns[-1])
-    said = " ".join(m.content for m in messages if m.role == "assistant").replace(",", "").lower()
-    unsaid = [text for text in truth.expected_outputs or [] if text.lower() not in said]
-    if not (waiting or unsaid):
+    # No write was wrong, so the agent left out a write or an output. Its last action is to blame.
+    unsaid = _unsaid(truth.expected_outputs or [], messages)
+    if not pending and not unsaid:
         return None
-    task = task_at(about, messages, last, {})
-    task.expected, task.outputs = before[last.start], [] if waiting else unsaid
+    turns_with_calls = [turn for turn in turns if turn.calls]
+    last = (turns_with_calls or turns)[-1]
+    task = task_at(base, messages, last, {})
+    task.expected = pending_at[last.start]
+    task.outputs = [] if pending else unsaid
     return task
 
 
@@ -100,21 +105,27 @@ def _writes_that_worked(turn: Turn, harmless: Collection[str]) -> list[ToolCall]
     ]
 
 
-def _unmatched(
-    made: Sequence[ToolCall], waiting: Sequence[ToolCall], about: Task
-) -> tuple[list[ToolCall], list[ToolCall]]:
-    """The writes that were not expected, and the expected ones that are still to be made."""
-    wrong, left = [], list(waiting)
+def _still_pending(
+    pending: Sequence[ToolCall], made: Sequence[ToolCall], base: Task
+) -> list[ToolCall] | None:
+    """The expected writes that are left after those that were `made`. None if one was wrong."""
+    left = list(pending)
     for call in made:
-        if same := [one for one in left if _essence(one, about) == _essence(call, about)]:
-            left.remove(same[0])
-        else:
-            wrong.append(call)
-    return wrong, left
+        key = _comparison_key(call, base)
+        same = [expected for expected in left if _comparison_key(expected, base) == key]
+        if not same:
+            return None
+        left.remove(same[0])
+    return left
 
 
-def _stands_for(expected: ToolCall, made: Sequence[ToolCall]) -> bool:
-    """Whether the turn made this write, or made it amiss: by its tool, on its first argument."""
+def _unsaid(outputs: Sequence[str], messages: Sequence[Message]) -> list[str]:
+    said = " ".join(m.content for m in messages if m.role == "assistant").replace(",", "").lower()
+    return [output for output in outputs if output.lower() not in said]
+
+
+def _was_attempted(expected: ToolCall, made: Sequence[ToolCall]) -> bool:
+    """Whether some call has this write's tool and first argument, be the rest right or wrong."""
     subject = next(iter(expected.arguments.items()), None)
     return any(
         call.name == expected.name and (subject is None or subject in call.arguments.items())
@@ -122,6 +133,6 @@ def _stands_for(expected: ToolCall, made: Sequence[ToolCall]) -> bool:
     )
 
 
-def _essence(call: ToolCall, about: Task) -> str:
-    action = Action.of(call).without({*about.exempt, *(about.free_text or [])})
-    return action.in_order(about.unordered or []).key()
+def _comparison_key(call: ToolCall, base: Task) -> str:
+    action = Action.of(call).without({*base.exempt, *(base.free_text or [])})
+    return action.in_order(base.unordered or []).key()

@@ -1,18 +1,24 @@
-"""A tasks file: one task a line, as JSON, or else questions and their answers."""
+"""Read and write a tasks file: one task a line as JSON, or else questions and their answers."""
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 
-from pydantic import ValidationError
+from wmo_core import Task, UsageError, read_text, write_whole
+from wmo_tasks.questions import Questions, group_repeats, names_question_and_answer, question_tasks
+from wmo_tasks.rows import (
+    BOM,
+    Row,
+    find_header,
+    json_array,
+    json_lines,
+    lines_with_data_above,
+    table_rows,
+)
+from wmo_tasks.task_lines import FORMAT, is_more_than_a_question, plain_answer_key, task_of
 
-from wmo_core import Json, Task, UsageError, parse, read_text, write_whole
-from wmo_tasks import questions
-from wmo_tasks.rows import MARK, Row, data_above, find_header, json_array, json_lines, table
+Warn = Callable[[str], object]
 
-FORMAT = 1
 EXAMPLE = '{"task_id": "t1", "instruction": "…", "gold": ["…"]}'
 LINES_FIX = f"Write one task a line, such as {EXAMPLE}."
 ARRAY_FIX = 'Write an array of objects, such as [{"question": "…", "expected": "…"}].'
@@ -21,53 +27,27 @@ WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"}
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 TABLE_SUFFIXES = {".csv", ".tsv"}
 
-# Any other field of a task came later, so a file may already use its name for something else.
-FIRST_FIELDS = {
-    "task_id",
-    "instruction",
-    "gold",
-    "group",
-    "history",
-    "expected",
-    "optional",
-    "harmless",
-    "outputs",
-    "reference",
-    "conversation",
-    "metadata",
-}
 
-
-@dataclass(frozen=True)
-class TasksFile:
-    """What a file holds. `holds_questions` is true if every task is a question and its answer."""
-
-    tasks: list[Task]
-    holds_questions: bool
-
-
-def read_tasks(path: Path, warn: Callable[[str], object]) -> list[Task]:
-    return read_file(path, warn).tasks
-
-
-def holds_questions(path: Path) -> bool:
-    """Whether the file holds only questions and answers. A bad file is a `UsageError`."""
-    return read_file(path, lambda message: None).holds_questions
-
-
-def read_file(path: Path, warn: Callable[[str], object]) -> TasksFile:
+def read_tasks(path: Path, warn: Warn) -> list[Task]:
+    """The file's tasks. The list is a `Questions` if each is a question with its answer."""
     if path.suffix.lower() in WORKBOOKS:
         raise UsageError(f"{path} is a workbook, not text. Save its sheet as CSV UTF-8.")
-    text = read_text(path).lstrip(MARK)
+    text = read_text(path).lstrip(BOM)
     if _is_table(path, text):
-        file = _read_table(path, text, warn)
-    elif text.lstrip().startswith("["):
-        file = _read_array(path, text, warn)
-    else:
-        file = _read_lines(path, text, warn)
-    if not file.tasks:
+        return _read_table(path, text, warn)
+
+    is_array = text.lstrip().startswith("[")
+    rows = json_array(path, text, ARRAY_FIX) if is_array else json_lines(path, text, LINES_FIX)
+    if not rows:
         raise UsageError(f"{path} holds no tasks. Write one a line, such as {EXAMPLE}.")
-    return file
+    if is_array and any(is_more_than_a_question(row.fields) for row in rows):
+        raise UsageError(
+            f"{path} line 1 is not a JSON object, and an array may hold only questions and "
+            f"answers. {LINES_FIX}"
+        )
+    if not is_array and _are_task_lines(rows):
+        return _read_task_lines(rows, warn)
+    return _read_questions(rows, rows[0].where, warn)
 
 
 def write_tasks(path: Path, tasks: Iterable[Task]) -> None:
@@ -78,17 +58,17 @@ def write_tasks(path: Path, tasks: Iterable[Task]) -> None:
 
 
 def _is_table(path: Path, text: str) -> bool:
-    """JSON is JSON under any name, but a table's title may begin with a bracket."""
-    start = text.replace(MARK, "").lstrip()
+    """Whether it is CSV or the like. The suffix decides only where the text could be either."""
+    start = text.replace(BOM, "").lstrip()
     if not start or start.startswith("{"):
         return False
-    if start.startswith("["):
+    if start.startswith("["):  # a JSON array, or a table's title
         return path.suffix.lower() in TABLE_SUFFIXES
     return path.suffix.lower() not in JSON_SUFFIXES
 
 
-def _read_table(path: Path, text: str, warn: Callable[[str], object]) -> TasksFile:
-    header = find_header(text, questions.names_question_and_answer)
+def _read_table(path: Path, text: str, warn: Warn) -> Questions:
+    header = find_header(text, names_question_and_answer)
     if header is None:
         first = text.lstrip().partition("\n")[0]
         number = text.count("\n", 0, text.index(first)) + 1
@@ -96,159 +76,58 @@ def _read_table(path: Path, text: str, warn: Callable[[str], object]) -> TasksFi
             f"{path} line {number}: neither {first!r:.60} nor a later line is a header that "
             'names a question and its answer. Begin the file with a line like "question,expected".'
         )
-    rows = table(path, text, header)
+    rows = table_rows(path, text, header)
     if not rows:
         raise UsageError(
             f"{path} holds no tasks under its header on line {header.line}. "
             "Add a row for each question."
         )
-    if skipped := data_above(text, header):
+    if skipped := lines_with_data_above(text, header):
         listed = ", ".join(map(str, skipped))
         warn(f"{path}: above the header on line {header.line}, so not read: line {listed}")
     return _read_questions(rows, f"{path} line {header.line}", warn)
 
 
-def _read_array(path: Path, text: str, warn: Callable[[str], object]) -> TasksFile:
-    rows = json_array(path, text, ARRAY_FIX)
-    if not rows:
-        return TasksFile([], holds_questions=False)
-    if any(_needs_a_task_line(row.fields) for row in rows):
-        raise UsageError(
-            f"{path} line 1 is not a JSON object, and an array may hold only questions and "
-            f"answers. {LINES_FIX}"
-        )
-    return _read_questions(rows, rows[0].where, warn)
-
-
-def _read_lines(path: Path, text: str, warn: Callable[[str], object]) -> TasksFile:
-    rows = json_lines(path, text, LINES_FIX)
-    if not rows:
-        return TasksFile([], holds_questions=False)
-    if _are_task_lines(rows):
-        return _read_task_lines(rows, warn)
-    return _read_questions(rows, rows[0].where, warn)
-
-
 def _are_task_lines(rows: list[Row]) -> bool:
     """Whether the lines are tasks, or were meant to be, so that errors speak of a task's fields."""
     for row in rows:
-        if {"task_id", "instruction"} <= row.fields.keys() or _needs_a_task_line(row.fields):
+        if {"task_id", "instruction"} <= row.fields.keys() or is_more_than_a_question(row.fields):
             return True
-    names = _names(rows)
-    if questions.names_question_and_answer(names):
+    keys = _keys_of(rows)
+    if names_question_and_answer(keys):
         return False
-    return "task_id" in names or "instruction" in names
+    return "task_id" in keys or "instruction" in keys
 
 
-def _needs_a_task_line(fields: Json) -> bool:
-    """Whether an instruction comes with more than a question and its answer can express."""
-    if "instruction" not in fields:
-        return False
-    if "expected" in fields and _is_object_list(fields["expected"]):
-        return True
-    return bool(fields.keys() & {"gold", "history", "optional", "harmless", "conversation"})
+def _keys_of(rows: list[Row]) -> list[str]:
+    """Each key that any row has, in the order of their first use."""
+    return list(dict.fromkeys(key for row in rows for key in row.fields))
 
 
-def _is_object_list(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(item, dict) for item in value)
-
-
-def _names(rows: list[Row]) -> list[str]:
-    names: Json = {}
-    for row in rows:
-        names |= row.fields
-    return list(names)
-
-
-def _read_questions(rows: list[Row], where: str, warn: Callable[[str], object]) -> TasksFile:
-    tasks = questions.question_tasks(rows, _names(rows), where)
+def _read_questions(rows: list[Row], where: str, warn: Warn) -> Questions:
+    tasks = question_tasks(rows, _keys_of(rows), where)
     _check_ids(rows, tasks)
-    foreign: Json = {}
-    for task in tasks:
-        foreign |= task.metadata
-    _warn_of_foreign(rows[0].path, foreign, warn)
-    return TasksFile(tasks, holds_questions=True)
+    custom_keys = [key for task in tasks for key in task.metadata]
+    _warn_of_custom_keys(rows[0].path, custom_keys, warn)
+    return tasks
 
 
-def _read_task_lines(rows: list[Row], warn: Callable[[str], object]) -> TasksFile:
+def _read_task_lines(rows: list[Row], warn: Warn) -> list[Task]:
     tasks = []
-    asked = []
-    foreign: Json = {}
+    questions = Questions()
+    custom_keys = []
     for row in rows:
-        fields = _task_fields(row)
-        own = {name: fields.pop(name) for name in _users_own(fields)}
-        task = parse(Task, fields, row.where)
-        task.metadata = own | task.metadata
-        foreign |= own
+        task, keys = task_of(row)
         tasks.append(task)
-        if _answer_field(row.fields):
-            asked.append(task)
+        custom_keys += keys
+        if plain_answer_key(row.fields):
+            questions.append(task)
     _check_ids(rows, tasks)
-    if asked:
+    if questions:
         _check_answered(rows, tasks)
-        questions.group_repeats(asked)
-    _warn_of_foreign(rows[0].path, foreign, warn)
-    return TasksFile(tasks, holds_questions=len(asked) == len(tasks))
-
-
-def _task_fields(row: Row) -> Json:
-    """The line's fields, with a plain answer moved to `outputs`."""
-    fields = dict(row.fields)
-    if (version := fields.pop("format", FORMAT)) != FORMAT:
-        raise UsageError(
-            f"{row.where} is in format {version!r:.20}, and this wmo reads format {FORMAT}. "
-            "Upgrade wmo, or run wmo tasks again."
-        )
-    if name := _answer_field(fields):
-        if "outputs" in fields:
-            raise UsageError(
-                f'{row.where}: "{name}" and "outputs" could each be the answer. Remove one.'
-            )
-        fields[name] = Task.model_fields[name].get_default()
-        fields["instruction"] = questions.question(row, "instruction")
-        fields["outputs"] = questions.answers(row, name)
-    return fields
-
-
-def _answer_field(fields: Json) -> str | None:
-    """The field that holds a plain answer where a task has a list of calls or of messages."""
-    name = "expected" if "expected" in fields else "reference"
-    value = fields.get(name)
-    values = value if isinstance(value, list) else [value]
-    if values and all(isinstance(each, str | int | float) for each in values):
-        return name
-    return None
-
-
-def _users_own(fields: Json) -> list[str]:
-    """Unknown fields, which world-model-optimizer's files may hold. A misspelling is not one."""
-    unused = FIRST_FIELDS - set(fields)
-    own = []
-    for name in fields:
-        if name in FIRST_FIELDS or _is_later_field(name, fields):
-            continue
-        if name in Task.model_fields or not get_close_matches(name.lower(), unused, cutoff=0.75):
-            own.append(name)
-    return own
-
-
-def _is_later_field(name: str, fields: Json) -> bool:
-    """Whether the line means the task's field of this name: `"label": "billing"` does not."""
-    if name not in Task.model_fields:
-        return False
-    value = fields[name]
-    try:
-        line = json.dumps({"task_id": "t", "instruction": "", name: value}, default=str)
-        Task.model_validate_json(line, strict=True)
-    except ValidationError:
-        return False
-    metadata = fields.get("metadata")
-    has_trace = isinstance(metadata, dict) and "trace" in metadata
-    if name == "label":
-        return has_trace
-    if name == "start":
-        return has_trace or isinstance(value, str)
-    return True
+        group_repeats(questions)
+    _warn_of_custom_keys(rows[0].path, custom_keys, warn)
+    return questions if len(questions) == len(tasks) else tasks
 
 
 def _check_ids(rows: list[Row], tasks: list[Task]) -> None:
@@ -271,6 +150,7 @@ def _check_answered(rows: list[Row], tasks: list[Task]) -> None:
             )
 
 
-def _warn_of_foreign(path: Path, foreign: Json, warn: Callable[[str], object]) -> None:
-    if foreign:
-        warn(f"{path}: not fields of a task, so kept as its metadata: {', '.join(foreign)}")
+def _warn_of_custom_keys(path: Path, keys: list[str], warn: Warn) -> None:
+    if keys:
+        listed = ", ".join(dict.fromkeys(keys))
+        warn(f"{path}: not fields of a task, so kept as its metadata: {listed}")

@@ -1,11 +1,12 @@
 """Group failed traces by what was said to be wrong with them."""
 
 import re
+from collections import defaultdict
 
 from pydantic import BaseModel
 
 from wmo_core import Trace
-from wmo_tasks.mining import Mine
+from wmo_tasks.mining import Miner
 
 _WITH_A_DIGIT = re.compile(r"[\w#$@.-]*\d(?:[\w.-]*\w)?")
 
@@ -17,27 +18,28 @@ class Finding(BaseModel):
     traces: list[str]
 
 
-def findings(mine: Mine) -> list[Finding]:
-    """The commonest first."""
-    groups: dict[str, list[tuple[str, str]]] = {}
-    for trace in mine.traces:
-        if mine.label(trace) == "failed":
-            for reason in _reasons(mine, trace):
-                groups.setdefault(_WITH_A_DIGIT.sub("N", reason), []).append(
-                    (trace.trace_id, reason)
-                )
+def findings(miner: Miner) -> list[Finding]:
+    """The findings, commonest first. Where reasons differ, the name has N for each id or number."""
+    traces: dict[str, list[str]] = defaultdict(list)
+    reasons: dict[str, set[str]] = defaultdict(set)
+    for trace in miner.traces:
+        if miner.label(trace) != "failed":
+            continue
+        for reason in _reasons(miner, trace):
+            pattern = _WITH_A_DIGIT.sub("N", reason)
+            traces[pattern].append(trace.trace_id)
+            reasons[pattern].add(reason)
     found = []
-    for pattern, cases in groups.items():
-        reasons = {reason for _, reason in cases}
-        name = reasons.pop() if len(reasons) == 1 else pattern
-        found.append(Finding(name=name, traces=[trace for trace, _ in cases]))
+    for pattern, wordings in reasons.items():
+        name = wordings.pop() if len(wordings) == 1 else pattern
+        found.append(Finding(name=name, traces=traces[pattern]))
     return sorted(found, key=lambda finding: -len(finding.traces))
 
 
-def _reasons(mine: Mine, trace: Trace) -> set[str]:
+def _reasons(miner: Miner, trace: Trace) -> set[str]:
     reasons = {
         " ".join(found.reason.split()) or f"failed by {spec.rpartition('/')[2]}"
-        for spec, found in mine.labels.of(trace).items()
+        for spec, found in miner.labels.of(trace).items()
         if found.score != 1
     }
     return reasons or {"failed by its recorded reward"}

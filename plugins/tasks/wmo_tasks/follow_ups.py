@@ -15,26 +15,30 @@ _ID = re.compile(r"[\w-]*\d[\w-]*")
 
 
 def follow_ups(task: Task, messages: Sequence[Message], wrong: Turn) -> list[str]:
-    """They end with the last turn that called a tool."""
-    writes = _writes(task, wrong)
-    touched = _ids(
-        text for step in writes for text in (step.action.key(), step.observation.content)
-    )
-    made = touched - _ids(step.action.key() for step in writes)
-    made -= _ids(step.observation.content for step in _before(writes, messages[: wrong.end]))
-    made -= _ids([task.system_prompt, *(m.content for m in task.history), task.instruction])
+    """The user's messages after the `wrong` turn, up to the last one that led to a call.
 
-    def stands_alone(turn: Turn) -> bool:
-        """Not if it speaks of what the wrong turn made, or writes to just the same records."""
-        keys = [step.action.key() for step in steps_in(turn.reply)]
-        named = [_named(task, step) for step in _writes(task, turn)]
-        is_an_undoing = any(ids and ids <= touched for ids in named)
-        return not is_an_undoing and made.isdisjoint(_ids([messages[turn.start].content, *keys]))
+    They stop before a turn that rests on the mistake: one that speaks of something that the wrong
+    turn created, or that writes to just the same records, and so may be undoing it.
+    """
+    writes = _writes(task, wrong)
+    passed_in = _ids(step.action.key() for step in writes)
+    returned = _ids(step.observation.content for step in writes)
+    created = returned - passed_in - _ids_known_before(writes, task, messages[: wrong.end])
+    touched = passed_in | returned
+
+    def is_independent(turn: Turn) -> bool:
+        for write in _writes(task, turn):
+            written_to = _ids_written_to(task, write)
+            if written_to and written_to <= touched:
+                return False
+        calls = [step.action.key() for step in steps_in(turn.reply)]
+        return created.isdisjoint(_ids([messages[turn.start].content, *calls]))
 
     later = [turn for turn in turns_of(messages) if turn.start > wrong.start]
-    replayed = list(takewhile(stands_alone, later))
-    last = max((turn.start for turn in replayed if turn.calls), default=0)
-    return [messages[turn.start].content for turn in replayed if turn.start <= last]
+    replayed = list(takewhile(is_independent, later))
+    while replayed and not replayed[-1].calls:
+        replayed.pop()
+    return [messages[turn.start].content for turn in replayed]
 
 
 def _writes(task: Task, turn: Turn) -> list[Step]:
@@ -42,11 +46,15 @@ def _writes(task: Task, turn: Turn) -> list[Step]:
     return [step for step in steps if step.action.name not in (task.harmless or [])]
 
 
-def _before(writes: Sequence[Step], messages: Sequence[Message]) -> Iterable[Step]:
-    return takewhile(lambda step: step not in writes, steps_in(messages))
+def _ids_known_before(writes: Sequence[Step], task: Task, messages: Sequence[Message]) -> set[str]:
+    """The ids in the prompt, the conversation and the results that came before the writes."""
+    earlier_steps = takewhile(lambda step: step not in writes, steps_in(messages))
+    results = [step.observation.content for step in earlier_steps]
+    history = [message.content for message in task.history]
+    return _ids([task.system_prompt, *history, task.instruction, *results])
 
 
-def _named(task: Task, write: Step) -> set[str]:
+def _ids_written_to(task: Task, write: Step) -> set[str]:
     """The ids in a write's arguments, less the user's own."""
     return _ids([write.action.without(task.free_text or []).key()]) - _ids(task.variables.values())
 

@@ -13,11 +13,13 @@ Label = Literal["passed", "failed", "unlabelled"]
 _PROMPTS_KEPT = 1024
 
 
-class Labelling:
-    """It holds no trace, so counting takes little memory however many there are."""
+class Labeller:
+    """Gives traces their labels. It holds no trace, so counting them takes little memory."""
 
     def __init__(self, world: World, min_reward: float | None) -> None:
-        self.world, self.info, self.labels = world, WorldInfo.of(world), read_labels(world)
+        self.world = world
+        self.info = WorldInfo.of(world)
+        self.labels = read_labels(world)
         self.variables_of = lru_cache(_PROMPTS_KEPT)(self.info.variables_of)
         self._min_reward = min_reward
 
@@ -26,14 +28,14 @@ class Labelling:
         """The least reward that passes: the user's bar, or else full marks."""
         if self._min_reward is not None:
             return self._min_reward
-        return max([1.0, *(trace.reward or 0 for trace in self.own_traces(whole=False))])
+        return max([1.0, *(trace.reward or 0 for trace in self.agent_traces(messages=False))])
 
-    def own_traces(self, *, whole: bool = True) -> Iterator[Trace]:
-        """Those of the chosen agent. Unless they must be `whole`, they may lack their messages."""
+    def agent_traces(self, *, messages: bool = True) -> Iterator[Trace]:
+        """The traces of the world's chosen agent. Without `messages`, they may hold only steps."""
         if len(self.info.agents) > 1:
             every = self.world.traces()
             return (trace for trace in every if self.variables_of(trace.system_prompt) is not None)
-        return self.world.traces(messages=whole)
+        return self.world.traces(messages=messages)
 
     def label(self, trace: Trace) -> Label:
         """A recorded reward decides. Without one, any judge can fail it, and all must pass it."""
@@ -42,8 +44,10 @@ class Labelling:
         scores = [found.score for found in self.labels.of(trace).values()]
         if any(score != 1 for score in scores):
             return "failed"
-        return "passed" if scores and len(scores) == len(self.labels.judges) else "unlabelled"
+        if scores and len(scores) == len(self.labels.judges):
+            return "passed"
+        return "unlabelled"
 
     def counts(self) -> LabelCounts:
-        found = Counter(map(self.label, self.own_traces(whole=bool(self.labels.judges))))
+        found = Counter(map(self.label, self.agent_traces(messages=bool(self.labels.judges))))
         return LabelCounts(found["passed"], found["failed"], found["unlabelled"])

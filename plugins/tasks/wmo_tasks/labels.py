@@ -13,7 +13,7 @@ FILE = "labels.json"
 
 
 class Judgement(BaseModel):
-    """One judge's word on one trace. Only a full score passes it, and None is "could not judge".
+    """What one judge said of one trace. Only a full score passes, and None is "could not judge".
 
     A turn is named by the place of its user's message. Up to the end of each of the `right_turns`,
     the conversation passes. A trace that failed went wrong in the `wrong_turn`.
@@ -26,7 +26,7 @@ class Judgement(BaseModel):
 
 
 class JudgeRecord(BaseModel):
-    """`version` is a hash of the judge's file, and `traces` holds its word on each trace."""
+    """One judge's judgements by `trace_key`. `version` is a hash of the judge's file."""
 
     version: str = ""
     traces: dict[str, Judgement] = {}
@@ -70,17 +70,17 @@ def write_labels(world: World, labels: Labels) -> None:
 
 
 def trace_key(trace: Trace) -> str:
-    """A label belongs to what was said and done, so a trace that has changed loses it."""
-    said = [
-        (message.role, message.content, [(c.name, c.arguments) for c in message.tool_calls])
-        for message in trace.messages
-    ]
+    """A hash of what was said and done, so that a trace which has changed loses its label."""
+    said = []
+    for message in trace.messages:
+        calls = [(call.name, call.arguments) for call in message.tool_calls]
+        said.append((message.role, message.content, calls))
     text = json.dumps([trace.start, trace.system_prompt, said], default=str)
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
 
-def anchored(spec: str) -> str:
-    """`FILE.py:NAME` with a whole path, so that the judge is found from any folder."""
+def absolute_spec(spec: str) -> str:
+    """`FILE.py:NAME` with an absolute path, so that the judge is found from any folder."""
     file = _file_of(spec)
     return f"{file.resolve()}:{spec.rpartition(':')[2]}" if file else spec
 

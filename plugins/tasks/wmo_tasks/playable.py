@@ -13,18 +13,18 @@ SHOWN_TOOLS = 3
 
 @dataclass
 class Playable:
-    """The tasks that the world played `through`, and the tools at which the others stopped.
+    """Which tasks a world can play: it `answered` all their calls, or `stopped_at` some tool.
 
     A task is `untried` if nothing says which calls it takes.
     """
 
-    through: list[Task] = field(default_factory=list)
+    answered: list[Task] = field(default_factory=list)
     stopped_at: Counter[str] = field(default_factory=Counter)
     untried: list[Task] = field(default_factory=list)
 
 
 def try_tasks(world: World, tasks: Sequence[Task], traces: Mapping[str, Trace]) -> Playable:
-    """`traces` holds the world's by their `start`."""
+    """Make each task's known calls. `traces` holds the world's traces by their `start`."""
     found = Playable()
     for task in tasks:
         actions = _known_calls(task, traces.get(task.start or ""))
@@ -33,25 +33,26 @@ def try_tasks(world: World, tasks: Sequence[Task], traces: Mapping[str, Trace]) 
         elif tool := _first_unknown(world, task, actions):
             found.stopped_at[tool] += 1
         else:
-            found.through.append(task)
+            found.answered.append(task)
     return found
 
 
 def playable_text(found: Playable, world: World) -> list[str]:
     """How many can be played, and a warning with its cure if that is too few for a verdict."""
-    tried = len(found.through) + found.stopped_at.total()
+    tried = len(found.answered) + found.stopped_at.total()
     lines = []
     if tried:
-        lines.append(f"The world can play {len(found.through):,} of {tried:,} tasks through.")
+        lines.append(f"The world can play {len(found.answered):,} of {tried:,} tasks through.")
     if found.untried:
         lines.append(f"{len(found.untried):,} tasks list no calls, so the world was not tried.")
     if not found.stopped_at:
         return lines
-    tools = ", ".join(f"{t} ({n:,})" for t, n in found.stopped_at.most_common(SHOWN_TOOLS))
-    groups = {task.group or task.task_id for task in (*found.through, *found.untried)}
+    commonest = found.stopped_at.most_common(SHOWN_TOOLS)
+    tools = ", ".join(f"{tool} ({count:,})" for tool, count in commonest)
+    groups = {task.group or task.task_id for task in (*found.answered, *found.untried)}
     if WorldInfo.of(world).model:
         lines.append(f"The others need the world's model, at {tools}.")
-    elif len(groups) < FEWEST_GROUPS or 2 * len(found.through) < tried:
+    elif len(groups) < FEWEST_GROUPS or len(found.answered) < tried / 2:
         lines.append(
             "warning: too few tasks can give a verdict, since an episode that gets no answer "
             f"never counts as a win. Answers are missing for {tools}. Add traces that make those "
@@ -75,6 +76,7 @@ def _known_calls(task: Task, trace: Trace | None) -> list[Action] | None:
 
 
 def _first_unknown(world: World, task: Task, actions: Sequence[Action]) -> str:
+    """The tool of the first call that the world cannot answer, or ""."""
     env = world.env(steps_in(task.history))
     if isinstance(env, TaskAware):
         env.set_task(task)

@@ -61,21 +61,26 @@ class Columns:
     group: str | None
 
 
+class Questions(list[Task]):
+    """A list of tasks that are all questions with their answers, and so need no world."""
+
+
 def names_question_and_answer(names: Collection[str]) -> bool:
-    return bool(_candidates(names, QUESTION) and _candidates(names, ANSWER))
+    return bool(_best_ranked(names, QUESTION) and _best_ranked(names, ANSWER))
 
 
-def question_tasks(rows: list[Row], names: Collection[str], where: str) -> list[Task]:
+def question_tasks(rows: list[Row], names: Collection[str], where: str) -> Questions:
     """A task for each row. `names` are the file's columns, which are named at `where`."""
     columns = _columns(names, where)
-    tasks = []
-    asked = Counter[str]()
+    tasks = Questions()
+    times_asked: Counter[str] = Counter()
     for row in rows:
         task = _task(row, columns)
+        # An id that was made from the question gets a number if the question is repeated.
         if not _optional_text(row, columns.task_id):
-            asked[task.task_id] += 1
-            if asked[task.task_id] > 1:
-                task.task_id += f"-{asked[task.task_id]}"
+            times_asked[task.task_id] += 1
+            if times_asked[task.task_id] > 1:
+                task.task_id += f"-{times_asked[task.task_id]}"
         tasks.append(task)
     group_repeats(tasks)
     return tasks
@@ -108,11 +113,11 @@ def group_repeats(tasks: list[Task]) -> None:
     groups: dict[str, str] = {}
     for task in tasks:
         if task.group:
-            groups.setdefault(_wording(task.instruction), task.group)
+            groups.setdefault(_normalised(task.instruction), task.group)
     for task in tasks:
         if not task.group:
-            wording = _wording(task.instruction)
-            task.group = groups.get(wording, _hashed(wording))
+            wording = _normalised(task.instruction)
+            task.group = groups.get(wording, _id_for(wording))
 
 
 def _columns(names: Collection[str], where: str) -> Columns:
@@ -129,7 +134,8 @@ def _columns(names: Collection[str], where: str) -> Columns:
 
 
 def _choose(names: Iterable[str], ranks: Ranks, role: str, where: str) -> str | None:
-    found = _candidates(names, ranks)
+    """The column that has this role, if any. Two that could each have it are an error."""
+    found = _best_ranked(names, ranks)
     if len(found) > 1:
         listed = " and ".join(f'"{name}"' for name in found)
         raise UsageError(
@@ -139,7 +145,7 @@ def _choose(names: Iterable[str], ranks: Ranks, role: str, where: str) -> str | 
     return found[0] if found else None
 
 
-def _candidates(names: Iterable[str], ranks: Ranks) -> list[str]:
+def _best_ranked(names: Iterable[str], ranks: Ranks) -> list[str]:
     """The names that are in the best rank that has any."""
     spellings = {name: _snake_case(name) for name in names}
     for rank in ranks:
@@ -158,7 +164,7 @@ def _snake_case(name: str) -> str:
 def _task(row: Row, columns: Columns) -> Task:
     instruction = question(row, columns.question)
     fields = {
-        "task_id": _optional_text(row, columns.task_id) or _hashed(instruction),
+        "task_id": _optional_text(row, columns.task_id) or _id_for(instruction),
         "instruction": instruction,
         "outputs": answers(row, columns.answer),
         "group": _optional_text(row, columns.group) or None,
@@ -179,6 +185,7 @@ def _optional_text(row: Row, name: str | None) -> str:
 
 
 def _text(value: object, row: Row, name: str) -> str:
+    """A value of `Row.as_written` as text. A list or an object is an error."""
     if value is None:
         return ""
     if isinstance(value, bool):
@@ -191,12 +198,12 @@ def _text(value: object, row: Row, name: str) -> str:
     )
 
 
-def _wording(instruction: str) -> str:
+def _normalised(instruction: str) -> str:
     composed = unicodedata.normalize("NFC", instruction)
     return " ".join(composed.casefold().split())
 
 
-def _hashed(text: str) -> str:
+def _id_for(text: str) -> str:
     composed = unicodedata.normalize("NFC", text)
     digest = hashlib.sha256(composed.encode(errors="replace")).hexdigest()
     return f"question-{digest[:10]}"

@@ -5,13 +5,14 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from wmo_core import Json, UsageError
 
 # Joining files that each begin with a byte-order mark leaves marks inside the result.
-MARK = "\ufeff"
+BOM = "\ufeff"
 DELIMITERS = ",;\t"
 QUOTING = 'Put the whole cell in quotes, and write each quote inside it twice ("").'
 
@@ -49,9 +50,10 @@ class Header:
 
 
 def json_lines(path: Path, text: str, fix: str) -> list[Row]:
+    """A row for each line that is not blank. `fix` is the advice that ends an error's message."""
     rows = []
     for number, line in enumerate(text.split("\n"), 1):
-        source = line.lstrip(MARK).strip()
+        source = line.lstrip(BOM).strip()
         if source:
             value = _decode(path, number, source, fix)
             rows.append(_object_row(path, number, value, source, fix))
@@ -59,22 +61,30 @@ def json_lines(path: Path, text: str, fix: str) -> list[Row]:
 
 
 def json_array(path: Path, text: str, fix: str) -> list[Row]:
+    """A row for each item. `fix` is the advice that ends an error's message."""
     values = _decode(path, 1, text, fix)
-    decoder = json.JSONDecoder()
-    separator = re.compile(r"[\s,]*")
     rows = []
     line = 1
-    start = 0
-    end = text.index("[") + 1
-    # The text is known to be valid. It is walked again only to learn where each item is.
-    for value in values:
-        gap = separator.match(text, end)
-        assert gap is not None
-        line += text.count("\n", start, gap.end())
-        start = gap.end()
-        _, end = decoder.raw_decode(text, start)
-        rows.append(_object_row(path, line, value, text[start:end], fix))
+    previous_start = 0
+    for value, span in zip(values, _item_spans(text), strict=True):
+        line += text.count("\n", previous_start, span.start)
+        previous_start = span.start
+        rows.append(_object_row(path, line, value, text[span], fix))
     return rows
+
+
+def _item_spans(array: str) -> Iterator[slice]:
+    """Where each item stands in the text of a valid JSON array."""
+    decoder = json.JSONDecoder()
+    end = array.index("[") + 1
+    while True:
+        start = end
+        while array[start].isspace() or array[start] == ",":
+            start += 1
+        if array[start] == "]":
+            return
+        _, end = decoder.raw_decode(array, start)
+        yield slice(start, end)
 
 
 def _decode(path: Path, first_line: int, source: str, fix: str) -> Any:
@@ -98,10 +108,7 @@ def find_header(text: str, is_header: Callable[[list[str]], bool]) -> Header | N
     """The first line that some delimiter splits into the names of a header."""
     # The csv module refuses a cell above its limit, and has one limit for the whole process.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    declared = re.match(r'"?sep=(.)', text, re.IGNORECASE)
-    delimiters = DELIMITERS
-    if declared and declared[1] not in ' "':
-        delimiters = declared[1] + DELIMITERS
+    delimiters = _declared_delimiter(text) + DELIMITERS
     for number, line in enumerate(text.split("\n"), 1):
         for delimiter in delimiters:
             names = _split(line, delimiter)
@@ -110,7 +117,15 @@ def find_header(text: str, is_header: Callable[[list[str]], bool]) -> Header | N
     return None
 
 
-def data_above(text: str, header: Header) -> list[int]:
+def _declared_delimiter(text: str) -> str:
+    """The delimiter that a first line such as `sep=|` names for spreadsheets, or ""."""
+    declared = re.match(r'"?sep=(.)', text, re.IGNORECASE)
+    if declared and declared[1] not in ' "':
+        return declared[1]
+    return ""
+
+
+def lines_with_data_above(text: str, header: Header) -> list[int]:
     """The lines above the header that fill several cells, and so may be more than a title."""
     numbers = []
     for number, line in enumerate(text.split("\n")[: header.line - 1], 1):
@@ -120,7 +135,7 @@ def data_above(text: str, header: Header) -> list[int]:
     return numbers
 
 
-def table(path: Path, text: str, header: Header) -> list[Row]:
+def table_rows(path: Path, text: str, header: Header) -> list[Row]:
     """The rows under the header. An empty cell gives an empty string."""
     names = _column_names(path, header)
     records = dict(_records(path, text, header))
@@ -129,18 +144,19 @@ def table(path: Path, text: str, header: Header) -> list[Row]:
     width = max(len(header.names), narrowest)
     rows = []
     for line, cells in records.items():
-        if len(cells) > width or any(cells[len(names) :]):
+        fills_an_unnamed_column = any(cells[len(names) :])
+        if len(cells) > width or fills_an_unnamed_column:
             raise UsageError(
                 f"{path} line {line} has more cells than the {len(names)} that the header names. "
                 f"Put quotes around a cell that holds {header.delimiter!r}, or name the column."
             )
-        padding = [""] * (len(names) - len(cells))
-        rows.append(Row(path, line, dict(zip(names, cells + padding, strict=False))))
+        fields = dict(zip_longest(names, cells[: len(names)], fillvalue=""))
+        rows.append(Row(path, line, fields))
     return rows
 
 
 def _split(line: str, delimiter: str) -> list[str]:
-    cells = next(csv.reader([line.lstrip(MARK)], delimiter=delimiter, skipinitialspace=True))
+    cells = next(csv.reader([line.lstrip(BOM)], delimiter=delimiter, skipinitialspace=True))
     return [cell.strip() for cell in cells]
 
 
@@ -160,7 +176,7 @@ def _column_names(path: Path, header: Header) -> list[str]:
 
 def _records(path: Path, text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
     """Each record's first line and cells, less blank rows and the headers of joined files."""
-    lines = [line.lstrip(MARK) + "\n" for line in text.split("\n")[header.line :]]
+    lines = [line.lstrip(BOM) + "\n" for line in text.split("\n")[header.line :]]
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     line = header.line + 1
     try:

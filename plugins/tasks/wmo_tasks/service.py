@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from wmo_core import Context, Task, Trace, World
 from wmo_tasks.files import read_tasks
-from wmo_tasks.mining import Mine
+from wmo_tasks.mining import Miner
 
 
 class TaskService:
@@ -18,9 +18,9 @@ class TaskService:
         self._context = context
 
     def mine(self, world: World) -> list[Task]:
-        mine = Mine(world, self._context.options.min_reward)
-        tasks = mine.turns()
-        for note in mine.notes():
+        miner = Miner(world, self._context.options.min_reward)
+        tasks = miner.turns()
+        for note in miner.notes():
             self._context.say(note)
         return tasks
 
@@ -28,7 +28,7 @@ class TaskService:
         return read_tasks(path, lambda message: self._context.log.warning(message))
 
     def rewarded(self, world: World) -> Iterator[tuple[Trace, Task, bool]]:
-        return Mine(world, self._context.options.min_reward).rewarded()
+        return Miner(world, self._context.options.min_reward).rewarded()
 
 
 def min_reward(context: Context, given: float | None = None) -> float | None:

@@ -17,10 +17,10 @@ from wmo_core import (
 )
 from wmo_tasks.audited_judge import AuditedJudge
 from wmo_tasks.completing import Completer
-from wmo_tasks.files import holds_questions
-from wmo_tasks.labelling import Labelling
-from wmo_tasks.labels import anchored, read_labels
+from wmo_tasks.labelling import Labeller
+from wmo_tasks.labels import absolute_spec, read_labels
 from wmo_tasks.playable import playable_text, try_tasks
+from wmo_tasks.questions import Questions
 from wmo_tasks.service import min_reward
 
 # The judges that hold an episode to its task's expected calls.
@@ -32,7 +32,7 @@ class AuditService:
         self._context = context
 
     def labels(self, world: World) -> LabelCounts:
-        return Labelling(world, min_reward(self._context)).counts()
+        return Labeller(world, min_reward(self._context)).counts()
 
     def judge(self, world: World | None, judges: Sequence[str]) -> Judge:
         return AuditedJudge(self._context, world, judges)
@@ -48,35 +48,43 @@ class AuditService:
     ) -> TaskSet:
         service = self._context.service(Tasks)
         tasks = service.load(file) if file else []
-        opened = self._world(world, file, tasks, real=real, needed=needs_world)
-        if opened:
-            tasks = self._completed(tasks, opened, needs_world) if file else service.mine(opened)
+        opened = self._world_for(world, tasks, real=real, needed=needs_world)
+        if opened and file:
+            tasks = self._completed(tasks, opened, needs_world)
+        elif opened:
+            tasks = service.mine(opened)
         if not tasks:
             raise UsageError("there are no tasks to play. Give some with --tasks FILE.")
 
         playable = None
         if opened:
             self._warn_of_edited_judges(opened, tasks)
-            playable = None if real else self._try(tasks, opened)
-        own_checks = not judges or any(spec in _BY_EXPECTED_CALLS for spec in _parts(judges))
+            playable = None if real else self._count_playable(tasks, opened)
+        own_checks = not judges or any(
+            spec in _BY_EXPECTED_CALLS for spec in _single_judges(judges)
+        )
         measures = measures_of(tasks, own_checks=own_checks)
         self._say_what_is_measured(tasks, measures, judges)
         return TaskSet(tasks, opened, own_checks, measures, playable)
 
-    def _world(
-        self, name: str | None, file: Path | None, tasks: list[Task], *, real: bool, needed: bool
+    def _world_for(
+        self, name: str | None, tasks: list[Task], *, real: bool, needed: bool
     ) -> World | None:
         """The world with no model, so that nothing is spent, or None where none is needed."""
-        if not (name or needed) and file and file.is_file() and holds_questions(file):
+        is_required = bool(name) or needed
+        if isinstance(tasks, Questions) and not is_required:
             return None
         try:
             return self._context.service(Worlds).open(name, model=False)
         except UsageError:
-            calls_tools = not tasks or any(task.expected for task in tasks)
-            if name or needed or (calls_tools and not real):
+            if is_required:
                 raise
-            if not real and list(self._context.root.glob("models/*")):
-                raise  # the tasks may be meant for one of several worlds
+            if real:
+                return None
+            calls_tools = not tasks or any(task.expected for task in tasks)
+            # If there are several worlds, the tasks may be meant for one of them.
+            if calls_tools or any(self._context.root.glob("models/*")):
+                raise
             return None
 
     def _completed(self, tasks: Sequence[Task], world: World, recorded_agent: bool) -> list[Task]:
@@ -94,14 +102,16 @@ class AuditService:
                     f"Label them again: wmo audit {world.name}"
                 )
 
-    def _try(self, tasks: Sequence[Task], world: World) -> int:
-        unspecified = {task.start for task in tasks if task.expected is None and task.start}
-        every = world.traces(messages=False) if unspecified else ()
-        traces = {trace.start: trace for trace in every if trace.start in unspecified}
+    def _count_playable(self, tasks: Sequence[Task], world: World) -> int:
+        """Try the tasks in the world, say how that went, and count those that it can play."""
+        # A task that expects no calls of its own is tried with those of its trace.
+        starts = {task.start for task in tasks if task.expected is None and task.start}
+        every = world.traces(messages=False) if starts else ()
+        traces = {trace.start: trace for trace in every if trace.start in starts}
         found = try_tasks(world, tasks, traces)
         for line in playable_text(found, world):
             self._context.say(line)
-        return len(found.through)
+        return len(found.answered)
 
     def _say_what_is_measured(
         self, tasks: Sequence[Task], measures: str, judges: Sequence[str]
@@ -116,14 +126,16 @@ class AuditService:
         elif unlabelled:
             self._context.say(
                 "The traces have no labels, so your judge alone decides, and no task guards what "
-                f"works today. To get labels: wmo audit --judge {anchored(judges[0])}"
+                f"works today. To get labels: wmo audit --judge {absolute_spec(judges[0])}"
             )
 
     def _warn(self, text: str) -> None:
         self._context.say(f"warning: {text}")
 
 
-def _parts(judges: Sequence[str]) -> list[str]:
-    """Each judge, and those that `all:A,B` combines."""
-    combined = (spec.removeprefix("all:").split(",") for spec in judges)
-    return [part.strip() for parts in combined for part in parts]
+def _single_judges(judges: Sequence[str]) -> list[str]:
+    """The judges, with `all:A,B` taken apart into A and B."""
+    single = []
+    for spec in judges:
+        single += [part.strip() for part in spec.removeprefix("all:").split(",")]
+    return single

@@ -1,12 +1,12 @@
-"""What both ways of cutting need from a trace."""
+"""A trace as a conversation, and a conversation as turns."""
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from wmo_core import ActionKind, Message, Observation, ToolCall, Trace
+from wmo_core import ActionKind, Message, Observation, Step, ToolCall, Trace
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Turn:
         last = self.reply[-1].content if self.reply else ""
         return "?" in last or "\N{FULLWIDTH QUESTION MARK}" in last
 
+    def writes(self, harmless: Collection[str]) -> bool:
+        """Whether it calls any tool but these."""
+        return any(call.name not in harmless for call in self.calls)
+
 
 def turns_of(messages: Sequence[Message]) -> list[Turn]:
     starts = [place for place, message in enumerate(messages) if message.role == "user"]
@@ -47,15 +51,30 @@ def turns_worth_guarding(messages: Sequence[Message]) -> list[Turn]:
     acting = [turn for turn in turns if turn.calls]
     if not acting:
         return turns[-1:]
-    return acting + [turn for turn in turns if turn.start > acting[-1].start][:1]
+    afterwards = [turn for turn in turns if turn.start > acting[-1].start]
+    return [*acting, *afterwards[:1]]
 
 
 def conversation(trace: Trace) -> list[Message]:
-    """The trace's messages. One that holds only a task and steps is told as messages."""
-    messages = [_flagged(message) for message in trace.messages or _told(trace)]
+    """The trace's messages. If it holds only a task and steps, messages are made of those."""
+    messages = [
+        _with_error_flag(message) for message in trace.messages or _steps_as_messages(trace)
+    ]
     if trace.task and not any(message.role == "user" for message in messages):
         return [Message(role="user", content=trace.task), *messages]
     return messages
+
+
+def call_and_result(step: Step, call_id: str) -> list[Message]:
+    """A step as two messages."""
+    action, result = step.action, step.observation
+    call = ToolCall(id=call_id, name=action.name or "", arguments=action.arguments)
+    return [
+        Message(role="assistant", tool_calls=[call]),
+        Message(
+            role="tool", content=result.content, tool_call_id=call_id, is_error=result.is_error
+        ),
+    ]
 
 
 def task_id(mode: str, *facts: object) -> str:
@@ -63,7 +82,7 @@ def task_id(mode: str, *facts: object) -> str:
     return f"{mode}-{hashlib.blake2b(json.dumps(facts).encode(), digest_size=6).hexdigest()}"
 
 
-def _flagged(message: Message) -> Message:
+def _with_error_flag(message: Message) -> Message:
     """A result that says it is an error is one, whether or not the log has a flag for it."""
     unflagged = message.role == "tool" and not message.is_error
     if unflagged and Observation(content=message.content).failed:
@@ -71,18 +90,11 @@ def _flagged(message: Message) -> Message:
     return message
 
 
-def _told(trace: Trace) -> list[Message]:
+def _steps_as_messages(trace: Trace) -> list[Message]:
     messages = []
     for number, step in enumerate(trace.steps):
-        action, seen = step.action, step.observation
-        if action.kind == ActionKind.MESSAGE or not action.name:
-            messages.append(Message(role="assistant", content=action.content or ""))
-            continue
-        call = ToolCall(id=f"call_{number}", name=action.name, arguments=action.arguments)
-        messages += [
-            Message(role="assistant", tool_calls=[call]),
-            Message(
-                role="tool", content=seen.content, tool_call_id=call.id, is_error=seen.is_error
-            ),
-        ]
+        if step.action.kind == ActionKind.MESSAGE or not step.action.name:
+            messages.append(Message(role="assistant", content=step.action.content or ""))
+        else:
+            messages += call_and_result(step, f"call_{number}")
     return messages

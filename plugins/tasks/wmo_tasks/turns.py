@@ -11,33 +11,37 @@ _QUOTATION = re.compile(r'["“„«]([^"“”«»]+)["“”»]')
 
 
 def turn_tasks(
-    about: Task,
+    base: Task,
     messages: Sequence[Message],
     idle: Sequence[str],
     judgements: Mapping[str, Judgement],
 ) -> Iterator[Task]:
-    with_calls = [turn for turn in turns_of(messages) if turn.calls]
-    for turn in turns_worth_guarding(messages) if judgements else with_calls:
-        task = task_at(about, messages, turn, judgements)
+    """A task for each turn with calls, which expects the calls that were recorded."""
+    if judgements:
+        turns = turns_worth_guarding(messages)
+    else:
+        turns = [turn for turn in turns_of(messages) if turn.calls]
+    for turn in turns:
+        task = task_at(base, messages, turn, judgements)
         task.expected, task.optional = required_and_optional(turn.reply, idle)
         task.reference = list(turn.reply)
-        quoted = _quoted(task)
+        quoted = _quoted_arguments(task)
         task.free_text = [name for name in task.free_text or [] if name not in quoted]
         yield task
 
 
 def task_at(
-    about: Task, messages: Sequence[Message], turn: Turn, judgements: Mapping[str, Judgement]
+    base: Task, messages: Sequence[Message], turn: Turn, judgements: Mapping[str, Judgement]
 ) -> Task:
-    """The turn as a task that expects no call yet. Each judge that can tell, checks it."""
+    """The turn as a task that expects no call yet, with the audit's judges that can check it."""
     instruction = messages[turn.start].content
-    own = {
-        "task_id": task_id("turn", about.metadata["trace"], turn.start, instruction),
+    fields = {
+        "task_id": task_id("turn", base.metadata["trace"], turn.start, instruction),
         "instruction": instruction,
         "history": _without_unanswered_calls(messages, turn.start),
-        "judges": judges_of_turn(turn.start, judgements, failed=about.label == "failed"),
+        "judges": judges_of_turn(turn.start, judgements, failed=base.label == "failed"),
     }
-    return about.model_copy(update=own)
+    return base.model_copy(update=fields)
 
 
 def judges_of_turn(start: int, judgements: Mapping[str, Judgement], *, failed: bool) -> list[str]:
@@ -58,24 +62,27 @@ def required_and_optional(
     succeeds_later: set[str] = set()
     for call, result in reversed(calls_in(turn)):
         failed = result is not None and result.is_error
-        needless = call.name in idle or (failed and call.name in succeeds_later)
-        (optional if needless else required).append(call.model_copy(update={"id": ""}))
+        without_id = call.model_copy(update={"id": ""})
+        if call.name in idle or (failed and call.name in succeeds_later):
+            optional.append(without_id)
+        else:
+            required.append(without_id)
         if result is not None and not failed:
             succeeds_later.add(call.name)
     return required[::-1], optional[::-1]
 
 
-def _quoted(task: Task) -> set[str]:
-    """The arguments whose very words the user gave in quotation marks."""
+def _quoted_arguments(task: Task) -> set[str]:
+    """The arguments of writes whose very words the user gave in quotation marks."""
     said = " ".join([*(m.content for m in task.history if m.role == "user"), task.instruction])
     quotations = {text.strip() for text in _QUOTATION.findall(said)}
-    return {
-        f"{call.name}.{name}"
-        for call in task.expected or []
-        for name, value in call.arguments.items()
-        if isinstance(value, str) and value.strip() in quotations
-        if call.name not in (task.harmless or [])
-    }
+    writes = [call for call in task.expected or [] if call.name not in (task.harmless or [])]
+    quoted = set()
+    for call in writes:
+        for name, value in call.arguments.items():
+            if isinstance(value, str) and value.strip() in quotations:
+                quoted.add(f"{call.name}.{name}")
+    return quoted
 
 
 def _without_unanswered_calls(messages: Sequence[Message], end: int) -> list[Message]:
