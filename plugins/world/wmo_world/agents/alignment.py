@@ -31,7 +31,7 @@ class Alignment:
 
 
 @dataclass(frozen=True)
-class _Match:
+class _CommonRun:
     """A run of tokens that every text has, and where it starts in each."""
 
     starts: tuple[int, ...]
@@ -41,7 +41,7 @@ class _Match:
     def ends(self) -> tuple[int, ...]:
         return tuple(start + self.size for start in self.starts)
 
-    def precedes(self, other: "_Match") -> bool:
+    def precedes(self, other: "_CommonRun") -> bool:
         return all(end <= start for end, start in zip(self.ends, other.starts, strict=True))
 
 
@@ -49,12 +49,16 @@ def align(texts: Sequence[str]) -> Alignment:
     """What two or more different texts share. The first and last fixed part may be empty."""
     fixed = [""]
     gaps: list[list[str]] = []
-    pending = [[tuple(tokens_of(text)) for text in texts]]
+    tokenised = [tuple(tokens_of(text)) for text in texts]
+    # A stack of what is left to align, leftmost on top. Each entry has a stretch of every text.
+    pending = [tokenised]
     while pending:
         stretches = pending.pop()
         if len(set(stretches)) == 1:
             fixed[-1] += "".join(stretches[0])
-        elif matches := _matching_ends(stretches) or _matching_middles(stretches):
+            continue
+        matches = _matching_ends(stretches) or _matching_middles(stretches)
+        if matches:
             pending.extend(reversed(_cut(stretches, matches)))
         else:
             gaps.append(["".join(stretch) for stretch in stretches])
@@ -62,19 +66,20 @@ def align(texts: Sequence[str]) -> Alignment:
     return Alignment(fixed, gaps)
 
 
-def _cut(texts: list[Tokens], matches: list[_Match]) -> list[list[Tokens]]:
+def _cut(texts: list[Tokens], matches: list[_CommonRun]) -> list[list[Tokens]]:
     """The stretches before, in, between and after the matches."""
     borders = [(0,) * len(texts)]
     for match in matches:
         borders += [match.starts, match.ends]
     borders.append(tuple(map(len, texts)))
-    return [
-        [text[start:end] for text, start, end in zip(texts, starts, ends, strict=True)]
-        for starts, ends in pairwise(borders)
-    ]
+    stretches = []
+    for starts, ends in pairwise(borders):
+        spans = zip(texts, starts, ends, strict=True)
+        stretches.append([text[start:end] for text, start, end in spans])
+    return stretches
 
 
-def _matching_ends(texts: list[Tokens]) -> list[_Match]:
+def _matching_ends(texts: list[Tokens]) -> list[_CommonRun]:
     """The texts' common beginning, or else their common end."""
     for places in ([0] * len(texts), [len(text) for text in texts]):
         match = _match_around(texts, places)
@@ -83,7 +88,8 @@ def _matching_ends(texts: list[Tokens]) -> list[_Match]:
     return []
 
 
-def _matching_middles(texts: list[Tokens]) -> list[_Match]:
+def _matching_middles(texts: list[Tokens]) -> list[_CommonRun]:
+    """Matches anywhere in the texts, around the longest anchors that give any."""
     are_long = min(map(len, texts)) > _LONG_TOKENS
     for size in _ANCHOR_SIZES:
         matches = _unique_matches(texts, size)
@@ -94,13 +100,13 @@ def _matching_middles(texts: list[Tokens]) -> list[_Match]:
     return [] if are_long else _first_separator(texts)
 
 
-def _is_stray(match: _Match, first_text: Tokens) -> bool:
+def _is_stray(match: _CommonRun, first_text: Tokens) -> bool:
     """Whether a match is just a few words, with no line break or label among them."""
     tokens = first_text[match.starts[0] : match.ends[0]]
     return match.size <= _STRAY_TOKENS and _STRUCTURE.isdisjoint(tokens)
 
 
-def _unique_matches(texts: list[Tokens], size: int) -> list[_Match]:
+def _unique_matches(texts: list[Tokens], size: int) -> list[_CommonRun]:
     """The matches around each run of so many tokens that stands once in every text."""
     places: dict[Tokens, list[int]] = {run: [] for run in _unique_runs(texts[0], size)}
     for text in texts:
@@ -108,7 +114,7 @@ def _unique_matches(texts: list[Tokens], size: int) -> list[_Match]:
         places = {run: [*found, runs[run]] for run, found in places.items() if run in runs}
         if not places:
             return []
-    matches: list[_Match] = []
+    matches: list[_CommonRun] = []
     for run, starts in places.items():
         covered = bool(matches) and starts[0] < matches[-1].ends[0]
         if not covered and run != (" ",):
@@ -117,12 +123,13 @@ def _unique_matches(texts: list[Tokens], size: int) -> list[_Match]:
 
 
 def _unique_runs(text: Tokens, size: int) -> dict[Tokens, int]:
+    """Each run of so many tokens that stands only once in the text, and where it starts."""
     runs = [text[start : start + size] for start in range(len(text) - size + 1)]
     counts = Counter(runs)
     return {run: start for start, run in enumerate(runs) if counts[run] == 1}
 
 
-def _first_separator(texts: list[Tokens]) -> list[_Match]:
+def _first_separator(texts: list[Tokens]) -> list[_CommonRun]:
     """The first of a sign that every text has equally often, as in "gold, web, en"."""
     for separator in "\n|;,":
         counts = {text.count(separator) for text in texts}
@@ -131,7 +138,7 @@ def _first_separator(texts: list[Tokens]) -> list[_Match]:
     return []
 
 
-def _match_around(texts: list[Tokens], places: list[int]) -> _Match:
+def _match_around(texts: list[Tokens], places: list[int]) -> _CommonRun:
     """The longest match that reaches a given place in each text."""
 
     def agree(offset: int) -> bool:
@@ -147,12 +154,12 @@ def _match_around(texts: list[Tokens], places: list[int]) -> _Match:
         before += 1
     while agree(after):
         after += 1
-    return _Match(tuple(place - before for place in places), before + after)
+    return _CommonRun(tuple(place - before for place in places), before + after)
 
 
-def _in_one_order(matches: list[_Match]) -> list[_Match]:
+def _in_one_order(matches: list[_CommonRun]) -> list[_CommonRun]:
     """Those matches that every text has in the same order. Of two that cross, the longer stays."""
-    kept: list[_Match] = []
+    kept: list[_CommonRun] = []
     for match in sorted(matches, key=lambda match: -match.size):
         place = bisect(kept, match.starts[0], key=lambda other: other.starts[0])
         if place > 0 and not kept[place - 1].precedes(match):

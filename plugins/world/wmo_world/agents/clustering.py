@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 from wmo_world.agents.templates import Template
-from wmo_world.agents.words import Wording, wording_of
+from wmo_world.agents.words import Wording, both_ends, wording_of
 
 Groups = list[list[int]]
 """The places of the prompts in each group."""
@@ -23,9 +23,7 @@ def clusters(template: Template, texts: Sequence[str]) -> Groups:
 
     A group may still hold several agents.
     """
-    start, end = len(template.fixed[0]), len(template.fixed[-1])
-    reach = max(_READ_AT_LEAST, _READ_IN_ALL // (2 * len(texts)))
-    wordings = [wording_of(_ends(text[start : len(text) - end], reach)) for text in texts]
+    wordings = _wordings_of_what_differs(template, texts)
     openings = [wording[:_END_WORDS] for wording in wordings]
     closings = [wording[-_END_WORDS:] for wording in wordings]
     boilerplate = _commonest_shingles(wordings)
@@ -34,10 +32,15 @@ def clusters(template: Template, texts: Sequence[str]) -> Groups:
         groups_by(openings),
         groups_by(closings),
     ]
-    if divided := [groups for groups in attempts if len(groups) > 1]:
-        return min(divided, key=len)
+    if coarsest := coarsest_split(attempts):
+        return coarsest
     groups = groups_by(boilerplate)
     return groups if len(groups) > 1 else groups_by(texts)
+
+
+def coarsest_split(splits: Iterable[Groups]) -> Groups | None:
+    """The split into the fewest groups, of those that have at least two."""
+    return min((groups for groups in splits if len(groups) > 1), key=len, default=None)
 
 
 def groups_by(keys: Iterable[Hashable]) -> Groups:
@@ -49,7 +52,7 @@ def groups_by(keys: Iterable[Hashable]) -> Groups:
 
 
 def linked_groups(features: Iterable[Iterable[Hashable]]) -> Groups:
-    """The places that share a feature, directly or through others."""
+    """The places that share a feature, directly or through others. It is a union-find."""
     parents: list[int] = []
     first_with: dict[Hashable, int] = {}
 
@@ -66,10 +69,12 @@ def linked_groups(features: Iterable[Iterable[Hashable]]) -> Groups:
     return groups_by(root(place) for place in range(len(parents)))
 
 
-def _ends(text: str, reach: int) -> str:
-    if len(text) <= 2 * reach:
-        return text
-    return f"{text[:reach]} {text[-reach:]}"
+def _wordings_of_what_differs(template: Template, texts: Sequence[str]) -> list[Wording]:
+    """Each text's wording, less the beginning and the end that all share."""
+    head, tail = template.fixed[0], template.fixed[-1]
+    length = max(_READ_AT_LEAST, _READ_IN_ALL // (2 * len(texts)))
+    middles = (text.removeprefix(head).removesuffix(tail) for text in texts)
+    return [wording_of(both_ends(middle, length)) for middle in middles]
 
 
 def _commonest_shingles(wordings: list[Wording]) -> list[Wording]:
@@ -85,5 +90,6 @@ def _commonest_shingles(wordings: list[Wording]) -> list[Wording]:
 
 
 def _shingles(wording: Wording) -> list[Wording]:
+    """Each run of a few consecutive words."""
     count = max(1, len(wording) - _SHINGLE_WORDS + 1)
     return [wording[start : start + _SHINGLE_WORDS] for start in range(count)]

@@ -1,12 +1,13 @@
-"""What a prompt's own words say about a part of it: its label, and whether it gives orders."""
+"""What a prompt's own words say of a part of it: its label, and whether it is an instruction."""
 
 import re
 
 from wmo_world.agents.words import sentences_of
 
 # A label stands right before its value, so no more of the text is searched.
-_LABEL_REACH = 120
+_LABEL_LENGTH = 120
 _COLON = "[:\uff1a]"
+# In turn: `<profile>`, `"tier": "`, `Plan: ` or `plan=`, and a heading such as `## Notes`.
 _LABELS = [
     re.compile(r"<(\w[\w -]*?)(?: [^<>]*=[^<>]*)?>\s*\Z"),
     re.compile(r"""(\w[\w -]*)["']\s*:\s*[\["'{]*\s*\Z"""),
@@ -26,7 +27,7 @@ _INSTRUCTION_LABEL = re.compile(
     r"|regeln|règles|reglas|角色|职责|规则|役割|роль",
     re.IGNORECASE,
 )
-_ORDER = re.compile(
+_IMPERATIVE = re.compile(
     r"[\W\d]*(?:Your?|Always|Never|Do|Don't|Only|Be|Act|Answer|Ask|Avoid|Check|Cite|Confirm"
     r"|Escalate|Ensure|Keep|Make sure|Offer|Please|Refuse|Reply|Respond|Use|Verify)\b(?!:)"
 )
@@ -38,7 +39,7 @@ RULE_WORDS = frozenset({"always", "never", "not", "must", "should", "can", "cann
 
 def label_ending(text: str) -> str:
     """The label that the text ends in, as in `Plan: `, `<profile>` or `"tier": "`, or ""."""
-    ending = text[-_LABEL_REACH:]
+    ending = text[-_LABEL_LENGTH:]
     for pattern in _LABELS:
         if found := pattern.search(ending):
             return found[1].strip()
@@ -63,10 +64,10 @@ def announces_instructions(label: str) -> bool:
 
 def announces_role(text: str) -> bool:
     """Whether what follows the text says who the agent is."""
-    return bool(_ROLE_OPENING.search(text[-_LABEL_REACH:]))
+    return bool(_ROLE_OPENING.search(text[-_LABEL_LENGTH:]))
 
 
-def gives_order(text: str) -> bool:
+def is_imperative(text: str) -> bool:
     """Whether the text opens as an instruction in English does."""
-    sentences = sentences_of(text[:_LABEL_REACH])
-    return bool(sentences and _ORDER.match(sentences[0]))
+    sentences = sentences_of(text[:_LABEL_LENGTH])
+    return bool(sentences and _IMPERATIVE.match(sentences[0]))

@@ -4,12 +4,12 @@ No fixed text parts them from the variable, so they show as a sentence that many
 values begin or end with. A retrieved document recurs too, but in changing places.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 
 from wmo_world.agents.clustering import Groups, groups_by
-from wmo_world.agents.cues import gives_order
+from wmo_world.agents.cues import is_imperative
 from wmo_world.agents.templates import Slot
 from wmo_world.agents.words import Wording, count_plain, is_prose, sentences_of, wording_of
 
@@ -21,13 +21,13 @@ _MOST_VERSIONS = 3
 # Without a label there may be more: the roles under one header.
 _MOST_ROLES = 12
 # No sentence is longer than this many characters.
-_REACH = 1500
+_LONGEST_SENTENCE = 1500
 # Of very long values fewer are read: so many characters in all.
 _READ_IN_ALL = 3_000_000
 
 
 @dataclass(frozen=True)
-class _Value:
+class _Sentences:
     """A slot's value, with its sentences from one edge inwards."""
 
     text: str
@@ -37,19 +37,20 @@ class _Value:
 
 def splits_at_edges(slot: Slot, holds_data: bool) -> list[Groups]:
     """The ways in which instructions at the slot's edges divide its prompts."""
-    if not any(len(sentences_of(value[:_REACH])) > 1 for value in slot.sample):
+    if not any(len(sentences_of(value[:_LONGEST_SENTENCE])) > 1 for value in slot.sample):
         return []
     is_enclosed = slot.after.lstrip(".\n ").startswith(("</", '"', "}", "]", "```"))
     if holds_data and is_enclosed:
         return []
-    values = _read(slot.sample)
+    values = _parsed(slot.sample)
     splits = [_split(slot, [_backwards(value) for value in values], _LAST, holds_data)]
     if not holds_data:
         splits.append(_split(slot, values, _FIRST, holds_data))
     return splits
 
 
-def _split(slot: Slot, values: list[_Value], edge: int, holds_data: bool) -> Groups:
+def _split(slot: Slot, values: list[_Sentences], edge: int, holds_data: bool) -> Groups:
+    """The slot's prompts by the instruction at this edge. Those with none are one group."""
     instructions = _instructions(values, holds_data)
     if not instructions:
         return []
@@ -60,39 +61,45 @@ def _split(slot: Slot, values: list[_Value], edge: int, holds_data: bool) -> Gro
     return groups_by(keys[text] for text in slot.values)
 
 
-def _instructions(values: list[_Value], holds_data: bool) -> set[Wording]:
+def _instructions(values: list[_Sentences], holds_data: bool) -> set[Wording]:
     """The sentences at the values' edge that are instructions."""
     recurring = _by_recurring_edge(values)
-    inner = Counter(wording for value in values for wording in set(value.wordings[1:]))
-    is_mix = any(inner[wording] for wording in recurring)
+    seen_inside: set[Wording] = set()
+    for value in values:
+        seen_inside.update(value.wordings[1:])
+    # Sentences that stand now at the edge and now inside are retrieved documents.
+    has_documents = not seen_inside.isdisjoint(recurring)
     are_few = len(recurring) <= (_MOST_VERSIONS if holds_data else _MOST_ROLES)
-    found = set()
-    for wording, holders in recurring.items():
-        size = _count_shared_sentences(holders)
-        is_whole_value = all(len(holder.sentences) == size for holder in holders)
-        if inner[wording] or is_whole_value:
+
+    instructions = set()
+    for wording, sharing in recurring.items():
+        shared = _count_shared_sentences(sharing)
+        is_whole_value = all(len(value.sentences) == shared for value in sharing)
+        if wording in seen_inside or is_whole_value:
             continue
-        first = holders[0]
-        is_order = gives_order(first.sentences[0]) or gives_order(first.sentences[size - 1])
-        stands_apart = not holds_data or _stands_apart(holders, size)
-        if is_order and (are_few or stands_apart):
-            found.add(wording)
-        if are_few and stands_apart and not is_mix:
-            found.add(wording)
-    return found
+        stands_apart = not holds_data or _stands_apart(sharing, shared)
+        sentences = sharing[0].sentences
+        if is_imperative(sentences[0]) or is_imperative(sentences[shared - 1]):
+            is_instruction = are_few or stands_apart
+        else:
+            is_instruction = are_few and stands_apart and not has_documents
+        if is_instruction:
+            instructions.add(wording)
+    return instructions
 
 
-def _by_recurring_edge(values: list[_Value]) -> dict[Wording, list[_Value]]:
+def _by_recurring_edge(values: list[_Sentences]) -> dict[Wording, list[_Sentences]]:
     """The values that have each recurring sentence at their edge."""
-    holders: dict[Wording, list[_Value]] = defaultdict(list)
+    by_edge: dict[Wording, list[_Sentences]] = defaultdict(list)
     for value in values:
         if value.wordings and _is_sentence(value.wordings[0]):
-            holders[value.wordings[0]].append(value)
+            by_edge[value.wordings[0]].append(value)
     least = max(2, _LEAST_SHARE * len(values))
-    return {wording: found for wording, found in holders.items() if len(found) >= least}
+    return {wording: found for wording, found in by_edge.items() if len(found) >= least}
 
 
-def _count_shared_sentences(values: list[_Value]) -> int:
+def _count_shared_sentences(values: list[_Sentences]) -> int:
+    """How many sentences in a row, from the edge, all the values have in common."""
     count = 0
     for wordings in zip(*(value.wordings for value in values), strict=False):
         if len(set(wordings)) > 1 or not _is_sentence(wordings[0]):
@@ -101,7 +108,7 @@ def _count_shared_sentences(values: list[_Value]) -> int:
     return count
 
 
-def _stands_apart(values: list[_Value], size: int) -> bool:
+def _stands_apart(values: list[_Sentences], size: int) -> bool:
     """Whether the last few sentences of the values begin a line, or follow a short value."""
     for value in values:
         begins_line = f"\n{value.sentences[size - 1]}" in value.text
@@ -114,7 +121,7 @@ def _is_sentence(wording: Wording) -> bool:
     return len(wording) >= 2 and count_plain(wording) >= 1
 
 
-def _read(texts: list[str]) -> list[_Value]:
+def _parsed(texts: list[str]) -> list[_Sentences]:
     wording_once = cache(wording_of)
     values = []
     characters = 0
@@ -123,14 +130,16 @@ def _read(texts: list[str]) -> list[_Value]:
             break
         characters += len(text)
         sentences = sentences_of(text)
-        values.append(_Value(text, sentences, [wording_once(one) for one in sentences]))
+        values.append(_Sentences(text, sentences, [wording_once(one) for one in sentences]))
     return values
 
 
-def _backwards(value: _Value) -> _Value:
-    return _Value(value.text, value.sentences[::-1], value.wordings[::-1])
+def _backwards(value: _Sentences) -> _Sentences:
+    return _Sentences(value.text, value.sentences[::-1], value.wordings[::-1])
 
 
 def _wording_at(text: str, edge: int) -> Wording:
-    sentences = sentences_of(text[:_REACH] if edge == _FIRST else text[-_REACH:])
+    sentences = sentences_of(
+        text[:_LONGEST_SENTENCE] if edge == _FIRST else text[-_LONGEST_SENTENCE:]
+    )
     return wording_of(sentences[edge]) if sentences else ()

@@ -12,7 +12,7 @@ from wmo_world.agents.templates import template_of, values_in
 
 
 @dataclass
-class _Draft:
+class _DraftAgent:
     """An agent's fixed parts, the name of each slot between them, and its prompts so far."""
 
     fixed: list[str]
@@ -23,7 +23,15 @@ class _Draft:
     def traces(self) -> int:
         return sum(prompt.traces for prompt in self.prompts)
 
+    @property
+    def template(self) -> str:
+        template = self.fixed[0]
+        for name, following in zip(self.names, self.fixed[1:], strict=True):
+            template += placeholder(name) + following
+        return template
+
     def variables_in(self, text: str) -> dict[str, str] | None:
+        """None if the text does not fit, or has two values for one name."""
         if not self.names:
             return {} if text == self.fixed[0] else None
         values = values_in(self.fixed, text)
@@ -49,7 +57,7 @@ def learn_agents(prompts: Sequence[SeenPrompt]) -> list[RecordedAgent]:
             # The instrumentation left the only agent's prompt out of some traces.
             drafts[0].prompts += empty
             return [_agent(drafts[0])]
-        drafts.append(_Draft([""], [], empty))
+        drafts.append(_DraftAgent([""], [], empty))
     return [_agent(draft) for draft in _settled(drafts, distinct)]
 
 
@@ -67,7 +75,8 @@ def _distinct(prompts: Sequence[SeenPrompt]) -> list[SeenPrompt]:
     return [by_text[text] for text in sorted(by_text, key=checksum)]
 
 
-def _drafts(prompts: list[SeenPrompt]) -> list[_Draft]:
+def _drafts(prompts: list[SeenPrompt]) -> list[_DraftAgent]:
+    """Split the prompts again and again, until each group is one agent's."""
     drafts = []
     pending = [prompts] if prompts else []
     while pending:
@@ -77,11 +86,11 @@ def _drafts(prompts: list[SeenPrompt]) -> list[_Draft]:
             for places in parts:
                 pending.append([group[place] for place in places])
         else:
-            drafts.append(_Draft(template.fixed, names_of(template), group))
+            drafts.append(_DraftAgent(template.fixed, names_of(template), group))
     return drafts
 
 
-def _settled(drafts: list[_Draft], prompts: list[SeenPrompt]) -> list[_Draft]:
+def _settled(drafts: list[_DraftAgent], prompts: list[SeenPrompt]) -> list[_DraftAgent]:
     """The drafts, commonest first, each with the prompts that it fits best.
 
     Between templates with as much fixed text the order decides, and the order follows from the
@@ -98,36 +107,34 @@ def _settled(drafts: list[_Draft], prompts: list[SeenPrompt]) -> list[_Draft]:
     return drafts
 
 
-def _assign(drafts: list[_Draft], prompts: list[SeenPrompt]) -> None:
+def _assign(drafts: list[_DraftAgent], prompts: list[SeenPrompt]) -> None:
     """Give each prompt to the first of the fitting drafts with the most fixed text."""
     ranked = sorted(drafts, key=lambda draft: -sum(map(len, draft.fixed)))
-    literal: dict[str, int] = {}
-    with_variables: list[int] = []
+    # A draft without variables fits just one text, so it is looked up and not tried.
+    rank_of_text: dict[str, int] = {}
+    ranks_with_variables: list[int] = []
     for rank, draft in enumerate(ranked):
         draft.prompts = []
         if draft.names:
-            with_variables.append(rank)
+            ranks_with_variables.append(rank)
         else:
-            literal[draft.fixed[0]] = rank
+            rank_of_text[draft.fixed[0]] = rank
     for prompt in prompts:
-        best = literal.get(prompt.text, len(ranked))
-        for rank in with_variables:
+        best = rank_of_text.get(prompt.text, len(ranked))
+        for rank in ranks_with_variables:
             if rank > best:
                 break
             draft = ranked[rank]
-            opens_alike = prompt.text.startswith(draft.fixed[0])
+            opens_alike = prompt.text.startswith(draft.fixed[0])  # much quicker than a match
             if opens_alike and draft.variables_in(prompt.text) is not None:
                 best = rank
         ranked[best].prompts.append(prompt)
 
 
-def _agent(draft: _Draft) -> RecordedAgent:
-    template = draft.fixed[0]
-    for name, following in zip(draft.names, draft.fixed[1:], strict=True):
-        template += placeholder(name) + following
+def _agent(draft: _DraftAgent) -> RecordedAgent:
     commonest = max(draft.prompts, key=lambda prompt: prompt.traces)
     return RecordedAgent(
-        template=template,
+        template=draft.template,
         variables=draft.variables_in(commonest.text) or {},
         tools=sorted({tool for prompt in draft.prompts for tool in prompt.tools}),
         traces=draft.traces,

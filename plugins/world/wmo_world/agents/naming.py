@@ -11,7 +11,7 @@ from wmo_world.agents.words import DATE, TIME, count_plain, wording_of
 # A longer label is a sentence, whose last words say the most.
 _NAME_WORDS = 3
 _NAME_LENGTH = 40
-_FILLERS = re.compile(
+_LABEL_FILLER = re.compile(
     r"a|an|the|this|their|your|our|my|is|are|of|for|to|with|about|on|in|from|and|here|following"
     r"|you|it|they|he|she|who|that|which|there|below|\d+"
 )
@@ -68,10 +68,12 @@ def renamed(agent: RecordedAgent, names: Mapping[str, str]) -> RecordedAgent:
 
 
 def _literal_placeholders(fixed: Sequence[str]) -> set[str]:
+    """The names that the prompt itself has between double braces, which no variable may take."""
     return {name for part in fixed for name in re.findall(r"\{\{(\w+)\}\}", part)}
 
 
 def _unused(name: str, taken: set[str]) -> str:
+    """The name, or else the first of `name_2`, `name_3`… that is not taken."""
     candidate, number = name, 1
     while candidate in taken:
         number += 1
@@ -99,7 +101,7 @@ def _as_name(label: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label.replace("'s", ""))
     kept: list[str] = []
     for word in reversed(re.findall(r"\w+", spaced.lower())):
-        if not _FILLERS.fullmatch(word):
+        if not _LABEL_FILLER.fullmatch(word):
             kept.insert(0, word)
         elif kept:
             break

@@ -88,7 +88,15 @@ def is_prose(text: str) -> bool:
     return count_plain(wording_of(opening)) >= PHRASE_WORDS or len(text) > len(opening)
 
 
+def both_ends(text: str, length: int) -> str:
+    """The text, or if it is long, only so many characters from each of its ends."""
+    if len(text) <= 2 * length:
+        return text
+    return f"{text[:length]} {text[-length:]}"
+
+
 def _is_plain(word: str) -> bool:
+    """Whether it is an ordinary word, and not a name, a number or an id."""
     is_shouted = len(word) > 1 and word.isupper()
     if word[0].isupper() and not is_shouted:
         return False
