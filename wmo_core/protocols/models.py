@@ -3,13 +3,23 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from wmo_core.data.chat import Bill, ChatReply, ChatRequest, Json, Receipt, Usage
 from wmo_core.errors import InfrastructureError
 from wmo_core.protocols import provided_by
 
-__all__ = ["ChatApi", "Http", "LostReplyError", "Meter", "Model", "Provider", "Receipts", "Site"]
+__all__ = [
+    "ChatApi",
+    "Http",
+    "LostReplyError",
+    "Meter",
+    "Model",
+    "Pricing",
+    "Provider",
+    "Receipts",
+    "Site",
+]
 
 
 class Provider(Protocol):
@@ -112,3 +122,11 @@ class Meter(Protocol):
 
     def charging(self, candidate: str | None) -> AbstractContextManager[Bill]:
         """Charge this thread's calls to a candidate, and add them up."""
+
+
+@runtime_checkable
+class Pricing(Protocol):
+    """A meter that can say what a call would cost, before it is made."""
+
+    def price(self, spec: str, usage: Usage) -> float | None:
+        """The dollars on the receipt of one call to `PROVIDER:MODEL`, or None if unknown."""

@@ -25,6 +25,7 @@ from wmo_core import (
     Ledger,
     Message,
     Meter,
+    Pricing,
     Usage,
     UsageError,
     hookimpl,
@@ -295,6 +296,35 @@ def test_a_receipt_that_cannot_be_saved_does_not_buy_the_reply_again():
     with pytest.raises(InfrastructureError, match="disk full"):
         model.ask("Hi")
     assert len(provider.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("quoted", "billed"), [("2.5", 2.5), ("None", 0.00011), ("-1", 0.00011), ("1e999", 0.00011)]
+)
+def test_a_price_asked_in_advance_is_the_one_on_the_receipt_and_the_budget(wmo, quoted, billed):
+    Path("mine.py").write_text(
+        f"class Mine:\n def price(self, model, usage): return {quoted}\n"
+        " def record(self, receipt): pass"
+    )
+    context, meter = metered({"paid:1": replying(lambda _: reply(1, 1))})
+    announce = hookimpl(lambda: [Component("z-mine", "mine.py:Mine")])
+    context.registry.add("z-mine", SimpleNamespace(wmo_receipts=announce))
+    assert isinstance(meter, Pricing)
+    assert meter.price("paid:1", reply(1, 1).usage) == pytest.approx(billed)
+    meter.open_account("run-1", max_usd=3)
+    context.model("paid:1").ask("Hi")
+    assert wmo("receipts", "--json").json["usd"] == pytest.approx(billed)
+    meter.open_account("run-1", max_usd=0)
+    with pytest.raises(BudgetError, match=f"{billed:.4f} is spent"):
+        context.model("paid:1").ask("Hi")
+
+
+def test_a_price_needs_no_key_and_a_replay_is_free():
+    usage = Usage(input_tokens=1000)
+    assert metered()[1].price("openai:gpt-4o@https://api.openai.com/v1", usage) > 0
+    assert metered()[1].price("acme:unlisted", usage) is None
+    Path("calls.jsonl").write_text("")
+    assert metered(replay="calls.jsonl")[1].price("openai:gpt-4o", usage) == 0
 
 
 def with_fallback(*lines):

@@ -19,11 +19,12 @@ from wmo_core import (
     Message,
     NoNativeToolsError,
     Provider,
+    Usage,
     UsageError,
 )
 from wmo_meter.account import Account
 from wmo_meter.limits import Limits
-from wmo_meter.recording import Recorder, Replay
+from wmo_meter.recording import REPLAY_USD, Recorder, Replay
 
 if TYPE_CHECKING:
     from wmo_meter.line import Line
@@ -79,6 +80,12 @@ class CallMeter:
 
     def charging(self, candidate: str | None) -> AbstractContextManager[Bill]:
         return self._account.charging(candidate)
+
+    def price(self, spec: str, usage: Usage) -> float | None:
+        """What the receipt of one such call would say. It needs no provider and no key."""
+        if self._replay:
+            return REPLAY_USD
+        return self._account.price(spec, usage)
 
     def call(self, spec: str, role: str, request: ChatRequest) -> ChatReply:
         if self._replay:

@@ -25,6 +25,8 @@ from wmo_core import (
 from wmo_meter.account import Account
 from wmo_meter.budget import as_sent
 
+REPLAY_USD = 0.0
+
 # These errors are a part of a run's result. The others are accidents, which a replay is spared.
 RESULTS = {kind.__name__: kind for kind in (CandidateError, NoNativeToolsError, BudgetError)}
 
@@ -106,7 +108,7 @@ class Replay:
             name, message = entry.error or ("CandidateError", "no reply was recorded.")
             raise RESULTS[name](message)
         used = dict(entry.reply.usage or Usage())
-        self._account.record(Receipt(model=spec, role=role, usd=0.0, replayed=True, **used))
+        self._account.record(Receipt(model=spec, role=role, usd=REPLAY_USD, replayed=True, **used))
         return entry.reply.model_copy(update={"waited": 0.0})
 
     def _take(self, spec: str, fingerprint: str) -> Entry:
