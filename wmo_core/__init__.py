@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from wmo_core.cli import *
+    from wmo_core.compat.harness_delta import *
+    from wmo_core.compat.harness_doc import *
+    from wmo_core.compat.host import *
+    from wmo_core.compat.projects import *
+    from wmo_core.compat.sessions import *
     from wmo_core.context import *
     from wmo_core.data.chat import *
     from wmo_core.data.harness import *
-    from wmo_core.data.harness_delta import *
-    from wmo_core.data.harness_doc import *
     from wmo_core.data.harness_tools import *
     from wmo_core.data.parsing import *
     from wmo_core.data.prompts import *
@@ -30,11 +33,9 @@ if TYPE_CHECKING:
     from wmo_core.protocols.harnesses import *
     from wmo_core.protocols.machines import *
     from wmo_core.protocols.models import *
-    from wmo_core.protocols.projects import *
     from wmo_core.protocols.reading import *
     from wmo_core.protocols.sandboxes import *
     from wmo_core.protocols.search import *
-    from wmo_core.protocols.sessions import *
     from wmo_core.protocols.tasks import *
     from wmo_core.protocols.worlds import *
     from wmo_core.registry import *
@@ -72,10 +73,11 @@ else:
         "protocols.backends",
         "protocols.machines",
         "protocols.sandboxes",
-        "protocols.sessions",
-        "data.harness_doc",
-        "data.harness_delta",
-        "protocols.projects",
+        "compat.sessions",
+        "compat.host",
+        "compat.harness_doc",
+        "compat.harness_delta",
+        "compat.projects",
     )
 
     def __getattr__(name: str) -> object:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from wmo_core import targets, terminal
-from wmo_core.compat.former_plugins import FORMER_PLUGINS
 from wmo_core.errors import UsageError, describe, suggest
+from wmo_core.former_plugins import FORMER_PLUGINS
 from wmo_core.hooks import KINDS, Component
 from wmo_core.protocols import PROVIDERS
 from wmo_core.registry import Registry

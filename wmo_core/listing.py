@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import importlib_metadata
 
-from wmo_core.compat.former_plugins import FORMER_PLUGINS
+from wmo_core.former_plugins import FORMER_PLUGINS
 from wmo_core.hooks import API_VERSION
 from wmo_core.protocols.commands import Report
 from wmo_core.registry import Plugin, Registry

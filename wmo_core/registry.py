@@ -12,8 +12,8 @@ import importlib_metadata
 import pluggy
 
 from wmo_core import hook_checks
-from wmo_core.compat.former_plugins import FORMER_PLUGINS, GROWN_PLUGINS, FormerPlugin
 from wmo_core.errors import UsageError, describe, suggest
+from wmo_core.former_plugins import FORMER_PLUGINS, GROWN_PLUGINS, FormerPlugin
 from wmo_core.hooks import KINDS, Component, Hooks
 
 __all__ = ["Plugin", "Registry"]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Protocol
 
-from wmo_core.data.harness_doc import HarnessDoc
+from wmo_core.compat.harness_doc import HarnessDoc
 from wmo_core.data.tasks import Episode
 from wmo_core.protocols import provided_by
 from wmo_core.protocols.models import Model

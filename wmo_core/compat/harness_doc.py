@@ -17,6 +17,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from wmo_core.compat.host import Host
 from wmo_core.context import Context
 from wmo_core.data.chat import ToolSpec
 from wmo_core.data.harness import (
@@ -31,7 +32,6 @@ from wmo_core.data.harness import (
 from wmo_core.data.harness_tools import STANDARD_TOOLS, tools_of, tools_text, with_skills
 from wmo_core.data.parsing import parse
 from wmo_core.errors import UsageError
-from wmo_core.protocols.harnesses import Host
 
 __all__ = [
     "CODE_RUNTIME_ID",
@@ -305,7 +305,7 @@ def _are_standard(tools: list[str]) -> bool:
 
 
 def _shipped(name: str) -> str:
-    return (package_files("wmo_core.data") / "baseline" / name).read_text(encoding="utf-8")
+    return (package_files("wmo_core.compat") / "baseline" / name).read_text(encoding="utf-8")
 
 
 @contextmanager

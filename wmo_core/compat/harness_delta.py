@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from wmo_core.data.harness_doc import HarnessDoc, Surface, SurfaceKind, digest
+from wmo_core.compat.harness_doc import HarnessDoc, Surface, SurfaceKind, digest
 
 __all__ = ["FailureSignature", "GateRecord", "HarnessDelta", "SurfaceOp", "apply_delta"]
 
