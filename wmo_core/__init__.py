@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from wmo_core.errors import *
     from wmo_core.files import *
     from wmo_core.hooks import *
+    from wmo_core.pool import *
     from wmo_core.protocols.backends import *
     from wmo_core.protocols.commands import *
     from wmo_core.protocols.harnesses import *
@@ -54,6 +55,7 @@ else:
         "files",
         "terminal",
         "targets",
+        "pool",
         "cli",
         "data.parsing",
         "data.chat",

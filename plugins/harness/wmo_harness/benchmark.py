@@ -1,20 +1,24 @@
 """The benchmark `world`: many episodes at once, each outcome yielded as it finishes."""
 
-import sys
 import threading
-from collections import deque
-from collections.abc import Callable, Generator, Sequence
-from queue import SimpleQueue
+from collections.abc import Generator, Sequence
 
 from pydantic import PositiveInt
 
-from wmo_core import Backend, Candidate, CandidateError, Cluster, Context, Outcome, Task, UsageError
-from wmo_harness.clock import Stopped
+from wmo_core import (
+    Backend,
+    Candidate,
+    CandidateError,
+    Cluster,
+    Context,
+    Outcome,
+    Task,
+    UsageError,
+    as_finished,
+)
 from wmo_harness.folders import checked
 from wmo_harness.player import Player, PlayOptions
 from wmo_harness.remote import RemotePlayer
-
-Play = Callable[[Task, threading.Event], Outcome]
 
 
 class WorldBenchmark:
@@ -52,58 +56,9 @@ class WorldBenchmark:
                 yield Outcome(task_id=task.task_id, error=str(error), owner="candidate")
             return
 
-        def play(task: Task, stop: threading.Event) -> Outcome:
+        stop = threading.Event()  # once it is set, an episode ends at its next call
+
+        def play(task: Task) -> Outcome:
             return self.player.outcome(candidate.id or None, harness, task, stop)
 
-        yield from as_finished(play, tasks, self._concurrency, self._slots)
-
-
-def as_finished(
-    play: Play, tasks: Sequence[Task], threads: int, slots: threading.Semaphore
-) -> Generator[Outcome, None, None]:
-    """Each task's outcome. An error starts no more episodes, and is raised after the last outcome.
-
-    Closing the generator also ends the episodes under way, at their next call.
-    """
-    waiting, stop = deque(tasks), threading.Event()
-    finished: SimpleQueue[Outcome | None] = SimpleQueue()
-    errors: list[BaseException] = []
-
-    def work() -> None:
-        try:
-            while waiting:
-                with slots:
-                    if stop.is_set() or errors or (task := _take(waiting)) is None:
-                        return
-                    finished.put(play(task, stop))
-        except Stopped:
-            pass
-        except BaseException as error:
-            errors.append(error)
-        finally:
-            finished.put(None)
-
-    workers = [threading.Thread(target=work, daemon=True) for _ in tasks[:threads]]
-    try:
-        for worker in workers:
-            worker.start()
-        for _ in workers:
-            while (outcome := finished.get()) is not None:
-                yield outcome
-        if errors:
-            raise errors[0]
-    except GeneratorExit:
-        pass
-    finally:
-        stop.set()
-    # Calls in flight are paid for, so wait for their receipts, unless Ctrl-C is what closed us.
-    if not isinstance(sys.exception(), KeyboardInterrupt) and not sys.is_finalizing():
-        for worker in workers:
-            worker.join()
-
-
-def _take(waiting: deque[Task]) -> Task | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None
+        yield from as_finished(play, tasks, self._concurrency, slots=self._slots, stop=stop)

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -19,6 +19,7 @@ from wmo_core import (
     UsageError,
     Verdict,
     Worlds,
+    as_finished,
     positive,
 )
 
@@ -65,21 +66,18 @@ class CheckCommand:
         )
         cases = self._cases(args.name, args.tasks)
 
-        def compare(case: tuple[Trace, Task, bool]) -> Comparison:
-            trace, task, successful = case
+        def compare(index: int) -> tuple[int, Comparison]:
+            trace, task, successful = cases[index]
             verdict = Verdict.of(judge, task, episode_of(trace))
             facts = {"trace": trace.trace_id, "reward": trace.reward, "successful": successful}
-            return Comparison.model_validate(facts | verdict.model_dump())
+            return index, Comparison.model_validate(facts | verdict.model_dump())
 
-        results = []
-        pool = ThreadPoolExecutor(args.concurrency)
-        try:
-            for result in pool.map(compare, cases):
-                results.append(result)
+        results: dict[int, Comparison] = {}
+        with closing(as_finished(compare, range(len(cases)), args.concurrency)) as finished:
+            for index, result in finished:
+                results[index] = result
                 context.say(f"Judged {len(results):,} of {len(cases):,} traces", passing=True)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-        return report(results)
+        return report([results[index] for index in sorted(results)])
 
     def _cases(self, name: str | None, path: Path | None) -> list[tuple[Trace, Task, bool]]:
         world, tasks = self._context.service(Worlds).open(name), self._context.service(Tasks)

@@ -3,11 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 from pydantic import BaseModel, Field
 
-from wmo_core import Context, Judge, Meter, Trace, UsageError, Worlds, suggest
+from wmo_core import Context, Judge, Meter, Trace, UsageError, Worlds, as_finished, suggest
 from wmo_tasks.findings import Finding, findings
 from wmo_tasks.judging import judge_trace
 from wmo_tasks.labels import (
@@ -134,22 +134,21 @@ def _judge_the_rest(
     """Add the traces that `record` lacks to it, and return each judgement that gave no score."""
     waiting = [trace for trace in miner.traces if trace_key(trace) not in record.traces]
 
-    def judge_one(trace: Trace) -> Judgement:
-        return judge_trace(judge, miner.base_task(trace, audited=True), conversation(trace))
+    def judge_one(index: int) -> tuple[int, Judgement]:
+        trace = waiting[index]
+        return index, judge_trace(judge, miner.base_task(trace, audited=True), conversation(trace))
 
-    unjudged = []
-    pool = ThreadPoolExecutor(concurrency)
+    found: dict[int, Judgement] = {}
     try:
-        judged = zip(waiting, pool.map(judge_one, waiting), strict=True)
-        for done, (trace, judgement) in enumerate(judged, 1):
-            if judgement.score is None:
-                unjudged.append(judgement)
-            else:
-                record.traces[trace_key(trace)] = judgement
-            context.say(f"Judged {done:,} of {len(waiting):,} traces", passing=True)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-    return unjudged
+        with closing(as_finished(judge_one, range(len(waiting)), concurrency)) as finished:
+            for index, judgement in finished:
+                found[index] = judgement
+                context.say(f"Judged {len(found):,} of {len(waiting):,} traces", passing=True)
+    finally:  # even after an error, and in the order of the traces
+        for index in sorted(found):
+            if found[index].score is not None:
+                record.traces[trace_key(waiting[index])] = found[index]
+    return [found[index] for index in sorted(found) if found[index].score is None]
 
 
 def _result(miner: Miner, unjudged: Sequence[Judgement]) -> AuditResult:

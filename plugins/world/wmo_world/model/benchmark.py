@@ -1,7 +1,6 @@
 """The `fidelity` benchmark: how near a prompt brings the world's model to the real results."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 
 from pydantic import BaseModel, Field, PositiveInt
@@ -17,6 +16,7 @@ from wmo_core import (
     Session,
     Task,
     UsageError,
+    as_finished,
     steps_in,
 )
 from wmo_world.calls import is_failure
@@ -40,13 +40,8 @@ class FidelityBenchmark:
         self._model, self._rung = world.model, world.model_rung
 
     def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Iterator[Outcome]:
-        pool = ThreadPoolExecutor(self._context.options.concurrency)
-        try:
-            attempt = partial(self._outcome, candidate)
-            for future in as_completed([pool.submit(attempt, task) for task in tasks]):
-                yield future.result()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        attempt = partial(self._outcome, candidate)
+        yield from as_finished(attempt, tasks, self._context.options.concurrency)
 
     def _outcome(self, candidate: Candidate, task: Task) -> Outcome:
         outcome = partial(Outcome, task_id=task.task_id)
