@@ -7,7 +7,7 @@ from contextlib import closing
 
 from pydantic import BaseModel, Field
 
-from wmo_core import Context, Judge, Meter, Trace, UsageError, Worlds, as_finished, suggest
+from wmo_core import Context, Judge, Meter, UsageError, Worlds, as_finished, suggest
 from wmo_tasks.findings import Finding, findings
 from wmo_tasks.judging import judge_trace
 from wmo_tasks.labels import (
