@@ -1,8 +1,9 @@
 """Match paths, read text as people save it, and write files whole or not at all."""
 
-import codecs
+import json
 import os
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -12,6 +13,8 @@ from typing import TextIO
 from wmo_core.errors import UsageError
 
 __all__ = ["covers", "encoding_of", "read_text", "write_whole"]
+
+_TWO_UTF16_LETTERS = re.compile(rb"([^\0]\0){2}|(\0[^\0]){2}")
 
 
 def covers(patterns: Iterable[str], path: str) -> bool:
@@ -26,15 +29,10 @@ def covers(patterns: Iterable[str], path: str) -> bool:
 
 def encoding_of(head: bytes) -> str:
     """The Unicode encoding of text that begins with these bytes."""
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if len(head) >= 4 and head[1] == head[3] == 0 and head[0] and head[2]:
-        return "utf-16-le"
-    if len(head) >= 4 and head[0] == head[2] == 0 and head[1] and head[3]:
-        return "utf-16-be"
-    return "utf-8-sig"
+    encoding = json.detect_encoding(head)
+    has_wide_mark = encoding in ("utf-16", "utf-32")
+    # That guess is for JSON, which holds no NUL. In other text, a stray one does not mean UTF-16.
+    return encoding if has_wide_mark or _TWO_UTF16_LETTERS.match(head) else "utf-8-sig"
 
 
 def decode(data: bytes, name: str) -> str:
