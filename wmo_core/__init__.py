@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from wmo_core.data.worlds import *
     from wmo_core.errors import *
     from wmo_core.files import *
+    from wmo_core.fleets import *
     from wmo_core.hooks import *
     from wmo_core.pool import *
     from wmo_core.protocols.backends import *
@@ -74,6 +75,7 @@ else:
         "protocols.search",
         "protocols.backends",
         "protocols.machines",
+        "fleets",
         "protocols.sandboxes",
         "compat.sessions",
         "compat.host",

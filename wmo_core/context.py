@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from wmo_core import targets, terminal
+from wmo_core.building import build
 from wmo_core.errors import UsageError, describe, suggest
 from wmo_core.former_plugins import FORMER_PLUGINS
 from wmo_core.hooks import KINDS, Component
@@ -69,11 +70,11 @@ class Context:
         kind, built = protocol.__name__.lower(), {}
         found = list(self.registry.components(kind))
         for plugin, component in found:
-            if targets.missing_install(component):
+            if component.missing_install():
                 continue
             self.registry.find(kind, component.name)  # two of one name are an error here too
             try:
-                targets.load(component.target)
+                component.load()
             except UsageError as error:
                 self.log.warning(
                     f"left out the {kind} {component.name}: {error}", plugin=plugin.name
@@ -157,13 +158,13 @@ class Context:
     def _build(
         self, protocol: type[T], kind: str, component: Component, arg: str, flags: dict[str, Any]
     ) -> T:
-        if command := targets.missing_install(component):
+        if command := component.missing_install():
             raise UsageError(f"the {kind} {component.name} needs another package. Run: {command}")
-        target = targets.load(component.target)
+        target = component.load()
         own = copy.copy(self)
         own.kind, own.name, own.arg = kind, component.name, arg
         own.options = self.settings.options(kind, own.name, getattr(target, "Options", None), flags)
-        return cast(T, targets.build(target, protocol, own))
+        return cast(T, build(target, protocol, own, f"the {kind} {component.name}"))
 
 
 def _is_module(name: str) -> bool:

@@ -62,7 +62,7 @@ class Component:
 
     def missing_install(self) -> str:
         """The command that installs what it `requires` and lacks, or "" if it lacks nothing."""
-        return targets.missing_install(self)
+        return targets.missing_install(self.requires)
 
 
 # mypy: disable-error-code="empty-body"

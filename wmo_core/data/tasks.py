@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal, Self, SupportsFloat
+from typing import Literal, Protocol, Self, SupportsFloat
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wmo_core.data.chat import Bill, Json, Message, ToolCall
 from wmo_core.data.traces import Step
 from wmo_core.errors import BudgetError, InfrastructureError, UsageError, describe
-
-if TYPE_CHECKING:
-    from wmo_core.protocols.tasks import Judge
 
 __all__ = ["Episode", "Outcome", "Task", "Verdict", "conversations_of", "measures_of"]
 
@@ -118,6 +115,12 @@ class Episode(BaseModel):
         return sum(step.observation.metadata.get("source") == "assumed" for step in self.steps)
 
 
+class _UncheckedJudge(Protocol):
+    """A `Judge`, whose answer may yet turn out to be anything."""
+
+    def judge(self, task: Task, episode: Episode) -> object: ...
+
+
 class Verdict(BaseModel):
     """A score from 0 to 1, or None for "could not judge"."""
 
@@ -125,7 +128,7 @@ class Verdict(BaseModel):
     reason: str = ""
 
     @classmethod
-    def of(cls, judge: Judge, task: Task, episode: Episode) -> Verdict:
+    def of(cls, judge: _UncheckedJudge, task: Task, episode: Episode) -> Verdict:
         """The judge's verdict. A crash or a nonsensical answer becomes "could not judge"."""
         # The judge gets copies. This way of making them is several times faster than `deepcopy`.
         copies = (
@@ -133,17 +136,24 @@ class Verdict(BaseModel):
             Episode.model_validate(episode.model_dump()),
         )
         try:
-            given: object = judge.judge(*copies)
+            given = judge.judge(*copies)
         except (BudgetError, InfrastructureError, UsageError):
             raise
         except (Exception, SystemExit) as error:
             return cls(score=None, reason=f"the judge raised {describe(error)}")
-        score, reason = (given.score, given.reason) if isinstance(given, cls) else (given, "")
+        return cls._from_answer(given)
+
+    @classmethod
+    def _from_answer(cls, answer: object) -> Verdict:
+        """A judge may answer with a verdict, or with any kind of number from 0 to 1."""
+        score, reason = answer, ""
+        if isinstance(answer, cls):
+            if answer.score is None:
+                return answer
+            score, reason = answer.score, answer.reason
         with suppress(OverflowError, TypeError, ValueError):
             if isinstance(score, SupportsFloat) and 0 <= float(score) <= 1:
                 return cls(score=float(score), reason=reason)
-        if isinstance(given, cls) and score is None:
-            return given
         return cls(score=None, reason=f"the judge returned {score!r:.60}, not a score from 0 to 1")
 
 

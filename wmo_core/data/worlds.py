@@ -1,17 +1,15 @@
 """What a world is made of, and how right it is."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol, runtime_checkable
 
 from pydantic import BaseModel, Field
 
 from wmo_core.data.chat import ToolSpec
 from wmo_core.data.prompts import RecordedAgent
 from wmo_core.data.traces import Action
-
-if TYPE_CHECKING:
-    from wmo_core.protocols.worlds import World
 
 __all__ = ["Agreement", "Fidelity", "Miss", "Tally", "WorldInfo"]
 
@@ -61,6 +59,27 @@ class Fidelity(Tally):
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
 
 
+class _AnyWorld(Protocol):
+    """What every `World` tells of itself."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def system_prompt(self) -> str: ...
+
+    @property
+    def tools(self) -> Sequence[ToolSpec]: ...
+
+
+@runtime_checkable
+class _WorldWithInfo(Protocol):
+    """A `SavedWorld`, or a third party's world whose `info` may be something else."""
+
+    @property
+    def info(self) -> object: ...
+
+
 class WorldInfo(BaseModel):
     """`calls` counts each tool's steps. `fidelity` is what `wmo eval` last found for this build.
 
@@ -85,10 +104,10 @@ class WorldInfo(BaseModel):
     unordered: list[str] = []
 
     @classmethod
-    def of(cls, world: "World") -> "WorldInfo":
+    def of(cls, world: _AnyWorld) -> "WorldInfo":
         """A saved world's own, or as much as any other world tells."""
-        if isinstance(info := getattr(world, "info", None), cls):
-            return info
+        if isinstance(world, _WorldWithInfo) and isinstance(world.info, cls):
+            return world.info
         return cls(name=world.name, tools=list(world.tools), system_prompt=world.system_prompt)
 
     @property

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
-from wmo_core import Context, describe, targets
+from wmo_core import Context, describe
+from wmo_core.building import build
 
 T = TypeVar("T")
 Options = Mapping[str, Any] | None
@@ -62,4 +63,4 @@ def built(protocol: type[T], component: object, context: Context, options: Optio
         if isinstance(component, type):
             model = getattr(component, "Options", None)
             own.options = context.settings.options(kind, own.name, model, options or {})
-        return cast(T, targets.build(component, protocol, own))
+        return cast(T, build(component, protocol, own, f"the {kind} {own.name}"))
