@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from wmo_core.fleets import *
     from wmo_core.hooks import *
     from wmo_core.pool import *
+    from wmo_core.processes import *
     from wmo_core.protocols.backends import *
     from wmo_core.protocols.commands import *
     from wmo_core.protocols.harnesses import *
@@ -76,6 +77,7 @@ else:
         "protocols.backends",
         "protocols.machines",
         "fleets",
+        "processes",
         "protocols.sandboxes",
         "compat.sessions",
         "compat.host",

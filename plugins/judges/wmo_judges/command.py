@@ -1,23 +1,19 @@
 """Ask any program: it reads the task and the episode, and prints a score or sets its status."""
 
 import json
-import os
-import signal
-import subprocess
 from contextlib import suppress
-from tempfile import NamedTemporaryFile, TemporaryFile
-from typing import IO
+from tempfile import NamedTemporaryFile
 
 from pydantic import BaseModel, Field
 
-from wmo_core import Context, Episode, Finished, Task, UsageError, Variables, Verdict
+from wmo_core import ChildProcess, Context, Episode, Finished, Task, UsageError, Variables, Verdict
 from wmo_judges.outputs import show
 
 FORMAT = 1
 KEPT_BYTES = 1 << 20
 CANNOT_START = (126, 127)
 # Our end of stdin closes however wmo ends, and the command's process group then ends too.
-_TETHERED = 'exec 3<&0; (read _ <&3; kill -9 0) & exec /bin/sh -c "$1" <"$2" 3<&-'
+_TETHERED = 'exec 3<&0; (read _ <&3; kill -9 0) >&- 2>&- & exec /bin/sh -c "$1" <"$2" 3<&-'
 
 
 class CommandJudge:
@@ -46,27 +42,18 @@ class CommandJudge:
         return verdict_in(done)
 
     def _run(self, stdin: str) -> Finished:
-        # Files, since a pipe stalls on a program that reads nothing or leaves a child behind.
-        with NamedTemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
+        with NamedTemporaryFile() as given:
             given.write(stdin.encode())
             given.flush()
-            process = subprocess.Popen(
-                ["/bin/sh", "-c", _TETHERED, "sh", self._command, given.name],
-                stdin=subprocess.PIPE,
-                stdout=out,
-                stderr=err,
-                env=self._variables.inherited() | self._variables.loaded(),
-                start_new_session=True,
-            )
-            try:
-                status = process.wait(self._timeout)
-            except subprocess.TimeoutExpired:
-                status = None
-            finally:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.communicate()
-            return Finished(status, *(self._variables.mask(_end_of(file)) for file in (out, err)))
+            command = ["/bin/sh", "-c", _TETHERED, "sh", self._command, given.name]
+            env = self._variables.inherited() | self._variables.loaded()
+            with ChildProcess(command, env=env, output_bytes=KEPT_BYTES) as child:
+                done = child.wait(self._timeout)
+        return Finished(done.exit_status, self._cleaned(done.stdout), self._cleaned(done.stderr))
+
+    def _cleaned(self, output: str) -> str:
+        """The output with no byte-order mark and no keys."""
+        return self._variables.mask(output.removeprefix("\ufeff"))
 
 
 def verdict_in(done: Finished) -> Verdict:
@@ -93,8 +80,3 @@ def verdict_in(done: Finished) -> Verdict:
 
 def _last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2]
-
-
-def _end_of(file: IO[bytes]) -> str:
-    file.seek(max(0, file.seek(0, os.SEEK_END) - KEPT_BYTES))
-    return file.read().decode("utf-8-sig", errors="replace")

@@ -6,11 +6,11 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from wmo_core import Confinement, Context, Finished, UsageError
-from wmo_harness.sandbox.pipes import Child
+from wmo_core import ChildProcess, Confinement, Context, Finished, InfrastructureError, UsageError
+from wmo_harness.sandbox.process import ConfinedProcess, stop_from_inside
 from wmo_harness.sandbox.walls import Bwrap, environment, limited
 
 
@@ -35,23 +35,42 @@ class Bubblewrap:
     def run(
         self, command: Sequence[str], confinement: Confinement, *, timeout: float, stdin: str = ""
     ) -> Finished:
-        with self.start(command, confinement) as child:
-            return child.finish(stdin, timeout)
+        with self._launch(command, confinement) as child:
+            return child.wait(timeout, send=stdin)
 
     @contextmanager
-    def start(self, command: Sequence[str], confinement: Confinement) -> Iterator[Child]:
+    def start(self, command: Sequence[str], confinement: Confinement) -> Iterator[ConfinedProcess]:
+        with self._launch(command, confinement) as child:
+            yield ConfinedProcess(child, confinement.output_bytes)
+
+    @contextmanager
+    def _launch(self, command: Sequence[str], confinement: Confinement) -> Iterator[ChildProcess]:
         self.check(allow_unsandboxed=confinement.allow_unsandboxed)
         for mount in confinement.mounts:
             if not mount.source.exists():
                 raise UsageError(f"cannot put {mount.source} in the sandbox: it does not exist.")
         with ExitStack() as stack:
             if self._bwrap:
-                home, cwd, command = "/tmp", None, self._bwrap.command(command, confinement)
+                command = self._bwrap.command(command, confinement)
+                home = "/tmp"
+                cwd = None
             else:
+                command = limited(command, confinement)
                 home = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-                cwd, command = _outside(confinement) or Path(home), limited(command, confinement)
-            child = Child(command, environment(confinement, home), cwd, confinement.output_bytes)
-            yield stack.enter_context(closing(child))
+                cwd = _real_cwd(confinement) or Path(home)
+            try:
+                child = ChildProcess(
+                    command,
+                    env=environment(confinement, home),
+                    cwd=cwd,
+                    output_bytes=confinement.output_bytes,
+                    keep_start=True,
+                )
+            except OSError as error:
+                raise InfrastructureError(f"cannot start a process: {error.strerror}.") from error
+            stack.enter_context(child)
+            stack.callback(stop_from_inside, child)
+            yield child
 
 
 def _probe(private: Sequence[Path]) -> tuple[Bwrap | None, str]:
@@ -74,7 +93,7 @@ def _probe(private: Sequence[Path]) -> tuple[Bwrap | None, str]:
     return bwrap, ""
 
 
-def _outside(confinement: Confinement) -> Path | None:
+def _real_cwd(confinement: Confinement) -> Path | None:
     """The real folder behind the one that a sandboxed program would start in."""
     if confinement.cwd is None:
         return None

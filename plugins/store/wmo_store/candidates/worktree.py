@@ -8,8 +8,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from wmo_core import Candidate, Context, Finished, InfrastructureError, Variables
-from wmo_store.candidates.process import finish
+from wmo_core import Candidate, ChildProcess, Context, Finished, InfrastructureError, Variables
 from wmo_store.candidates.store import GitCandidates
 
 # The janitor hears which process groups are alive. When its input closes, as it does even if wmo
@@ -80,24 +79,22 @@ class LocalLease:
             given.write(stdin.encode(errors="replace"))
             given.seek(0)
             try:
-                process = subprocess.Popen(
+                child = ChildProcess(
                     ["/bin/sh", "-c", command],
-                    cwd=self.folder,
                     env={**self._inherited, "PWD": self.folder, **env},
+                    cwd=self.folder,
                     stdin=given,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE,
-                    start_new_session=True,
                 )
             except OSError as error:
                 raise InfrastructureError(
                     f"cannot run a command in the checkout: {error}"
                 ) from error
         try:
-            self._tell_janitor(process.pid, alive=True)
-            return finish(process, timeout)
+            with child:
+                self._tell_janitor(child.pid, alive=True)
+                return child.wait(timeout or None)
         finally:
-            self._tell_janitor(process.pid, alive=False)
+            self._tell_janitor(child.pid, alive=False)
 
     def fetch(self, folder: str, *, limit: int, skip: Collection[str] = ()) -> dict[str, bytes]:
         files = {}
