@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from wmo_core.compat.sessions import *
     from wmo_core.context import *
     from wmo_core.data.chat import *
+    from wmo_core.data.copying import *
+    from wmo_core.data.edits import *
     from wmo_core.data.harness import *
     from wmo_core.data.harness_tools import *
     from wmo_core.data.parsing import *
@@ -79,6 +81,8 @@ else:
         "fleets",
         "processes",
         "protocols.sandboxes",
+        "data.edits",
+        "data.copying",
         "compat.sessions",
         "compat.host",
         "compat.harness_doc",

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from wmo_core.compat.harness_doc import HarnessDoc, Surface, SurfaceKind, digest
+from wmo_core.data.edits import apply_edit
 
 __all__ = ["FailureSignature", "GateRecord", "HarnessDelta", "SurfaceOp", "apply_delta"]
 
@@ -50,14 +51,14 @@ class SurfaceOp(BaseModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        given = (self.content is not None, self.edits is not None)
+        has_content, has_edits = self.content is not None, self.edits is not None
         if not self.rationale.strip():
             raise ValueError(f"the op on {self.surface_id} has no rationale")
-        if self.op == "add" and (self.kind is None or given != (True, False)):
+        if self.op == "add" and (self.kind is None or not has_content or has_edits):
             raise ValueError(f"adding {self.surface_id} takes a kind and content, and no edits")
-        if self.op == "replace" and sum(given) != 1:
+        if self.op == "replace" and has_content == has_edits:
             raise ValueError(f"replacing {self.surface_id} takes either content or edits")
-        if self.op == "remove" and any(given):
+        if self.op == "remove" and (has_content or has_edits):
             raise ValueError(f"removing {self.surface_id} takes no content and no edits")
         return self
 
@@ -83,9 +84,8 @@ class HarnessDelta(BaseModel):
             raise ValueError(f"the proposal is not valid JSON: {error}") from error
         if not isinstance(proposal, dict):
             raise ValueError("the proposal must be a JSON object")
-        asked = {
-            k: proposal[k] for k in ("expected_effect", "preconditions", "ops") if k in proposal
-        }
+        fields = ("expected_effect", "preconditions", "ops")
+        asked = {name: proposal[name] for name in fields if name in proposal}
         try:
             return cls(
                 delta_id=digest(parent.doc_hash + json.dumps(asked.get("ops"), sort_keys=True)),
@@ -101,31 +101,45 @@ def apply_delta(parent: HarnessDoc, delta: HarnessDelta, child_name: str) -> Har
     """The child, whose hash is noted on the delta. `ValueError` gives the reason for a refusal."""
     if delta.parent_doc_hash != parent.doc_hash:
         raise ValueError(f"the delta is for {delta.parent_doc_hash}, not for {parent.doc_hash}")
-    hashes = parent.surface_hashes()
-    for id, expected in delta.preconditions.items():
-        if hashes.get(id) != expected:
-            found = f"its hash is {hashes[id]}" if id in hashes else "there is no such surface"
-            raise ValueError(f"stale precondition on {id}: {found}")
-    changed: dict[str, Surface | None] = {}
+    _check_preconditions(parent, delta)
+    surfaces: dict[str, Surface | None] = {surface.id: surface for surface in parent.surfaces}
     try:
-        for op in delta.ops:
-            if op.surface_id in changed:
-                raise ValueError(f"{op.surface_id} has more than one op")
-            if op.op != "add" and op.surface_id in hashes.keys() - delta.preconditions.keys():
-                raise ValueError(f"the op on {op.surface_id} has no precondition")
-            changed[op.surface_id] = _applied(op, parent.surface(op.surface_id))
-        surfaces = {surface.id: surface for surface in parent.surfaces} | changed
-        child = HarnessDoc(name=child_name, surfaces=list(filter(None, surfaces.values())))
+        surfaces |= _changed_surfaces(parent, delta)
+        kept = [surface for surface in surfaces.values() if surface]
+        child = HarnessDoc(name=child_name, surfaces=kept)
     except ValidationError as error:
         raise ValueError(_first_problem(error)) from error
     delta.child_doc_hash = child.doc_hash
     return child
 
 
+def _check_preconditions(parent: HarnessDoc, delta: HarnessDelta) -> None:
+    hashes = parent.surface_hashes()
+    for id, expected in delta.preconditions.items():
+        if id not in hashes:
+            raise ValueError(f"stale precondition on {id}: there is no such surface")
+        if hashes[id] != expected:
+            raise ValueError(f"stale precondition on {id}: its hash is {hashes[id]}")
+
+
+def _changed_surfaces(parent: HarnessDoc, delta: HarnessDelta) -> dict[str, Surface | None]:
+    """What each op makes of its surface, by id. None stands for one that is removed."""
+    changed: dict[str, Surface | None] = {}
+    for op in delta.ops:
+        old = parent.surface(op.surface_id)
+        if op.surface_id in changed:
+            raise ValueError(f"{op.surface_id} has more than one op")
+        if old and op.op != "add" and op.surface_id not in delta.preconditions:
+            raise ValueError(f"the op on {op.surface_id} has no precondition")
+        changed[op.surface_id] = _applied(op, old)
+    return changed
+
+
 def _applied(op: SurfaceOp, old: Surface | None) -> Surface | None:
-    if (old is None) != (op.op == "add"):
-        state = "already exists" if old else "does not exist"
-        raise ValueError(f"cannot {op.op} {op.surface_id}: it {state}")
+    if old and op.op == "add":
+        raise ValueError(f"cannot add {op.surface_id}: it already exists")
+    if not old and op.op != "add":
+        raise ValueError(f"cannot {op.op} {op.surface_id}: it does not exist")
     if old and op.kind not in (None, old.kind):
         raise ValueError(f"{op.surface_id} is of the kind {old.kind}, not {op.kind}")
     if op.op == "remove":
@@ -133,15 +147,12 @@ def _applied(op: SurfaceOp, old: Surface | None) -> Surface | None:
     given = op.model_dump(include={"kind", "content", "path", "budget"}, exclude_none=True)
     fields = (old.model_dump() if old else {"id": op.surface_id}) | given
     for edit in op.edits or []:
-        at = fields["content"].find(edit.old)
-        if at < 0 or at != fields["content"].rfind(edit.old):
-            how = "never matches" if at < 0 else "matches more than once"
-            raise ValueError(f"the edit of {edit.old!r:.80} {how} in {op.surface_id}")
-        fields["content"] = fields["content"].replace(edit.old, edit.new)
+        fields["content"] = apply_edit(fields["content"], edit.old, edit.new, where=op.surface_id)
     return Surface(**fields)
 
 
 def _first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
     place = ".".join(map(str, problem["loc"]))
-    return f"{place}{': ' if place else ''}{problem['msg'].removeprefix('Value error, ')}"
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}" if place else message

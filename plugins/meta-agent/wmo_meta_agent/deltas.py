@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from itertools import islice
 from pathlib import PurePosixPath
 
@@ -15,10 +14,12 @@ from wmo_core import (
     HarnessDoc,
     Json,
     Proposal,
+    Surface,
     SurfaceKind,
     SurfaceOp,
     UsageError,
     apply_delta,
+    apply_edit,
     covers,
     parse,
 )
@@ -27,7 +28,7 @@ _LISTED_FILES = 100
 
 
 class HarnessParent:
-    """Its surfaces are the document's. `files` is the text that an edit must match."""
+    """A harness, whose surfaces are its document's. `files` is the text that an edit must match."""
 
     form = "harness"
 
@@ -36,22 +37,33 @@ class HarnessParent:
         self.files = self._doc.to_files()
 
     def surfaces(self) -> dict[str, Json]:
-        listed = {}
+        """Each surface's hash, and the file to read it in. One with no file is given whole."""
+        listed: dict[str, Json] = {}
         for surface in self._doc.surfaces:
-            file = {
-                SurfaceKind.PROMPT: "SYSTEM.md",
-                SurfaceKind.SKILL: f"skills/{surface.slug}.md",
-                SurfaceKind.CODE: surface.path or "runtime.py",
-            }.get(surface.kind)
-            where = {"file": f"parent/{file}"} if file else {"content": surface.content}
-            listed[surface.id] = {"hash": surface.content_hash, **where}
+            if file := _file_of(surface):
+                listed[surface.id] = {"hash": surface.content_hash, "file": f"parent/{file}"}
+            else:
+                listed[surface.id] = {"hash": surface.content_hash, "content": surface.content}
         return listed
 
     def proposal(self, text: str) -> Proposal:
         delta = HarnessDelta.parse(self._doc, text)
         child = apply_delta(self._doc, delta, "child").to_files()
-        paths = [p for p in {**self.files, **child} if child.get(p) != self.files.get(p)]
-        return Proposal(delta.expected_effect, {path: child.get(path) for path in paths})
+        changes = {}
+        for path in self.files | child:
+            if child.get(path) != self.files.get(path):
+                changes[path] = child.get(path)
+        return Proposal(delta.expected_effect, changes)
+
+
+def _file_of(surface: Surface) -> str | None:
+    if surface.kind == SurfaceKind.PROMPT:
+        return "SYSTEM.md"
+    if surface.kind == SurfaceKind.SKILL:
+        return f"skills/{surface.slug}.md"
+    if surface.kind == SurfaceKind.CODE:
+        return surface.path or "runtime.py"
+    return None
 
 
 class _FileDelta(BaseModel):
@@ -61,25 +73,34 @@ class _FileDelta(BaseModel):
 
 
 class FilesParent:
-    """A surface is a file, named by its path. Not all are listed, so preconditions are optional."""
+    """A repository or a prompt, each of whose surfaces is a file, named by its path.
+
+    Not all of them are listed, so preconditions are optional.
+    """
 
     form = "files"
 
     def __init__(self, parent: Candidate, evidence: Evidence) -> None:
-        self._files, self._targets = parent.files, evidence.targets or ["."]
+        self._files = parent.files
+        self._targets = evidence.targets or ["."]
 
     def surfaces(self) -> dict[str, Json]:
-        paths = islice((p for p in self._files if covers(self._targets, p)), _LISTED_FILES)
-        return {p: {"hash": _hash(self._files[p]), "file": f"parent/{p}"} for p in paths}
+        targets = (path for path in self._files if covers(self._targets, path))
+        return {
+            path: {"hash": _hash(self._files[path]), "file": f"parent/{path}"}
+            for path in islice(targets, _LISTED_FILES)
+        }
 
     def proposal(self, text: str) -> Proposal:
-        delta, changes = _parse(text), dict[str, str | None]()
+        delta = _parse(text)
         for path, expected in delta.preconditions.items():
-            if (found := _hash(self._files[path]) if path in self._files else None) != expected:
+            found = _hash(self._files[path]) if path in self._files else None
+            if found != expected:
                 raise ValueError(f"stale precondition on {path}: its hash is {found}")
+        changes: dict[str, str | None] = {}
         for op in delta.ops:
             path = str(PurePosixPath(op.surface_id))
-            if {"", "..", ".git"} & set(path.split("/")):
+            if any(part in ("", "..", ".git") for part in path.split("/")):
                 raise ValueError(f'the path "{op.surface_id}" leaves the tree')
             if path in changes:
                 raise ValueError(f"{path} has more than one op")
@@ -92,30 +113,29 @@ def _parse(text: str) -> _FileDelta:
         given = json.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
         raise ValueError(f"the proposal is not valid JSON: {error}") from error
-    if isinstance(given, Mapping) and isinstance(ops := given.get("ops"), list):
-        # A harness has several kinds of surface, and a repository only one.
-        given = {**given, "ops": [o | {"kind": "code"} if isinstance(o, dict) else o for o in ops]}
+    if isinstance(given, dict) and isinstance(given.get("ops"), list):
+        for op in given["ops"]:
+            if isinstance(op, dict):
+                op["kind"] = "code"  # a harness has several kinds of surface, and files only one
     try:
         return parse(_FileDelta, given, "the proposal")
     except UsageError as error:
         raise ValueError(str(error)) from error
 
 
-def _applied(op: SurfaceOp, old: str | None) -> str | None:
-    if (old is None) != (op.op == "add"):
-        state = "does not exist" if old is None else "already exists"
-        raise ValueError(f"cannot {op.op} {op.surface_id}: it {state}")
-    if old is None or op.edits is None:
+def _applied(op: SurfaceOp, text: str | None) -> str | None:
+    """The text of a file after an op. None stands for no file, before it and after."""
+    if op.op == "add":
+        if text is not None:
+            raise ValueError(f"cannot add {op.surface_id}: it already exists")
+        return op.content
+    if text is None:
+        raise ValueError(f"cannot {op.op} {op.surface_id}: it does not exist")
+    if op.edits is None:
         return op.content
     for edit in op.edits:
-        before, after = edit.old, edit.new
-        if old.count("\r\n") == old.count("\n") > 0:  # a model writes \n whatever it has read
-            before, after = (t.replace("\r\n", "\n").replace("\n", "\r\n") for t in (before, after))
-        if before not in old or old.find(before) != old.rfind(before):
-            how = "matches more than once" if before in old else "never matches"
-            raise ValueError(f"the edit of {edit.old!r:.80} {how} in {op.surface_id}")
-        old = old.replace(before, after)
-    return old
+        text = apply_edit(text, edit.old, edit.new, where=op.surface_id, keep_crlf=True)
+    return text
 
 
 def _hash(text: str) -> str:

@@ -37,6 +37,8 @@ def _agent(context: Context, name: str, runtime: str) -> HarnessDoc:
 
 @dataclass(frozen=True)
 class _Round:
+    """One request for proposals: where the agent writes them, and what they must fit."""
+
     project: Project
     parent: HarnessParent | FilesParent
     evidence: Evidence
@@ -62,45 +64,49 @@ class MetaAgentProposer:
         allow_unsandboxed: bool = False
 
     def __init__(self, context: Context) -> None:
-        self._context, self._projects = context, context.service(Projects)
+        self._context = context
+        self._projects = context.service(Projects)
         self._options: MetaAgentProposer.Options = context.options
-        self._agent, self._model = _agent(context, "meta", self._options.runtime), context.model()
+        self._agent = _agent(context, "meta", self._options.runtime)
+        self._model = context.model()
 
     def propose(self, parent: Candidate, evidence: Evidence) -> Iterator[Proposal | CandidateError]:
         if evidence.flawless:
             return
         folder = evidence.memory / "project-v1"
-        iteration = f"iteration-{len(list(folder.glob('context/*'))) + 1:04}"
+        earlier_rounds = len(list(folder.glob("context/*")))
+        iteration = f"iteration-{earlier_rounds + 1:04}"
         paths = [f"proposals/{iteration}/proposal-{n + 1:02}.json" for n in range(evidence.wanted)]
         with TemporaryDirectory(prefix="wmo-parent-") as source:
-            surfaces = self._lay_out(parent, evidence, Path(source))
+            editable = self._write_parent(parent, evidence, Path(source))
             project = self._projects.open(
                 folder,
                 shown={"evidence": evidence.folder, "parent": Path(source)},
                 allow_unsandboxed=self._options.allow_unsandboxed,
             )
             guide = self._projects.guide(evidence.subject)
-            asked = request.request(evidence, guide, surfaces.form, surfaces.surfaces(), paths)
+            asked = request.request(evidence, guide, editable.form, editable.surfaces(), paths)
             asked = asked.encode(errors="replace").decode()
             project.write_text(f"context/{iteration}/REQUEST.md", asked)
-            round = _Round(project, surfaces, evidence)
-            if faults := (yield from self._turn(round, asked, paths)):
+            round = _Round(project, editable, evidence)
+            faults = yield from self._turn(round, asked, paths)
+            if faults:
                 faults = yield from self._turn(round, request.repair(asked, faults), list(faults))
         for path, fault in faults.items():
             yield CandidateError(f"{Path(path).name} is invalid after its repair turn: {fault}")
 
-    def _lay_out(
+    def _write_parent(
         self, parent: Candidate, evidence: Evidence, source: Path
     ) -> HarnessParent | FilesParent:
-        """The evidence's copy of the parent is cut short, and an exact edit needs the whole."""
-        if evidence.subject != "harness":
-            self._context.service(Candidates).export(parent, source)
-            return FilesParent(parent, evidence)
-        harness = HarnessParent(parent)
-        for path, text in harness.files.items():
-            (source / path).parent.mkdir(parents=True, exist_ok=True)
-            (source / path).write_bytes(text.encode())
-        return harness
+        """Write all of the parent into `source`, since the evidence's copy is cut short."""
+        if evidence.subject == "harness":
+            harness = HarnessParent(parent)
+            for path, text in harness.files.items():
+                (source / path).parent.mkdir(parents=True, exist_ok=True)
+                (source / path).write_bytes(text.encode())
+            return harness
+        self._context.service(Candidates).export(parent, source)
+        return FilesParent(parent, evidence)
 
     def _turn(
         self, round: _Round, instruction: str, paths: list[str]
@@ -119,12 +125,13 @@ class MetaAgentProposer:
             stopped = error
         faults = {}
         for path in paths:
-            if isinstance(draft := round.draft(path), Proposal):
+            draft = round.draft(path)
+            if isinstance(draft, Proposal):
                 yield draft
+            elif stopped:
+                faults[path] = f"{draft} (the turn ended: {describe(stopped)})"
             else:
-                faults[path] = (
-                    f"{draft} (the turn ended: {describe(stopped)})" if stopped else draft
-                )
+                faults[path] = draft
         if stopped and not isinstance(stopped, CandidateError | TimeoutError):
             raise stopped
         return faults

@@ -9,7 +9,7 @@ from string import Template
 from wmo_core import Evidence, Json
 
 NOTES = "notes.md"
-_DOUBTED = 20
+_MOST_DOUBTS = 20
 
 
 def prompt(name: str, /, **values: str) -> str:
@@ -43,6 +43,10 @@ def _doubts(evidence: Evidence) -> str:
     for outcome in evidence.failures:
         steps = outcome.episode.steps if outcome.episode else []
         rungs = Counter(step.observation.metadata.get("source") for step in steps)
-        if weak := [f"{rungs[rung]} {rung}" for rung in ("model", "unknown") if rungs[rung]]:
-            lines.append(f"- {outcome.task_id}: {' and '.join(weak)} of {len(steps)} steps")
-    return f"\n{prompt('doubts', failures=chr(10).join(lines[:_DOUBTED]))}\n" if lines else ""
+        counts = [f"{rungs[rung]} {rung}" for rung in ("model", "unknown") if rungs[rung]]
+        if counts:
+            lines.append(f"- {outcome.task_id}: {' and '.join(counts)} of {len(steps)} steps")
+    if not lines:
+        return ""
+    section = prompt("doubts", failures="\n".join(lines[:_MOST_DOUBTS]))
+    return f"\n{section}\n"
