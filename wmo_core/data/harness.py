@@ -51,8 +51,7 @@ class Skill:
     def parse(cls, name: str, text: str) -> Skill:
         """The skill in the text of `skills/NAME.md`."""
         match = _SKILL.fullmatch(text)
-        fields = (line.partition(":") for line in (match["head"] if match else "").splitlines())
-        head = {key.strip(): " ".join(value.split()) for key, _, value in fields}
+        head = _front_matter(match["head"]) if match else {}
         if match is None or head.get("name", "").strip("\"'") != name:
             raise UsageError(
                 f"skills/{name}.md must begin with the lines ---, name: {name}, "
@@ -64,9 +63,18 @@ class Skill:
         return f"---\nname: {self.name}\ndescription: {self.description}\n---\n{self.body}"
 
 
+def _front_matter(text: str) -> dict[str, str]:
+    """The fields of lines such as `name: do-sums`."""
+    fields = {}
+    for line in text.splitlines():
+        key, _, value = line.partition(":")
+        fields[key.strip()] = " ".join(value.split())
+    return fields
+
+
 @dataclass(frozen=True)
 class Harness:
-    """`files` holds the whole tree as clean text, however each file was encoded."""
+    """A checked harness. `files` holds the whole tree as clean text, however it was encoded."""
 
     system_prompt: str
     config: HarnessConfig
@@ -81,7 +89,8 @@ class Harness:
             raise UsageError("the harness has no SYSTEM.md. Put the agent's prompt there.")
         check_paths(files)
         texts = {path: _text(path, files[path]) for path in sorted(files)}
-        if (size := sum(len(text.encode()) for text in texts.values())) > MAX_BYTES:
+        size = sum(len(text.encode()) for text in texts.values())
+        if size > MAX_BYTES:
             largest = max(texts, key=lambda path: len(texts[path]))
             raise UsageError(f"the harness has {size:,} bytes, over 8 MiB. Shorten {largest}.")
         if "runtime.py" in texts:
@@ -121,16 +130,19 @@ def check_paths(paths: Collection[str]) -> None:
     """Refuse names that some file system, or the harness document, could not keep apart."""
     if len(paths) > MAX_FILES:
         raise UsageError(f"the harness has {len(paths):,} files, over {MAX_FILES:,}. Remove some.")
-    seen: dict[str, str] = {}
+    own_files = [name.lower() for name in OWN_FILES]
+    first_by_slug: dict[str, str] = {}
     for path in sorted(paths):
-        if (twin := seen.setdefault(re.sub(r"[/.]", "-", path.lower()), path)) != path:
+        slug = re.sub(r"[/.]", "-", path.lower())
+        twin = first_by_slug.setdefault(slug, path)
+        if twin != path:
             raise UsageError(
                 f'the file names "{twin}" and "{path}" collide: they differ only by case, '
                 "or by / . and -. Rename one."
             )
         check_path(path)
         for folder in map(str, PurePosixPath(path).parents):
-            if folder in paths or folder in (own.lower() for own in OWN_FILES):
+            if folder in paths or folder in own_files:
                 raise UsageError(f'"{folder}" names a file and the folder of "{path}". Rename one.')
 
 

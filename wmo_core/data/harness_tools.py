@@ -36,7 +36,9 @@ def tools_of(harness: Harness, offered: Sequence[ToolSpec]) -> list[ToolSpec]:
     for name in names:
         if name not in known:
             raise CandidateError(f'config.toml: unknown tool "{name}". {suggest(name, known)}')
-    return [known[name] for name in dict.fromkeys(names + ["read_skill"] * bool(harness.skills))]
+    if harness.skills:
+        names = [*names, "read_skill"]
+    return [known[name] for name in dict.fromkeys(names)]
 
 
 def skills_index(skills: Iterable[Skill]) -> str:
@@ -61,14 +63,19 @@ def tools_text(tools: Iterable[ToolSpec]) -> str:
 
 
 def _fields(schema: Any, root: Any, depth: int) -> str:
-    required = schema.get("required") if isinstance(schema.get("required"), list) else []
-    return ", ".join(
-        f"{name}{'' if name in required else '?'}: {_shape(field, root, depth + 1)}"
-        for name, field in (schema.get("properties") or {}).items()
-    )
+    """An object's fields, as `id: string, note?: string`. `root` holds the `$defs`."""
+    required = schema.get("required")
+    if not isinstance(required, list):
+        required = []
+    fields = []
+    for name, field in (schema.get("properties") or {}).items():
+        mark = "" if name in required else "?"
+        fields.append(f"{name}{mark}: {_shape(field, root, depth + 1)}")
+    return ", ".join(fields)
 
 
 def _shape(schema: Any, root: Any, depth: int) -> str:
+    """A schema in short: `string`, `"a"|"b"`, `[integer]` or `{id: string}`."""
     if not isinstance(schema, dict) or depth > 6:  # a schema may refer to itself
         return "any"
     if "$ref" in schema:

@@ -16,15 +16,19 @@ def parse(model: type[M], value: Any, where: str) -> M:
     try:
         return model.model_validate(value)
     except ValidationError as error:
-        # A misspelt field is also a missing one, and the misspelling is the better clue.
-        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        field = ".".join(map(str, problem["loc"]))
-        if problem["type"] == "extra_forbidden":
-            hint = suggest(field, model.model_fields) if "." not in field else "Remove it."
-            message = f'unknown field "{field}". {hint}'
-        elif problem["type"] == "missing":
-            message = f'the field "{field}" is missing.'
-        else:
-            reason = problem["msg"].removeprefix("Value error, ")
-            message = f"{field or 'the value'} is {problem['input']!r:.60}: {reason}."
-        raise UsageError(f"{where}: {message}") from error
+        raise UsageError(f"{where}: {_explain(error, model)}") from error
+
+
+def _explain(error: ValidationError, model: type[BaseModel]) -> str:
+    problems = error.errors()
+    # A misspelt field is also a missing one, and the misspelling is the better clue.
+    unknown_fields = [problem for problem in problems if problem["type"] == "extra_forbidden"]
+    problem = (unknown_fields or problems)[0]
+    field = ".".join(map(str, problem["loc"]))
+    if unknown_fields:
+        hint = "Remove it." if "." in field else suggest(field, model.model_fields)
+        return f'unknown field "{field}". {hint}'
+    if problem["type"] == "missing":
+        return f'the field "{field}" is missing.'
+    reason = problem["msg"].removeprefix("Value error, ")
+    return f"{field or 'the value'} is {problem['input']!r:.60}: {reason}."

@@ -42,24 +42,27 @@ class RecordedAgent(BaseModel):
     def variables_in(self, prompt: str) -> dict[str, str] | None:
         """The values that make this prompt from the template, or None if none do."""
         pieces = self._pieces()
-        names, first, last = pieces[1::2], pieces[0], pieces[-1]
+        fixed, names = pieces[::2], pieces[1::2]
         if not names:
-            return {} if prompt == first else None
-        if not (prompt.startswith(first) and prompt[len(first) :].endswith(last)):
+            return {} if prompt == self.template else None
+        opening, *separators, closing = fixed
+        rest = prompt.removeprefix(opening)
+        if not prompt.startswith(opening) or not rest.endswith(closing):
             return None
-        rest, values = prompt[len(first) : len(prompt) - len(last)], []
-        for between in pieces[2:-1:2]:
-            place = rest.find(between)
+        rest = rest.removesuffix(closing)
+        values = []
+        for separator in separators:
+            place = rest.find(separator)
             if place < 0:
                 return None
             values.append(rest[:place])
-            rest = rest[place + len(between) :]
+            rest = rest[place + len(separator) :]
         variables = dict(zip(names, [*values, rest], strict=True))
         # A placeholder that stands twice must have had one value.
         return variables if fill_prompt(self.template, variables) == prompt else None
 
     def _pieces(self) -> list[str]:
-        """Fixed text and the names of variables, in turn."""
+        """Fixed text and variables' names in turn: `Hi {{user}}.` gives `Hi `, `user` and `.`."""
         if not self.variables:
             return [self.template]
         names = "|".join(map(re.escape, self.variables))

@@ -82,20 +82,20 @@ class Task(BaseModel):
 
 def conversations_of(tasks: Sequence[Task]) -> list[list[Task]]:
     """The turns of each audited trace together, and every other task by itself."""
-    audited = {task.start for task in tasks if task.judges} - {None}
-    found: dict[tuple[str, str | None], list[Task]] = {}
+    audited = {task.start for task in tasks if task.judges and task.start is not None}
+    conversations: dict[str, list[Task]] = {}
     for task in tasks:
-        name = ("trace", task.start) if task.start in audited else ("task", task.task_id)
-        found.setdefault(name, []).append(task)
-    return list(found.values())
+        key = f"trace {task.start}" if task.start in audited else f"task {task.task_id}"
+        conversations.setdefault(key, []).append(task)
+    return list(conversations.values())
 
 
 def measures_of(tasks: Sequence[Task], *, own_checks: bool = True) -> Measures:
     """A task from an unlabelled trace expects whatever was recorded, be it right or wrong."""
-    imitating = [task.label == "unlabelled" and own_checks for task in tasks]
-    if not any(imitating):
+    unlabelled = [task for task in tasks if task.label == "unlabelled"]
+    if not own_checks or not unlabelled:
         return "quality"
-    return "agreement" if all(imitating) else "mixed"
+    return "agreement" if len(unlabelled) == len(tasks) else "mixed"
 
 
 class Episode(BaseModel):
@@ -108,11 +108,14 @@ class Episode(BaseModel):
 
     @property
     def unknown_steps(self) -> int:
-        return sum(step.observation.metadata.get("source") == "unknown" for step in self.steps)
+        return self._sources().count("unknown")
 
     @property
     def assumed_steps(self) -> int:
-        return sum(step.observation.metadata.get("source") == "assumed" for step in self.steps)
+        return self._sources().count("assumed")
+
+    def _sources(self) -> list[object]:
+        return [step.observation.metadata.get("source") for step in self.steps]
 
 
 class _UncheckedJudge(Protocol):

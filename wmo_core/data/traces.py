@@ -45,8 +45,10 @@ class Action(BaseModel):
 
     def key(self) -> str:
         """Equal for actions that are equal by value: key order, and 1 against 1.0, do not count."""
-        text = _sorted_json(call := [self.name, self.arguments, self.content])
-        return _sorted_json(_by_value(call)) if ".0" in text or "e+" in text else text
+        call = [self.name, self.arguments, self.content]
+        text = _sorted_json(call)
+        may_hold_whole_float = ".0" in text or "e+" in text  # most calls skip the slower way
+        return _canonical_json(call) if may_hold_whole_float else text
 
     def without(self, arguments: Collection[str]) -> "Action":
         """The action less those of its arguments that are listed as `TOOL.ARGUMENT`."""
@@ -58,16 +60,16 @@ class Action(BaseModel):
     def in_order(self, lists: Collection[str]) -> "Action":
         """The action with the lists that are named as `TOOL.ARGUMENT` sorted.
 
-        Its other lists of the same length may be paired with them, and so are moved alike.
+        Its other lists of the same length may be paired with them, and so are moved alike:
+        `items=[b, a], sizes=[2, 1]` becomes `items=[a, b], sizes=[1, 2]`.
         """
-        held = {k: v for k, v in sorted(self.arguments.items()) if isinstance(v, list)}
+        own_lists = {k: v for k, v in sorted(self.arguments.items()) if isinstance(v, list)}
+        if not own_lists:
+            return self
         arguments = dict(self.arguments)
-        for size in {len(v) for k, v in held.items() if f"{self.name}.{k}" in lists and v}:
-            paired = {k: v for k, v in held.items() if len(v) == size}
-            rows = zip(*paired.values(), strict=True)
-            ranked = sorted(rows, key=lambda row: _sorted_json(_by_value(list(row))))
-            arguments.update(zip(paired, map(list, zip(*ranked, strict=True)), strict=True))
-        return self.model_copy(update={"arguments": arguments}) if held else self
+        for length in {len(v) for k, v in own_lists.items() if f"{self.name}.{k}" in lists}:
+            arguments |= _sorted_together({k: v for k, v in own_lists.items() if len(v) == length})
+        return self.model_copy(update={"arguments": arguments})
 
 
 class Observation(BaseModel):
@@ -98,8 +100,7 @@ class Observation(BaseModel):
         """Whether the contents are equal as text, or as JSON values."""
         if self.content == other.content:
             return True
-        one, two = (_sorted_json(_by_value(side.value)) for side in (self, other))
-        return one == two
+        return _canonical_json(self.value) == _canonical_json(other.value)
 
 
 class EnvState(BaseModel):
@@ -174,17 +175,20 @@ def calls_in(messages: Sequence[Message]) -> list[tuple[ToolCall, Message | None
     A result belongs to the latest message with an unanswered call of that id, and within that
     message to the first such call. That holds where ids are reused, and where they are absent.
     """
-    pairs: list[tuple[ToolCall, Message | None]] = []
+    calls: list[ToolCall] = []
+    results: dict[int, Message] = {}
+    # For each id, the places in `calls` that lack a result. The next to get one is the last.
     waiting: dict[str, list[int]] = {}
     for message in messages:
-        first = len(pairs)
-        pairs += [(call, None) for call in message.tool_calls]
-        for index in reversed(range(first, len(pairs))):
-            waiting.setdefault(pairs[index][0].id, []).append(index)
-        if message.role == "tool" and (open_calls := waiting.get(message.tool_call_id or "")):
-            index = open_calls.pop()
-            pairs[index] = (pairs[index][0], message)
-    return pairs
+        first = len(calls)
+        calls += message.tool_calls
+        for place in reversed(range(first, len(calls))):
+            waiting.setdefault(calls[place].id, []).append(place)
+        if message.role == "tool":
+            unanswered = waiting.get(message.tool_call_id or "")
+            if unanswered:
+                results[unanswered.pop()] = message
+    return [(call, results.get(place)) for place, call in enumerate(calls)]
 
 
 def steps_in(messages: Sequence[Message]) -> list[Step]:
@@ -199,7 +203,22 @@ def steps_in(messages: Sequence[Message]) -> list[Step]:
     ]
 
 
+def _sorted_together(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """Lists of one length, sorted as the rows of a table are."""
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    rows.sort(key=_canonical_json)
+    ordered = {}
+    for place, name in enumerate(columns):
+        ordered[name] = [row[place] for row in rows]
+    return ordered
+
+
+def _canonical_json(value: Any) -> str:
+    return _sorted_json(_by_value(value))
+
+
 def _by_value(value: Any) -> Any:
+    """The value with each whole float, such as 1.0, as an integer."""
     if isinstance(value, dict):
         return {key: _by_value(item) for key, item in value.items()}
     if isinstance(value, list):
