@@ -15,12 +15,13 @@ from typing import NoReturn
 
 from wmo_core import listing, terminal
 from wmo_core.context import Context
-from wmo_core.errors import UsageError, WmoError, describe, suggest
+from wmo_core.errors import UsageError, WmoError, describe, nearest, suggest
 from wmo_core.protocols.commands import Command, Report
 
 __all__ = ["main"]
 
 INTERRUPTED = 130
+HELP_FLAGS = ("-h", "--help")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -36,11 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         context = Context(shared.root, debug=shared.debug)
         context.check_settings()
         report = _dispatch(context, rest, as_json=shared.json)
-        terminal.say("", passing=True)
-        if shared.json:
-            print(json.dumps(report.data, indent=2, allow_nan=False), flush=True)
-        elif report.text:
-            print(terminal.printable(report.text), flush=True)
+        _print(report, as_json=shared.json)
         return report.exit_status
     except BrokenPipeError:  # the reader of our output, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -69,6 +66,14 @@ def script() -> NoReturn:
     sys.exit(status)
 
 
+def _print(report: Report, *, as_json: bool) -> None:
+    terminal.say("", passing=True)  # erase the last progress line
+    if as_json:
+        print(json.dumps(report.data, indent=2, allow_nan=False), flush=True)
+    elif report.text:
+        print(terminal.printable(report.text), flush=True)
+
+
 def _shared_flags() -> argparse.ArgumentParser:
     parser = _Parser(prog="wmo", add_help=False, allow_abbrev=False)
     group = parser.add_argument_group("options of every command")
@@ -80,24 +85,33 @@ def _shared_flags() -> argparse.ArgumentParser:
 
 
 def _dispatch(context: Context, words: list[str], *, as_json: bool) -> Report:
-    if words[:1] == ["--plugins"]:
+    """Run the command that the first one or two words name. It may be written `PLUGIN/NAME`."""
+    first, *rest = words or ["--help"]
+    if first == "--plugins":
         return listing.plugins(context.registry)
-    if words[:1] == ["--version"]:
+    if first == "--version":
         return listing.version()
+    if first in HELP_FLAGS:
+        return listing.commands(context.registry, group="")
     names = {component.name for _, component in context.registry.components("command")}
-    owner, slash, first = words[0].rpartition("/") if words else ("", "", "")
-    for length in (2, 1):
-        name = " ".join([first, *words[1:length]])
-        if name in names and len(words) >= length:
-            return _run(context, owner + slash + name, words[length:], as_json=as_json)
-    group = [first] if any(name.startswith(f"{first} ") for name in names) else []
-    asked = words[len(group) :][:1]
-    if asked in ([], ["-h"], ["--help"]):
-        return listing.commands(context.registry, " ".join(group))
-    known = [n for n in names if n.startswith(first)] if group else [n.split()[0] for n in names]
-    wrong = " ".join(group + asked)
-    hint = suggest(wrong, known if group else [*known, "--plugins", "--version", "--help"])
-    raise UsageError(f'unknown command "{wrong}". {hint}{context.registry.unloaded()}')
+    bare = first.rpartition("/")[2]
+    if rest and f"{bare} {rest[0]}" in names:
+        return _run(context, f"{first} {rest[0]}", rest[1:], as_json=as_json)
+    if bare in names:
+        return _run(context, first, rest, as_json=as_json)
+
+    group = [name for name in names if name.startswith(f"{bare} ")]  # as `runs list` is in `runs`
+    if not group:
+        first_words = [name.split()[0] for name in names]
+        raise _unknown_command(context, first, [*first_words, "--plugins", "--version", "--help"])
+    if rest and rest[0] not in HELP_FLAGS:
+        raise _unknown_command(context, f"{bare} {rest[0]}", group)
+    return listing.commands(context.registry, group=bare)
+
+
+def _unknown_command(context: Context, name: str, known: list[str]) -> UsageError:
+    hint = suggest(name, known)
+    return UsageError(f'unknown command "{name}". {hint}{context.registry.unloaded()}')
 
 
 def _run(context: Context, name: str, words: list[str], *, as_json: bool) -> Report:
@@ -108,21 +122,29 @@ def _run(context: Context, name: str, words: list[str], *, as_json: bool) -> Rep
     with redirect_stdout(sys.stderr):
         command = context.create(Command, name)
     command.configure(parser)
-    flags = [flag for action in parser._actions for flag in action.option_strings]
-    if joins := "--model" in flags and "--provider" not in flags:
-        parser.add_argument("--provider", metavar="P", help="makes --model M mean P:M")
-    args, unknown = parser.parse_known_intermixed_args(words)
-    if unknown:
-        hint = suggest(unknown[0].partition("=")[0], flags)
-        hint = hint if hint.startswith("Did") else f"See wmo {name} --help."
-        raise UsageError(f'unknown argument "{unknown[0]}". {hint}')
-    if joins and args.provider:
-        if not args.model:
-            raise UsageError("--provider needs --model, the name of one of its models.")
-        args.model = f"{args.provider}:{args.model.removeprefix(f'{args.provider}:')}"
+    args = _parse(parser, words)
     args.root, args.json, args.debug = context.root, as_json, context.debug
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # a stray print is not the JSON
         report = command.run(args)
     if not isinstance(report, Report):
         raise WmoError(f"the command {name} must return a Report, and returned {report!r:.60}.")
     return report
+
+
+def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """A command's arguments. One with `--model` also gets `--provider`, unless it has its own."""
+    flags = [flag for action in parser._actions for flag in action.option_strings]
+    adds_provider = "--model" in flags and "--provider" not in flags
+    if adds_provider:
+        parser.add_argument("--provider", metavar="P", help="makes --model M mean P:M")
+    args, unknown = parser.parse_known_intermixed_args(words)
+    if unknown:
+        flag = unknown[0].partition("=")[0]
+        hint = suggest(flag, flags) if nearest(flag, flags) else f"See {parser.prog} --help."
+        raise UsageError(f'unknown argument "{unknown[0]}". {hint}')
+    if adds_provider and args.provider:
+        if not args.model:
+            raise UsageError("--provider needs --model, the name of one of its models.")
+        prefix = f"{args.provider}:"
+        args.model = prefix + args.model.removeprefix(prefix)
+    return args

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from wmo_core import targets, terminal
 from wmo_core.building import build
-from wmo_core.errors import UsageError, describe, suggest
+from wmo_core.errors import UsageError, describe, nearest, suggest
 from wmo_core.former_plugins import FORMER_PLUGINS
 from wmo_core.hooks import KINDS, Component
 from wmo_core.protocols import PROVIDERS
@@ -56,20 +56,19 @@ class Context:
         """
         kind = protocol.__name__.lower()
         name, _, arg = spec.partition(":")
-        registered = self.registry.has(kind, name.rpartition("/")[2])
-        in_file = name.endswith(".py") or (len(name) == 1 and ".py:" in arg)  # or after a drive
-        if not registered and (in_file or (arg.isidentifier() and _is_module(name))):
-            return self._build(protocol, kind, Component(spec.rpartition(":")[2], spec), "", flags)
-        module, _, attribute = spec.rpartition(".")
-        if not registered and attribute.isidentifier() and targets.importable(module or "?"):
-            return self.create(protocol, f"{module}:{attribute}", **flags)
+        if not self.registry.has(kind, name.rpartition("/")[2]):
+            if targets.is_target(spec):
+                unregistered = Component(name=spec.rpartition(":")[2], target=spec)
+                return self._build(protocol, kind, unregistered, "", flags)
+            if target := targets.from_dotted_name(spec):
+                return self.create(protocol, target, **flags)
         return self._build(protocol, kind, self.registry.find(kind, name), arg, flags)
 
     def every(self, protocol: type[T]) -> dict[str, T]:
         """All installed components of a kind, by name. One that cannot be built is logged."""
-        kind, built = protocol.__name__.lower(), {}
-        found = list(self.registry.components(kind))
-        for plugin, component in found:
+        kind = protocol.__name__.lower()
+        built = {}
+        for plugin, component in list(self.registry.components(kind)):
             if component.missing_install():
                 continue
             self.registry.find(kind, component.name)  # two of one name are an error here too
@@ -88,17 +87,9 @@ class Context:
 
         A missing one is an error that names its plugin: the one of the same name, or `provided_by`.
         """
-        name = protocol.__name__.lower()
         with self._lock:
             if protocol not in self._services:
-                if not self.registry.has("service", name):
-                    plugin = PROVIDERS.get(protocol, name)
-                    raise UsageError(
-                        f"no plugin provides the {name} service. Install it from a clone of wmo: "
-                        + targets.install_command([f"./plugins/{plugin}"])
-                        + self.registry.unloaded()
-                    )
-                component = self.registry.find("service", name)
+                component = self._find_service(protocol)
                 self._services[protocol] = self._build(protocol, "service", component, "", {})
             return cast(T, self._services[protocol])
 
@@ -143,17 +134,35 @@ class Context:
 
     def check_settings(self) -> None:
         """Warn of a name in the settings that nothing installed answers to."""
-        plugins = [name for p in self.registry.plugins for name in (p.name, p.package)]
-        former = [name for part in FORMER_PLUGINS for name in part.names]
-        for name in sorted(self.settings.disabled - {*plugins, *former}):
-            self.log.warning(
-                f'cannot disable the unknown plugin "{name}". {suggest(name, plugins)}'
-            )
+        self._warn_of_unknown_plugins()
+        self._warn_of_misspelt_tables()
+
+    def _warn_of_unknown_plugins(self) -> None:
+        installed = {plugin.name for plugin in self.registry.plugins}
+        installed |= {plugin.package for plugin in self.registry.plugins}
+        former = {name for plugin in FORMER_PLUGINS for name in plugin.names}
+        for name in sorted(self.settings.disabled - installed - former):
+            hint = suggest(name, installed)
+            self.log.warning(f'cannot disable the unknown plugin "{name}". {hint}')
+
+    def _warn_of_misspelt_tables(self) -> None:
+        """A table with a name unlike any installed one may be for a component in a file."""
         for kind in KINDS:
             known = [component.name for _, component in self.registry.components(kind)]
             for name in self.settings.tables.get(kind, {}):
-                if name not in known and (hint := suggest(name, known)).startswith("Did"):
-                    self.log.warning(f'wmo.toml: unknown {kind} "{name}". {hint}')
+                if name not in known and nearest(name, known):
+                    self.log.warning(f'wmo.toml: unknown {kind} "{name}". {suggest(name, known)}')
+
+    def _find_service(self, protocol: type) -> Component:
+        name = protocol.__name__.lower()
+        if self.registry.has("service", name):
+            return self.registry.find("service", name)
+        plugin = PROVIDERS.get(protocol, name)
+        install = targets.install_command([f"./plugins/{plugin}"])
+        raise UsageError(
+            f"no plugin provides the {name} service. Install it from a clone of wmo: "
+            f"{install}{self.registry.unloaded()}"
+        )
 
     def _build(
         self, protocol: type[T], kind: str, component: Component, arg: str, flags: dict[str, Any]
@@ -165,8 +174,3 @@ class Context:
         own.kind, own.name, own.arg = kind, component.name, arg
         own.options = self.settings.options(kind, own.name, getattr(target, "Options", None), flags)
         return cast(T, build(target, protocol, own, f"the {kind} {component.name}"))
-
-
-def _is_module(name: str) -> bool:
-    """Whether `name` in `name:word` is a module, and not a component that is missing."""
-    return "." in name or targets.importable(name)

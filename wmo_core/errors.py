@@ -50,11 +50,17 @@ class BudgetError(WmoError):
     """The next call would pass the budget."""
 
 
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known name that the word may be a misspelling of."""
+    close = get_close_matches(word, sorted(set(known)), n=1)
+    return close[0] if close else None
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The sentence that follows "unknown name": the nearest known name, or else all of them."""
     names = sorted(set(known))
-    if close := get_close_matches(word, names, n=1):
-        return f'Did you mean "{close[0]}"?'
+    if close := nearest(word, names):
+        return f'Did you mean "{close}"?'
     return f"Choose from: {', '.join(names)}." if names else "There are none."
 
 

@@ -25,13 +25,15 @@ def hooks_of(hooks: object, manager: pluggy.PluginManager) -> dict[str, Callable
     known = [name for name in vars(Hooks) if name.startswith("wmo_")]
     functions: dict[str, Callable[..., Any]] = {}
     for attribute in dir(hooks):
-        options = manager.parse_hookimpl_opts(hooks, attribute)
+        options = manager.parse_hookimpl_opts(hooks, attribute)  # None without `@hookimpl`
         if options is None and not attribute.startswith("wmo_"):
             continue
         function = getattr(hooks, attribute)
-        name = (options and options.get("specname")) or attribute
         if not inspect.isroutine(function):
             continue
+        name = attribute
+        if options:
+            name = options.get("specname") or attribute
         if name not in known:
             if options and options["optionalhook"]:
                 continue

@@ -9,7 +9,7 @@ from contextlib import suppress
 import importlib_metadata
 
 from wmo_core.former_plugins import FORMER_PLUGINS
-from wmo_core.hooks import API_VERSION
+from wmo_core.hooks import API_VERSION, KINDS
 from wmo_core.protocols.commands import Report
 from wmo_core.registry import Plugin, Registry
 from wmo_core.terminal import table
@@ -39,6 +39,7 @@ _JOBS = {
     "Write a plugin": "plugin",
 }
 _OTHER_JOBS = "From other plugins"
+_OTHER_COLUMNS = 36  # the width of a plugin's name, version and status
 
 
 def commands(registry: Registry, group: str) -> Report:
@@ -81,29 +82,58 @@ def version() -> Report:
 
 def plugins(registry: Registry) -> Report:
     """One row for each plugin, and then a line for each problem."""
-    names = Counter(
-        (kind, c.name) for p in registry.plugins for kind, cs in p.components.items() for c in cs
-    )
+    if not registry.plugins:
+        return Report([], "No plugins are installed.")
+    shared_names = _shared_names(registry)
     data, notes = [], []
     rows = [("PLUGIN", "VERSION", "STATUS", "PROVIDES")]
     for plugin in registry.plugins:
-        provides = {kind: [c.name for c in found] for kind, found in plugin.components.items()}
-        problems = _problems(plugin, names)
-        facts = {key: getattr(plugin, key) for key in ("name", "version", "status", "package")}
-        data.append({**facts, "provides": provides, "cause": plugin.cause, "problems": problems})
+        problems = _problems(plugin, shared_names)
+        data.append(
+            {
+                "name": plugin.name,
+                "version": plugin.version,
+                "status": plugin.status,
+                "package": plugin.package,
+                "provides": _provides(plugin),
+                "cause": plugin.cause,
+                "problems": problems,
+            }
+        )
         notes += [f"{plugin.name}: {note}" for note in (*problems, *_parts_switched(plugin))]
-        rows.append((plugin.name, plugin.version, plugin.status, _in_a_line(provides, plugin)))
-    text = "\n\n".join(filter(None, [table(rows), "\n".join(notes)]))
-    return Report(data, text if data else "No plugins are installed.")
+        rows.append((plugin.name, plugin.version, plugin.status, _in_a_line(plugin)))
+    text = table(rows)
+    if notes:
+        text += "\n\n" + "\n".join(notes)
+    return Report(data, text)
 
 
-def _in_a_line(provides: dict[str, list[str]], plugin: Plugin) -> str:
+def _shared_names(registry: Registry) -> dict[str, set[str]]:
+    """For each kind, the names that more than one component has."""
+    shared = {}
+    for kind in KINDS:
+        counts = Counter(component.name for _, component in registry.components(kind))
+        shared[kind] = {name for name, count in counts.items() if count > 1}
+    return shared
+
+
+def _provides(plugin: Plugin) -> dict[str, list[str]]:
+    names = {}
+    for kind, components in plugin.components.items():
+        names[kind] = [component.name for component in components]
+    return names
+
+
+def _in_a_line(plugin: Plugin) -> str:
     """The components by name, or only their counts where a terminal has no room for the names."""
+    provides = _provides(plugin)
     events = ["listens to events"] if plugin.events else []
-    named = "; ".join([*(f"{kind}: {', '.join(own)}" for kind, own in provides.items()), *events])
-    if not sys.stdout.isatty() or len(named) <= shutil.get_terminal_size().columns - 36:
-        return named
-    return "; ".join([*(f"{kind} ({len(own)})" for kind, own in provides.items()), *events])
+    named = [f"{kind}: {', '.join(names)}" for kind, names in provides.items()]
+    line = "; ".join(named + events)
+    if not sys.stdout.isatty() or len(line) <= shutil.get_terminal_size().columns - _OTHER_COLUMNS:
+        return line
+    counted = [f"{kind} ({len(names)})" for kind, names in provides.items()]
+    return "; ".join(counted + events)
 
 
 def _parts_switched(plugin: Plugin) -> list[str]:
@@ -117,13 +147,13 @@ def _parts_switched(plugin: Plugin) -> list[str]:
     return []
 
 
-def _problems(plugin: Plugin, names: Counter[tuple[str, str]]) -> list[str]:
+def _problems(plugin: Plugin, shared_names: dict[str, set[str]]) -> list[str]:
     problems = [plugin.cause] if plugin.cause else []
     for kind, components in plugin.components.items():
         for component in components:
             if command := component.missing_install():
                 problems.append(f"the {kind} {component.name} needs: {command}")
-            if names[kind, component.name] > 1:
+            if component.name in shared_names[kind]:
                 full = f"{plugin.package}/{component.name}"
                 problems.append(f"another {kind} is also called {component.name}; this is {full}")
     return problems

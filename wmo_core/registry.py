@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import importlib_metadata
 import pluggy
@@ -52,8 +52,12 @@ class Registry:
         """Every plugin in the entry-point group `wmo`. A disabled one is never imported."""
         registry = cls()
         found = _entry_points()
-        for plugin, point in sorted(found, key=lambda pair: _is_former(pair[0])):
-            if not (_is_former(plugin) and registry.former(plugin.name)):  # an upgrade left it
+        for plugin, point in found:
+            if not _is_former(plugin):
+                registry._load(plugin, point, set(disabled))
+        # An upgrade may leave a former plugin behind. It loads only if none has taken it in.
+        for plugin, point in found:
+            if _is_former(plugin) and not registry.former(plugin.name):
                 registry._load(plugin, point, set(disabled))
         registry.plugins.sort(key=lambda plugin: (plugin.name, plugin.module))
         return registry
@@ -91,12 +95,13 @@ class Registry:
         """The plugin that has taken in the former plugin `name`, with only those components."""
         for plugin in self.plugins:
             for part in _parts_of(plugin):
-                if name in part.names and part.name not in GROWN_PLUGINS:
-                    components = _only(plugin, part.had)
-                    if part.name in plugin.disabled_parts:
-                        return replace(plugin, status="disabled", components={})
-                    if components or plugin.status == "disabled":
-                        return replace(plugin, components=components)
+                if name not in part.names or part.name in GROWN_PLUGINS:
+                    continue
+                if part.name in plugin.disabled_parts:
+                    return replace(plugin, status="disabled", components={})
+                components = _only(plugin, part.had)
+                if components or plugin.status == "disabled":
+                    return replace(plugin, components=components)
         return None
 
     def unloaded(self) -> str:
@@ -182,14 +187,26 @@ def _only(plugin: Plugin, wanted: Callable[[str, str], bool]) -> dict[str, list[
     return kept
 
 
+class _Package(NamedTuple):
+    name: str
+    version: str
+
+
+def _package_of(point: importlib_metadata.EntryPoint) -> _Package:
+    metadata = point.dist.metadata if point.dist else None
+    if not metadata:
+        return _Package("", "")
+    return _Package(metadata["Name"], metadata["Version"])
+
+
 def _entry_points() -> list[tuple[Plugin, importlib_metadata.EntryPoint]]:
     found: dict[tuple[str, str], tuple[Plugin, importlib_metadata.EntryPoint]] = {}
-    packages: dict[int, tuple[str, str]] = {}
+    packages: dict[int, _Package] = {}
     for point in importlib_metadata.entry_points(group="wmo"):
         if id(point.dist) not in packages:  # metadata is slow to parse, and many plugins share one
-            metadata = (point.dist and point.dist.metadata) or {"Name": "", "Version": ""}
-            packages[id(point.dist)] = metadata["Name"], metadata["Version"]
-        plugin = Plugin(point.name, *packages[id(point.dist)], point.value)
+            packages[id(point.dist)] = _package_of(point)
+        package = packages[id(point.dist)]
+        plugin = Plugin(point.name, package.name, package.version, point.value)
         # A plugin installed both alone and with the rest is one plugin, and the lone copy is the
         # one that Python imports.
         key = plugin.name, plugin.module
@@ -201,7 +218,8 @@ def _entry_points() -> list[tuple[Plugin, importlib_metadata.EntryPoint]]:
 def _clash(kind: str, name: str, plugins: list[Plugin]) -> str:
     owners = " and ".join(f"{p.package} (plugin {p.name})" for p in plugins)
     same_package = len({p.package for p in plugins}) < len(plugins)
-    choices = " or ".join(f"{p.name if same_package else p.package}/{name}" for p in plugins)
+    prefixes = [plugin.name if same_package else plugin.package for plugin in plugins]
+    choices = " or ".join(f"{prefix}/{name}" for prefix in prefixes)
     # No user names a service or a receipts component, so there is nowhere to write the owner.
     fix = "List" if kind in ("service", "receipts") else f"Write {choices}, or list"
     return (

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -35,10 +35,16 @@ class Settings:
             tables = tomllib.loads(read_text(path))
         except tomllib.TOMLDecodeError as error:
             raise UsageError(f"{path} is not valid TOML: {error}.") from error
+        known = ["plugins", *KINDS]
         for name, table in tables.items():
-            if name not in (known := ["plugins", *KINDS]):
+            if name not in known:
                 raise UsageError(f'{path}: unknown table "{name}". {suggest(name, known)}')
-            _check_table(path, name, table)
+            if not isinstance(table, dict):
+                raise UsageError(f"{path}: {name} must be a table.")
+            if name == "plugins":
+                _check_plugins_table(path, table)
+            else:
+                _check_kind_table(path, name, table)
         return cls(tables)
 
     @property
@@ -58,30 +64,27 @@ class Settings:
         self, kind: str, name: str, model: type[BaseModel] | None, flags: Mapping[str, Any]
     ) -> BaseModel | None:
         """A component's options. Flags that it does not declare, or that are None, are left out."""
-        values = dict(self.tables.get(kind, {}).get(name, {}))
-        where = f"options of [{kind}.{name}]"
         if model is not None and not hasattr(model, "model_fields"):
             raise UsageError(f"Options of the {kind} {name} must be a pydantic BaseModel.")
-        known = list(model.model_fields) if model else []
-        for key in values:
-            if key not in known:
-                raise UsageError(
-                    f'wmo.toml, {where}: unknown option "{key}". {suggest(key, known)}'
-                )
+        where = f"options of [{kind}.{name}]"
+        values = dict(self.tables.get(kind, {}).get(name, {}))
+        _refuse_unknown_options(values, list(model.model_fields) if model else [], where)
         if model is None:
             return None
-        variables = []
+        variables_used = []
         for key, declared in model.model_fields.items():
             variable = self.variable(kind, name, key)
             if flags.get(key) is not None:
                 values[key] = flags[key]
-            elif (text := os.environ.get(variable)) is not None:
-                is_text = declared.annotation in (str, str | None)
-                values[key] = text if is_text else _from_environment(text)
-                variables.append(variable)
-        from wmo_core.data.parsing import parse
+            elif variable in os.environ:
+                values[key] = _value_of(os.environ[variable], declared.annotation)
+                variables_used.append(variable)
+        if variables_used:
+            where += f" with {', '.join(variables_used)}"
 
-        return parse(model, values, " with ".join(filter(None, [where, ", ".join(variables)])))
+        from wmo_core.data.parsing import parse  # it imports pydantic, which `--help` goes without
+
+        return parse(model, values, where)
 
     @staticmethod
     def variable(kind: str, name: str, option: str) -> str:
@@ -89,23 +92,34 @@ class Settings:
         return re.sub(r"\W", "_", f"WMO_{kind}_{name}_{option}").upper()
 
 
-def _from_environment(text: str) -> Any:
+def _refuse_unknown_options(given: Iterable[str], known: list[str], where: str) -> None:
+    for key in given:
+        if key not in known:
+            raise UsageError(f'wmo.toml, {where}: unknown option "{key}". {suggest(key, known)}')
+
+
+def _value_of(text: str, option_type: object) -> Any:
+    """A variable holds a list or a table as JSON. Pydantic converts any other text itself."""
+    if option_type in (str, str | None) or not text.startswith(("[", "{")):
+        return text
     try:
-        return json.loads(text) if text.startswith(("[", "{")) else text
+        return json.loads(text)
     except ValueError:
         return text
 
 
-def _check_table(path: Path, name: str, table: Any) -> None:
-    if not isinstance(table, dict):
-        raise UsageError(f"{path}: {name} must be a table.")
+def _check_plugins_table(path: Path, table: Mapping[str, object]) -> None:
     for key, value in table.items():
-        if name != "plugins":
-            if not isinstance(value, dict):
-                raise UsageError(f'{path}: "{key}" belongs in a table such as [{name}.NAME].')
-        elif key != "disabled":
+        if key != "disabled":
             raise UsageError(
                 f'{path}: unknown option "{key}" in [plugins]. Did you mean "disabled"?'
             )
-        elif not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
             raise UsageError(f'{path}: write disabled as a list, such as disabled = ["demo"].')
+
+
+def _check_kind_table(path: Path, kind: str, table: Mapping[str, object]) -> None:
+    """It holds only a table for each component, as `[judge.NAME]`."""
+    for key, value in table.items():
+        if not isinstance(value, dict):
+            raise UsageError(f'{path}: "{key}" belongs in a table such as [{kind}.NAME].')

@@ -40,6 +40,23 @@ def load(target: str) -> Any:
     return getattr(module, attribute)
 
 
+def is_target(spec: str) -> bool:
+    """Whether a spec is `FILE.py:NAME` or `MODULE:NAME`, and not some component's `NAME:ARG`."""
+    place, _, rest = spec.partition(":")
+    on_windows_drive = len(place) == 1 and ".py:" in rest
+    if place.endswith(".py") or on_windows_drive:
+        return True
+    return rest.isidentifier() and ("." in place or importable(place))
+
+
+def from_dotted_name(spec: str) -> str | None:
+    """`package.module.attr` as `package.module:attr`, if that module is installed."""
+    module, _, attribute = spec.rpartition(".")
+    if module and attribute.isidentifier() and importable(module):
+        return f"{module}:{attribute}"
+    return None
+
+
 def missing_install(requires: Mapping[str, str]) -> str:
     """The command that installs those of a component's `requires` that are missing, or else ""."""
     lacking = [need for module, need in requires.items() if not importable(module)]

@@ -21,23 +21,34 @@ def printable(text: str) -> str:
 
 def table(rows: Iterable[Sequence[object]]) -> str:
     """Rows as aligned columns, one line each."""
-    cells = [[" ".join(printable(str(cell)).split()) for cell in row] for row in rows]
+    cells = [list(map(_in_one_line, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
+def _in_one_line(cell: object) -> str:
+    return " ".join(printable(str(cell)).split())
+
+
 def say(text: str, *, passing: bool = False) -> None:
     """A progress line on stderr. A passing one is overwritten, or in a pipe left out."""
-    text, live = printable(text), sys.stderr.isatty()
-    if passing:
-        text = text.replace("\n", " ")[: shutil.get_terminal_size().columns - 1] if live else ""
+    line = printable(text)
+    if not sys.stderr.isatty():
+        output = "" if passing else f"{line}\n"
+    elif passing:
+        room = shutil.get_terminal_size().columns - 1
+        output = _ERASE_LINE + line.replace("\n", " ")[:room]
+    else:
+        output = f"{_ERASE_LINE}{line}\n"
     with _lock:
-        sys.stderr.write((_ERASE_LINE if live else "") + text + ("" if passing else "\n"))
+        sys.stderr.write(output)
         sys.stderr.flush()
 
 
 def logger(*, debug: bool) -> Any:
     """A structlog logger on stderr: warnings always, everything under `--debug`."""
+    import logging
+
     import structlog
 
     def show(_: object, level: str, event: Any) -> Any:
@@ -49,5 +60,7 @@ def logger(*, debug: bool) -> Any:
     return structlog.wrap_logger(
         None,
         processors=[structlog.processors.format_exc_info, show],
-        wrapper_class=structlog.make_filtering_bound_logger(10 if debug else 30),
+        wrapper_class=structlog.make_filtering_bound_logger(
+            logging.DEBUG if debug else logging.WARNING
+        ),
     )

@@ -33,7 +33,8 @@ def positive(number: type[N]) -> Callable[[str], N]:
 
     def convert(text: str) -> N:
         try:
-            if 0 < (value := number(text)) < math.inf:
+            value = number(text)
+            if 0 < value < math.inf:
                 return value
         except ValueError:
             pass
