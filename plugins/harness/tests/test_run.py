@@ -9,8 +9,9 @@ import pytest
 
 from endpoint import Raw, call
 from fixtures import REPOSITORY
-from wmo_core import Context, Ledger, Message, Task, ToolCall, Worlds
+from wmo_core import Context, Ledger, Message, Task, ToolCall, UsageError, Worlds
 from wmo_core.testing import TinyWorld, sample_tasks
+from wmo_harness import running
 
 RIGHT = {task.instruction: task.expected[0] for task in sample_tasks()}
 REAL_SHOP = """
@@ -230,3 +231,36 @@ def test_an_endpoint_that_bills_for_empty_replies_gets_no_score(run, endpoint):
     ran = run()
     assert ran.status == 1
     assert {o["error"] for o in ran.outcomes} == {"the model's first reply was empty."}
+
+
+def test_from_python_a_run_gives_what_the_command_prints_and_the_outcomes(run, endpoint):
+    endpoint.script = oracle
+    printed = run("default", "--k", "2", "--judge", "tool-calls").json
+    card = running.run(
+        Context(), "default", tasks="tasks.jsonl", model="openai:m", judge="tool-calls", k=2
+    )
+    assert card.model_dump(mode="json") | {"bill": None} == printed | {"bill": None}
+    assert card.bill.calls == printed["bill"]["calls"]
+    assert [outcome.episode.answer for outcome in card.outcomes] == ["Done."] * 8
+
+
+def test_from_python_paths_and_several_judges_are_taken(shop, folder, endpoint):
+    endpoint.script = oracle
+    Path("harsh.py").write_text("def judge(task, episode): return 0.25")
+    card = running.run(
+        Context(),
+        Path(folder()),
+        "tiny",
+        tasks=Path("tasks.jsonl"),
+        model="openai:m",
+        judge=("tool-calls", "harsh.py:judge"),
+        out="out.jsonl",
+    )
+    assert card.score == 0.25 and len(Path("out.jsonl").read_text().splitlines()) == 4
+
+
+@pytest.mark.parametrize("wrong", ["k", "max_usd", "concurrency", "timeout"])
+def test_from_python_a_zero_is_refused_by_name(shop, endpoint, wrong):
+    with pytest.raises(UsageError, match=wrong):
+        running.run(Context(), "default", tasks="tasks.jsonl", model="openai:m", **{wrong: 0})
+    assert endpoint.calls == 0

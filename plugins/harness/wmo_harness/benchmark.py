@@ -9,8 +9,10 @@ from wmo_core import (
     Backend,
     Candidate,
     CandidateError,
+    Closable,
     Cluster,
     Context,
+    LocalBackend,
     Outcome,
     Task,
     UsageError,
@@ -22,29 +24,25 @@ from wmo_harness.remote import RemotePlayer
 
 
 class WorldBenchmark:
+    """A benchmark that plays a harness on tasks. All calls of `run` share one `concurrency`."""
+
     class Options(PlayOptions):
         concurrency: PositiveInt = 16
         backend: str | None = None
 
-    def __init__(self, context: Context) -> None:
-        options: WorldBenchmark.Options = context.options
-        self._context, self._backend = context, None
-        if options.backend not in (None, "local"):
-            self._backend = context.create(Backend, str(options.backend))
-        if isinstance(self._backend, Cluster):
-            self.player: Player = RemotePlayer(context, options, self._backend)
-        elif self._backend is None or getattr(self._backend, "local", False):
-            self.player = Player(context, options)
-        else:
-            raise UsageError(
-                f'episodes cannot be played on "{options.backend}", which has only a shell. '
-                "Use --backend dask:ADDRESS, or drop --backend."
-            )
-        self._concurrency = 1 if self.player.stage.shared else options.concurrency
+    def __init__(self, context: Context, options: Options | None = None) -> None:
+        options = options or context.options
+        self._context = context
+        self._backend: Backend | None = None
+        if options.backend is not None and options.backend != "local":
+            self._backend = context.create(Backend, options.backend)
+        self.player = _player(context, options, self._backend)
+        self._concurrency = 1 if self.player.environments.is_shared else options.concurrency
         self._slots = threading.Semaphore(self._concurrency)
 
     def close(self) -> None:
-        getattr(self._backend, "close", lambda: None)()
+        if isinstance(self._backend, Closable):
+            self._backend.close()
 
     def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Generator[Outcome, None, None]:
         if isinstance(self._backend, Cluster):
@@ -62,3 +60,14 @@ class WorldBenchmark:
             return self.player.outcome(candidate.id or None, harness, task, stop)
 
         yield from as_finished(play, tasks, self._concurrency, slots=self._slots, stop=stop)
+
+
+def _player(context: Context, options: WorldBenchmark.Options, backend: Backend | None) -> Player:
+    if isinstance(backend, Cluster):
+        return RemotePlayer(context, options, backend)
+    if backend is None or (isinstance(backend, LocalBackend) and backend.local):
+        return Player(context, options)
+    raise UsageError(
+        f'episodes cannot be played on "{options.backend}", which has only a shell. '
+        "Use --backend dask:ADDRESS, or drop --backend."
+    )

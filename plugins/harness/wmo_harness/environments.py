@@ -2,10 +2,10 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Protocol, runtime_checkable
 
 from wmo_core import (
     Action,
@@ -25,20 +25,42 @@ from wmo_core import (
 
 
 @dataclass(frozen=True)
-class Stage:
-    """`env` gives an environment that begins after some steps. A `shared` one is one object."""
+class Environments:
+    """The source of each episode's environment, and the tools that they all offer.
 
-    env: Callable[[Sequence[Step]], Env]
+    `make` gives an environment that begins after some earlier steps. If `is_shared`, there is only
+    one underneath, so episodes must be played one at a time.
+    """
+
+    make: Callable[[Sequence[Step]], Env]
     tools: Sequence[ToolSpec]
-    shared: bool = False
+    is_real: bool = False
+    is_shared: bool = False
 
     @property
-    def harmless(self) -> list[str]:
+    def harmless_tools(self) -> list[str]:
         return [tool.name for tool in self.tools if tool.effect in ("read", "none")]
 
 
+@runtime_checkable
+class ListsTools(Protocol):
+    """A real environment that names its own tools, as `ToolSpec`s or in OpenAI's form."""
+
+    @property
+    def tools(self) -> Iterable[object] | None: ...
+
+
+def environments_of(spec: str | None, world: World | None) -> Environments:
+    """The real environment that `spec` names, or else the world, or else one with no tools."""
+    if spec:
+        return _real_environments(spec, world)
+    if world:
+        return Environments(world.env, world.tools)
+    return Environments(lambda earlier: NoTools(), [])
+
+
 class NoTools:
-    """Where an agent that only answers questions is played."""
+    """The environment of an agent that only answers questions."""
 
     def reset(self, task: str | None = None, seed_state: EnvState | None = None) -> EnvState:
         return EnvState()
@@ -50,16 +72,16 @@ class NoTools:
         """It holds nothing."""
 
 
-def real_stage(spec: str, world: World | None) -> Stage:
-    """`spec` names an `Env`, or what makes one. Its own `tools`, if any, beat the world's."""
+def _real_environments(spec: str, world: World | None) -> Environments:
+    """`spec` names an `Env`, or what makes one."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     target = Component("environment", spec).load()
-    shared = isinstance(target, Env) and not inspect.isclass(target)
+    is_shared = isinstance(target, Env) and not inspect.isclass(target)
 
     def make() -> Env:
         try:
-            env = target if shared else target()
+            env = target if is_shared else target()
         except Exception as error:
             raise UsageError(f"cannot make the environment {spec}: {describe(error)}") from error
         if not isinstance(env, Env):
@@ -67,26 +89,37 @@ def real_stage(spec: str, world: World | None) -> Stage:
         return env
 
     sample = make()
-    learned = {tool.name: tool for tool in world.tools} if world else {}
-    own = [_tool(tool, spec) for tool in getattr(sample, "tools", None) or []]
-    for tool in own:
-        tool.effect = tool.effect or learned.get(tool.name, tool).effect
-    if not shared:
+    tools = _tools_offered(sample, spec, world)
+    if not is_shared:
         sample.close()
-    tools = own or list(learned.values())
-    return Stage(lambda earlier: _RealEnv(make(), earlier), tools, shared)
+    return Environments(
+        lambda earlier: _RealEnv(make(), earlier), tools, is_real=True, is_shared=is_shared
+    )
 
 
-def _tool(tool: Any, spec: str) -> ToolSpec:
-    """A `ToolSpec`, or a tool in OpenAI's form."""
-    fields = tool.model_dump() if isinstance(tool, ToolSpec) else tool
-    fields = fields.get("function", fields) if isinstance(fields, dict) else fields
-    return parse(ToolSpec, fields, f"the tools of {spec}")
+def _tools_offered(env: Env, spec: str, world: World | None) -> list[ToolSpec]:
+    """The environment's own tools, or else the world's. The world fills in a missing `effect`."""
+    learned = {tool.name: tool for tool in world.tools} if world else {}
+    listed = env.tools if isinstance(env, ListsTools) else None
+    own = [_tool_spec(tool, spec) for tool in listed or []]
+    for tool in own:
+        if not tool.effect and tool.name in learned:
+            tool.effect = learned[tool.name].effect
+    return own or list(learned.values())
+
+
+def _tool_spec(tool: object, spec: str) -> ToolSpec:
+    """A checked copy of a `ToolSpec`, or of a tool in OpenAI's form."""
+    if isinstance(tool, ToolSpec):
+        tool = tool.model_dump()
+    if isinstance(tool, dict):
+        tool = tool.get("function", tool)
+    return parse(ToolSpec, tool, f"the tools of {spec}")
 
 
 @dataclass
 class _RealEnv:
-    """It reaches the state that a task begins in by making the earlier calls again."""
+    """A user's environment, which reaches a task's first state by making earlier calls again."""
 
     env: Env
     earlier: Sequence[Step]

@@ -38,7 +38,7 @@ from wmo_core import (
 )
 from wmo_harness.clock import Clock, TimedEnv, TimedModel
 from wmo_harness.conversation import converse, follow_up, next_user_message
-from wmo_harness.environments import NoTools, Stage, real_stage
+from wmo_harness.environments import environments_of
 from wmo_harness.kit import result_of
 
 _GRACE = 1.0
@@ -85,13 +85,7 @@ class Player:
         self._context, self._options = context, options
         self._meter = context.service(Meter)
         self.world = _world(context, options)
-        if options.env:
-            self.stage = real_stage(options.env, self.world)
-        elif self.world:
-            self.stage = Stage(self.world.env, self.world.tools)
-        else:
-            self.stage = Stage(lambda earlier: NoTools(), [])
-        self.is_real = bool(options.env)
+        self.environments = environments_of(options.env, self.world)
         self._info = WorldInfo.of(self.world) if self.world else WorldInfo(name="")
         if options.model:
             self._meter.assign("agent", options.model)
@@ -157,7 +151,7 @@ class Player:
     def _with_defaults(self, task: Task) -> Task:
         """The task with the world's word on whatever it leaves open."""
         filled = task.with_defaults(
-            harmless=self.stage.harmless,
+            harmless=self.environments.harmless_tools,
             free_text=self._info.free_text,
             unordered=self._info.unordered,
         )
@@ -175,9 +169,9 @@ class Player:
         clock, harness = attempt.clock, _filled(harness, task)
         with clock.paused():
             runtime = self._runtime(harness.config.runtime_kind)
-            env = TimedEnv(self.stage.env(steps_in(task.history)), clock, attempt.steps)
+            env = TimedEnv(self.environments.make(steps_in(task.history)), clock, attempt.steps)
         model = TimedModel(self._model, clock, self._refused_tools)
-        agent = partial(runtime.run, harness, env=env, tools=self.stage.tools, model=model)
+        agent = partial(runtime.run, harness, env=env, tools=self.environments.tools, model=model)
 
         def user(chat: Sequence[Message]) -> str:
             actor = self._context.model(self._options.user_model, role="user")

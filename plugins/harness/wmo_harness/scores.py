@@ -6,22 +6,28 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from wmo_core import Bill, Outcome, Task, conversations_of
+from wmo_core import Bill, Outcome, Task, TaskSet, conversations_of
 
-_Z = 1.959964
+_Z = 1.959964  # a normal variable is within this many standard deviations 95% of the time
+
+OutcomesByTask = Mapping[str, Sequence[Outcome]]
 
 
-class Part(BaseModel):
+class LabelScore(BaseModel):
+    """The score on the tasks whose traces have one label."""
+
     tasks: int
     score: float
 
 
-class Tally(BaseModel):
-    """`score` is None if no episode was judged. `stopped` says why not every task was played.
+class Scorecard(BaseModel):
+    """How an agent did on a set of tasks: what `wmo run --json` prints, and the `outcomes`.
 
+    `score` is None if no episode was judged. `stopped` says why not every task was played.
     `by_label` holds the score on the tasks of passed, failed and unlabelled traces apart.
+    `outcomes` are in the order in which the episodes finished.
     """
 
     score: float | None
@@ -37,141 +43,138 @@ class Tally(BaseModel):
     bill: Bill
     assumed_episodes: int
     stuck_tasks: int
-    by_label: dict[str, Part]
-    measures: Literal["quality", "agreement", "mixed"] = "quality"
-    playable: int | None = None
+    by_label: dict[str, LabelScore]
+    measures: Literal["quality", "agreement", "mixed"]
+    playable: int | None
+    outcomes: list[Outcome] = Field(exclude=True, repr=False)
 
 
-def tally(
-    tasks: Sequence[Task], outcomes: Sequence[Outcome], bills: Iterable[Bill], stopped: str | None
-) -> Tally:
-    """The candidate's errors count as 0, and the infrastructure's do not count."""
-    owners = Counter(outcome.owner for outcome in outcomes)
-    counted: dict[str, list[Outcome]] = defaultdict(list)
-    for outcome in outcomes:
-        if owners[None] and outcome.owner != "infrastructure":
-            counted[outcome.task_id].append(outcome)
-    score = interval = cautious = None
-    judged = [task for task in tasks if task.task_id in counted]
-    scored = _less_the_stuck(judged, counted) or judged
-    scores = {name: fmean(o.score or 0 for o in tries) for name, tries in counted.items()}
+def scorecard(
+    task_set: TaskSet, outcomes: list[Outcome], bills: Iterable[Bill], stopped: str | None
+) -> Scorecard:
+    """Add the outcomes up. The candidate's errors count as 0, and the infrastructure's not at all.
+
+    `bills` are those of all episodes, including any that were played again.
+    """
+    by_task = _outcomes_that_count(outcomes)
+    judged = [task for task in task_set.tasks if task.task_id in by_task]
+    scored = _without_stuck_conversations(judged, by_task) or judged
+    task_scores = _task_scores(by_task, unknown_fails=False)
+
+    score = interval = score_if_unknown_fails = None
     if scored:
-        sure = {
-            name: fmean(0 if o.unknown else o.score or 0 for o in tries)
-            for name, tries in counted.items()
-        }
-        score, cautious = _mean(scored, scores), _mean(judged, sure)
-        interval = wilson(score, _independent(scored))
-    by_label = {
-        label: Part(tasks=len(own), score=_mean(own, scores))
-        for label in ("passed", "failed", "unlabelled")
-        if (own := [task for task in scored if task.label == label])
-    }
-    return Tally(
+        score = _mean(scored, task_scores)
+        interval = wilson(score, _effective_size(scored))
+        score_if_unknown_fails = _mean(judged, _task_scores(by_task, unknown_fails=True))
+
+    errors = Counter(outcome.owner for outcome in outcomes if outcome.owner)
+    assumed = [one for one in outcomes if one.episode and one.episode.assumed_steps]
+    return Scorecard(
         score=score,
         interval=interval,
-        score_if_unknown_fails=cautious,
-        tasks=len(tasks),
+        score_if_unknown_fails=score_if_unknown_fails,
+        tasks=len(task_set.tasks),
         episodes=len(outcomes),
-        errors=len(outcomes) - owners[None],
-        candidate_errors=owners["candidate"],
-        infrastructure_errors=owners["infrastructure"],
-        unknown_episodes=sum(outcome.unknown for outcome in outcomes),
+        errors=errors.total(),
+        candidate_errors=errors["candidate"],
+        infrastructure_errors=errors["infrastructure"],
+        unknown_episodes=len([outcome for outcome in outcomes if outcome.unknown]),
         stopped=stopped,
-        bill=total(bills),
+        bill=_total(bills),
+        assumed_episodes=len(assumed),
         stuck_tasks=len(judged) - len(scored),
-        assumed_episodes=sum(bool(o.episode and o.episode.assumed_steps) for o in outcomes),
-        by_label=by_label,
+        by_label=_scores_by_label(scored, task_scores),
+        measures=task_set.measures,
+        playable=task_set.playable,
+        outcomes=outcomes,
     )
 
 
-def _less_the_stuck(tasks: Sequence[Task], tries: Mapping[str, Sequence[Outcome]]) -> list[Task]:
+def wilson(share: float, n: float) -> tuple[float, float]:
+    """Wilson's 95% interval for a share of `n` observations."""
+    middle = share + _Z**2 / (2 * n)
+    half = _Z * math.sqrt(share * (1 - share) / n + _Z**2 / (4 * n**2))
+    scale = 1 + _Z**2 / n
+    # Rounding must not put an end on the wrong side of the share, or outside 0 to 1.
+    low = min(share, (middle - half) / scale)
+    high = max(share, (middle + half) / scale)
+    return max(0.0, low), min(1.0, high)
+
+
+def _outcomes_that_count(outcomes: Sequence[Outcome]) -> OutcomesByTask:
+    """All but the infrastructure's errors. If no episode was judged, there is nothing to score."""
+    if all(outcome.score is None for outcome in outcomes):
+        return {}
+    by_task = defaultdict(list)
+    for outcome in outcomes:
+        if outcome.owner != "infrastructure":
+            by_task[outcome.task_id].append(outcome)
+    return dict(by_task)
+
+
+def _without_stuck_conversations(tasks: Sequence[Task], by_task: OutcomesByTask) -> list[Task]:
     """Leave out each conversation that has no fault but a turn whose end is not known."""
     kept = []
     for turns in conversations_of(tasks):
-        played = [tries[task.task_id] for task in turns]
-        is_stuck = any(all(outcome.stuck for outcome in own) for own in played)
-        if not is_stuck or any(outcome.score != 1 for own in played for outcome in own):
+        has_stuck_turn = has_fault = False
+        for task in turns:
+            repeats = by_task[task.task_id]
+            if all(outcome.stuck for outcome in repeats):
+                has_stuck_turn = True
+            if any(outcome.score != 1 for outcome in repeats):
+                has_fault = True
+        if has_fault or not has_stuck_turn:
             kept += turns
     return kept
 
 
-def _mean(tasks: Sequence[Task], scores: Mapping[str, float]) -> float:
-    """A labelled trace counts once, since a failed one gives only one task.
+def _task_scores(by_task: OutcomesByTask, *, unknown_fails: bool) -> dict[str, float]:
+    """Each task's mean over its repeats."""
 
-    An audited conversation goes as well as its worst turn, as its judge would have it.
+    def score_of(outcome: Outcome) -> float:
+        if outcome.score is None or (unknown_fails and outcome.unknown):
+            return 0
+        return outcome.score
+
+    return {task_id: fmean(map(score_of, repeats)) for task_id, repeats in by_task.items()}
+
+
+def _mean(tasks: Sequence[Task], task_scores: Mapping[str, float]) -> float:
+    """The mean over tasks, in which all tasks of one labelled trace count as one.
+
+    Otherwise a passed trace, with a task for each turn, would outweigh a failed one, which gives
+    only one task. An audited conversation goes as well as its worst turn, as its judge would say.
     """
-    units: dict[tuple[str, str | None], list[float]] = defaultdict(list)
+    by_trace: dict[str, list[float]] = defaultdict(list)
+    unlabelled = []
     for turns in conversations_of(tasks):
+        worst = min(task_scores[task.task_id] for task in turns)
         first = turns[0]
-        is_labelled = first.label in ("passed", "failed") and first.start
-        unit = ("trace", first.start) if is_labelled else ("task", first.task_id)
-        units[unit].append(min(scores[task.task_id] for task in turns))
-    return fmean(map(fmean, units.values()))
+        if first.start and first.label in ("passed", "failed"):
+            by_trace[first.start].append(worst)
+        else:
+            unlabelled.append(worst)
+    return fmean([*map(fmean, by_trace.values()), *unlabelled])
 
 
-def wilson(share: float, n: float) -> tuple[float, float]:
-    """Wilson's 95% interval."""
-    middle = share + _Z**2 / (2 * n)
-    half = _Z * math.sqrt(share * (1 - share) / n + _Z**2 / (4 * n**2))
-    scale = 1 + _Z**2 / n
-    return max(0.0, min(share, (middle - half) / scale)), min(
-        1.0, max(share, (middle + half) / scale)
-    )
+def _scores_by_label(
+    tasks: Sequence[Task], task_scores: Mapping[str, float]
+) -> dict[str, LabelScore]:
+    scores = {}
+    for label in ("passed", "failed", "unlabelled"):
+        if labelled := [task for task in tasks if task.label == label]:
+            scores[label] = LabelScore(tasks=len(labelled), score=_mean(labelled, task_scores))
+    return scores
 
 
-def total(bills: Iterable[Bill]) -> Bill:
+def _effective_size(tasks: Sequence[Task]) -> float:
+    """Kish's effective sample size, as if tasks of one group always passed or failed together."""
+    sizes = Counter(task.group or task.task_id for task in tasks).values()
+    return sum(sizes) ** 2 / sum(size**2 for size in sizes)
+
+
+def _total(bills: Iterable[Bill]) -> Bill:
     sums: Counter[str] = Counter()
     for bill in bills:
         sums.update(bill.model_dump(exclude_none=True))
     return Bill.model_validate(sums)
-
-
-def describe_tally(tally: Tally) -> str:
-    lines = []
-    if tally.score is not None and tally.interval is not None:
-        low, high = tally.interval
-        lines.append(f"Score     {tally.score:.3f} (95% interval {low:.2f} to {high:.2f})")
-        lines += _what_the_score_means(tally)
-    lines.append(f"Episodes  {tally.episodes:,}, for {tally.tasks:,} tasks")
-    if tally.candidate_errors:
-        lines.append(f"Errors    {tally.candidate_errors:,} by the harness, which count against it")
-    if tally.infrastructure_errors:
-        lines.append(f"Errors    {tally.infrastructure_errors:,} by the infrastructure, not scored")
-    if tally.unknown_episodes:
-        line = f"Unknown   {tally.unknown_episodes:,} episodes made a call the world cannot answer"
-        if tally.score_if_unknown_fails != tally.score:
-            line += f"; if they all fail, the score is {tally.score_if_unknown_fails:.3f}"
-        lines.append(line)
-    if tally.stuck_tasks:
-        lines.append(
-            f"          {tally.stuck_tasks:,} tasks are not in the score: "
-            "the agent stopped at such a call, and passed by writing nothing"
-        )
-    if tally.assumed_episodes:
-        lines.append(
-            f"Assumed   {tally.assumed_episodes:,} episodes got an answer that is not exact"
-        )
-    return "\n".join([*lines, f"Bill      {tally.bill}"])
-
-
-def _what_the_score_means(tally: Tally) -> list[str]:
-    lines = []
-    if len(tally.by_label) > 1:
-        lines += [
-            f"          {part.score:.3f} on {part.tasks:,} tasks from {label} traces"
-            for label, part in tally.by_label.items()
-        ]
-    if tally.measures != "quality":
-        scope = "on unlabelled traces, " if tally.measures == "mixed" else ""
-        lines.append(
-            f"Measures  {scope}only agreement with the recorded agent. "
-            "To get labels: wmo audit --judge FILE.py:NAME"
-        )
-    return lines
-
-
-def _independent(tasks: Sequence[Task]) -> float:
-    """Kish's effective sample size, as if tasks of one group always passed or failed together."""
-    sizes = Counter(task.group or task.task_id for task in tasks).values()
-    return sum(sizes) ** 2 / sum(size**2 for size in sizes)
