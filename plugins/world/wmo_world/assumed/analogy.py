@@ -1,120 +1,148 @@
-"""Retell a recorded text for another call: what it took from its inputs, it takes from ours."""
+"""Adapt a recorded text to another call: what it took from its inputs, it takes from ours.
+
+The recorded call that serves as the model is the exemplar. If it was `cancel(order="A1")` and got
+"Cancelled A1 at 10:30", then `cancel(order="B2")` gets "Cancelled B2 at" some new time.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from wmo_world.assumed.cases import Case, Path
-from wmo_world.assumed.fresh import Fresh
+from wmo_world.assumed.cases import Case, ValuePath
+from wmo_world.assumed.generated_values import ValueGenerator
 from wmo_world.calls import mentions
 from wmo_world.volatile import CODE, TIME
 
-# One part of several recorded replies, each with the call that got it.
-Examples = Sequence[tuple[Case, Any]]
-
+# Stands in a text for a part that is to be filled in.
 GAP = "\0"
 TOKEN = re.compile(rf"{TIME.pattern}|\d+(?:[.,]\d+)+|\w+(?:[-@.]\w+)*|\S")
 _TIME_OR_CODE = re.compile(f"{TIME.pattern}|{CODE.pattern}")
 _QUANTITY = re.compile(r"\d{1,4}[A-Za-z]{0,3}")
+_NUMBER_FORMATS = (",.2f", ".2f", ".1f", "g", "")
 
 
-def retold(text: str, examples: Examples, donor: Case, case: Case, fresh: Fresh) -> str:
-    """The donor's text with our values for its own, and with new ids and times."""
-    pairs = _replacements(examples, donor, case)
-    others = [str(value) for _, value in examples]
-    longest_first = sorted(pairs, key=len, reverse=True)
-    known = [rf"(?<![^\W_]){re.escape(was)}(?![^\W_]|\.\d)" for was in longest_first]
+class RecordedValue(NamedTuple):
+    """The value that one part of the reply had in one recorded case."""
 
-    def replacement(found: re.Match[str]) -> str:
-        part = found[0]
-        if part in pairs:
-            return pairs[part]
-        if len(others) > 1 and all(part in other for other in others):
-            return part
-        if TIME.fullmatch(part):
-            return fresh.times_in(part, donor)
-        return fresh.id_like(_ids_like(part, others)) if _is_new(part, donor) else part
-
-    return re.sub("|".join([*known, _TIME_OR_CODE.pattern]), replacement, text)
+    case: Case
+    value: Any
 
 
-def changes_anything(text: Any, examples: Examples, donor: Case, case: Case) -> bool:
-    """Whether a text that never varied holds a value which every example had, and ours has not.
+@dataclass(frozen=True)
+class Analogy:
+    """Carries one part of the `exemplar`'s reply over to our `case`.
 
-    Two refusals of one order make its id look like a part of the wording.
+    `examples` hold the same part of every recorded reply, and so show what is fixed wording.
     """
-    if not isinstance(text, str) or any(value != text for _, value in examples):
-        return False
-    return any(mentions(text, was) for was in _replacements(examples, donor, case))
 
+    examples: Sequence[RecordedValue]
+    exemplar: Case
+    case: Case
+    generator: ValueGenerator
 
-def with_our_words(text: str, examples: Examples, donor: Case, case: Case) -> str:
-    """Mend a formula's text, which takes a word that every example was given for mere wording."""
-    for was, now in _replacements(examples, donor, case).items():
-        if was.isalpha() and all(was in one.call.values for one, _ in examples):
-            text = now.join(re.split(rf"\b{was}\b", text))
-    return text
+    def adapted(self, text: str) -> str:
+        """The exemplar's text with our values for its own, and with new ids and times."""
+        replacements = self._replacements()
+        recorded = [str(example.value) for example in self.examples]
+
+        def replacement(found: re.Match[str]) -> str:
+            part = found[0]
+            if part in replacements:
+                return replacements[part]
+            if len(recorded) > 1 and all(part in other for other in recorded):
+                return part
+            if TIME.fullmatch(part):
+                return self.generator.times_in(part, self.exemplar)
+            if _is_new(part, self.exemplar):
+                return self.generator.id_like(_ids_like(part, recorded))
+            return part
+
+        longest_first = sorted(replacements, key=len, reverse=True)
+        whole_values = [rf"(?<![^\W_]){re.escape(old)}(?![^\W_]|\.\d)" for old in longest_first]
+        return re.sub("|".join([*whole_values, _TIME_OR_CODE.pattern]), replacement, text)
+
+    def only_seems_constant(self, text: Any) -> bool:
+        """Whether a text that never varied holds a value that every example had, and ours has not.
+
+        Two refusals of one order make its id look like a part of the wording.
+        """
+        if not isinstance(text, str) or any(example.value != text for example in self.examples):
+            return False
+        return any(mentions(text, old) for old in self._replacements())
+
+    def with_our_words(self, text: str) -> str:
+        """Mend a formula's text. It takes a word that every example was given for fixed wording."""
+        for old, new in self._replacements().items():
+            if old.isalpha() and all(old in example.case.call.values for example in self.examples):
+                text = new.join(re.split(rf"\b{old}\b", text))
+        return text
+
+    def with_gaps_filled(self, text: str, exemplar_text: str) -> str:
+        """The text with new ids and times, like those that the exemplar's had in those places."""
+        recorded = [_new_parts(str(value), case) for case, value in self.examples]
+        for place, part in enumerate(_new_parts(exemplar_text, self.exemplar)):
+            if TIME.match(part):
+                new = self.generator.times_in(part, self.exemplar)
+            else:
+                in_this_place = [parts[place] for parts in recorded if len(parts) > place]
+                new = self.generator.id_like([part, *in_this_place])
+            text = text.replace(GAP, new, 1)
+        return text.replace(GAP, "")
+
+    def _replacements(self) -> dict[str, str]:
+        """For each value of the exemplar's inputs, ours at the same path. Arguments come first."""
+        pairs: dict[str, str] = {}
+        for path, theirs in self.exemplar.paths.items():
+            for old, new in _as_text(path, theirs, self.case.paths.get(path)):
+                pairs.setdefault(old, new)
+        return {
+            old: new
+            for old, new in pairs.items()
+            if old.strip() and old != new and not self._is_fixed_wording(old)
+        }
+
+    def _is_fixed_wording(self, word: str) -> bool:
+        """Whether another reply has it too, though that call knew nothing of it."""
+        return any(
+            mentions(str(value), word) and word not in case.known_text
+            for case, value in self.examples
+            if case is not self.exemplar
+        )
 
 
 def with_gaps(value: Any, case: Case) -> Any:
-    """A text with a gap for each of its new ids and times."""
-    for part in _new_parts(value, case) if isinstance(value, str) else ():
-        value = value.replace(part, GAP, 1)
+    """A text with a gap for each of its new ids and times. Any other value stays as it is."""
+    if isinstance(value, str):
+        for part in _new_parts(value, case):
+            value = value.replace(part, GAP, 1)
     return value
 
 
-def gaps_filled(text: str, like: str, examples: Examples, donor: Case, fresh: Fresh) -> str:
-    """The text with new ids and times, like those that the donor's had in the same places."""
-    recorded = [_new_parts(str(value), case) for case, value in examples]
-    for place, part in enumerate(_new_parts(like, donor)):
-        alike = [part, *(parts[place] for parts in recorded if len(parts) > place)]
-        new = fresh.times_in(part, donor) if TIME.match(part) else fresh.id_like(alike)
-        text = text.replace(GAP, new, 1)
-    return text.replace(GAP, "")
-
-
-def _replacements(examples: Examples, donor: Case, case: Case) -> dict[str, str]:
-    """For each value of the donor's inputs, ours in the same place. Arguments come first.
-
-    A value is mere wording if another reply has it too, though that call knew nothing of it.
-    """
-    pairs: dict[str, str] = {}
-    for path, theirs in donor.paths.items():
-        for was, now in _counterparts(path, theirs, case.paths.get(path)):
-            pairs.setdefault(was, now)
-
-    def is_wording(was: str) -> bool:
-        return any(
-            mentions(str(text), was) and was not in one.heard
-            for one, text in examples
-            if one is not donor
-        )
-
-    return {
-        was: now for was, now in pairs.items() if was.strip() and was != now and not is_wording(was)
-    }
-
-
-def _counterparts(path: Path, theirs: Any, own: Any) -> Iterator[tuple[str, str]]:
+def _as_text(path: ValuePath, theirs: Any, ours: Any) -> Iterator[tuple[str, str]]:
     """Their value and ours, in each way that a reply might write them."""
-    if isinstance(theirs, bool) or isinstance(own, bool):
+    if isinstance(theirs, bool) or isinstance(ours, bool):
         return
-    if isinstance(theirs, list) and isinstance(own, list):
-        yield ", ".join(map(str, theirs)), ", ".join(map(str, own))
-    elif isinstance(theirs, int | float) and isinstance(own, int | float):
-        for spec in (",.2f", ".2f", ".1f", "g", ""):
-            yield format(theirs, spec), format(own, spec)
-    elif isinstance(theirs, str) and isinstance(own, str):
-        yield from _in_step(theirs, own) if len(path) == 1 else [(theirs, own)]
+    if isinstance(theirs, list) and isinstance(ours, list):
+        yield ", ".join(map(str, theirs)), ", ".join(map(str, ours))
+    elif isinstance(theirs, int | float) and isinstance(ours, int | float):
+        for spec in _NUMBER_FORMATS:
+            yield format(theirs, spec), format(ours, spec)
+    elif isinstance(theirs, str) and isinstance(ours, str):
+        is_a_whole_record = len(path) == 1
+        if is_a_whole_record:
+            yield from _differing_words(theirs, ours)
+        else:
+            yield theirs, ours
 
 
-def _in_step(theirs: str, own: str) -> Iterator[tuple[str, str]]:
-    """The words that differ between two results in prose, up to where their wording parts."""
-    for was, now in zip(TOKEN.findall(theirs), TOKEN.findall(own), strict=False):
-        if was[0].isalnum() != now[0].isalnum() or was[0].isdigit() != now[0].isdigit():
+def _differing_words(theirs: str, ours: str) -> Iterator[tuple[str, str]]:
+    """The words that differ between two results in prose, as far as they are built alike."""
+    for old, new in zip(TOKEN.findall(theirs), TOKEN.findall(ours), strict=False):
+        if old[0].isalnum() != new[0].isalnum() or old[0].isdigit() != new[0].isdigit():
             return
-        if was != now:
-            yield was, now
+        if old != new:
+            yield old, new
 
 
 def _new_parts(text: str, case: Case) -> list[str]:
@@ -123,7 +151,7 @@ def _new_parts(text: str, case: Case) -> list[str]:
 
 def _is_new(part: str, case: Case) -> bool:
     """Whether a part of the reply is a time or an id, and was not there before the write."""
-    return len(part) >= 4 and not _QUANTITY.fullmatch(part) and not mentions(case.heard, part)
+    return len(part) >= 4 and not _QUANTITY.fullmatch(part) and not mentions(case.known_text, part)
 
 
 def _ids_like(code: str, texts: Sequence[str]) -> list[str]:
@@ -131,4 +159,5 @@ def _ids_like(code: str, texts: Sequence[str]) -> list[str]:
     start = re.match(r"[A-Za-z]+[_-]|[A-Z]+(?=\d+$)", code)
     prefix = start[0] if start else ""
     found = (other for text in texts for other in CODE.findall(text))
-    return [code, *(one for one in found if one.startswith(prefix) and len(one) == len(code))]
+    alike = [other for other in found if other.startswith(prefix) and len(other) == len(code)]
+    return [code, *alike]

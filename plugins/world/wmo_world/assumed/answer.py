@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from wmo_core import Observation, Step
 from wmo_world.calls import ASSUMED, Call
 
-# In `guessed`, beside the names of fields: the whole answer; the ids and times in a sentence; and
-# whether the call would have gone through at all.
-EVERYTHING, IDS_AND_TIMES, OUTCOME = "(all)", "(ids and times)", "(outcome)"
+# What an answer may list as `guessed`, besides the names of fields.
+EVERYTHING = "(all)"
+IDS_AND_TIMES = "(ids and times)"  # those in a sentence
+OUTCOME = "(outcome)"  # whether the call would have gone through at all
 
 
 def assumed(content: str, guessed: Iterable[str] = (), *, is_error: bool = False) -> Observation:
@@ -19,7 +20,7 @@ def guessed_in(observation: Observation) -> list[str]:
     return list(observation.metadata.get("guessed", []))
 
 
-def believed(steps: Sequence[Step]) -> list[Call]:
+def taken_as_true(steps: Sequence[Step]) -> list[Call]:
     """The history with earlier assumed answers taken as true, so that later ones fit them."""
     calls = []
     for step in steps:

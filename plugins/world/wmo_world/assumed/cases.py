@@ -1,9 +1,11 @@
 """A write together with all that its answer may depend on: its records, and the time."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from wmo_core import Observation, Trace, WorldInfo
@@ -17,18 +19,26 @@ from wmo_world.rules.rulebook import View
 from wmo_world.tool_names import nouns_in
 from wmo_world.volatile import CODE, TIME, day_in, time_of
 
-Path = tuple[str | int, ...]
-Look = Callable[[Call], Observation | None]
+ValuePath = tuple[str | int, ...]
+"""The keys and list places that lead to a value, such as `("arguments", "items", 0)`."""
 
+# A path into a case's inputs begins with one of these, or else with the name of a record.
+ARGUMENTS = "arguments"
 PROMPT = "(prompt)"
-_DEEPEST, _WIDEST, _FIGURES = 4, 40, 6
+
+_MAX_DEPTH = 4
+_MAX_ITEMS = 40
+_MAX_FIGURES = 6
 
 
 @dataclass(frozen=True)
 class Case:
-    """`records` holds what is known of the things that the write names, each under its read's
-    name or its argument's. `missing` holds the reads of those that are known not to exist.
-    `variables` are those of the prompt, which tell who the user is."""
+    """One call of a tool that writes, with what was known when it was made.
+
+    `records` holds the things that the write names, each under its read's name or its argument's.
+    `missing` holds the errors of the reads that found no such thing. `variables` are those of the
+    prompt, which tell who the user is.
+    """
 
     call: Call
     history: Sequence[Call]
@@ -39,95 +49,133 @@ class Case:
 
     @cached_property
     def inputs(self) -> dict[str, Any]:
-        return {"arguments": self.call.action.arguments, **self.records}
+        return {ARGUMENTS: self.call.action.arguments, **self.records}
 
     @cached_property
-    def paths(self) -> dict[Path, Any]:
-        """Every value in the inputs and the variables, by the keys and places that lead to it."""
-        own = {(PROMPT, name): value for name, value in self.variables.items()}
-        return dict(_paths_in(self.inputs)) | own
+    def paths(self) -> dict[ValuePath, Any]:
+        """Every value in the inputs and the variables, by its path."""
+        variables = {(PROMPT, name): value for name, value in self.variables.items()}
+        return dict(_paths_in(self.inputs)) | variables
 
     @cached_property
     def output(self) -> Any:
         return content_of(self.call.observation)
 
     @cached_property
-    def heard(self) -> str:
-        """All that was said in the episode up to this write, the write's own arguments too."""
-        parts = [part for old in self.history for part in (*old.values, old.result)]
+    def known_text(self) -> str:
+        """All that the episode had seen up to this write, and the write's own arguments."""
         known = [*self.records.values(), *self.variables.values()]
-        return " ".join([*parts, *self.call.values, *map(str, known)])
+        return " ".join([text_of(self.history), *self.call.values, *map(str, known)])
 
 
 def case_of(
     call: Call,
     history: Sequence[Call],
+    *,
     views: Sequence[View],
-    look: Look,
-    now: datetime | None,
     reads: Sequence[Call],
+    result_now: Callable[[Call], Observation | None],
+    now: datetime | None,
     variables: Mapping[str, str],
 ) -> Case:
-    """`reads` are those that the episode or its own trace made. `look` tells what one now shows."""
+    """Gather the records that a write is about.
+
+    `views` are the reads that take its arguments, and `reads` are those that the episode or its own
+    trace made. `result_now` tells what a read would show at this point.
+    """
+    # First, read each record that the write names.
     records: dict[str, Any] = {}
-    missing, looked = {}, set()
+    missing: dict[str, Observation] = {}
+    tools_read = set()
     for view in views:
-        if (read := view.call(call)) is None or (seen := look(read)) is None:
+        read = view.call(call)
+        if read is None:
             continue
-        looked.add(read.tool)
-        if is_failure(seen):
-            missing[str(view)] = seen
+        result = result_now(read)
+        if result is None:
+            continue
+        tools_read.add(read.tool)
+        if is_failure(result):
+            missing[str(view)] = result
         else:
-            records[str(view)] = unwrapped(content_of(seen))
+            records[str(view)] = unwrapped(content_of(result))
 
     # A record that no read shows whole may still have been in a list.
-    for name, value in call.action.arguments.items():
-        place = next((str(view) for view in views if view.arguments == (name,)), f"({name})")
-        if place not in (*records, *missing) and (record := _listed(name, value, reads, history)):
-            records[place] = record
+    for argument, value in call.action.arguments.items():
+        name = _record_name(argument, views)
+        if name in records or name in missing:
+            continue
+        if record := _listed_record(argument, value, [*reads, *history]):
+            records[name] = record
 
     # What those records point to matters too, as a team's budget does to one of its members.
     pointed_to = " ".join([*call.values, *map(str, records.values())])
     for read in reversed(reads):
-        if read.tool in looked or not all(mentions(pointed_to, value) for value in read.values):
+        if read.tool in tools_read or not all(mentions(pointed_to, v) for v in read.values):
             continue
-        looked.add(read.tool)
-        if (seen := look(read)) is not None and not is_failure(seen):
-            records.setdefault(f"{read.tool}()", unwrapped(content_of(seen)))
+        tools_read.add(read.tool)
+        result = result_now(read)
+        if result is not None and not is_failure(result):
+            records.setdefault(f"{read.tool}()", unwrapped(content_of(result)))
     return Case(call, history, records, missing, now, variables)
 
 
 def time_of_trace(trace: Trace, info: WorldInfo, dependencies: Dependencies) -> datetime | None:
     """When a trace took place: by the times that its writes gave, or the date in its prompt."""
-    stamps = sorted(filter(None, map(time_of, stamps_of(trace, dependencies))))
+    parsed = [time_of(text) for text in stamps_of(trace, dependencies)]
+    stamps = sorted(stamp for stamp in parsed if stamp is not None)
     variables = info.variables_of(trace.system_prompt) or {}
+    if stamps and not variables:  # a date in a prompt that never changes may be stale
+        return stamps[0]
     day = day_in(" ".join(variables.values())) or day_in(trace.system_prompt)
-    if day is None or (stamps and not variables):
-        return next(iter(stamps), None)
-    same_day = (stamp for stamp in stamps if stamp.date() == day.date())
-    return next(same_day, day if day.hour else day.replace(hour=12))
+    if day is None:
+        return stamps[0] if stamps else None
+    for stamp in stamps:
+        if stamp.date() == day.date():
+            return stamp
+    return day if day.hour else day.replace(hour=12)
 
 
-def figures_in(text: str) -> list[float]:
-    """The first numbers in prose, less those inside dates and ids."""
-    plain = CODE.sub(lambda code: code[0] if code[0][0].isdigit() else "", TIME.sub("", text))
-    return [number_in(figure) for figure in NUMBER.findall(plain)[:_FIGURES]]
+def text_of(calls: Iterable[Call]) -> str:
+    """The arguments and results of the calls as one text, to search for a value."""
+    parts: list[str] = []
+    for call in calls:
+        parts += [*call.values, call.result]
+    return " ".join(parts)
 
 
-def _listed(name: str, value: Any, reads: Sequence[Call], history: Sequence[Call]) -> Any:
+def figures_in(text: str) -> dict[str, float]:
+    """The first numbers in prose, as "figure 1" and so on, less those inside dates and ids."""
+
+    def only_if_a_quantity(code: re.Match[str]) -> str:
+        return code[0] if code[0][0].isdigit() else ""  # 40GB stays, and A17 goes
+
+    plain = CODE.sub(only_if_a_quantity, TIME.sub("", text))
+    figures = NUMBER.findall(plain)[:_MAX_FIGURES]
+    return {f"figure {place}": number_in(figure) for place, figure in enumerate(figures, 1)}
+
+
+def _record_name(argument: str, views: Sequence[View]) -> str:
+    """The name for the record that an argument names: that of its read, if it has one."""
+    for view in views:
+        if view.arguments == (argument,):
+            return str(view)
+    return f"({argument})"
+
+
+def _listed_record(argument: str, value: Any, calls: Sequence[Call]) -> Any:
     """The record that an argument names. A plain number must come from a tool of its kind."""
-    if not isinstance(value, str | int) or not is_name(name, value):
+    if not isinstance(value, str | int) or not is_name(argument, value):
         return None
-    calls = [*reads, *history]
     if str(value).isdigit():
-        calls = [call for call in calls if set(nouns_in(call.tool)) & set(nouns_in(name))]
+        calls = [call for call in calls if set(nouns_in(call.tool)) & set(nouns_in(argument))]
     return known_records(calls).get(str(value))
 
 
-def _paths_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def _paths_in(value: Any, path: ValuePath = ()) -> Iterator[tuple[ValuePath, Any]]:
     if path:
         yield path, value
-    if len(path) < _DEEPEST and isinstance(value, dict | list):
+    if len(path) < _MAX_DEPTH and isinstance(value, dict | list):
         items = value.items() if isinstance(value, dict) else enumerate(value)
-        for key, inner in list(items)[:_WIDEST]:
+        for key, inner in islice(items, _MAX_ITEMS):
             yield from _paths_in(inner, (*path, key))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from wmo_world.assumed.cases import Case
+from wmo_world.assumed.cases import Case, text_of
 from wmo_world.assumed.replies import Replies
 from wmo_world.calls import Call, mentions
 from wmo_world.dependencies import Dependencies
@@ -14,32 +14,34 @@ from wmo_world.volatile import TIME
 _MOST_EXAMPLES = 20
 
 
-def made_it(write: Call, read: Call, earlier: Sequence[Call]) -> bool:
+def asks_for_what_it_made(write: Call, read: Call, earlier: Sequence[Call]) -> bool:
     """Whether the read asks for something that first appeared in the write's reply."""
-    heard = " ".join(
-        [*write.values, *(part for old in earlier for part in (*old.values, old.result))]
-    )
-    return any(mentions(write.result, name) and not mentions(heard, name) for name in read.names)
+    known = " ".join([*write.values, text_of(earlier)])
+    return any(mentions(write.result, name) and not mentions(known, name) for name in read.names)
 
 
-def reading(write: Call, read: Call) -> Case:
+def first_read_case(write: Call, read: Call) -> Case:
     """The read's result, as if it were a second reply to the write."""
     records = {"read": read.action.arguments, "reply": content_of(write.observation)}
     if stamp := TIME.search(write.result):
         records["time"] = {"of the write": stamp[0]}
-    return Case(Call(write.action, read.observation), [], records, {}, None)
+    call = Call(write.action, read.observation)
+    return Case(call, history=[], records=records, missing={}, now=None)
 
 
 def learn_first_reads(
     episodes: Sequence[TraceCalls], dependencies: Dependencies
 ) -> dict[tuple[str, str], Replies]:
-    """By the tools of the write and the read."""
+    """What reads showed of records that were just made, by the tools of the write and the read."""
     examples: dict[tuple[str, str], list[Case]] = defaultdict(list)
     for _, calls in episodes:
         for place, read in enumerate(calls):
             if dependencies.effects.get(read.tool) != "read" or read.failed or not read.is_reliable:
                 continue
             touching = dependencies.touching(read, read.result, calls[:place])
-            if touching and made_it(write := calls[touching[-1]], read, calls[: touching[-1]]):
-                examples[write.tool, read.tool].append(reading(write, read))
+            if not touching:
+                continue
+            write, earlier = calls[touching[-1]], calls[: touching[-1]]
+            if asks_for_what_it_made(write, read, earlier):
+                examples[write.tool, read.tool].append(first_read_case(write, read))
     return {tools: Replies(cases[:_MOST_EXAMPLES]) for tools, cases in examples.items()}

@@ -5,49 +5,60 @@ from typing import Any
 
 from wmo_core import Json, ToolSpec
 from wmo_world.assumed.cases import Case
-from wmo_world.assumed.lessons import Lesson
-from wmo_world.assumed.moment import Moment
+from wmo_world.assumed.episode_context import EpisodeContext
+from wmo_world.assumed.profiles import WriteProfile
 from wmo_world.calls import Call, mentions
 from wmo_world.rules.formulas import is_number
 
 
 def is_well_formed(call: Call, tool: ToolSpec, accepted: Sequence[Json]) -> bool:
     """Whether the call fits the tool's schema, and the arguments that it has `accepted`."""
-    given, declared = call.action.arguments, tool.parameters.get("properties") or {}
+    given = call.action.arguments
+    declared = tool.parameters.get("properties") or {}
     required = set(tool.parameters.get("required") or ())
     if tool.inferred and accepted:
         required = set(accepted[0]).intersection(*accepted)
-    if not required <= given.keys() <= set(declared).union(*accepted):
+    known = set(declared).union(*accepted)
+    if required - given.keys() or given.keys() - known:
         return False
-    return all(
-        _fits(value, declared.get(name), [one[name] for one in accepted if name in one])
-        for name, value in given.items()
-        if value is not None or name in required
-    )
+    for name, value in given.items():
+        if value is None and name not in required:
+            continue
+        accepted_values = [arguments[name] for arguments in accepted if name in arguments]
+        if not _fits(value, declared.get(name), accepted_values):
+            return False
+    return True
 
 
-def rests_on_known_values(case: Case, tool: ToolSpec, lesson: Lesson, moment: Moment) -> bool:
+def rests_on_known_values(
+    case: Case, tool: ToolSpec, profile: WriteProfile, episode: EpisodeContext
+) -> bool:
     """Whether each record that it names was shown somewhere, and each option offered somewhere."""
-    calls = [*case.history, *moment.own_calls]
-    shown = [
-        " ".join([call.result, *call.values])
-        for call in calls
-        if call.is_reliable and not call.failed
-    ]
-    texts = [*shown, *map(str, case.records.values()), moment.request, moment.prompt]
-    texts.append(moment.lessons.mentioned)
+    texts = _known_texts(case, episode)
     for name, value in case.call.action.arguments.items():
-        is_a_reference = name in lesson.references and isinstance(value, str | int)
+        is_a_reference = name in profile.references and isinstance(value, str | int)
         if is_a_reference and not any(mentions(text, str(value)) for text in texts):
             return False
-        if isinstance(value, str) and value not in lesson.options.get(name, [value]):
-            offers = (text.lower() for text in [tool.model_dump_json(), *texts])
-            if not any(mentions(text, value.lower()) for text in offers):
+        options = profile.options.get(name)
+        if options and isinstance(value, str) and value not in options:
+            offers = [tool.model_dump_json(), *texts]
+            if not any(mentions(text.lower(), value.lower()) for text in offers):
                 return False
     return True
 
 
+def _known_texts(case: Case, episode: EpisodeContext) -> list[str]:
+    """Everywhere that a value could have come from: calls, records, the user and the prompt."""
+    calls = [*case.history, *episode.own_calls]
+    worked = [call for call in calls if call.is_reliable and not call.failed]
+    shown = [" ".join([call.result, *call.values]) for call in worked]
+    records = map(str, case.records.values())
+    elsewhere = episode.knowledge.sampled_text
+    return [*shown, *records, episode.request, episode.prompt, elsewhere]
+
+
 def _fits(value: Any, schema: Any, accepted: Sequence[Any]) -> bool:
+    """Whether the value is in the schema's enum, and has a type and a sign that were accepted."""
     choices = schema.get("enum") if isinstance(schema, dict) else None
     if choices and value not in choices:
         return False

@@ -4,80 +4,114 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from wmo_core import Observation
 from wmo_world.assumed.answer import EVERYTHING, assumed
 from wmo_world.assumed.versions import Version
 
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\w+")
-_FILLER_TEXT = """
+_STOP_WORDS_TEXT = """
 a about an and any are as at be by can could do does for from how i if in is it me my of on or our
 please should that the this to we what when where which who why will with would you your
 """
-_FILLER = frozenset(_FILLER_TEXT.split())
-_STEM = 5
+_STOP_WORDS = frozenset(_STOP_WORDS_TEXT.split())
+_STEM_LETTERS = 5
+
+
+@dataclass
+class _SearchResult:
+    """One recorded result, with the `queries` that found it and the `stems` that point to it."""
+
+    observation: Observation
+    is_own: bool
+    stems: set[str]
+    queries: list[str] = field(default_factory=list)
 
 
 def answer_to(
     query: str, own: Sequence[Version], others: Sequence[Version], request: str
 ) -> Observation | None:
-    """`own` are the searches of the episode's own trace, made to serve the user's `request`.
+    """The recorded result that shares the most with the query, if it shares enough.
 
-    Words count for more the fewer results they lead to. The own trace wins a tie.
+    `own` are the searches of the episode's own trace, made to serve the user's `request`. They win
+    a tie, and need share only one word.
     """
     asked = _stems(query)
-    own_queries = {text for version in own for text in version.queries}
-    # Where the same search found something else on another day, the own trace is right.
-    others = [version for version in others if own_queries.isdisjoint(version.queries)] + [
-        version
-        for version in others
-        if any(version.observation.matches(o.observation) for o in own)
-    ]
-    known: dict[str, set[str]] = {}
-    results: dict[str, Observation] = {}
-    for version in (*own, *others):
-        content = version.observation.content
-        known.setdefault(content, _stems(content)).update(_stems(" ".join(version.queries)))
-        results.setdefault(content, version.observation)
-    own_results = {version.observation.content for version in own}
-    for content in own_results if len(own_results) == 1 else ():
-        known[content] |= _stems(request)
-
-    leads_to = Counter(stem for stems in known.values() for stem in stems)
-    scores = {
-        content: round(sum(math.log(1 + len(known) / leads_to[s]) for s in asked & stems), 9)
-        for content, stems in known.items()
-        if _ids(asked) <= stems
-    }
-    best = [content for content, score in scores.items() if 0 < score == max(scores.values())]
-    if ours := [content for content in best if content in own_results]:
-        best = ours
-    elif not best or not _is_covered(asked, leads_to, len(known)):
+    results = _search_results(own, others, request)
+    results_with = Counter(stem for result in results for stem in result.stems)
+    best = _best_matches(asked, results, results_with)
+    if any(result.is_own for result in best):
+        best = [result for result in best if result.is_own]
+    elif not best or not _is_covered(asked, results_with, len(results)):
         return None
-
-    def nearest_query(content: str) -> float:
-        versions = (one for one in (*own, *others) if one.observation.content == content)
-        recorded = [_stems(text) for version in versions for text in version.queries]
-        return max((len(asked & one) / len(asked | one) for one in recorded), default=0)
-
-    chosen = max(best, key=nearest_query)
-    return assumed(chosen, [EVERYTHING], is_error=results[chosen].is_error)
+    chosen = max(best, key=lambda result: _nearest_query(asked, result)).observation
+    return assumed(chosen.content, [EVERYTHING], is_error=chosen.is_error)
 
 
-def _is_covered(asked: set[str], leads_to: Counter[str], results: int) -> bool:
-    """Whether most of a query was searched for before, or half of it with a word that tells."""
-    met = asked & leads_to.keys()
-    tells = any(leads_to[stem] < results for stem in met)
-    return 2 * len(met) > len(asked) or (tells and 2 * len(met) == len(asked))
+def _search_results(
+    own: Sequence[Version], others: Sequence[Version], request: str
+) -> list[_SearchResult]:
+    """Each different result, with the stems of its own text and of its queries."""
+    own_contents = {version.observation.content for version in own}
+    results: dict[str, _SearchResult] = {}
+    for version in [*own, *_consistent_with(own, others)]:
+        content = version.observation.content
+        if content not in results:
+            is_own = content in own_contents
+            results[content] = _SearchResult(version.observation, is_own, _stems(content))
+        results[content].queries += version.queries
+        results[content].stems |= _stems(" ".join(version.queries))
+    if len(own_contents) == 1:  # then that result is what the request was about
+        results[own_contents.pop()].stems |= _stems(request)
+    return list(results.values())
+
+
+def _consistent_with(own: Sequence[Version], others: Sequence[Version]) -> list[Version]:
+    """Where the same search found something else on another day, the own trace is right."""
+    own_queries = {query for version in own for query in version.queries}
+    consistent = [version for version in others if own_queries.isdisjoint(version.queries)]
+    for version in others:
+        if any(version.observation.matches(ours.observation) for ours in own):
+            consistent.append(version)
+    return consistent
+
+
+def _best_matches(
+    asked: set[str], results: Sequence[_SearchResult], results_with: Counter[str]
+) -> list[_SearchResult]:
+    """Of the results that have every id that is asked for, those with the highest score.
+
+    A stem counts for more the fewer results have it, as in inverse document frequency.
+    """
+
+    def score(result: _SearchResult) -> float:
+        weights = [math.log(1 + len(results) / results_with[stem]) for stem in asked & result.stems]
+        return round(sum(weights), 9)  # so that the order of adding cannot break a tie
+
+    ids = {stem for stem in asked if _is_an_id(stem)}
+    scored = [(score(result), result) for result in results if ids <= result.stems]
+    highest = max((points for points, _ in scored), default=0)
+    return [result for points, result in scored if points == highest and points > 0]
+
+
+def _nearest_query(asked: set[str], result: _SearchResult) -> float:
+    """The Jaccard similarity of our query to the nearest that found this result."""
+    recorded = [_stems(query) for query in result.queries]
+    return max((len(asked & stems) / len(asked | stems) for stems in recorded), default=0)
+
+
+def _is_covered(asked: set[str], results_with: Counter[str], results: int) -> bool:
+    """Whether most of a query's stems are known, or half, of which one narrows the results."""
+    known = asked & results_with.keys()
+    if len(known) == len(asked) / 2:
+        return any(results_with[stem] < results for stem in known)
+    return len(known) > len(asked) / 2
 
 
 def _stems(text: str) -> set[str]:
-    found = (word for word in _WORD.findall(text.casefold()) if word not in _FILLER)
-    return {word if _is_an_id(word) else word.removesuffix("s")[:_STEM] for word in found}
-
-
-def _ids(stems: set[str]) -> set[str]:
-    return set(filter(_is_an_id, stems))
+    found = (word for word in _WORD.findall(text.casefold()) if word not in _STOP_WORDS)
+    return {word if _is_an_id(word) else word.removesuffix("s")[:_STEM_LETTERS] for word in found}
 
 
 def _is_an_id(word: str) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from wmo_core import Observation
 from wmo_world.assumed.answer import EVERYTHING, assumed, guessed_in
-from wmo_world.assumed.borrowing import borrowed, ids_made
+from wmo_world.assumed.borrowing import borrowed
 from wmo_world.assumed.consequences import lists_what_it_makes, shown_after
-from wmo_world.assumed.moment import Moment
-from wmo_world.assumed.new_records import made_it, reading
+from wmo_world.assumed.episode_context import EpisodeContext
+from wmo_world.assumed.new_records import asks_for_what_it_made, first_read_case
 from wmo_world.assumed.queries import answer_to
 from wmo_world.assumed.versions import Version, Versions
 from wmo_world.calls import Call, equal, is_failure, is_name, leaves, mentions
@@ -24,23 +24,27 @@ _UNIT = re.compile(r"(?<![\w-])\d[\d,.]* ?([^\W\d_]{2,})|([$€£])\d")
 
 
 class Reads:
-    """Each history that it is given takes earlier assumed answers as true."""
+    """Answers the reads of one episode. Each history must take earlier assumed answers as true."""
 
-    def __init__(self, moment: Moment, versions: Versions) -> None:
-        self._moment, self._lessons, self._versions = moment, moment.lessons, versions
+    def __init__(self, episode: EpisodeContext, versions: Versions) -> None:
+        self._episode = episode
+        self._knowledge = episode.knowledge
+        self._versions = versions
 
     def answer(self, call: Call, history: Sequence[Call], depth: int = 0) -> Observation | None:
-        moment = self._moment
-        if known := moment.nearly_exact(call, history):
+        """A read that a write has touched is answered as before that write, and then updated."""
+        episode = self._episode
+        if known := episode.nearly_exact(call, history):
             return known
-        if call.tool in moment.recorded.learned.clocks or depth > _LONGEST_CHAIN:
+        if call.tool in episode.recorded.learned.clocks or depth > _LONGEST_CHAIN:
             return None
-        if (last := moment.reasoner.last_write(call, history)) is None:
+        last = episode.reasoner.last_write(call, history)
+        if last is None:
             return self._as_seen_later(call) or self._from_another_trace(call, history)
         write, earlier = history[last], history[:last]
         if not write.is_reliable:
             return None
-        if made_it(write, call, earlier):
+        if asks_for_what_it_made(write, call, earlier):
             return self._first_read(write, call)
         before = self.answer(call, earlier, depth + 1)
         if before is None or is_failure(before):  # what was missing may be there now
@@ -49,37 +53,42 @@ class Reads:
 
     def _as_seen_later(self, read: Call) -> Observation | None:
         """What the own trace saw after writes of its own, if they were about something else."""
-        own = self._moment.own_calls
+        own = self._episode.own_calls
         place = next((n for n, step in enumerate(own) if step.key == read.key), None)
         if place is None or not own[place].is_reliable or own[place].failed:
             return None
         seen = own[place].observation
         shown = " ".join([*read.values, seen.content])
-        for write in filter(self._lessons.dependencies.writes, own[:place]):
+        for write in filter(self._knowledge.dependencies.writes, own[:place]):
             subject = subject_of(write)
             if subject is None or mentions(shown, subject):
                 return None
             if not read.values or self._must_have_changed(write, read, seen):
                 return None
-        if any(mentions(shown, code) for code in ids_made(self._moment)):
+        if any(mentions(shown, code) for code in self._episode.ids_created):
             return None
         return assumed(seen.content, self._versions.changing.get(read.tool) or [EVERYTHING])
 
     def _from_another_trace(self, call: Call, history: Sequence[Call]) -> Observation | None:
-        wording = self._lessons.wording
-        if not wording.free_text(call):
-            return borrowed(call, history, self._moment, self._versions)
-        key = wording.key(call)
+        normaliser = self._knowledge.normaliser
+        if not normaliser.free_text(call):
+            return borrowed(call, history, self._episode, self._versions)
+        key = normaliser.key(call)
         own = [
-            Version(step.observation, [wording.query(step)])
-            for step in self._moment.own_calls
-            if step.tool == call.tool and step.is_reliable and wording.key(step) == key
+            Version(step.observation, [normaliser.query(step)])
+            for step in self._episode.own_calls
+            if step.tool == call.tool and step.is_reliable and normaliser.key(step) == key
         ]
-        return answer_to(wording.query(call), own, self._versions.of(key), self._moment.request)
+        return answer_to(normaliser.query(call), own, self._versions.of(key), self._episode.request)
 
     def _first_read(self, write: Call, read: Call) -> Observation | None:
-        replies, case = self._lessons.first_reads.get((write.tool, read.tool)), reading(write, read)
-        if replies is None or (reply := replies.reply(case, self._moment.fresh(case))) is None:
+        """A read of the record that the write has just made."""
+        replies = self._knowledge.first_reads.get((write.tool, read.tool))
+        if replies is None:
+            return None
+        case = first_read_case(write, read)
+        reply = replies.reply(case, self._episode.value_generator(case))
+        if reply is None:
             return None
         return assumed(reply.content, guessed_in(reply) + guessed_in(write.observation))
 
@@ -88,11 +97,11 @@ class Reads:
         value = value_of(before)
         guessed = guessed_in(before) + self._versions.changing.get(read.tool, [])
         if isinstance(value, dict | list):
-            after = shown_after(write, read, value, self._lessons.habits)
+            after = shown_after(write, read, value, self._knowledge.patterns)
             if not equal(after, value):
                 text = JsonStyle.of(before.content).write(after)
                 return assumed(text, guessed + guessed_in(write.observation))
-        elif edit := self._lessons.prose_edits.get((write.tool, read.tool)):
+        elif edit := self._knowledge.prose_edits.get((write.tool, read.tool)):
             edited = edit.after(write, before.content)
             return None if edited is None else assumed(edited, [EVERYTHING])
         if self._must_have_changed(write, read, before):
@@ -100,26 +109,34 @@ class Reads:
         return assumed(before.content, guessed or [EVERYTHING])
 
     def _must_have_changed(self, write: Call, read: Call, before: Observation) -> bool:
-        value, subject = value_of(before), subject_of(write)
-        is_its_subject = subject in read.values
-        is_shown = is_its_subject or (subject is not None and mentions(before.content, subject))
-        causes = [
-            link
-            for link in self._lessons.dependencies.causes
-            if link[:2] == (write.tool, read.tool)
-        ]
-        if Link(write.tool, read.tool) in causes or (causes and is_shown):
+        """Whether the write has probably changed what the read showed `before` it."""
+        if self._is_known_to_change(write, read, before):
             return True
-        if is_its_subject and removes(write.tool):
+        value = value_of(before)
+        reads_the_written_record = subject_of(write) in read.values
+        if reads_the_written_record and removes(write.tool):
             return True
         if creates(write.tool) and lists_what_it_makes(read, write, value):
             return True
-        is_its_own = is_its_subject or not read.values
+        # A read with no arguments, such as get_balance(), may be about any record.
+        if not reads_the_written_record and read.values:
+            return False
         if isinstance(value, dict | list):
             changing = self._versions.changing.get(read.tool, [])
-            return is_its_own and _moves_an_amount(write) and _has_amount(value, changing)
-        counts_the_same = not _units(before.content).isdisjoint(_units(write.result))
-        return (is_its_subject and not creates(write.tool)) or (is_its_own and counts_the_same)
+            return _moves_an_amount(write) and _has_amount(value, changing)
+        if reads_the_written_record and not creates(write.tool):
+            return True
+        return not _units(before.content).isdisjoint(_units(write.result))
+
+    def _is_known_to_change(self, write: Call, read: Call, before: Observation) -> bool:
+        """Whether traces show this write changing this read: always, or where it has the record."""
+        causes = self._knowledge.dependencies.causes
+        if Link(write.tool, read.tool) in causes:
+            return True
+        if not any(link.writer == write.tool and link.reader == read.tool for link in causes):
+            return False
+        subject = subject_of(write)
+        return subject is not None and (subject in read.values or mentions(before.content, subject))
 
 
 def _moves_an_amount(write: Call) -> bool:

@@ -1,188 +1,208 @@
-"""Learn when a tool refuses: a fact that held in its refusals, and in none of its successes."""
+"""Learn when a tool refuses: a fact that held in its refusals, and in none of its successes.
+
+Refusals are grouped by their wording. For each group, the feature that explains it with the least
+chance of a coincidence becomes a condition, and so on for the refusals that it leaves unexplained.
+"""
 
 import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
+from wmo_world.assumed.analogy import RecordedValue
 from wmo_world.assumed.cases import Case
-from wmo_world.assumed.facts import AGAIN, AGE, MISSING, WORD, Facts, facts_about
-from wmo_world.assumed.rewording import Wording
+from wmo_world.assumed.conditions import RefusalCondition, is_unlike
+from wmo_world.assumed.facts import AGAIN, MISSING, WORD, Feature, WriteFacts, facts_about
+from wmo_world.assumed.rewording import CallNormaliser
 from wmo_world.calls import mentions, words
 from wmo_world.records import subject_of
-from wmo_world.rules.facts import NUMBER, RELATION, SIGN, SIZE, STEM, VALUE
+from wmo_world.rules.facts import RELATION, SIGN, STEM, VALUE
 from wmo_world.volatile import CODE
 
-Refused = Sequence[tuple[Facts, Case]]
-
-_STATES = frozenset({"status", "state", "stage", "phase"})
+_STATE_FIELDS = frozenset({"status", "state", "stage", "phase"})
 # A condition is believed if chance alone would fit as well at most this often.
-_LUCK = 0.25
+_MAX_CHANCE = 0.25
 # How much likelier a state is to be the cause than a comparison is.
-_COMPARISONS = 4
-_FROM_A_LIST = re.compile(rf"{RELATION}arguments\.\w+ in (?!arguments).*\)\..*")
-_FROM_ITS_RECORD = re.compile(rf"{RELATION}arguments\.(\w+) is (?!arguments).*\)\.\1")
-_MANY_SUCCESSES, _SOME_SUCCESSES = 8, 5
+_COMPARISON_PENALTY = 4
+# Such as `arguments.seat in get_flight(flight_id).seats`, and the successes that it takes.
+_PICKED_FROM_A_LIST = re.compile(r"arguments\.\w+ in (?!arguments).*\)\..*")
+_SUCCESSES_FOR_A_LIST = 8
+# Such as `arguments.owner is get_pet(pet_id).owner`, and the successes that it takes.
+_REPEATS_A_FIELD = re.compile(r"arguments\.(\w+) is (?!arguments).*\)\.\1")
+_SUCCESSES_FOR_A_FIELD = 5
 
 
-@dataclass(frozen=True)
-class Condition:
-    """The tool refuses wherever the `fact` is unlike the `accepted` values.
-
-    `refusals` are the recorded ones that show it, each with the value that the fact had. It is
-    `partial` if other refusals in the same words had an accepted value.
-    """
-
-    fact: str
-    accepted: Counter[Any]
-    refusals: Sequence[tuple[Any, Case]]
-    partial: bool
-
-    @property
-    def is_a_limit(self) -> bool:
-        return self.fact.startswith((NUMBER, SIZE))
-
-    def shown_by(self, facts: Facts) -> list[Case]:
-        """The recorded refusals with these very facts, or on the same side of a limit."""
-        value = facts.value(self.fact)
-        if not _is_outside(value, self.accepted, self.fact):
-            return []
-        if self.is_a_limit:
-            # A limit that explains only some refusals stands in for a cause that was not found.
-            return [] if self.partial else self._past_the_limit(value)
-        return [case for seen, case in self.refusals if seen == value]
-
-    def implied_by(self, facts: Facts) -> list[Case]:
-        """Where only one state was ever accepted, a new one is refused as the others were."""
-        is_new = _is_outside(facts.value(self.fact), self.accepted, self.fact)
-        applies = is_new and not self.is_a_limit and len(self.accepted) == 1
-        return [case for _, case in self.refusals if applies]
-
-    def is_clear(self, facts: Facts) -> bool:
-        """Whether it is known not to hold. That takes its record, and a state that it has met."""
-        value = facts.value(self.fact)
-        if value is None:
-            return facts.has_records_for(self.fact)
-        if not _is_outside(value, self.accepted, self.fact):
-            return True
-        return self.is_a_limit and not self._past_the_limit(value)
-
-    def _past_the_limit(self, value: float) -> list[Case]:
-        """The limit is taken to lie halfway between the last success and the first refusal."""
-        top, bottom = max(self.accepted), min(self.accepted)
-        edge = top if value > top else bottom
-        on_this_side = [pair for pair in self.refusals if (pair[0] > top) == (value > top)]
-        first = min((abs(seen - edge) for seen, _ in on_this_side), default=math.inf)
-        return [case for _, case in on_this_side if 2 * abs(value - edge) >= first]
+class _Refusal(NamedTuple):
+    case: Case
+    facts: WriteFacts
 
 
 @dataclass(frozen=True)
 class Refusals:
-    """`choices` are facts that held in every success: that an argument was picked from a list, or
-    that it repeated a record's field of the same name."""
+    """What is known of when one tool refuses.
 
-    conditions: Sequence[Condition]
-    choices: Sequence[str]
+    `preconditions` held in every success: that an argument was picked from a record's list, or
+    that it repeated a record's field of the same name.
+    """
 
-    def like(self, facts: Facts) -> list[Case]:
+    conditions: Sequence[RefusalCondition]
+    preconditions: Sequence[Feature]
+
+    def like(self, facts: WriteFacts) -> list[Case]:
         """The recorded refusals that a call with these facts would share, if any."""
-        shown = (condition.shown_by(facts) for condition in self.conditions)
-        implied = (condition.implied_by(facts) for condition in self.conditions)
-        return next(filter(None, shown), None) or next(filter(None, implied), [])
+        for condition in self.conditions:
+            if cases := condition.matching_refusals(facts):
+                return cases
+        for condition in self.conditions:
+            if cases := condition.implied_refusals(facts):
+                return cases
+        return []
 
-    def can_rule_out(self, facts: Facts) -> bool:
+    def can_rule_out(self, facts: WriteFacts) -> bool:
         """Whether a call that meets no condition may be taken to succeed."""
-        is_on_offer = all(facts.value(choice) in ("yes", None) for choice in self.choices)
-        return is_on_offer and all(condition.is_clear(facts) for condition in self.conditions)
+        if not all(_may_hold(feature, facts) for feature in self.preconditions):
+            return False
+        return all(condition.is_ruled_out(facts) for condition in self.conditions)
 
 
-def learn_refusals(done: Sequence[Case], refused: Sequence[Case], wording: Wording) -> Refusals:
-    accepted = [facts_about(case, wording) for case in done]
-    kinds: dict[str, list[tuple[Facts, Case]]] = defaultdict(list)
+def learn_refusals(
+    succeeded: Sequence[Case], refused: Sequence[Case], normaliser: CallNormaliser
+) -> Refusals:
+    successes = [facts_about(case, normaliser) for case in succeeded]
+    by_wording: dict[str, list[_Refusal]] = defaultdict(list)
     for case in refused:
-        kinds[_kind_of(case)].append((facts_about(case, wording), case))
+        by_wording[_wording_of(case)].append(_Refusal(case, facts_about(case, normaliser)))
     conditions = []
-    for left in sorted(kinds.values(), key=len, reverse=True):
-        whole_kind = left
-        while left and (condition := _likeliest(accepted, left, whole_kind)):
-            conditions.append(condition)
-            covered = {id(case) for _, case in condition.refusals}
-            left = [pair for pair in left if id(pair[1]) not in covered]
-    return Refusals(conditions, _choices(accepted))
+    for group in sorted(by_wording.values(), key=len, reverse=True):
+        conditions += _conditions_explaining(group, successes)
+    return Refusals(conditions, _preconditions(successes))
 
 
-def _likeliest(accepted: Sequence[Facts], left: Refused, whole_kind: Refused) -> Condition | None:
-    """The condition that is least likely to fit the refusals that are `left` by luck."""
-    every = [*accepted, *(facts for facts, _ in left)]
-    names = sorted({name for facts in every for name in facts.values})
-    options = []
-    for name in names:
-        seen = Counter(value for facts in accepted if (value := facts.value(name)) is not None)
-        told = _told(name, left)
-        covered = [(value, case) for value, case in told if seen and _is_outside(value, seen, name)]
-        if covered:
-            partial = len(covered) < len(_told(name, whole_kind))
-            condition = Condition(name, seen, covered, partial)
-            options.append((_luck(condition, told) * _rivals(condition, len(names)), condition))
-    luck, best = min(options, key=lambda option: option[0], default=(1.0, None))
-    return best if luck <= _LUCK else None
-
-
-def _told(fact: str, refused: Refused) -> list[tuple[Any, Case]]:
-    """The refusals in which the fact is known, each with its value."""
-    return [(value, case) for facts, case in refused if (value := facts.value(fact)) is not None]
-
-
-def _luck(condition: Condition, told: Sequence[tuple[Any, Case]]) -> float:
-    """The chance that so many refusals would have had a value that no success had."""
-    # Refusals of one record share all its quirks, so they count once.
-    covered = len({subject_of(case.call) or id(case) for _, case in condition.refusals})
-    tried = len({subject_of(case.call) or id(case) for _, case in told})
-    seen = condition.accepted
-    rare = 2 if condition.is_a_limit else 1 + sum(count == 1 for count in seen.values())
-    return math.comb(tried, covered) * min(1.0, rare / (seen.total() + 1)) ** covered
-
-
-def _rivals(condition: Condition, facts: int) -> int:
-    """Among how many equally likely causes this one was picked."""
-    fact, (value, case) = condition.fact, condition.refusals[0]
-    last_word, said = "".join(words(fact)[-1:]), case.call.result.lower()
-    is_named = len(last_word) > 3 and mentions(said, last_word)
-    if fact.startswith(WORD):
-        return 1 if is_named and value == "yes" else facts
-    is_quoted = isinstance(value, str) and len(value) > 3 and mentions(said, value.lower())
-    is_a_state = fact.startswith(VALUE) and (last_word in _STATES or value in ("True", "False"))
-    if is_a_state or is_quoted or fact.startswith((MISSING, AGAIN)):
-        return 1
-    return _COMPARISONS if is_named or fact.startswith((SIGN, RELATION, STEM, AGE)) else facts
-
-
-def _choices(accepted: Sequence[Facts]) -> list[str]:
-    ties = Counter(name for facts in accepted for name in facts.values)
-    return [
-        name
-        for name, count in sorted(ties.items())
-        if (count >= _MANY_SUCCESSES and _FROM_A_LIST.fullmatch(name))
-        or (count >= _SOME_SUCCESSES and _FROM_ITS_RECORD.fullmatch(name))
-        if all(facts.value(name) in ("yes", None) for facts in accepted)
-    ]
-
-
-def _is_outside(value: Any, accepted: Counter[Any], fact: str) -> bool:
-    if value is None:
-        return False
-    if fact.startswith((NUMBER, SIZE)):
-        return not min(accepted) <= value <= max(accepted)
-    if fact.startswith(SIGN) and value == "0":  # a limit that is met exactly is not passed
-        return "0" not in accepted and " - " not in fact
-    return value not in accepted
-
-
-def _kind_of(case: Case) -> str:
-    """The wording of a refusal, less its numbers and the arguments that it repeats."""
-    text = case.call.result[:300]
-    for value in sorted(case.call.values, key=len, reverse=True):
-        text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "", text) if len(value) > 2 else text
+def _wording_of(refusal: Case) -> str:
+    """The text of a refusal, less its numbers and the arguments that it repeats."""
+    text = refusal.call.result[:300]
+    for value in sorted(refusal.call.values, key=len, reverse=True):
+        if len(value) > 2:
+            text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "", text)
     return CODE.sub("", text)
+
+
+def _conditions_explaining(
+    group: Sequence[_Refusal], successes: Sequence[WriteFacts]
+) -> list[RefusalCondition]:
+    """Conditions for refusals of one wording, until all are explained or none can be believed."""
+    conditions = []
+    unexplained = group
+    while unexplained:
+        condition = _likeliest_condition(unexplained, group, successes)
+        if condition is None:
+            break
+        conditions.append(condition)
+        explained = {id(refusal.case) for refusal in condition.refusals}
+        unexplained = [refusal for refusal in unexplained if id(refusal.case) not in explained]
+    return conditions
+
+
+def _likeliest_condition(
+    unexplained: Sequence[_Refusal], group: Sequence[_Refusal], successes: Sequence[WriteFacts]
+) -> RefusalCondition | None:
+    """The condition that is least likely to fit by chance, if that is unlikely enough."""
+    features: set[Feature] = set()
+    for facts in [*successes, *(refusal.facts for refusal in unexplained)]:
+        features.update(facts.values)
+
+    best, least_chance = None, math.inf
+    for feature in sorted(features):
+        values = (facts.value(feature) for facts in successes)
+        accepted = Counter(value for value in values if value is not None)
+        if not accepted:
+            continue
+        known = _known_values(feature, unexplained)
+        explained = [refusal for refusal in known if is_unlike(accepted, refusal.value, feature)]
+        if not explained:
+            continue
+        partial = len(explained) < len(_known_values(feature, group))
+        condition = RefusalCondition(feature, accepted, explained, partial)
+        chance = _chance_of_fitting(condition, known) * _penalty(condition, len(features))
+        if chance < least_chance:
+            best, least_chance = condition, chance
+    return best if least_chance <= _MAX_CHANCE else None
+
+
+def _known_values(feature: Feature, refusals: Sequence[_Refusal]) -> list[RecordedValue]:
+    """The refusals in which the feature is known, each with its value."""
+    known = []
+    for case, facts in refusals:
+        value = facts.value(feature)
+        if value is not None:
+            known.append(RecordedValue(case, value))
+    return known
+
+
+def _chance_of_fitting(condition: RefusalCondition, known: Sequence[RecordedValue]) -> float:
+    """The chance that so many of the `known` refusals would have a value that no success had."""
+    accepted = condition.accepted
+    if condition.feature.is_numeric:
+        ways_to_be_new = 2  # above all the successes, or below them
+    else:
+        # As in the Good-Turing estimate, values that were seen once show how often one is new.
+        seen_once = [value for value, count in accepted.items() if count == 1]
+        ways_to_be_new = 1 + len(seen_once)
+    chance_of_a_new_value = min(1.0, ways_to_be_new / (accepted.total() + 1))
+    explained = _count_records(condition.refusals)
+    return math.comb(_count_records(known), explained) * chance_of_a_new_value**explained
+
+
+def _count_records(refusals: Sequence[RecordedValue]) -> int:
+    """Refusals of one record share all its quirks, so they count once."""
+    return len({subject_of(case.call) or id(case) for case, _ in refusals})
+
+
+def _penalty(condition: RefusalCondition, features: int) -> int:
+    """Among how many equally likely causes this one was picked, as in a Bonferroni correction.
+
+    A status, or a value that the refusal quotes, is the first cause that anyone would suspect. Most
+    features are just one among all the `features`.
+    """
+    feature = condition.feature
+    case, value = condition.refusals[0]
+    message = case.call.result.lower()
+    subject_words = words(feature.subject)
+    last_word = subject_words[-1] if subject_words else ""
+    is_named = len(last_word) > 3 and mentions(message, last_word)
+    if feature.kind == WORD:
+        return 1 if is_named and value == "yes" else features
+
+    is_quoted = isinstance(value, str) and len(value) > 3 and mentions(message, value.lower())
+    is_a_state = feature.kind == VALUE and (
+        last_word in _STATE_FIELDS or value in ("True", "False")
+    )
+    if is_a_state or is_quoted or feature.kind in (MISSING, AGAIN):
+        return 1
+    if is_named or feature.is_an_age or feature.kind in (SIGN, RELATION, STEM):
+        return _COMPARISON_PENALTY
+    return features
+
+
+def _preconditions(successes: Sequence[WriteFacts]) -> list[Feature]:
+    """The relations between an argument and a record that many successes had, and none lacked."""
+    relations: Counter[Feature] = Counter()
+    for facts in successes:
+        relations.update(feature for feature in facts.values if feature.kind == RELATION)
+    preconditions = []
+    for relation, count in sorted(relations.items()):
+        is_picked = count >= _SUCCESSES_FOR_A_LIST and _PICKED_FROM_A_LIST.fullmatch(
+            relation.subject
+        )
+        is_repeated = count >= _SUCCESSES_FOR_A_FIELD and _REPEATS_A_FIELD.fullmatch(
+            relation.subject
+        )
+        if (is_picked or is_repeated) and all(_may_hold(relation, facts) for facts in successes):
+            preconditions.append(relation)
+    return preconditions
+
+
+def _may_hold(relation: Feature, facts: WriteFacts) -> bool:
+    return facts.value(relation) in ("yes", None)

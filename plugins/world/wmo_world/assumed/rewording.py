@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from operator import attrgetter
 
 from wmo_core import Observation, WorldInfo
 from wmo_world.assumed.answer import assumed
@@ -13,9 +14,12 @@ from wmo_world.replay import Equivalence, Replay
 _DISTINCTIVE = 12
 
 
-class Wording:
+class CallNormaliser:
+    """Tells the parts of a call that count from those that an agent is free to vary."""
+
     def __init__(self, info: WorldInfo) -> None:
-        self._free_text, self._unordered = set(info.free_text), info.unordered
+        self._free_text = set(info.free_text)
+        self._unordered = info.unordered
         self.tools_with_free_text = {name.rpartition(".")[0] for name in info.free_text}
 
     def key(self, call: Call) -> bytes:
@@ -32,41 +36,50 @@ class Wording:
     def query(self, call: Call) -> str:
         return " ".join(self.free_text(call).values())
 
-    def fixed(self, call: Call) -> dict[str, object]:
+    def fixed_arguments(self, call: Call) -> dict[str, object]:
         """The arguments that are not free text."""
         return call.action.without(self._free_text).arguments
 
 
 def replayed(
-    own: Replay, call: Call, history: Sequence[Call], wording: Wording, dependencies: Dependencies
+    own: Replay,
+    call: Call,
+    history: Sequence[Call],
+    normaliser: CallNormaliser,
+    dependencies: Dependencies,
 ) -> Observation | None:
     """The own trace's answer, with this episode's words wherever it showed the recorded ones."""
-    is_a_query = bool(wording.free_text(call)) and not dependencies.writes(call)
-    of_call = (lambda one: one.key) if is_a_query else wording.key
-    if not (
-        match := own.match(call, history, Equivalence(of_call, wording.key, dependencies.touching))
-    ):
+    # A search in other words may find something else, so its words must be the same.
+    is_a_search = bool(normaliser.free_text(call)) and not dependencies.writes(call)
+    call_key = attrgetter("key") if is_a_search else normaliser.key
+    match = own.match(call, history, Equivalence(call_key, normaliser.key, dependencies.touching))
+    if not match:
         return None
     content = match.step.result
     for recorded, ours in [*match.writes, (match.step, call)]:
-        new = wording.free_text(ours)
-        for name, old in wording.free_text(recorded).items():
-            content = _reworded(content, old, new.get(name, ""))
+        our_texts = normaliser.free_text(ours)
+        for name, old in normaliser.free_text(recorded).items():
+            content = _reworded(content, old, our_texts.get(name, ""))
     return assumed(content, is_error=match.step.observation.is_error)
 
 
 def _reworded(content: str, old: str, new: str) -> str:
+    """The result with the new text for the old, in the first spelling that it has."""
     if not old or old == new:
         return content
     is_json = content.lstrip().startswith(("{", "["))
-    if not is_json:
-        quoted = (f'"{old}"', f'"{new}"'), (f"'{old}'", f"'{new}'"), (f": {old}", f": {new}")
-        forms = [(old, new)] if len(old) >= _DISTINCTIVE else list(quoted)
-    else:
-        forms = [
-            (json.dumps(old, ensure_ascii=plain), json.dumps(new, ensure_ascii=plain))
-            for plain in (False, True)
-        ]
-        if len(old) >= _DISTINCTIVE:
-            forms = [(was[1:-1], now[1:-1]) for was, now in forms]
-    return next((content.replace(was, now) for was, now in forms if was in content), content)
+    is_distinctive = len(old) >= _DISTINCTIVE
+    old_spellings = _spellings(old, in_json=is_json, bare=is_distinctive)
+    new_spellings = _spellings(new, in_json=is_json, bare=is_distinctive)
+    for old_spelling, new_spelling in zip(old_spellings, new_spellings, strict=True):
+        if old_spelling in content:
+            return content.replace(old_spelling, new_spelling)
+    return content
+
+
+def _spellings(text: str, *, in_json: bool, bare: bool) -> list[str]:
+    """The ways in which a result may show the text: `bare`, or else with what delimits it."""
+    if in_json:
+        quoted = [json.dumps(text, ensure_ascii=False), json.dumps(text, ensure_ascii=True)]
+        return [spelling[1:-1] for spelling in quoted] if bare else quoted
+    return [text] if bare else [f'"{text}"', f"'{text}'", f": {text}"]

@@ -2,13 +2,14 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from wmo_core import Observation, World, WorldInfo
 from wmo_world.assumed.cases import time_of_trace
-from wmo_world.assumed.rewording import Wording
+from wmo_world.assumed.rewording import CallNormaliser
 from wmo_world.calls import Call, calls_of
 from wmo_world.database import Database, writing
 from wmo_world.json_style import value_of
@@ -23,8 +24,10 @@ CREATE INDEX by_key ON versions (key);
 CREATE TABLE tools (tool TEXT PRIMARY KEY, records INTEGER, changing TEXT);
 """
 _FILE = "versions.db"
-_VERSIONS_OF_A_RECORD, _RESULTS_OF_A_SEARCH = 200, 2000
-_STARTS_KEPT, _QUERIES_KEPT = 3, 20
+_VERSIONS_OF_A_RECORD = 200
+_RESULTS_OF_A_SEARCH = 2000
+_STARTS_KEPT = 3
+_QUERIES_KEPT = 20
 
 
 @dataclass
@@ -39,84 +42,125 @@ class Version:
     starts: list[str] = field(default_factory=list)
     days: list[str] = field(default_factory=list)
 
+    def held_on(self, day: str) -> bool:
+        """Whether it was seen on this day, or both before and after it."""
+        first, last = self.days
+        return first <= day <= last
 
-def write_versions(folder: Path, world: World, learned: Learned, wording: Wording) -> None:
-    versions: dict[tuple[str, bytes], dict[str, Version]] = defaultdict(dict)
-    origins: set[tuple[bytes, str, str]] = set()
-    for start, origin, day, call in _untouched_reads(world, learned, wording):
-        key, query = wording.key(call), wording.query(call)
-        found = versions[call.tool, key]
-        # Of a record that is named, two results that differ only in their times are one version.
-        content = masked(call.result) if call.names else call.result
-        if content not in found:
-            if len(found) >= (_RESULTS_OF_A_SEARCH if query else _VERSIONS_OF_A_RECORD):
-                continue
-            found[content] = Version(call.observation)
-        version = found[content]
-        if query and query not in version.queries and len(version.queries) < _QUERIES_KEPT:
-            version.queries.append(query)
-        if day:
-            version.days = [min([day, *version.days]), max([day, *version.days])]
-        if len(version.starts) < _STARTS_KEPT and (key, content, origin) not in origins:
-            origins.add((key, content, origin))
-            version.starts.append(start)
 
+class _Sighting(NamedTuple):
+    """A read, with the start, origin and day of the trace that made it. The day may be ""."""
+
+    call: Call
+    start: str
+    origin: str
+    day: str
+
+
+class _ReadKey(NamedTuple):
+    tool: str
+    key: bytes
+
+
+def write_versions(
+    folder: Path, world: World, learned: Learned, normaliser: CallNormaliser
+) -> None:
+    versions = _collect(_untouched_reads(world, learned, normaliser), normaliser)
     changing: dict[str, set[str]] = defaultdict(set)
     with writing(folder / _FILE, _SCHEMA) as database:
-        for (tool, key), found in versions.items():
-            changing[tool] |= _fields_that_differ([one.observation for one in found.values()])
-            for one in found.values():
-                lists = json.dumps([one.queries, one.starts, one.days])
-                row = key, one.observation.content, one.observation.is_error, lists
+        for read, by_content in versions.items():
+            results = [version.observation for version in by_content.values()]
+            changing[read.tool] |= _fields_that_differ(results)
+            for version in by_content.values():
+                lists = json.dumps([version.queries, version.starts, version.days])
+                row = read.key, version.observation.content, version.observation.is_error, lists
                 database.execute("INSERT INTO versions VALUES (?, ?, ?, ?)", row)
-        for tool, records in Counter(tool for tool, _ in versions).items():
+        for tool, records in Counter(read.tool for read in versions).items():
             fields = json.dumps(sorted(changing[tool]))
             database.execute("INSERT INTO tools VALUES (?, ?, ?)", (tool, records, fields))
 
 
+def _collect(
+    sightings: Iterable[_Sighting], normaliser: CallNormaliser
+) -> dict[_ReadKey, dict[str, Version]]:
+    """The versions of each read, by their content."""
+    versions: dict[_ReadKey, dict[str, Version]] = defaultdict(dict)
+    origins_kept: set[tuple[bytes, str, str]] = set()
+    for call, start, origin, day in sightings:
+        key, query = normaliser.key(call), normaliser.query(call)
+        by_content = versions[_ReadKey(call.tool, key)]
+        # Of a record that is named, two results that differ only in their times are one version.
+        content = masked(call.result) if call.names else call.result
+        if content not in by_content:
+            limit = _RESULTS_OF_A_SEARCH if query else _VERSIONS_OF_A_RECORD
+            if len(by_content) >= limit:
+                continue
+            by_content[content] = Version(call.observation)
+        version = by_content[content]
+        if query and query not in version.queries and len(version.queries) < _QUERIES_KEPT:
+            version.queries.append(query)
+        if day:
+            days = [day, *version.days]
+            version.days = [min(days), max(days)]
+        if len(version.starts) < _STARTS_KEPT and (key, content, origin) not in origins_kept:
+            origins_kept.add((key, content, origin))
+            version.starts.append(start)
+    return versions
+
+
 class Versions:
+    """The stored versions of every read.
+
+    By tool, `records` counts the different records that it was asked for, and `changing` names the
+    fields that were seen to change.
+    """
+
     def __init__(self, folder: Path) -> None:
         self._database = Database(folder / _FILE)
-        rows = self._database.rows("SELECT * FROM tools")
-        # How many different records each tool was asked for, and the fields seen to change.
-        self.records: dict[str, int] = {tool: count for tool, count, _ in rows}
-        self.changing: dict[str, list[str]] = {tool: json.loads(text) for tool, _, text in rows}
+        self.records: dict[str, int] = {}
+        self.changing: dict[str, list[str]] = {}
+        for tool, records, changing in self._database.rows("SELECT * FROM tools"):
+            self.records[tool] = records
+            self.changing[tool] = json.loads(changing)
 
     def of(self, key: bytes) -> list[Version]:
         query = "SELECT content, is_error, lists FROM versions WHERE key = ?"
-        return [
-            Version(Observation(content=content, is_error=is_error), *json.loads(lists))
-            for content, is_error, lists in self._database.rows(query, key)
-        ]
+        versions = []
+        for content, is_error, lists in self._database.rows(query, key):
+            queries, starts, days = json.loads(lists)
+            observation = Observation(content=content, is_error=is_error)
+            versions.append(Version(observation, queries, starts, days))
+        return versions
 
 
 def _untouched_reads(
-    world: World, learned: Learned, wording: Wording
-) -> Iterator[tuple[str, str, str, Call]]:
-    """Those that the recorded rung will not lend, each with its trace's start, origin and day."""
+    world: World, learned: Learned, normaliser: CallNormaliser
+) -> Iterator[_Sighting]:
+    """The reads that no earlier write had touched, less those that the recorded rung will lend."""
     dependencies = learned.dependencies
-    tools = {
-        tool for tool, effect in dependencies.effects.items() if effect == "read"
-    } - learned.clocks
+    tools = {tool for tool, effect in dependencies.effects.items() if effect == "read"}
+    tools -= learned.clocks
     if not learned.drifts:
-        tools &= learned.varying | wording.tools_with_free_text
+        tools &= learned.varying | normaliser.tools_with_free_text
+    if not tools:
+        return
     info = WorldInfo.of(world)
-    for trace in world.traces(messages=learned.drifts) if tools else ():
+    for trace in world.traces(messages=learned.drifts):
         now = time_of_trace(trace, info, dependencies) if learned.drifts else None
-        names = trace.start, origin_of(trace), now.date().isoformat() if now else ""
+        day = now.date().isoformat() if now else ""
+        start, origin = trace.start, origin_of(trace)
         calls = calls_of(trace.steps)
         for place, call in enumerate(calls):
-            if (
-                call.tool in tools
-                and call.is_reliable
-                and not dependencies.touching(call, call.result, calls[:place])
-            ):
-                yield *names, call
+            if call.tool not in tools or not call.is_reliable:
+                continue
+            if not dependencies.touching(call, call.result, calls[:place]):
+                yield _Sighting(call, start, origin, day)
 
 
 def _fields_that_differ(results: list[Observation]) -> set[str]:
     first, *others = (unwrapped(value_of(result)) for result in results)
-    records, fields = dict(records_in(first)), set()
+    records = dict(records_in(first))
+    fields: set[str] = set()
     for other in others:
         if isinstance(first, dict) and isinstance(other, dict):
             fields.update(differing_fields(first, other))

@@ -7,74 +7,85 @@ from functools import partial
 from wmo_core import Observation, ToolSpec
 from wmo_world.assumed.answer import EVERYTHING, OUTCOME, assumed
 from wmo_world.assumed.cases import Case, case_of
+from wmo_world.assumed.episode_context import EpisodeContext
 from wmo_world.assumed.facts import facts_about
-from wmo_world.assumed.lessons import Lesson
-from wmo_world.assumed.moment import Moment
 from wmo_world.assumed.plausibility import is_well_formed, rests_on_known_values
+from wmo_world.assumed.profiles import WriteProfile
 from wmo_world.assumed.reads import Reads
 from wmo_world.assumed.replies import Replies
 from wmo_world.calls import Call, is_failure
 from wmo_world.tool_names import described_effect
 
-_REFUSALS_RETOLD = 10
+_MAX_REFUSAL_EXAMPLES = 10
 
 
 class Writes:
-    """Each history that it is given takes earlier assumed answers as true."""
+    """Answers the writes of one episode. Each history must take earlier assumed answers as true."""
 
-    def __init__(self, moment: Moment, reads: Reads) -> None:
-        self._moment, self._lessons, self._reads = moment, moment.lessons, reads
+    def __init__(self, episode: EpisodeContext, reads: Reads) -> None:
+        self._episode = episode
+        self._knowledge = episode.knowledge
+        self._reads = reads
 
     def answer(self, call: Call, history: Sequence[Call]) -> Observation | None:
-        tool = self._lessons.tools[call.tool]
-        if not is_well_formed(call, tool, self._lessons.accepted.get(call.tool, [])):
+        tool = self._knowledge.tools[call.tool]
+        if not is_well_formed(call, tool, self._knowledge.accepted_arguments.get(call.tool, [])):
             return None
-        if known := self._moment.nearly_exact(call, history):
+        if known := self._episode.nearly_exact(call, history):
             return known
 
-        lesson = self._lessons.of(call.tool)
-        case = self._case(call, history, lesson)
-        facts = facts_about(case, self._lessons.wording)
-        if refusals := lesson.refusals.like(facts):
+        profile = self._knowledge.profile_of(call.tool)
+        case = self._case(call, history, profile)
+        facts = facts_about(case, self._knowledge.normaliser)
+        if refusals := profile.refusals.like(facts):
             return self._refused_like(refusals, case)
-        if gone := _missing_record(case, lesson):
+        if gone := _missing_record(case, profile):
             return assumed(gone.content, [EVERYTHING], is_error=gone.is_error)
-        if not lesson.refusals.can_rule_out(facts):
+        if not profile.refusals.can_rule_out(facts):
             return None
-        if not rests_on_known_values(case, tool, lesson, self._moment):
+        if not rests_on_known_values(case, tool, profile, self._episode):
             return None
-        return self._success(case, tool, lesson)
+        return self._success(case, tool, profile)
 
-    def _case(self, call: Call, history: Sequence[Call], lesson: Lesson) -> Case:
-        moment = self._moment
-        reads = self._lessons.plain_reads([*moment.before_any_write(moment.own_calls), *history])
-        look = partial(self._reads.answer, history=history)
-        return case_of(call, history, lesson.views, look, moment.now, reads, moment.variables)
+    def _case(self, call: Call, history: Sequence[Call], profile: WriteProfile) -> Case:
+        episode = self._episode
+        known_calls = [*episode.before_any_write(episode.own_calls), *history]
+        return case_of(
+            call,
+            history,
+            views=profile.views,
+            reads=self._knowledge.record_reads(known_calls),
+            result_now=partial(self._reads.answer, history=history),
+            now=episode.now,
+            variables=episode.variables,
+        )
 
     def _refused_like(self, refusals: Sequence[Case], case: Case) -> Observation:
+        """A recorded refusal, adapted to our call if it then still reads as one."""
         recorded = refusals[0].call.observation
-        retold = Replies(refusals[:_REFUSALS_RETOLD]).reply(case, self._moment.fresh(case))
-        content = retold.content if retold and is_failure(retold) else recorded.content
+        replies = Replies(refusals[:_MAX_REFUSAL_EXAMPLES])
+        adapted = replies.reply(case, self._episode.value_generator(case))
+        content = adapted.content if adapted and is_failure(adapted) else recorded.content
         return assumed(content, [OUTCOME], is_error=recorded.is_error)
 
-    def _success(self, case: Case, tool: ToolSpec, lesson: Lesson) -> Observation | None:
-        if lesson.replies is not None:
-            reply = lesson.replies.reply(case, self._moment.fresh(case))
+    def _success(self, case: Case, tool: ToolSpec, profile: WriteProfile) -> Observation | None:
+        if profile.replies is not None:
+            reply = profile.replies.reply(case, self._episode.value_generator(case))
             if reply:
                 reply.metadata["guessed"].append(OUTCOME)
             return reply
         # The agent was offered this tool and never got it to work, so nobody knows its replies.
-        if lesson.was_refused or tool.inferred or described_effect(tool) != "write":
+        if profile.was_refused or tool.inferred or described_effect(tool) != "write":
             return None
-        text = json.dumps({"ok": True}) if self._lessons.speaks_json else "Done."
+        text = json.dumps({"ok": True}) if self._knowledge.answers_in_json else "Done."
         return assumed(text, [EVERYTHING, OUTCOME])
 
 
-def _missing_record(case: Case, lesson: Lesson) -> Observation | None:
+def _missing_record(case: Case, profile: WriteProfile) -> Observation | None:
     """The error of a read that finds no such record, unless the tool has worked without one."""
-    worked_without = {view for done in lesson.done for view in done.missing}
-    for view in lesson.views:
-        is_needed = not lesson.references.isdisjoint(view.arguments)
+    worked_without = {name for success in profile.successes for name in success.missing}
+    for view in profile.views:
+        is_needed = not profile.references.isdisjoint(view.arguments)
         if is_needed and str(view) in case.missing and str(view) not in worked_without:
             return case.missing[str(view)]
     return None

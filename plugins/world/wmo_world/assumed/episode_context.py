@@ -1,4 +1,4 @@
-"""What an episode knows of its own moment: its trace, its time, and the exact rungs' answers."""
+"""What an episode knows of its own trace, its time, and the exact rungs' answers."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -8,17 +8,20 @@ from itertools import takewhile
 from wmo_core import Observation, Session
 from wmo_world.assumed.answer import assumed, guessed_in
 from wmo_world.assumed.cases import Case, time_of_trace
-from wmo_world.assumed.fresh import Fresh
-from wmo_world.assumed.lessons import Lessons
+from wmo_world.assumed.generated_values import ValueGenerator
+from wmo_world.assumed.knowledge import Knowledge
 from wmo_world.assumed.rewording import replayed
-from wmo_world.calls import Call
+from wmo_world.calls import Call, mentions
 from wmo_world.rules.rung import RuleRung
+from wmo_world.volatile import CODE
 
 
-class Moment:
-    def __init__(self, session: Session, rules: RuleRung, lessons: Lessons) -> None:
+class EpisodeContext:
+    """One episode, as the rung sees it. `own` is the trace that it starts from, if any."""
+
+    def __init__(self, session: Session, rules: RuleRung, knowledge: Knowledge) -> None:
         self._session = session
-        self.lessons = lessons
+        self.knowledge = knowledge
         self.recorded = rules.recorded.starting(session.start)
         self.reasoner = rules.reasoner.knowing(self.recorded)
         self.own = self.recorded.start.own
@@ -29,17 +32,32 @@ class Moment:
 
     @property
     def prompt(self) -> str:
-        return self.own.trace.system_prompt if self.own else self.lessons.info.system_prompt
+        return self.own.trace.system_prompt if self.own else self.knowledge.info.system_prompt
 
     @cached_property
     def variables(self) -> dict[str, str]:
-        return (self.lessons.info.variables_of(self.prompt) or {}) if self.own else {}
+        if self.own is None:
+            return {}
+        return self.knowledge.info.variables_of(self.prompt) or {}
+
+    @cached_property
+    def ids_created(self) -> list[str]:
+        """The ids that first appeared in the replies to the own trace's writes."""
+        created: list[str] = []
+        earlier = ""
+        for call in self.own_calls:
+            earlier += " ".join(["", *call.values, ""])
+            if self.knowledge.dependencies.writes(call):
+                ids = [code for code in CODE.findall(call.result) if code[0].isalpha()]
+                created += [code for code in ids if not mentions(earlier, code)]
+            earlier += call.result
+        return created
 
     @cached_property
     def now(self) -> datetime | None:
         if self.own is None:
             return None
-        return time_of_trace(self.own.trace, self.lessons.info, self.lessons.dependencies)
+        return time_of_trace(self.own.trace, self.knowledge.info, self.knowledge.dependencies)
 
     @cached_property
     def request(self) -> str:
@@ -49,23 +67,24 @@ class Moment:
         return " ".join([self._session.task or "", *said])
 
     def before_any_write(self, calls: Sequence[Call]) -> list[Call]:
-        reads = takewhile(lambda call: not self.lessons.dependencies.writes(call), calls)
+        reads = takewhile(lambda call: not self.knowledge.dependencies.writes(call), calls)
         return [call for call in reads if call.is_reliable]
 
-    def fresh(self, case: Case) -> Fresh:
+    def value_generator(self, case: Case) -> ValueGenerator:
         own = [step.result for step in self.own_calls if step.tool == case.call.tool]
-        return Fresh(case, self._session.start or "", own, self.lessons.mentioned)
+        return ValueGenerator(case, self._session.start or "", own, self.knowledge.sampled_text)
 
     def nearly_exact(self, call: Call, history: Sequence[Call]) -> Observation | None:
         """What would be exact if the earlier answers were, or if the words were the same."""
         found = self.recorded.recall(call, history, self._session.task)
         if found is None and self.own:
             found = replayed(
-                self.own, call, history, self.lessons.wording, self.lessons.dependencies
+                self.own, call, history, self.knowledge.normaliser, self.knowledge.dependencies
             )
         if found is not None:
             return assumed(found.content, guessed_in(found), is_error=found.is_error)
-        if (derived := self.reasoner.derive(call, history)) is None:
+        derived = self.reasoner.derive(call, history)
+        if derived is None:
             return None
         last = self.reasoner.last_write(call, history)
         guessed = [] if last is None else guessed_in(history[last].observation)

@@ -1,0 +1,132 @@
+"""What a sample of a world's traces shows about its tools. Each part is learned when first used."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+
+from wmo_core import Json, ToolSpec, World, WorldInfo
+from wmo_world.assumed.cases import Case, case_of, text_of, time_of_trace
+from wmo_world.assumed.new_records import learn_first_reads
+from wmo_world.assumed.profiles import WriteProfile, learn_profile
+from wmo_world.assumed.prose_edits import ProseEdit, learn_prose_edits
+from wmo_world.assumed.replies import Replies
+from wmo_world.assumed.rewording import CallNormaliser
+from wmo_world.assumed.write_patterns import WritePatterns, learn_write_patterns
+from wmo_world.calls import Call, calls_of
+from wmo_world.rules.rulebook import View
+from wmo_world.rules.rung import RuleRung
+from wmo_world.sampling import sample, sampled_traces
+
+# At most so many of a tool's successes are learned from, and as many of its refusals.
+_MAX_CASES = 300
+
+
+class Knowledge:
+    """What the `assumed` rung knows of a world, whatever the episode."""
+
+    def __init__(self, world: World, rules: RuleRung) -> None:
+        self._world = world
+        self._rules = rules
+        self.info = WorldInfo.of(world)
+        self.normaliser = CallNormaliser(self.info)
+        self.dependencies = rules.recorded.learned.dependencies
+        self.tools = {tool.name: tool for tool in world.tools}
+        self._lock = threading.Lock()
+        self._profiles: dict[str, WriteProfile] = {}
+
+    def profile_of(self, tool: str) -> WriteProfile:
+        with self._lock:
+            if tool not in self._profiles:
+                views = self._views(self.tools[tool])
+                cases = self._cases(tool, views)
+                self._profiles[tool] = learn_profile(cases, views, self.normaliser)
+            return self._profiles[tool]
+
+    @cached_property
+    def patterns(self) -> WritePatterns:
+        return learn_write_patterns(sample(self._world), self.dependencies)
+
+    @cached_property
+    def prose_edits(self) -> dict[tuple[str, str], ProseEdit]:
+        return learn_prose_edits(sample(self._world), self.dependencies)
+
+    @cached_property
+    def first_reads(self) -> dict[tuple[str, str], Replies]:
+        return learn_first_reads(sample(self._world), self.dependencies)
+
+    @cached_property
+    def accepted_arguments(self) -> dict[str, list[Json]]:
+        """By tool, the arguments of the calls that worked."""
+        found: dict[str, list[Json]] = defaultdict(list)
+        for call in self._sampled_calls():
+            if not call.failed and len(found[call.tool]) < _MAX_CASES:
+                found[call.tool].append(call.action.arguments)
+        return dict(found)
+
+    @cached_property
+    def sampled_text(self) -> str:
+        """Everything that a successful call of the sample held or showed."""
+        distinct = {call.outcome: call for call in self._sampled_calls() if not call.failed}
+        return text_of(distinct.values())
+
+    @cached_property
+    def answers_in_json(self) -> bool:
+        """Whether at least half of all results are objects or lists."""
+        calls = list(self._sampled_calls())
+        in_json = [call for call in calls if isinstance(call.value, dict | list)]
+        return len(in_json) >= len(calls) / 2
+
+    def record_reads(self, calls: Sequence[Call]) -> list[Call]:
+        """The reads that ask for a record, and are not searches."""
+        reads = [call for call in calls if self.dependencies.effects.get(call.tool) == "read"]
+        searches = self.normaliser.tools_with_free_text
+        return [read for read in reads if read.is_reliable and read.tool not in searches]
+
+    def _sampled_calls(self) -> Iterator[Call]:
+        for _, calls in sample(self._world):
+            yield from calls
+
+    def _views(self, tool: ToolSpec) -> list[View]:
+        """The reads that rules look at, and those whose parameters the tool declares too."""
+        views: list[View] = []
+        for views_of_a_rule in self._rules.reasoner.book.views.get(tool.name, []):
+            views += views_of_a_rule
+        declared = tool.parameters.get("properties") or {}
+        for read in self.tools.values():
+            required = tuple(sorted(read.parameters.get("required") or ()))
+            if read.effect == "read" and required and all(name in declared for name in required):
+                views.append(View(tool=read.name, parameters=required, arguments=required))
+        searches = self.normaliser.tools_with_free_text
+        return [view for view in dict.fromkeys(views) if view.tool not in searches]
+
+    def _cases(self, tool: str, views: Sequence[View]) -> list[Case]:
+        """Each different call of the tool, with its records as its own trace knew them."""
+        successes: dict[object, Case] = {}
+        refusals: dict[object, Case] = {}
+        for trace in sampled_traces(self._world):
+            if all(step.action.name != tool for step in trace.steps):
+                continue
+            calls = calls_of(trace.steps)
+            now = time_of_trace(trace, self.info, self.dependencies)
+            variables = self.info.variables_of(trace.system_prompt) or {}
+            for place, call in enumerate(calls):
+                if call.tool != tool or not call.is_reliable:
+                    continue
+                found = refusals if call.failed else successes
+                if len(found) >= _MAX_CASES:
+                    continue
+                history = calls[:place]
+                case = case_of(
+                    call,
+                    history,
+                    views=views,
+                    reads=self.record_reads(history),
+                    result_now=partial(self._rules.recorded.recall, history=history),
+                    now=now,
+                    variables=variables,
+                )
+                key = call.outcome, repr(case.records), now
+                if key not in successes and key not in refusals:
+                    found[key] = case
+        return [*successes.values(), *refusals.values()]
