@@ -5,29 +5,21 @@ the installs that need a registry.
 """
 
 import ast
-import json
-import os
 import shutil
 import subprocess
-import sys
-import sysconfig
 import tomllib
-import venv
 import zipfile
 from email import message_from_bytes
 from importlib import metadata
 from pathlib import Path
 
 import pytest
-from hatchling.builders.wheel import WheelBuilder
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from fixtures import REPOSITORY
+from installing import CORE, PLUGINS, Environment, borrowed_libraries, build_wheel
 from wmo_authoring.scaffold import KINDS
-
-CORE = REPOSITORY / "wmo_core"
-PLUGINS = sorted(path.parent for path in REPOSITORY.glob("plugins/*/pyproject.toml"))
 
 
 def project(folder):
@@ -49,51 +41,15 @@ def packed(wheel):
         return {name for name in archive.namelist() if ".dist-info/" not in name}
 
 
-class Environment:
-    def __init__(self, home, borrowed):
-        venv.create(home, symlinks=True)
-        self.home, self.python = home, home / "bin/python"
-        [site] = home.glob("lib/python*/site-packages")
-        (site / "borrowed.pth").write_text(f"{borrowed}\n")
-        self.cache = borrowed.with_name("bytecode")
-
-    def run(self, *words):
-        variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": self.cache}
-        done = subprocess.run(words, env=variables, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    def install(self, *sources):
-        offline = ["--no-index", "--no-deps", "--no-build-isolation", "--no-cache"]
-        uv = [sys.executable, "-m", "uv", "pip", "install", "--python", self.python]
-        self.run(*uv, *offline, *sources)
-
-    def wmo(self, *words):
-        return json.loads(self.run(self.home / "bin/wmo", *words, "--json"))
-
-
-@pytest.fixture(scope="module")
-def borrowed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("packaging") / "borrowed"
-    folder.mkdir()
-    for entry in Path(sysconfig.get_path("purelib")).iterdir():
-        if not entry.name.lstrip("_").startswith("wmo"):
-            (folder / entry.name).symlink_to(entry)
-    return folder
-
-
 @pytest.fixture
-def fresh(tmp_path, borrowed):
-    return Environment(tmp_path / "env", borrowed)
+def fresh(tmp_path, tmp_path_factory):
+    return Environment(tmp_path / "env", borrowed_libraries(tmp_path_factory))
 
 
 @pytest.fixture(scope="module")
 def wheels(tmp_path_factory):
-    out = str(tmp_path_factory.mktemp("wheels"))
-    return {
-        folder: Path(next(WheelBuilder(str(folder)).build(directory=out, versions=["standard"])))
-        for folder in (REPOSITORY, CORE, *PLUGINS)
-    }
+    out = tmp_path_factory.mktemp("wheels")
+    return {folder: build_wheel(folder, out) for folder in (REPOSITORY, CORE, *PLUGINS)}
 
 
 def test_each_wheel_holds_all_of_its_package_and_nothing_else(wheels):
