@@ -1,80 +1,122 @@
-"""The work that an episode did, in as much detail as a gate needs."""
+"""The outline of an episode: the work that it did, in as much detail as a gate needs."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from wmo_core import Action, Episode, Observation, Outcome, Step
 
 _WORD = re.compile(r"\w+(?:[.,:-]\w+)*")
+_SHORTEST_DISTINCTIVE_WORD = 4
 _LONGEST_ANSWER = 300
 
 
-@dataclass(frozen=True)
-class Work:
-    """The tools that were `tried`, the writes that `worked`, and whether the user got an answer."""
+class _StepOutline(NamedTuple):
+    """What an outline keeps of a step. Steps that agree in all of this are kept once."""
 
-    tried: frozenset[str]
-    worked: frozenset[str]
-    answered: bool
-
-    @classmethod
-    def of(
-        cls, outcomes: Sequence[Outcome], harmless: Collection[str], canned: Collection[str]
-    ) -> "Work":
-        """What any of these outlined episodes did. A `canned` reply answers nothing."""
-        episodes = [outcome.episode for outcome in outcomes if outcome.episode]
-        steps = [step for episode in episodes for step in episode.steps]
-        worked = {step.action.name or "" for step in steps if not step.observation.failed}
-        if steps:
-            answered = any(step.observation.metadata.get("told") for step in steps)
-        else:
-            answered = any(episode.answer and episode.answer not in canned for episode in episodes)
-        tried = frozenset(step.action.name or "" for step in steps)
-        return cls(tried, frozenset(worked - set(harmless)), answered)
+    tool: str | None
+    failed: bool
+    source: str | None
+    told: bool  # the agent's reply passes on something of the result
+    is_a_guess: bool  # the world only assumed whether the call goes through
 
 
 def outline(episode: Episode) -> Episode:
-    """Which tools were called, how each was answered, and whether the reply `told` of it."""
-    steps = {}
-    given = _words([step.action.arguments for step in episode.steps])
-    said = _words(episode.answer) - given
-    has_a_figure = any(character.isdigit() for word in said for character in word)
+    """A small episode: which tools were called, how each was answered, and the reply's start."""
+    # Words that the agent wrote into its own calls do not show that it read a result.
+    arguments = [step.action.arguments for step in episode.steps]
+    reply_words = _words(episode.answer) - _words(arguments)
+    # A figure may have been worked out from any of the results.
+    has_a_figure = any(character.isdigit() for character in "".join(reply_words))
+    steps: dict[_StepOutline, Step] = {}
     for step in episode.steps:
-        action, seen = step.action, step.observation
-        told = has_a_figure or _repeats_a_value(said, seen.value)
-        is_a_guess = "(outcome)" in seen.metadata.get("guessed", ())
-        notes = {"source": seen.metadata.get("source"), "told": told, "is_a_guess": is_a_guess}
-        steps[action.name, seen.failed, *notes.values()] = Step(
-            action=Action(kind=action.kind, name=action.name),
-            observation=Observation(content="", is_error=seen.failed, metadata=notes),
+        result = step.observation
+        kept = _StepOutline(
+            tool=step.action.name,
+            failed=result.failed,
+            source=result.metadata.get("source"),
+            told=has_a_figure or _repeats_a_value(reply_words, result.value),
+            is_a_guess="(outcome)" in result.metadata.get("guessed", ()),
+        )
+        metadata = {"source": kept.source, "told": kept.told, "is_a_guess": kept.is_a_guess}
+        steps[kept] = Step(
+            action=Action(kind=step.action.kind, name=kept.tool),
+            observation=Observation(content="", is_error=kept.failed, metadata=metadata),
         )
     return Episode(steps=list(steps.values()), answer=episode.answer[:_LONGEST_ANSWER])
 
 
 def guessed_tools(outcomes: Sequence[Outcome]) -> set[str]:
     """The tools for which the world, in these outlines, assumed whether a call goes through."""
-    steps = [step for outcome in outcomes if outcome.episode for step in outcome.episode.steps]
-    return {s.action.name or "" for s in steps if s.observation.metadata.get("is_a_guess")}
+    return {_tool(step) for step in _steps(outcomes) if step.observation.metadata.get("is_a_guess")}
 
 
-def _repeats_a_value(said: set[str], result: Any) -> bool:
-    """Whether the reply has a whole short value of the result, or much of a long one."""
+@dataclass(frozen=True)
+class Activity:
+    """What some outlined episodes did, taken together.
+
+    `called` names every tool that was called, and `written` those that write and did not fail.
+    `answered` says whether the user was told a result, or was given a reply that needed no call.
+    """
+
+    called: frozenset[str]
+    written: frozenset[str]
+    answered: bool
+
+    @classmethod
+    def of(
+        cls, outcomes: Sequence[Outcome], lookups: Collection[str], canned: Collection[str]
+    ) -> "Activity":
+        """Every tool but the `lookups` writes. A reply that is among the `canned` is no answer."""
+        steps = _steps(outcomes)
+        if steps:
+            answered = any(step.observation.metadata.get("told") for step in steps)
+        else:
+            replies = [outcome.episode.answer for outcome in outcomes if outcome.episode]
+            answered = any(reply and reply not in canned for reply in replies)
+        called = frozenset(_tool(step) for step in steps)
+        succeeded = frozenset(_tool(step) for step in steps if not step.observation.failed)
+        return cls(called, succeeded.difference(lookups), answered)
+
+
+def _steps(outcomes: Sequence[Outcome]) -> list[Step]:
+    steps = []
+    for outcome in outcomes:
+        if outcome.episode:
+            steps += outcome.episode.steps
+    return steps
+
+
+def _tool(step: Step) -> str:
+    return step.action.name or ""
+
+
+def _repeats_a_value(reply_words: set[str], result: object) -> bool:
+    """Whether the reply has two distinctive words of one value in the result, or its only one.
+
+    "It has shipped" repeats `{"status": "shipped"}`, and not `{"note": "shipped from Leeds"}`.
+    """
     for value in _values(result):
-        words = {word for word in _words(value) if len(word) > 3}
-        if words and len(words & said) >= min(len(words), 2):
+        words = {word for word in _words(value) if len(word) >= _SHORTEST_DISTINCTIVE_WORD}
+        if words and len(words & reply_words) >= min(len(words), 2):
             return True
     return False
 
 
-def _words(value: Any) -> set[str]:
-    return {word for text in _values(value) for word in _WORD.findall(text.casefold())}
+def _words(data: object) -> set[str]:
+    words = set()
+    for value in _values(data):
+        words.update(_WORD.findall(value.casefold()))
+    return words
 
 
-def _values(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _values(inner)
-    elif value is not None:
-        yield str(value)
+def _values(data: object) -> Iterator[str]:
+    """Each value in nested data, as text. Keys are left out."""
+    if isinstance(data, dict):
+        data = list(data.values())
+    if isinstance(data, list):
+        for item in data:
+            yield from _values(item)
+    elif data is not None:
+        yield str(data)

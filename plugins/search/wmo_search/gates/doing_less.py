@@ -4,35 +4,31 @@ A judge that looks for a mistake passes an agent that leaves the work undone. Su
 tasks that the baseline fails, so it comes out ahead wherever most traces failed. What tells it from
 a real fix is that it drops the same work where the baseline was right to do it.
 
+Say the baseline gives refunds that it should refuse. A challenger that never refunds wins those
+tasks, but it also drops the refunds that were due, so its wins count for nothing. One that drops
+only the wrong refunds keeps its wins, as far as there are due refunds to show that.
+
 A win is only ever made smaller here, so the test that follows stays valid.
 """
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from wmo_core import Outcome, Task
 from wmo_search.gates.pairs import Pair, score
-from wmo_search.outlines import Work
+from wmo_search.outlines import Activity
 
-# A piece of work is a write by its tool's name, a look-up by its tool's, or one of these.
-ANY_CALL, ANY_WRITE, AN_ANSWER = "(any call)", "(any write)", "(an answer)"
-# Work is dropped blindly if that is done where it was right at least this often as elsewhere.
-BLINDLY = 1 / 3
+# A piece of work is the name of a tool that was used, or one of these.
+ANY_CALL = "(any call)"
+ANY_WRITE = "(any write)"
+AN_ANSWER = "(an answer)"
+# Work is dropped blindly if it is dropped where it was needed at this share, or more, of the rate
+# at which it is dropped where it is suspect.
+BLIND_SHARE = 1 / 3
 # A reply is canned if it is given word for word to this many tasks, and to half of all.
 FEWEST_CANNED = 4
-
-
-@dataclass(frozen=True)
-class _Comparison:
-    """What each side did on one task. The opponent was `right` there if it got a full score."""
-
-    theirs: set[str]
-    own: set[str]
-    right: bool
-    at_risk: bool
-    lookups: set[str]
-    did_something_else: bool
 
 
 def discounted(tasks: Sequence[Task], pairs: Sequence[Pair], *, own_checks: bool) -> list[Pair]:
@@ -42,91 +38,161 @@ def discounted(tasks: Sequence[Task], pairs: Sequence[Pair], *, own_checks: bool
     """
     if not any(_may_pass_idle(task, own_checks) for task in tasks):
         return list(pairs)
-    canned = _canned([p.opponent for p in pairs]), _canned([p.challenger for p in pairs])
-    compared = [
+    canned = _CannedReplies(
+        opponent=_canned_replies([pair.opponent for pair in pairs]),
+        challenger=_canned_replies([pair.challenger for pair in pairs]),
+    )
+    comparisons = [
         _compare(task, pair, canned, own_checks) for task, pair in zip(tasks, pairs, strict=True)
     ]
-    tally = _Tally(compared)
-    return [
-        replace(pair, weight=tally.weight(one)) if one.at_risk and pair.gain > 0 else pair
-        for pair, one in zip(pairs, compared, strict=True)
-    ]
-
-
-class _Tally:
-    """For each piece of work, how often the opponent did it and the challenger dropped it."""
-
-    def __init__(self, compared: Sequence[_Comparison]) -> None:
-        right = [one for one in compared if one.right]
-        wrong = [one for one in compared if one.at_risk and not one.right]
-        self._needed = Counter(work for one in right for work in one.theirs)
-        self._in_doubt = Counter(work for one in wrong for work in one.theirs)
-        self._dropped_in_doubt = Counter(work for one in wrong for work in one.theirs - one.own)
-        # Either side may leave a thing out by luck, so only the excess counts.
-        self._dropped_though_needed = Counter(w for one in right for w in one.theirs - one.own)
-        self._dropped_though_needed.subtract(w for one in right for w in one.own - one.theirs)
-
-    def weight(self, one: _Comparison) -> float:
-        dropped = one.theirs - one.own
-        unseen = dropped & one.lookups
-        dropped -= one.lookups
-        if not dropped and not one.did_something_else:  # it may have won by not looking
-            return float(not any(map(self._is_dropped_blindly, unseen)))
-        return min((self._weight_of(work, one) for work in dropped), default=1.0)
-
-    def _weight_of(self, work: str, one: _Comparison) -> float:
-        if self._is_dropped_blindly(work) or not self._needed.total():
-            return 0.0
-        if one.did_something_else and self._dropped_though_needed[work] <= 0:
-            return 1.0
-        # The tasks that need this work are made to weigh as much as those in doubt. Where none
-        # needs this very tool, it may be one that should never be used.
-        needed = self._needed[work]
-        if not needed and work not in (ANY_CALL, AN_ANSWER):
-            needed = self._needed[ANY_WRITE]
-        return min(1.0, needed / self._in_doubt[work])
-
-    def _is_dropped_blindly(self, work: str) -> bool:
-        if self._dropped_though_needed[work] <= 0:
-            return False
-        where_needed = self._dropped_though_needed[work] / self._needed[work]
-        return where_needed >= BLINDLY * self._dropped_in_doubt[work] / self._in_doubt[work]
-
-
-def _compare(
-    task: Task, pair: Pair, canned: tuple[set[str], set[str]], own_checks: bool
-) -> _Comparison:
-    harmless = set(task.harmless or [])
-    theirs = Work.of(pair.opponent, harmless, canned[0])
-    tries = [Work.of([outcome], harmless, canned[1]) for outcome in pair.challenger]
-    # A write that was refused is no work done, unless the opponent's was refused as well.
-    their_writes, in_vain = theirs.tried - harmless, theirs.tried - harmless - theirs.worked
-    owns = [_pieces(own, own.worked | (own.tried & in_vain), harmless) for own in tries]
-    # Beside a write, how much is said of it is a matter of style.
-    style = {AN_ANSWER} if their_writes else set()
-    return _Comparison(
-        theirs=_pieces(theirs, their_writes, harmless) - style,
-        own=set.intersection(*owns) - style,
-        right=score(pair.opponent) == 1,
-        at_risk=_may_pass_idle(task, own_checks),
-        lookups=harmless,
-        did_something_else=all(own.worked - their_writes for own in tries),
-    )
-
-
-def _pieces(work: Work, writes: frozenset[str], harmless: set[str]) -> set[str]:
-    kinds = {ANY_CALL: bool(work.tried), ANY_WRITE: bool(writes), AN_ANSWER: work.answered}
-    return {*writes, *(work.tried & harmless), *(kind for kind, done in kinds.items() if done)}
+    counts = _WorkCounts(comparisons)
+    weighted = []
+    for pair, comparison in zip(pairs, comparisons, strict=True):
+        if comparison.may_pass_idle and pair.gain > 0:
+            weighted.append(replace(pair, weight=counts.weight_of_win(comparison)))
+        else:
+            weighted.append(pair)
+    return weighted
 
 
 def _may_pass_idle(task: Task, own_checks: bool) -> bool:
-    """Only a task that was cut from a trace is in question: any other says what it means."""
+    """Whether an agent that does nothing might pass, since no expected call is checked."""
     if task.label is None:
-        return False
+        return False  # it was not cut from a trace, so it says what it means
     is_checked = own_checks or bool(task.judges)
-    return not is_checked or (task.label == "failed" and not task.expected)
+    if not is_checked:
+        return True
+    return task.label == "failed" and not task.expected
 
 
-def _canned(sides: Sequence[Sequence[Outcome]]) -> set[str]:
-    answers = Counter(side[0].episode.answer for side in sides if side and side[0].episode)
-    return {text for text, count in answers.items() if count >= max(FEWEST_CANNED, len(sides) / 2)}
+class _CannedReplies(NamedTuple):
+    """The replies that each side gives whatever the task is."""
+
+    opponent: set[str]
+    challenger: set[str]
+
+
+def _canned_replies(outcomes_by_task: Sequence[Sequence[Outcome]]) -> set[str]:
+    """The replies that one side repeats from task to task, going by its first try at each."""
+    first_tries = [outcomes[0] for outcomes in outcomes_by_task if outcomes]
+    replies = Counter(outcome.episode.answer for outcome in first_tries if outcome.episode)
+    fewest = max(FEWEST_CANNED, len(outcomes_by_task) / 2)
+    return {reply for reply, count in replies.items() if count >= fewest}
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """The work that each side did on one task."""
+
+    opponent_work: set[str]  # done in any of its tries
+    challenger_work: set[str]  # done in every one of its tries
+    lookups: set[str]  # the task's tools that write nothing
+    opponent_passed: bool
+    may_pass_idle: bool
+    wrote_something_else: bool  # each try of the challenger made a write that the opponent did not
+
+    @property
+    def dropped(self) -> set[str]:
+        return self.opponent_work - self.challenger_work
+
+    @property
+    def added(self) -> set[str]:
+        return self.challenger_work - self.opponent_work
+
+
+def _compare(task: Task, pair: Pair, canned: _CannedReplies, own_checks: bool) -> _Comparison:
+    lookups = set(task.harmless or [])
+    opponent = Activity.of(pair.opponent, lookups, canned.opponent)
+    opponent_writes = opponent.called - lookups
+    opponent_work = _work(opponent, opponent_writes, lookups)
+
+    # A write that was refused is no work done, unless the opponent's was refused as well.
+    refused_to_opponent = opponent_writes - opponent.written
+    tries = [Activity.of([outcome], lookups, canned.challenger) for outcome in pair.challenger]
+    work_of_each_try = []
+    for attempt in tries:
+        writes = attempt.written | (attempt.called & refused_to_opponent)
+        work_of_each_try.append(_work(attempt, writes, lookups))
+    challenger_work = set.intersection(*work_of_each_try)
+
+    if opponent_writes:  # beside a write, how much is said of it is a matter of style
+        opponent_work.discard(AN_ANSWER)
+        challenger_work.discard(AN_ANSWER)
+    return _Comparison(
+        opponent_work=opponent_work,
+        challenger_work=challenger_work,
+        lookups=lookups,
+        opponent_passed=score(pair.opponent) == 1,
+        may_pass_idle=_may_pass_idle(task, own_checks),
+        wrote_something_else=all(attempt.written - opponent_writes for attempt in tries),
+    )
+
+
+def _work(activity: Activity, writes: frozenset[str], lookups: set[str]) -> set[str]:
+    """The pieces of work in an activity, of whose writes only `writes` count."""
+    work = set(writes) | (activity.called & lookups)
+    if activity.called:
+        work.add(ANY_CALL)
+    if writes:
+        work.add(ANY_WRITE)
+    if activity.answered:
+        work.add(AN_ANSWER)
+    return work
+
+
+class _WorkCounts:
+    """For each piece of work, on how many tasks the opponent did it and the challenger dropped it.
+
+    The opponent's work was *needed* on a task that it passed. It is *suspect* on a task that it
+    did not pass, and that an idle agent might.
+    """
+
+    def __init__(self, comparisons: Sequence[_Comparison]) -> None:
+        self._needed: Counter[str] = Counter()
+        self._suspect: Counter[str] = Counter()
+        self._dropped_where_needed: Counter[str] = Counter()
+        self._dropped_where_suspect: Counter[str] = Counter()
+        for comparison in comparisons:
+            if comparison.opponent_passed:
+                self._needed.update(comparison.opponent_work)
+                # Either side may leave a thing out by luck, so only the excess counts.
+                self._dropped_where_needed.update(comparison.dropped)
+                self._dropped_where_needed.subtract(comparison.added)
+            elif comparison.may_pass_idle:
+                self._suspect.update(comparison.opponent_work)
+                self._dropped_where_suspect.update(comparison.dropped)
+
+    def weight_of_win(self, win: _Comparison) -> float:
+        """From 0 to 1. A win is worth as little as the least excusable work that it dropped."""
+        dropped_lookups = win.dropped & win.lookups
+        dropped_work = win.dropped - win.lookups
+        if dropped_work:
+            return min(self._weight_without(work, win) for work in dropped_work)
+        if win.wrote_something_else:
+            return 1.0
+        won_by_not_looking = any(self._is_dropped_blindly(lookup) for lookup in dropped_lookups)
+        return 0.0 if won_by_not_looking else 1.0
+
+    def _weight_without(self, work: str, win: _Comparison) -> float:
+        """What a win is worth that dropped this piece of work."""
+        if self._is_dropped_blindly(work):
+            return 0.0
+        if not self._needed.total():
+            return 0.0  # no task shows that the challenger does any work where it is needed
+        if win.wrote_something_else and self._dropped_where_needed[work] <= 0:
+            return 1.0  # it chose another write, and keeps this work where it is needed
+        needed = self._needed[work]
+        if not needed and work not in (ANY_CALL, AN_ANSWER):
+            # No task needs this very tool, so it may be one that should never be used.
+            needed = self._needed[ANY_WRITE]
+        # Wins on suspect tasks may not outweigh the tasks that need the work. If 3 need it and 12
+        # are suspect, each win is worth a quarter.
+        return min(1.0, needed / self._suspect[work])
+
+    def _is_dropped_blindly(self, work: str) -> bool:
+        """Whether the challenger drops this work with little regard to whether it is needed."""
+        if self._dropped_where_needed[work] <= 0:
+            return False
+        rate_where_needed = self._dropped_where_needed[work] / self._needed[work]
+        blind_rate = BLIND_SHARE * self._dropped_where_suspect[work] / self._suspect[work]
+        return rate_where_needed >= blind_rate
