@@ -12,9 +12,11 @@ from wmo_core.protocols import provided_by
 __all__ = [
     "ChatApi",
     "Http",
+    "KeepsTimeout",
     "LostReplyError",
     "Meter",
     "Model",
+    "NativeTools",
     "Pricing",
     "Provider",
     "Receipts",
@@ -25,8 +27,7 @@ __all__ = [
 class Provider(Protocol):
     """Built for one model, named by `context.arg`. The meter retries it and writes its receipts.
 
-    Set the attribute `native_tools` to True if the model takes tool schemas. Set
-    `keeps_timeout` if `chat` always ends in `request.timeout`: that saves a thread for each call.
+    It may also have the attributes of `NativeTools` and `KeepsTimeout`.
     """
 
     def chat(self, request: ChatRequest) -> ChatReply:
@@ -34,6 +35,23 @@ class Provider(Protocol):
 
         An error with a `retry_after`, even of 0, tells the meter that it is being throttled.
         """
+
+
+@runtime_checkable
+class NativeTools(Protocol):
+    """A provider whose model takes tool schemas, if `native_tools` is True."""
+
+    native_tools: bool
+
+
+@runtime_checkable
+class KeepsTimeout(Protocol):
+    """A provider whose `chat` always ends within `request.timeout`, if `keeps_timeout` is True.
+
+    That saves the meter a thread for each call.
+    """
+
+    keeps_timeout: bool
 
 
 class LostReplyError(InfrastructureError):

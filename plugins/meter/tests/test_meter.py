@@ -85,6 +85,30 @@ def test_a_role_gets_its_own_model_or_else_the_agents():
     assert [(r.role, r.model) for r in receipts()] == [("judge", "b:1"), ("user", "a:1")]
 
 
+class Forwarding:
+    def __init__(self, inner):
+        self._inner = inner
+
+    def __getattr__(self, name):
+        return getattr(self._inner, name)
+
+    def chat(self, request):
+        return self._inner.chat(request)
+
+
+@pytest.mark.parametrize("wrap", [lambda provider: provider, Forwarding])
+@pytest.mark.parametrize("claim", [True, False, None, "absent"])
+def test_a_provider_is_taken_at_its_word_on_tools_and_timeouts(wrap, claim):
+    threads = []
+    provider = replying(lambda _: threads.append(threading.current_thread()) or reply(1, 1))
+    if claim != "absent":
+        provider.native_tools = provider.keeps_timeout = claim
+    model = metered({"a:1": wrap(provider)})[0].model("a:1")
+    model.ask("Hi")
+    assert model.native_tools is (claim is True)
+    assert (threads == [threading.current_thread()]) is (claim is True)
+
+
 def test_bills_nest_and_belong_to_their_thread():
     context, meter = metered({"a:1": ScriptedProvider()})
     meter.open_account("run-1")

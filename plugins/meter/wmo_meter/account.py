@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
+from typing import NamedTuple
 
 from wmo_core import (
     Bill,
@@ -20,12 +21,21 @@ from wmo_core import (
 )
 from wmo_meter.budget import Budget
 
-_charged: ContextVar[tuple[str | None, tuple[Bill, ...]]] = ContextVar(
-    "charged", default=(None, ())
-)
+
+class _Payer(NamedTuple):
+    """The candidate that a thread's calls are charged to, and the open bills that add them up."""
+
+    candidate: str | None = None
+    bills: tuple[Bill, ...] = ()
+
+
+_NOBODY = _Payer()
+_payer: ContextVar[_Payer] = ContextVar("payer", default=_NOBODY)
 
 
 class Account:
+    """The run that calls are charged to, its budget, and the components that price and record."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._lock = threading.Lock()
@@ -36,21 +46,24 @@ class Account:
 
     @property
     def candidate(self) -> str | None:
-        return _charged.get()[0]
+        return _payer.get().candidate
 
     @contextmanager
     def charging(self, candidate: str | None) -> Iterator[Bill]:
-        outer, bills = _charged.get()
-        bill = Bill()
-        token = _charged.set((candidate or outer, (*bills, bill)))
+        outer, bill = _payer.get(), Bill()
+        token = _payer.set(_Payer(candidate or outer.candidate, (*outer.bills, bill)))
         try:
             yield bill
         finally:
-            _charged.reset(token)
+            _payer.reset(token)
 
     def price(self, spec: str, usage: Usage) -> float | None:
-        prices = (component.price(spec, usage) for component in self._components.values())
-        return next((usd for usd in prices if usd is not None and 0 <= usd < math.inf), None)
+        """The first usable price that a component gives. Every price in wmo comes from here."""
+        for component in self._components.values():
+            usd = component.price(spec, usage)
+            if usd is not None and 0 <= usd < math.inf:
+                return usd
+        return None
 
     def require_price(self, spec: str) -> None:
         if self.budget.limit is None or spec in self._priced:
@@ -64,9 +77,11 @@ class Account:
         self._priced.add(spec)
 
     def record(self, receipt: Receipt) -> None:
-        receipt.run, (receipt.candidate, bills) = self.run, _charged.get()
+        """Add a receipt to the open bills, and give it to every component even if one fails."""
+        payer = _payer.get()
+        receipt.run, receipt.candidate = self.run, payer.candidate
         with self._lock:
-            for bill in bills:
+            for bill in payer.bills:
                 bill.add(receipt)
         failures = []
         for name, component in self._components.items():

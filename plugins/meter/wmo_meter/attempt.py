@@ -20,14 +20,16 @@ from wmo_core import (
 SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)(_|$)")
 
 
-def attempt(provider: Provider, spec: str, request: ChatRequest) -> ChatReply:
+def attempt(
+    provider: Provider, spec: str, request: ChatRequest, *, keeps_timeout: bool
+) -> ChatReply:
     try:
-        if getattr(provider, "keeps_timeout", False):
+        if keeps_timeout:
             result: object = provider.chat(request)
         else:
-            result = _watched(provider, spec, request)
+            result = _chat_in_a_thread(provider, spec, request)
     except (Exception, SystemExit) as error:
-        ours = _ours(error, spec)
+        ours = _as_wmo_error(error, spec)
         raise ours from ours.__cause__
     if not isinstance(result, ChatReply):
         raise UsageError(f"{spec} must return a ChatReply, and returned {type(result).__name__}.")
@@ -36,7 +38,7 @@ def attempt(provider: Provider, spec: str, request: ChatRequest) -> ChatReply:
     return result
 
 
-def _watched(provider: Provider, spec: str, request: ChatRequest) -> object:
+def _chat_in_a_thread(provider: Provider, spec: str, request: ChatRequest) -> object:
     """The call has a thread of its own, because one that hangs cannot be stopped."""
     results: SimpleQueue[object] = SimpleQueue()
 
@@ -59,20 +61,23 @@ def _watched(provider: Provider, spec: str, request: ChatRequest) -> object:
 
 def _is_empty(reply: ChatReply) -> bool:
     """A model that chooses to say nothing still spends a token on ending its turn."""
-    said = reply.message.content.strip() or reply.message.tool_calls
-    return not said and reply.finish == "stop" and not (reply.usage and reply.usage.output_tokens)
+    if reply.message.content.strip() or reply.message.tool_calls:
+        return False
+    spent_tokens = reply.usage and reply.usage.output_tokens
+    return reply.finish == "stop" and not spent_tokens
 
 
-def _ours(error: BaseException, spec: str) -> WmoError:
-    text = str(error) if isinstance(error, WmoError) else f"{spec} failed: {describe(error)}"
-    safe = _without_keys(text)
+def _as_wmo_error(error: BaseException, spec: str) -> WmoError:
+    """The error as one of our kinds, with no key in its text or its cause."""
     if isinstance(error, WmoError):
-        error.args = (safe,)
+        text = str(error)
         ours = error
+        ours.args = (_without_keys(text),)
     else:
-        ours = _by_status(error, safe)
+        text = f"{spec} failed: {describe(error)}"
+        ours = _by_status(error, _without_keys(text))
         ours.__cause__ = error
-    if safe != text:  # `--debug` would print the cause
+    if _without_keys(text) != text:  # `--debug` would print the cause
         ours.__cause__ = None
     return ours
 

@@ -23,31 +23,34 @@ from wmo_core import (
     UsageError,
 )
 from wmo_meter.account import Account
-from wmo_meter.limits import Limits
+from wmo_meter.limits import CallLimits
 from wmo_meter.recording import REPLAY_USD, Recorder, Replay
 
 if TYPE_CHECKING:
-    from wmo_meter.line import Line
+    from wmo_meter.caller import ModelCaller
 
 
 class CallMeter:
-    class Options(Limits):
+    """The `Meter` service, which is also a `Pricing`."""
+
+    class Options(CallLimits):
         models: dict[str, str] = Field(default_factory=dict)
         fallback: str | None = None
         record: str | None = None
         replay: str | None = None
 
     def __init__(self, context: Context) -> None:
-        self._context = context
-        self._options = options = context.options
+        options: CallMeter.Options = context.options
         if options.record and options.replay:
             raise UsageError("the meter is set both to record and to replay. Choose one.")
-        self._account = account = Account(context)
-        self._recorder = Recorder(Path(options.record), account) if options.record else None
-        self._replay = Replay(Path(options.replay), account) if options.replay else None
+        self._context = context
+        self._options = options
+        self._account = Account(context)
+        self._recorder = Recorder(Path(options.record), self._account) if options.record else None
+        self._replay = Replay(Path(options.replay), self._account) if options.replay else None
         self._roles: dict[str, str] = dict(options.models)
-        self._lines: dict[str, Line] = {}
-        self._answered_by: dict[str, Line] = {}
+        self._callers: dict[str, ModelCaller] = {}
+        self._chosen_for: dict[str, ModelCaller] = {}
         self._lock = threading.RLock()
 
     def model(self, spec: str | None, role: str) -> "MeteredModel":
@@ -57,25 +60,26 @@ class CallMeter:
             raise UsageError(f"the {role} needs a model. Add {flag} PROVIDER:MODEL.")
         if self._replay:
             return MeteredModel(self, spec, role, self._replay.native_tools.get(spec, False))
-        line = self._line(spec)
+        caller = self._caller(spec)
         if self._options.fallback:
-            self._line(self._options.fallback)  # a mistake in it should not wait for an outage
-        return MeteredModel(self, spec, role, line.native_tools)
+            self._caller(self._options.fallback)  # a mistake in it should not wait for an outage
+        return MeteredModel(self, spec, role, caller.native_tools)
 
     def assign(self, role: str, spec: str) -> None:
         self._roles[role] = spec
 
     def adopt(self, spec: str, provider: Provider) -> None:
-        from wmo_meter.line import Line  # slow to import, and many runs call no model
+        from wmo_meter.caller import ModelCaller  # slow to import, and many runs call no model
 
-        self._lines[spec] = Line(spec, provider, self._account, self._options)
+        self._callers[spec] = ModelCaller(spec, provider, self._account, self._options)
 
     def open_account(
         self, run: str | None, *, max_usd: float | None = None, spent: float = 0
     ) -> None:
-        self._account.budget.reset(max_usd, spent, same_run=bool(run) and run == self._account.run)
+        same_run = bool(run) and run == self._account.run
+        self._account.budget.reset(max_usd, spent, same_run=same_run)
         self._account.run = run
-        for spec in list(self._lines):
+        for spec in list(self._callers):
             self._account.require_price(spec)
 
     def charging(self, candidate: str | None) -> AbstractContextManager[Bill]:
@@ -90,44 +94,73 @@ class CallMeter:
     def call(self, spec: str, role: str, request: ChatRequest) -> ChatReply:
         if self._replay:
             return self._replay.chat(spec, role, request)
-        line = self._lines[spec]
-        ask = partial(self._ask, line, role, request)
+        caller = self._callers[spec]
+        ask = partial(self._ask, caller, role, request)
         if self._recorder:
-            return self._recorder.around(ask, spec, line.native_tools, role, request)
+            return self._recorder.record(ask, spec, caller.native_tools, role, request)
         return ask()
 
-    def _ask(self, line: "Line", role: str, request: ChatRequest) -> ChatReply:
-        """No score may mix two models. Only a proposer's replies are never scored."""
-        spare = self._lines.get(self._options.fallback)
-        scored = role != "proposer"
-        if spare in (None, line) or (scored and self._account.run is not None):
-            return line.chat(request, role)
-        # Outside a run, the first model to be settled on answers every scored call.
-        settled = self._answered_by if scored else {}
-        if settled.get(line.spec) is not spare:
-            try:
-                reply = line.chat(request, role)
-            except InfrastructureError as error:
-                if settled.setdefault(line.spec, spare) is line:
-                    raise
-                self._context.log.warning(f"{spare.spec} stands in for {line.spec}: {error}")
-            else:
-                if settled.setdefault(line.spec, line) is line:
-                    return reply
-        if request.tools and not spare.native_tools:
-            raise NoNativeToolsError(f"the fallback {spare.spec} takes no tool schemas.")
-        return spare.chat(request, role, fallback_for=line.spec)
+    def _ask(self, main: "ModelCaller", role: str, request: ChatRequest) -> ChatReply:
+        """Ask a model, or its fallback where that cannot make one score mix two models."""
+        fallback = self._callers.get(self._options.fallback or "")
+        if fallback is None or fallback is main:
+            return main.chat(request, role)
+        if role == "proposer":  # its replies are never scored
+            return self._ask_either(main, fallback, role, request)
+        if self._account.run is not None:
+            return main.chat(request, role)
+        return self._ask_always_the_same(main, fallback, role, request)
 
-    def _line(self, spec: str) -> "Line":
+    def _ask_either(
+        self, main: "ModelCaller", fallback: "ModelCaller", role: str, request: ChatRequest
+    ) -> ChatReply:
+        """The fallback answers each call that the main model fails."""
+        try:
+            return main.chat(request, role)
+        except InfrastructureError as error:
+            self._context.log.warning(f"{fallback.spec} stands in for {main.spec}: {error}")
+        return _stand_in(main, fallback, role, request)
+
+    def _ask_always_the_same(
+        self, main: "ModelCaller", fallback: "ModelCaller", role: str, request: ChatRequest
+    ) -> ChatReply:
+        """The first call to end chooses for all: the main model if it answered, else the fallback.
+
+        Calls run at once, so another may have made the choice while this one was in flight.
+        """
+        if self._chosen_for.get(main.spec) is fallback:
+            return _stand_in(main, fallback, role, request)
+        try:
+            reply = main.chat(request, role)
+        except InfrastructureError as error:
+            if self._chosen_for.setdefault(main.spec, fallback) is main:
+                raise
+            self._context.log.warning(f"{fallback.spec} stands in for {main.spec}: {error}")
+        else:
+            if self._chosen_for.setdefault(main.spec, main) is main:
+                return reply
+        return _stand_in(main, fallback, role, request)
+
+    def _caller(self, spec: str) -> "ModelCaller":
         with self._lock:
-            if spec not in self._lines:
+            if spec not in self._callers:
                 self.adopt(spec, self._context.create(Provider, spec))
         self._account.require_price(spec)
-        return self._lines[spec]
+        return self._callers[spec]
+
+
+def _stand_in(
+    main: "ModelCaller", fallback: "ModelCaller", role: str, request: ChatRequest
+) -> ChatReply:
+    if request.tools and not fallback.native_tools:
+        raise NoNativeToolsError(f"the fallback {fallback.spec} takes no tool schemas.")
+    return fallback.chat(request, role, fallback_for=main.spec)
 
 
 @dataclass(frozen=True)
 class MeteredModel:
+    """The `Model` that one role is given. Each of its calls goes through the meter."""
+
     meter: CallMeter
     spec: str
     role: str

@@ -28,10 +28,12 @@ from wmo_meter.budget import as_sent
 REPLAY_USD = 0.0
 
 # These errors are a part of a run's result. The others are accidents, which a replay is spared.
-RESULTS = {kind.__name__: kind for kind in (CandidateError, NoNativeToolsError, BudgetError)}
+RECORDED_ERRORS = {
+    kind.__name__: kind for kind in (CandidateError, NoNativeToolsError, BudgetError)
+}
 
 
-class Entry(BaseModel):
+class RecordedCall(BaseModel):
     """One line of a recording. Of the request it keeps only a hash."""
 
     format: Literal[1] = 1
@@ -44,17 +46,19 @@ class Entry(BaseModel):
 
 
 class Recorder:
+    """The writer of a recording. It appends, so several commands can share one file."""
+
     def __init__(self, path: Path, account: Account) -> None:
         self._path, self._account = path, account
         self._lock = threading.Lock()
-        self._append("")
+        self._append("")  # makes the file, or says at once why it cannot be written
         text = read_text(path)
         if text.strip() and not path.read_bytes().lstrip().startswith(b'{"format": 1, "model"'):
             raise UsageError(f"{path} is not a recording that can be added to. Name a new file.")
-        if text[-1:] not in ("", "\n"):
+        if text and not text.endswith("\n"):
             self._append("\n")
 
-    def around(
+    def record(
         self,
         call: Callable[[], ChatReply],
         spec: str,
@@ -62,7 +66,8 @@ class Recorder:
         role: str,
         request: ChatRequest,
     ) -> ChatReply:
-        entry = Entry(
+        """Make the call, and write down its reply or the error that is its result."""
+        entry = RecordedCall(
             model=spec,
             native_tools=native_tools,
             request=_fingerprint(spec, role, request),
@@ -71,8 +76,8 @@ class Recorder:
         try:
             entry.reply = call()
             return entry.reply
-        except tuple(RESULTS.values()) as error:
-            name = next(name for name, kind in RESULTS.items() if isinstance(error, kind))
+        except tuple(RECORDED_ERRORS.values()) as error:
+            name = next(name for name, kind in RECORDED_ERRORS.items() if isinstance(error, kind))
             entry = entry.model_copy(update={"error": (name, str(error))})
             raise
         finally:
@@ -91,10 +96,12 @@ class Recorder:
 
 
 class Replay:
+    """A recording that answers in place of every model."""
+
     def __init__(self, path: Path, account: Account) -> None:
         self._path, self._account = path, account
         self._lock = threading.Lock()
-        self._unused: dict[str, list[Entry]] = defaultdict(list)
+        self._unused: dict[str, list[RecordedCall]] = defaultdict(list)
         self.native_tools: dict[str, bool] = {}
         for number, line in enumerate(read_text(path).split("\n"), 1):
             if line.strip():
@@ -106,15 +113,16 @@ class Replay:
         entry = self._take(spec, _fingerprint(spec, role, request))
         if entry.reply is None:
             name, message = entry.error or ("CandidateError", "no reply was recorded.")
-            raise RESULTS[name](message)
+            raise RECORDED_ERRORS[name](message)
         used = dict(entry.reply.usage or Usage())
         self._account.record(Receipt(model=spec, role=role, usd=REPLAY_USD, replayed=True, **used))
         return entry.reply.model_copy(update={"waited": 0.0})
 
-    def _take(self, spec: str, fingerprint: str) -> Entry:
+    def _take(self, spec: str, fingerprint: str) -> RecordedCall:
         """Each repeat of a request gets a reply of its own: its candidate's, where there is one."""
         with self._lock:
-            if not (unused := self._unused[fingerprint]):
+            unused = self._unused[fingerprint]
+            if not unused:
                 raise UsageError(
                     f"{self._path} holds no reply from {spec} to this request, so the run differs "
                     "from the recorded one. Use the same inputs and --rng-seed, or record it again."
@@ -127,9 +135,9 @@ class Replay:
             return entry
 
 
-def _entry(line: str, where: str) -> Entry:
+def _entry(line: str, where: str) -> RecordedCall:
     try:
-        return parse(Entry, json.loads(line), where)
+        return parse(RecordedCall, json.loads(line), where)
     except ValueError as error:
         raise UsageError(f"{where} is not JSON. Remove that line, or record again.") from error
 

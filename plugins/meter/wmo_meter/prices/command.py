@@ -44,14 +44,12 @@ class ReceiptsCommand:
 
     def run(self, args: Namespace) -> Report:
         ledger = self._context.service(Ledger)
-        runs = [ledger.run(args.run).run] if args.run else [run.run for run in ledger.runs()]
-        receipts = ledger.receipts(runs[0] if args.run else None)
-        sources = Counter(
-            step.observation.metadata.get("source")
-            for run in runs
-            for _, _, outcome in ledger.outcomes(run)
-            for step in (outcome.episode.steps if outcome.episode else [])
-        )
+        if args.run:
+            run = ledger.run(args.run).run
+            runs, receipts = [run], ledger.receipts(run)
+        else:
+            runs, receipts = [summary.run for summary in ledger.runs()], ledger.receipts(None)
+        sources = _steps_by_source(ledger, runs)
         keys = list(dict.fromkeys(args.by or ["role", "model"]))
         data: Json = total(receipts) | {
             "steps": sources.total(),
@@ -59,6 +57,16 @@ class ReceiptsCommand:
             "groups": grouped(receipts, keys),
         }
         return Report(data, _as_csv(data["groups"], keys) if args.csv else _as_text(data, keys))
+
+
+def _steps_by_source(ledger: Ledger, runs: Sequence[str]) -> Counter[str | None]:
+    """How many steps of these runs' episodes each rung of the world answered."""
+    sources: Counter[str | None] = Counter()
+    for run in runs:
+        for _, _, outcome in ledger.outcomes(run):
+            steps = outcome.episode.steps if outcome.episode else []
+            sources.update(step.observation.metadata.get("source") for step in steps)
+    return sources
 
 
 def total(receipts: Sequence[Receipt]) -> Json:
@@ -83,15 +91,17 @@ def grouped(receipts: Sequence[Receipt], keys: list[str]) -> list[Json]:
 
 
 def _as_text(data: Json, keys: list[str]) -> str:
-    overall: Json = data | {keys[0]: "total"}
     columns = [name for name in HEADINGS if name in ALWAYS_SHOWN or data[name]]
-    rows = [
-        [*(row.get(key) or "-" for key in keys), *(_figure(name, row[name]) for name in columns)]
-        for row in [*data["groups"], overall]
-    ]
-    rows[-1][1 : len(keys)] = [""] * (len(keys) - 1)
-    header = [*keys, *(HEADINGS[name] for name in columns)]
-    lines = [table([header, *rows]) if data["calls"] else "No model calls."]
+
+    def figures(sums: Json) -> list[str]:
+        return [_figure(name, sums[name]) for name in columns]
+
+    rows = [keys + [HEADINGS[name] for name in columns]]
+    for group in data["groups"]:
+        rows.append([group[key] or "-" for key in keys] + figures(group))
+    blanks = ["" for _ in keys[1:]]
+    rows.append(["total", *blanks, *figures(data)])
+    lines = [table(rows) if data["calls"] else "No model calls."]
     if data["unpriced_calls"]:
         lines.append(
             "An unpriced call is not free: its model has no known price, or it reported no usage. "
@@ -115,7 +125,8 @@ def _as_csv(groups: list[Json], keys: list[str]) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow([*keys, *SUMS])
     for group in groups:
-        writer.writerow([*(_cell(group[key] or "") for key in keys), *(group[n] for n in SUMS)])
+        names = [_cell(group[key] or "") for key in keys]
+        writer.writerow(names + [group[name] for name in SUMS])
     return text.getvalue().removesuffix("\n")
 
 

@@ -29,11 +29,13 @@ class Price(BaseModel):
     cache_write: PerMillion | None = None
 
     def of(self, usage: Usage) -> float:
-        read, written = usage.cached_input_tokens, usage.cache_write_tokens
+        cache_read_rate = self.input if self.cached_input is None else self.cached_input
+        cache_write_rate = self.input if self.cache_write is None else self.cache_write
+        uncached = usage.input_tokens - usage.cached_input_tokens - usage.cache_write_tokens
         return (
-            max(usage.input_tokens - read - written, 0) * self.input
-            + read * (self.input if self.cached_input is None else self.cached_input)
-            + written * (self.input if self.cache_write is None else self.cache_write)
+            max(uncached, 0) * self.input
+            + usage.cached_input_tokens * cache_read_rate
+            + usage.cache_write_tokens * cache_write_rate
             + usage.output_tokens * self.output
         ) / 1e6
 
@@ -87,18 +89,24 @@ def _list_price(prices: "ModelPrice", usage: Usage) -> float:
     """The same sum as genai-prices' own, which takes as much CPU as the HTTP request does."""
 
     def rate(name: str, otherwise: float = 0.0) -> float:
+        """A rate is one number, or a base and tiers that begin at a length of prompt."""
         listed = vars(prices).get(name)
         if listed is None:
             return otherwise
-        reached = [t.price for t in getattr(listed, "tiers", []) if usage.input_tokens > t.start]
-        return float(reached[-1] if reached else getattr(listed, "base", listed))
+        tiers = getattr(listed, "tiers", None)
+        if tiers is None:
+            return float(listed)
+        reached = [tier.price for tier in tiers if usage.input_tokens > tier.start]
+        return float(reached[-1] if reached else listed.base)
 
-    read, written = rate("input_mtok"), rate("output_mtok")
-    tokens = Price(
-        input=read,
-        output=written,
-        cached_input=rate("cache_read_mtok", read),
-        cache_write=rate("cache_write_mtok", read),
+    input_rate, output_rate = rate("input_mtok"), rate("output_mtok")
+    price = Price(
+        input=input_rate,
+        output=output_rate,
+        cached_input=rate("cache_read_mtok", input_rate),
+        cache_write=rate("cache_write_mtok", input_rate),
     )
-    thought = usage.reasoning_tokens * (rate("output_reasoning_mtok", written) - written) / 1e6
-    return tokens.of(usage) + thought + rate("requests_kcount") / 1000
+    reasoning_surcharge = rate("output_reasoning_mtok", output_rate) - output_rate
+    for_reasoning = usage.reasoning_tokens * reasoning_surcharge / 1e6
+    for_the_request = rate("requests_kcount") / 1000
+    return price.of(usage) + for_reasoning + for_the_request
