@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -27,11 +28,21 @@ SHOWN = 20
 
 
 class Comparison(BaseModel):
+    """What the judge said of one trace, beside its recorded reward."""
+
     trace: str
     reward: float | None
     successful: bool
     score: float | None
     reason: str
+
+
+class RewardedTrace(NamedTuple):
+    """A trace with a reward, the task that it was given, and whether the reward is a pass."""
+
+    trace: Trace
+    task: Task
+    successful: bool
 
 
 class CheckCommand:
@@ -60,17 +71,14 @@ class CheckCommand:
         if args.max_usd:
             context.service(Meter).open_account(None, max_usd=args.max_usd)
         specs = args.judge or ["auto"]
-        several = len(specs) > 1
-        judge = (
-            context.create(Judge, "all", judges=specs) if several else context.create(Judge, *specs)
-        )
+        if len(specs) == 1:
+            judge = context.create(Judge, specs[0])
+        else:
+            judge = context.create(Judge, "all", judges=specs)
         cases = self._cases(args.name, args.tasks)
 
         def compare(index: int) -> tuple[int, Comparison]:
-            trace, task, successful = cases[index]
-            verdict = Verdict.of(judge, task, episode_of(trace))
-            facts = {"trace": trace.trace_id, "reward": trace.reward, "successful": successful}
-            return index, Comparison.model_validate(facts | verdict.model_dump())
+            return index, _compare(judge, cases[index])
 
         results: dict[int, Comparison] = {}
         with closing(as_finished(compare, range(len(cases)), args.concurrency)) as finished:
@@ -79,9 +87,10 @@ class CheckCommand:
                 context.say(f"Judged {len(results):,} of {len(cases):,} traces", passing=True)
         return report([results[index] for index in sorted(results)])
 
-    def _cases(self, name: str | None, path: Path | None) -> list[tuple[Trace, Task, bool]]:
-        world, tasks = self._context.service(Worlds).open(name), self._context.service(Tasks)
-        cases = list(tasks.rewarded(world))
+    def _cases(self, name: str | None, path: Path | None) -> list[RewardedTrace]:
+        world = self._context.service(Worlds).open(name)
+        tasks = self._context.service(Tasks)
+        cases = [RewardedTrace(*case) for case in tasks.rewarded(world)]
         if not cases:
             raise UsageError(
                 f'no trace of the world "{world.name}" has a reward to compare a judge with. '
@@ -89,24 +98,40 @@ class CheckCommand:
             )
         if path is None:
             return cases
-        own = {task.task_id: task for task in tasks.load(path)}
-        chosen = []
-        for trace, mined, successful in cases:
-            if (
-                task := own.get(trace.trace_id)
-                or own.get(trace.group or "")
-                or own.get(mined.task_id)
-            ):
-                task = task.with_defaults(
-                    harmless=mined.harmless, free_text=mined.free_text, unordered=mined.unordered
-                )
-                chosen.append((trace, task, successful))
+        chosen = _with_the_users_tasks(cases, tasks.load(path))
         if not chosen:
             raise UsageError(
-                f"no task in {path} is about a trace with a reward. "
-                f'Give each the id of its trace as its task_id, such as "{cases[0][0].trace_id}".'
+                f"no task in {path} is about a trace with a reward. Give each the id of its trace "
+                f'as its task_id, such as "{cases[0].trace.trace_id}".'
             )
         return chosen
+
+
+def _with_the_users_tasks(
+    cases: Sequence[RewardedTrace], tasks: Sequence[Task]
+) -> list[RewardedTrace]:
+    """The traces that one of the tasks is about, each with that task in place of its own."""
+    by_id = {task.task_id: task for task in tasks}
+    chosen = []
+    for trace, mined, successful in cases:
+        task = by_id.get(trace.trace_id) or by_id.get(trace.group or "") or by_id.get(mined.task_id)
+        if task is not None:
+            task = task.with_defaults(
+                harmless=mined.harmless, free_text=mined.free_text, unordered=mined.unordered
+            )
+            chosen.append(RewardedTrace(trace, task, successful))
+    return chosen
+
+
+def _compare(judge: Judge, case: RewardedTrace) -> Comparison:
+    verdict = Verdict.of(judge, case.task, episode_of(case.trace))
+    return Comparison(
+        trace=case.trace.trace_id,
+        reward=case.trace.reward,
+        successful=case.successful,
+        score=verdict.score,
+        reason=verdict.reason,
+    )
 
 
 def episode_of(trace: Trace) -> Episode:
@@ -117,28 +142,31 @@ def episode_of(trace: Trace) -> Episode:
 def report(results: Sequence[Comparison]) -> Report:
     """A judge passes a trace by giving it a full score."""
     unjudged = [result for result in results if result.score is None]
-    wrong = [r for r in results if r.score is not None and (r.score == 1) != r.successful]
-    agree = len(results) - len(unjudged) - len(wrong)
-    lenient = sum(not result.successful for result in wrong)
+    judged = [result for result in results if result.score is not None]
+    wrong = [result for result in judged if (result.score == 1) != result.successful]
+    agree = len(judged) - len(wrong)
+    false_fails = len([result for result in wrong if result.successful])
+    false_passes = len(wrong) - false_fails
     data = {
         "traces": len(results),
         "agree": agree,
-        "false_passes": lenient,
-        "false_fails": len(wrong) - lenient,
+        "false_passes": false_passes,
+        "false_fails": false_fails,
         "disagreements": [result.model_dump() for result in wrong],
         "unjudged": [result.model_dump() for result in unjudged],
     }
     lines = [
         f"The judge agrees with the reward on {agree:,} of {len(results):,} traces. "
-        f"False passes: {lenient:,}. False fails: {len(wrong) - lenient:,}."
+        f"False passes: {false_passes:,}. False fails: {false_fails:,}."
     ]
-    lines += [
-        f"  {r.trace}: reward {r.reward:g}, judged {r.score:g}: {' '.join(r.reason.split())}"
-        for r in wrong[:SHOWN]
-    ]
+    for result in wrong[:SHOWN]:
+        reason = " ".join(result.reason.split())
+        lines.append(
+            f"  {result.trace}: reward {result.reward:g}, judged {result.score:g}: {reason}"
+        )
     if len(wrong) > SHOWN:
         lines.append(f"  and {len(wrong) - SHOWN:,} more, which --json lists.")
     if unjudged:
         first = unjudged[0]
         lines.append(f"It could not judge {len(unjudged):,}, such as {first.trace}: {first.reason}")
-    return Report(data, "\n".join(lines), exit_status=int(len(unjudged) == len(results)))
+    return Report(data, "\n".join(lines), exit_status=0 if judged else 1)

@@ -19,8 +19,13 @@ class AutoJudge:
         self._judges = {name: context.create(Judge, name) for name in ("tool-calls", "match")}
 
     def judge(self, task: Task, episode: Episode) -> Verdict:
-        names = ["tool-calls"] if task.expected is not None else ["match"] if task.outputs else []
-        names += ["llm"] if task.gold else []
+        names = []
+        if task.expected is not None:
+            names.append("tool-calls")  # which checks the outputs too
+        elif task.outputs:
+            names.append("match")
+        if task.gold:
+            names.append("llm")
         if not names:
             reason = 'the task has no "expected", "outputs" or "gold" to judge by'
             return Verdict(score=None, reason=reason)
@@ -64,7 +69,7 @@ class MeanJudge(AllJudge):
 
 
 def lowest(judges: Mapping[str, Judge], task: Task, episode: Episode) -> Verdict:
-    """A zero settles it, so later judges are not paid for. Short of one, all must give a score."""
+    """The lowest score, if all give one. A zero settles it, so later judges are not paid for."""
     verdicts = {}
     for name, judge in judges.items():
         verdicts[name] = Verdict.of(judge, task, episode)

@@ -8,15 +8,15 @@ _SOME_TEXT = "(any text)"
 
 
 class Comparer:
-    """It leaves out what a task exempts, the wording of free text, and an order that is free."""
+    """Compares calls, less what a task exempts, the wording of free text, and a free order."""
 
     def __init__(self, task: Task, ignore: Collection[str]) -> None:
         self._exempt = {*ignore, *task.exempt}
         self._free_text = set(task.free_text or []) - self._exempt
         self._unordered = task.unordered or []
 
-    def essence(self, action: Action) -> Action:
-        """What counts of a call. Of free text, that is only whether there is any."""
+    def normalised(self, action: Action) -> Action:
+        """The call with only what counts. Of free text, that is only whether there is any."""
         action = action.without(self._exempt).in_order(self._unordered)
         written = {name: _SOME_TEXT for name, text in self.free_text(action).items() if text}
         arguments = action.without(self._free_text).arguments | written
@@ -30,4 +30,4 @@ class Comparer:
         }
 
     def key(self, action: Action) -> str:
-        return self.essence(action).key()
+        return self.normalised(action).key()

@@ -15,8 +15,8 @@ _PROMPT = files("wmo_judges").joinpath("llm-prompt.txt").read_text(encoding="utf
 TRIES = 2
 
 
-class Check(BaseModel):
-    """The finding comes last, so that the model gives its grounds first."""
+class AssertionCheck(BaseModel):
+    """The model's finding on one assertion. `holds` is last, so that it gives its grounds first."""
 
     assertion: int
     why: str
@@ -26,8 +26,8 @@ class Check(BaseModel):
     holds: bool
 
 
-class Checks(BaseModel):
-    checks: list[Check]
+class AssertionChecks(BaseModel):
+    checks: list[AssertionCheck]
 
 
 class LlmJudge:
@@ -62,24 +62,30 @@ class LlmJudge:
             try:
                 return self._verdict(task.gold, checks_in(reply.message.content, task, entries))
             except ValueError as error:
-                cut = reply.finish == "length"
-                fault = "it was cut short; raise max_tokens in [judge.llm]" if cut else str(error)
-            again = Message(role="user", content=f"That reply cannot be used: {fault}.")
-            messages = [*messages, reply.message, again] if reply.message.content else messages
+                fault = str(error)
+            if reply.finish == "length":
+                fault = "it was cut short; raise max_tokens in [judge.llm]"
+            if reply.message.content:
+                again = Message(role="user", content=f"That reply cannot be used: {fault}.")
+                messages = [*messages, reply.message, again]
         return Verdict(score=None, reason=f"the judge's model gave no usable reply: {fault}")
 
-    def _verdict(self, gold: Sequence[str], checks: Sequence[Check]) -> Verdict:
-        lines = [
-            f"{'met' if check.holds else 'unmet'}: {text} ({check.why})"
-            + (f" [entry {check.entry}: {show(check.quote)}]" if check.basis == "quote" else "")
-            for text, check in zip(gold, checks, strict=True)
-        ]
-        share = sum(check.holds for check in checks) / len(checks)
-        score = share if self._options.partial_credit else float(share == 1)
+    def _verdict(self, gold: Sequence[str], checks: Sequence[AssertionCheck]) -> Verdict:
+        lines = []
+        for assertion, check in zip(gold, checks, strict=True):
+            line = f"{'met' if check.holds else 'unmet'}: {assertion} ({check.why})"
+            if check.basis == "quote":
+                line += f" [entry {check.entry}: {show(check.quote)}]"
+            lines.append(line)
+        met = [check for check in checks if check.holds]
+        score = len(met) / len(checks)
+        if score < 1 and not self._options.partial_credit:
+            score = 0.0
         return Verdict(score=score, reason="\n".join(lines))
 
 
 def transcript(task: Task, episode: Episode) -> list[Json]:
+    """The history and the episode as entries. Steps stand in for calls that no message holds."""
     entries: list[Json] = [{**entry, "earlier": True} for entry in _entries(task.history)]
     entries += _entries(episode.messages)
     if not any(message.tool_calls for message in episode.messages):
@@ -88,33 +94,40 @@ def transcript(task: Task, episode: Episode) -> list[Json]:
             entries.append(_call(action.name or "", action.content or action.arguments))
             entries.append({"from": "tool", "text": seen.content, "error": seen.is_error})
     answer = {"from": "agent", "text": episode.answer}
-    return entries if not episode.answer or entries[-1:] == [answer] else [*entries, answer]
+    if episode.answer and entries[-1:] != [answer]:
+        entries.append(answer)
+    return entries
 
 
-def checks_in(reply: str, task: Task, entries: Sequence[Json]) -> list[Check]:
+def checks_in(reply: str, task: Task, entries: Sequence[Json]) -> list[AssertionCheck]:
     """A check for each assertion, in order, or a `ValueError` that says what is wrong."""
     try:
-        checks = Checks.model_validate_json(unfenced(reply)).checks
+        checks = AssertionChecks.model_validate_json(unfenced(reply)).checks
     except ValidationError as error:
         raise ValueError("it is not JSON of the shape asked for") from error
     checks.sort(key=lambda check: check.assertion)
     if [check.assertion for check in checks] != list(range(1, len(task.gold) + 1)):
         raise ValueError(f"it must check each assertion from 1 to {len(task.gold)} once")
     for check in checks:
-        if check.basis == "absence":
-            continue
-        found = [n for n, entry in enumerate(entries, 1) if _quotes(check.quote, entry["text"])]
-        if found:
-            check.entry = check.entry if check.entry in found else found[0]
-        elif check.holds:
-            raise ValueError(f"the quote for assertion {check.assertion} is not in the transcript")
-        else:
-            check.basis = "absence"
+        if check.basis == "quote":
+            _verify_quote(check, entries)
     return checks
 
 
+def _verify_quote(check: AssertionCheck, entries: Sequence[Json]) -> None:
+    """Correct the entry that a quote is from. A made-up quote cannot make an assertion hold."""
+    found = [n for n, entry in enumerate(entries, 1) if _quotes(check.quote, entry["text"])]
+    if found:
+        if check.entry not in found:
+            check.entry = found[0]
+    elif check.holds:
+        raise ValueError(f"the quote for assertion {check.assertion} is not in the transcript")
+    else:
+        check.basis = "absence"
+
+
 def _quotes(quote: str, text: str) -> bool:
-    """The model saw the text escaped as JSON, and may have copied it so."""
+    """Whether the text has the quote. The model saw it escaped as JSON, and may copy it so."""
     words = "".join(quote.split())
     forms = (text, json.dumps(text, ensure_ascii=False))
     return bool(words) and any(words in "".join(form.split()) for form in forms)
@@ -137,9 +150,9 @@ def _call(name: str, arguments: object) -> Json:
 
 @cache
 def _schema() -> Json:
-    """Closed and with no references, as the strictest endpoints want it."""
+    """The reply's schema, closed and with no references, as the strictest endpoints want it."""
     closed = {"type": "object", "additionalProperties": False}
-    check = Check.model_json_schema()
+    check = AssertionCheck.model_json_schema()
     item = {**closed, "properties": check["properties"], "required": check["required"]}
     checks = {"type": "array", "items": item}
     return {**closed, "properties": {"checks": checks}, "required": ["checks"]}

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from wmo_core import Action, ActionKind, Context, Episode, Task, UsageError, Verdict, suggest
 from wmo_judges.outputs import contains, replies, show, unfenced
@@ -26,15 +26,22 @@ def _json(answer: str, output: str) -> bool:
 
 
 def _by_value(value: Any) -> str:
+    """A key that is equal for values which would be equal as a call's arguments."""
     return Action(kind=ActionKind.TOOL_CALL, arguments={"": value}).key()
 
 
-# Each way's test, and whether all the outputs must pass it. An answer can equal only one.
-WAYS: dict[str, tuple[Callable[[str, str], bool], bool]] = {
-    "contains": (contains, True),
-    "regex": (_regex, True),
-    "exact": (_exact, False),
-    "json": (_json, False),
+class Way(NamedTuple):
+    """A `test` of an answer against one output, and whether all outputs must pass it or any."""
+
+    test: Callable[[str, str], bool]
+    needs_all: bool
+
+
+WAYS = {
+    "contains": Way(contains, needs_all=True),
+    "regex": Way(_regex, needs_all=True),
+    "exact": Way(_exact, needs_all=False),
+    "json": Way(_json, needs_all=False),
 }
 
 
@@ -54,8 +61,10 @@ class MatchJudge:
         except (re.error, ValueError) as error:
             reason = f"an output of the task is not valid {self._way}: {error}"
             return Verdict(score=None, reason=reason)
-        if not unmet or (not needs_all and len(unmet) < len(task.outputs)):
+        meets_any = len(unmet) < len(task.outputs)
+        if not unmet or (meets_any and not needs_all):
             return Verdict(score=1.0, reason=f"the answer matches ({self._way})")
-        wanted = (" and " if needs_all else " or ").join(map(show, unmet))
+        conjunction = " and " if needs_all else " or "
+        wanted = conjunction.join(map(show, unmet))
         reason = f"the answer {show(episode.answer)} does not match {wanted} ({self._way})"
         return Verdict(score=0.0, reason=reason)

@@ -8,13 +8,12 @@ from collections.abc import Iterable
 from wmo_core import Episode
 
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
-# For each kind of character at an output's end: what may not come before it, and what not after.
-# Only Latin letters have edges, since some scripts put no space between words.
-_NOT_INSIDE_A_NUMBER = r"(?<!\d)(?<!\d[./])(?<!(?<![\w.])[-.])"
-_EDGES = (
-    (r"\d", _NOT_INSIDE_A_NUMBER, r"(?!\d|\.\d*[1-9]|/\d|e[-+]?\d)"),
-    ("[a-z]", "(?<![a-z])", "(?![a-z])"),
-)
+# 5 is not in 15, 1.5, 1/5, -5 or .5, and nor is it in 51, 5.1, 5/1 or 5e1. It is in 5.00.
+_NUMBER_START = r"(?<!\d)(?<!\d[./])(?<!(?<![\w.])[-.])"
+_NUMBER_END = r"(?!\d|\.\d*[1-9]|/\d|e[-+]?\d)"
+# Only Latin letters are checked, since some scripts put no space between words.
+_WORD_START = "(?<![a-z])"
+_WORD_END = "(?![a-z])"
 
 
 def replies(episode: Episode) -> list[str]:
@@ -33,9 +32,9 @@ def contains(text: str, output: str) -> bool:
         is_all_it_says = _plain(text).strip("().") == _plain(output)
         return is_all_it_says or output.strip() in re.findall(r"\w+", text)
     wanted = _plain(output)
-    before = "".join(edge for kind, edge, _ in _EDGES if re.fullmatch(kind, wanted[:1]))
-    after = "".join(edge for kind, _, edge in _EDGES if re.fullmatch(kind, wanted[-1:]))
-    return re.search(before + re.escape(wanted) + after, _plain(text)) is not None
+    start = _boundary(wanted[:1], of_a_number=_NUMBER_START, of_a_word=_WORD_START)
+    end = _boundary(wanted[-1:], of_a_number=_NUMBER_END, of_a_word=_WORD_END)
+    return re.search(start + re.escape(wanted) + end, _plain(text)) is not None
 
 
 def unfenced(text: str) -> str:
@@ -48,6 +47,13 @@ def show(value: object, limit: int = 300) -> str:
     """A value as a reason quotes it."""
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= limit else f"{text[:limit]}…"
+
+
+def _boundary(character: str, *, of_a_number: str, of_a_word: str) -> str:
+    """The pattern that must hold next to an output's first or last character."""
+    if character.isdecimal():
+        return of_a_number
+    return of_a_word if "a" <= character <= "z" else ""
 
 
 def _plain(text: str) -> str:

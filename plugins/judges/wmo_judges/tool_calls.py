@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, BaseModel
 
@@ -12,8 +12,16 @@ from wmo_judges.lookups import missing_lookups
 from wmo_judges.outputs import show, unsaid
 
 
+class UnexpectedCall(NamedTuple):
+    """A call that nothing asked for, or that was refused, with its result."""
+
+    action: Action
+    result: Observation
+
+
 def _tool_and_argument(text: str) -> str:
-    if not all(text.rpartition(".")[::2]):
+    tool, _, argument = text.rpartition(".")
+    if not tool or not argument:
         raise ValueError('write it as "TOOL.ARGUMENT"')
     return text
 
@@ -28,8 +36,8 @@ class ToolCallJudge:
     def judge(self, task: Task, episode: Episode) -> Verdict:
         if task.expected is None:
             return Verdict(score=None, reason='the task lists no "expected" calls to judge by')
-        missing, extra = compare(task, episode, self._ignore)
-        faults = describe_faults(missing, extra, task.harmless or [])
+        missing, unexpected = compare(task, episode, self._ignore)
+        faults = describe_faults(missing, unexpected, task.harmless or [])
         faults += [f"never said {show(text)}" for text in unsaid(task.outputs, episode)]
         if faults:
             return Verdict(score=0.0, reason="; ".join(faults))
@@ -38,41 +46,54 @@ class ToolCallJudge:
 
 def compare(
     task: Task, episode: Episode, ignore: frozenset[str]
-) -> tuple[list[Action], list[tuple[Action, Observation]]]:
+) -> tuple[list[Action], list[UnexpectedCall]]:
     """The expected calls that were not made, and the calls that nothing asked for."""
-    comparer, harmless = Comparer(task, ignore), set(task.harmless or [])
-    recorded = [] if task.conversation else steps_in(task.reference)
-    worked = {comparer.key(step.action) for step in recorded if not step.observation.failed}
-    refused_before = {comparer.key(step.action) for step in recorded} - worked
-
-    # A write that was refused changed nothing, so all that it did was to find something out.
-    writes: list[Action] = []
-    lookups: list[Action] = []
-    for action in map(Action.of, task.expected or []):
-        changes_nothing = action.name in harmless or comparer.key(action) in refused_before
-        (lookups if changes_nothing else writes).append(action)
-
-    wanted = Counter(map(comparer.key, writes))
-    allowed = Counter(map(comparer.key, [*map(Action.of, task.optional), *lookups]))
-    extra = []
+    comparer = Comparer(task, ignore)
+    writes, lookups = _writes_and_lookups(task, comparer)
+    optional = [Action.of(call) for call in task.optional]
+    still_wanted = Counter(map(comparer.key, writes))
+    still_allowed = Counter(map(comparer.key, [*optional, *lookups]))
+    unexpected = []
     for step in episode.steps:
         if step.action.kind != ActionKind.TOOL_CALL:
             continue
-        key, went_through = comparer.key(step.action), not refused(step.observation)
-        if wanted[key] and went_through:
-            wanted[key] -= 1
-        elif allowed[key] and went_through:
-            allowed[key] -= 1
+        key = comparer.key(step.action)
+        went_through = not refused(step.observation)
+        if went_through and still_wanted[key]:
+            still_wanted[key] -= 1
+        elif went_through and still_allowed[key]:
+            still_allowed[key] -= 1
         else:
-            extra.append((comparer.essence(step.action), step.observation))
+            unexpected.append(UnexpectedCall(comparer.normalised(step.action), step.observation))
 
-    missing = missing_lookups(task, lookups, episode, comparer, wrote=bool(writes))
+    missing = []
+    for action in missing_lookups(task, lookups, episode, comparer, wrote=bool(writes)):
+        # A read keeps its query, which is worth showing since it is the likely cause.
+        is_a_read = action.name in (task.harmless or [])
+        missing.append(action if is_a_read else comparer.normalised(action))
     for action in writes:
-        if wanted[key := comparer.key(action)]:
-            missing.append(action)
-            wanted[key] -= 1
-    # A look-up's query is worth showing, since it is the likely cause.
-    return [a if a.name in harmless else comparer.essence(a) for a in missing], extra
+        key = comparer.key(action)
+        if still_wanted[key]:
+            still_wanted[key] -= 1
+            missing.append(comparer.normalised(action))
+    return missing, unexpected
+
+
+def _writes_and_lookups(task: Task, comparer: Comparer) -> tuple[list[Action], list[Action]]:
+    """The expected calls that change something, and those that do not.
+
+    A write that was only ever refused in the trace changed nothing, so it counts as a look-up.
+    """
+    recorded = [] if task.conversation else steps_in(task.reference)
+    worked = {comparer.key(step.action) for step in recorded if not step.observation.failed}
+    only_refused = {comparer.key(step.action) for step in recorded} - worked
+    writes, lookups = [], []
+    for action in map(Action.of, task.expected or []):
+        if action.name in (task.harmless or []) or comparer.key(action) in only_refused:
+            lookups.append(action)
+        else:
+            writes.append(action)
+    return writes, lookups
 
 
 def refused(observation: Observation) -> bool:
@@ -81,38 +102,45 @@ def refused(observation: Observation) -> bool:
 
 
 def describe_faults(
-    missing: Sequence[Action], extra: Iterable[tuple[Action, Observation]], harmless: Sequence[str]
+    missing: Sequence[Action], unexpected: Iterable[UnexpectedCall], harmless: Sequence[str]
 ) -> list[str]:
     """A phrase for each fault. A missing call is told together with the nearest try at it."""
-    faults, others = [], list(extra)
+    faults = []
+    unexplained = list(unexpected)
     for action in missing:
         fault = f"missing {_call(action)}"
-        if tries := [other for other in others if other[0].name == action.name]:
-            nearest, seen = min(tries, key=lambda other: len(_differences(action, other[0])))
-            others.remove((nearest, seen))
-            how = ", ".join(_differences(action, nearest)) or "those arguments"
+        tries = [call for call in unexplained if call.action.name == action.name]
+        if tries:
+            nearest = min(tries, key=lambda call: len(_differences(action, call.action)))
+            unexplained.remove(nearest)
+            how = ", ".join(_differences(action, nearest.action)) or "those arguments"
             fault += f": it was called with {how}"
-            if refused(seen):
-                fault += f", and refused: {show(seen.content)}"
+            if refused(nearest.result):
+                fault += f", and refused: {show(nearest.result.content)}"
         faults.append(fault)
-    return faults + [
-        f"extra write {_call(action)}"
-        for action, seen in others
-        if action.name not in harmless and not refused(seen)
-    ]
+    for action, result in unexplained:
+        if action.name not in harmless and not refused(result):
+            faults.append(f"extra write {_call(action)}")
+    return faults
 
 
 def _differences(wanted: Action, made: Action) -> list[str]:
+    """A phrase for each argument in which the call that was `made` differs."""
     if made.content != wanted.content:
         return [f"the arguments {show(made.content or made.arguments)}"]
-    return [
-        f"{name}={show(made.arguments[name])}" if name in made.arguments else f"no {name}"
-        for name in {**wanted.arguments, **made.arguments}
-        if _only(wanted, name).key() != _only(made, name).key()
-    ]
+    differences = []
+    for name in wanted.arguments | made.arguments:
+        if _only(wanted, name).key() == _only(made, name).key():
+            continue
+        if name in made.arguments:
+            differences.append(f"{name}={show(made.arguments[name])}")
+        else:
+            differences.append(f"no {name}")
+    return differences
 
 
 def _only(action: Action, name: str) -> Action:
+    """The call with just this one of its arguments."""
     return action.without({f"{action.name}.{other}" for other in action.arguments if other != name})
 
 

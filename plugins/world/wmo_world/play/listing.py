@@ -20,11 +20,14 @@ class ListCommand:
         if not worlds:
             advice = "Build one: wmo build --file TRACES --name NAME"
             return Report([], f"There is no world in {self._context.root}. {advice}")
-        return Report([*map(_data, worlds)], table([_COLUMNS, *map(_row, worlds)]))
+        rows = [_row(info) for info in worlds]
+        return Report([_data(info) for info in worlds], table([_COLUMNS, *rows]))
 
 
 def _data(info: WorldInfo) -> dict[str, object]:
-    fidelity = info.fidelity and info.fidelity.model_dump(include={"steps", "answered", "exact"})
+    fidelity = None
+    if info.fidelity:
+        fidelity = info.fidelity.model_dump(include={"steps", "answered", "exact"})
     plain = info.model_dump(mode="json", include=_FIELDS)
     return plain | {"tools": len(info.tools), "fidelity": fidelity}
 

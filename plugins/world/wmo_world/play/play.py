@@ -4,9 +4,9 @@ import io
 import re
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from typing import Any, cast
+from typing import cast
 
 from pydantic_core import from_json
 
@@ -14,6 +14,7 @@ from wmo_core import (
     Action,
     ActionKind,
     Context,
+    Json,
     LiveSession,
     Report,
     SavedWorld,
@@ -53,27 +54,41 @@ class PlayCommand:
         world = self._context.service(Worlds).open(args.name, model=args.model)
         live = self._context.service(Sessions).start(world)
         live.session.task = args.task
-        game, status = _Game(world, live), 0
-        if typing := sys.stdin.isatty():
-            self._context.say(f"{game.play(':tools')}\n\n{HELP}\n")
-        for number, line in enumerate(_typed(game.tools) if typing else _piped(), 1):
-            if (line := line.strip()) in (":quit", ":q", ":exit"):
+        console = _Console(world, live)
+        interactive = sys.stdin.isatty()
+        if interactive:
+            self._context.say(f"{console.answer(':tools')}\n\n{HELP}\n")
+        lines = _typed_lines(console.tools) if interactive else _piped_lines()
+
+        status = 0
+        for number, line in enumerate(map(str.strip, lines), 1):
+            if line in (":quit", ":q", ":exit"):
                 break
+            if not line:
+                continue
             try:
-                if line and (text := game.play(line)) and not args.json:
-                    print(printable(text), flush=True)
+                text = console.answer(line)
             except WmoError as error:
-                self._context.say(f"error: {error}" if typing else f"error: line {number}: {error}")
-                status = 0 if typing else error.exit_status
-        return Report(game.live.session.model_dump(mode="json"), exit_status=status)
+                if interactive:
+                    self._context.say(f"error: {error}")
+                else:
+                    self._context.say(f"error: line {number}: {error}")
+                    status = error.exit_status
+                continue
+            if text and not args.json:
+                print(printable(text), flush=True)
+        return Report(console.live.session.model_dump(mode="json"), exit_status=status)
 
 
-class _Game:
+class _Console:
+    """Answers each line that the user gives, and keeps a fork from before each step to undo it."""
+
     def __init__(self, world: SavedWorld, live: LiveSession) -> None:
-        self.live, self.tools = live, {tool.name: tool for tool in world.tools}
+        self.live = live
+        self.tools = {tool.name: tool for tool in world.tools}
         self._before: list[LiveSession] = []
 
-    def play(self, line: str) -> str:
+    def answer(self, line: str) -> str:
         if line.startswith(":"):
             return self._command(line)
         before = self.live.fork()
@@ -94,35 +109,46 @@ class _Game:
                 (tool.name, tool.effect or "", ", ".join(tool.parameters.get("properties", {})))
                 for tool in self.tools.values()
             )
-        if self._before:
-            kept = len(self._before) - 1 if word == ":undo" else 0
-            self.live, self._before = self._before[kept], self._before[:kept]
+        if self._before and word == ":undo":
+            self.live = self._before.pop()
+        elif self._before:  # :reset
+            self.live = self._before[0]
+            self._before.clear()
         return f"Back at step {len(self._before)}."
 
 
 def action_in(line: str, tools: Collection[str]) -> Action:
     """A tool's name, alone or before JSON, is a call. Any other text is a message."""
-    head = re.split(r"[\s{]", line)[0]
-    rest = line.removeprefix(head).strip()
-    call = (head in tools or _TOOL_NAME.fullmatch(head)) and rest[:1] in ("", "{", "[")
-    if head == "say" and not (call and head in tools):
+    first_word = re.split(r"[\s{]", line)[0]
+    rest = line.removeprefix(first_word).strip()
+    is_a_tool = first_word in tools
+    has_the_form_of_a_call = rest[:1] in ("", "{", "[")
+    if first_word == "say" and not (is_a_tool and has_the_form_of_a_call):
         return Action(kind=ActionKind.MESSAGE, content=rest)
-    if not call and head not in tools:
-        return Action(kind=ActionKind.MESSAGE, content=line)
-    arguments: Any = None
+    # A call to an unknown tool is still a call, so that the world can suggest the right name.
+    if is_a_tool or (has_the_form_of_a_call and _TOOL_NAME.fullmatch(first_word)):
+        arguments = _arguments_in(rest, first_word)
+        return Action(kind=ActionKind.TOOL_CALL, name=first_word, arguments=arguments)
+    return Action(kind=ActionKind.MESSAGE, content=line)
+
+
+def _arguments_in(text: str, tool: str) -> Json:
     with suppress(ValueError):
-        arguments = from_json((rest or "{}").encode(), allow_inf_nan=False)
-    if not isinstance(arguments, dict):
-        raise UsageError(f'the arguments must be a JSON object, as in: {head} {{"key": "value"}}')
-    return Action(kind=ActionKind.TOOL_CALL, name=head, arguments=arguments)
+        arguments = from_json((text or "{}").encode(), allow_inf_nan=False)
+        if isinstance(arguments, dict):
+            return arguments
+    raise UsageError(f'the arguments must be a JSON object, as in: {tool} {{"key": "value"}}')
 
 
-def _typed(tools: Collection[str]) -> Iterator[str]:
+def _typed_lines(tools: Collection[str]) -> Iterator[str]:
     with suppress(ImportError):  # Windows has no readline
         import readline
 
-        words: Sequence[str] = [*tools, *_COMMANDS]
-        readline.set_completer(lambda s, n: [*(w for w in words if w.startswith(s)), None][n])
+        def completion(start: str, number: int) -> str | None:
+            matches = [word for word in [*tools, *_COMMANDS] if word.startswith(start)]
+            return matches[number] if number < len(matches) else None
+
+        readline.set_completer(completion)
         readline.set_completer_delims(" ")
         readline.parse_and_bind("tab: complete")
     with suppress(EOFError):
@@ -130,7 +156,7 @@ def _typed(tools: Collection[str]) -> Iterator[str]:
             yield input("> ")
 
 
-def _piped() -> Iterator[str]:
+def _piped_lines() -> Iterator[str]:
     stream = cast(io.BufferedReader, sys.stdin.buffer)
     try:
         yield from io.TextIOWrapper(stream, encoding_of(stream.peek(4)))

@@ -2,6 +2,7 @@
 
 import json
 from importlib.resources import files
+from itertools import chain, islice, repeat
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
@@ -17,6 +18,7 @@ from wmo_core import (
     Step,
     UsageError,
 )
+from wmo_world.calls import UNKNOWN
 
 _PROMPT = files("wmo_world.play").joinpath("scoring.md").read_text(encoding="utf-8")
 _AGAIN = Message(role="user", content="That is not JSON of the shape asked for. Reply again.")
@@ -41,7 +43,8 @@ def score(session: Session, judge: Model | None) -> EpisodeScore:
         )
     case = {"task": session.task, "steps": [_shown(n, step) for n, step in enumerate(steps, 1)]}
     grade = _grade(judge, json.dumps(case, ensure_ascii=False))
-    rewards = (grade.step_rewards + [0.0] * len(steps))[: len(steps)]
+    # The model may give too few rewards, or too many.
+    rewards = islice(chain(grade.step_rewards, repeat(0.0)), len(steps))
     return EpisodeScore(
         reward=_within_range(grade.reward),
         success=grade.success,
@@ -60,7 +63,8 @@ def _grade(judge: Model, case: str) -> _Grade:
         try:
             return _Grade.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
         except ValidationError:
-            messages = [*messages, reply, _AGAIN] if text else messages
+            if text:
+                messages = [*messages, reply, _AGAIN]
     raise InfrastructureError(
         f"the judge's model gave no score, but {text!r:.100}. Use a stronger model.", retry=False
     )
@@ -69,7 +73,7 @@ def _grade(judge: Model, case: str) -> _Grade:
 def _shown(number: int, step: Step) -> Json:
     action, observation = step.action, step.observation
     shown = {"step": number} | action.model_dump(exclude={"kind"}, exclude_defaults=True)
-    if observation.metadata.get("source") == "unknown":
+    if observation.metadata.get("source") == UNKNOWN:
         return shown | {"unknown": True}
     return shown | {"result": observation.content, "error": observation.is_error}
 

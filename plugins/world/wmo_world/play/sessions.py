@@ -34,48 +34,53 @@ class WorldSessions:
 
 
 class WorldSession:
-    """Calls from several threads take turns, so each step sees all the steps before it."""
+    """One episode. Calls from several threads take turns, so each step sees those before it."""
 
     def __init__(self, context: Context, world: SavedWorld, session: Session) -> None:
-        self.session, self._context, self._world = session, context, world
+        self.session = session
+        self._context = context
+        self._world = world
         self._began = time.monotonic()
         self._bills: list[tuple[Phase, Bill]] = []
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     @property
     def usage(self) -> RunRecord:
         bills = list(self._bills)
+        by_phase: dict[Phase, list[Bill]] = {}
+        for phase, bill in bills:
+            by_phase.setdefault(phase, []).append(bill)
         return RunRecord(
             run_id=self.session.id,
             duration_seconds=time.monotonic() - self._began,
             total=_totals([bill for _, bill in bills]),
-            by_phase={p: _totals([b for q, b in bills if q == p]) for p in dict(bills)},
+            by_phase={phase: _totals(its_bills) for phase, its_bills in by_phase.items()},
         )
 
     def step(self, action: Action, actual: Observation | None = None) -> Observation:
-        with self._turn, self._charging(Phase.SERVE, self._world.model):
+        with self._lock, self._charging(Phase.SERVE, self._world.model):
             observation = self._world.answer(action, self.session)
             self._append(action, actual.model_copy(deep=True) if actual else observation)
         return observation
 
     def seed(self, steps: Iterable[Step]) -> None:
-        with self._turn:
+        with self._lock:
             for step in list(steps):
                 self._append(step.action, step.observation.model_copy(deep=True))
 
     def fork(self) -> "WorldSession":
-        with self._turn:
+        with self._lock:
             history = self.session.history
-            own = {
+            changes = {
                 "id": uuid4().hex,
                 "state": self.session.state.model_copy(deep=True),
                 # Scoring writes on the last step, so that one is not shared.
                 "history": history[:-1] + [step.model_copy(deep=True) for step in history[-1:]],
             }
-            return WorldSession(self._context, self._world, self.session.model_copy(update=own))
+            return WorldSession(self._context, self._world, self.session.model_copy(update=changes))
 
     def score(self, judge: Model | None) -> EpisodeScore:
-        with self._turn, self._charging(Phase.JUDGE, judge):
+        with self._lock, self._charging(Phase.JUDGE, judge):
             scored = score(self.session, judge)
             if self.session.history:
                 self.session.history[-1].observation.reward = scored.reward
@@ -106,9 +111,12 @@ class WorldSession:
 
 
 def _take_notes(state: EnvState, observation: Observation) -> None:
-    note, profile = (observation.metadata.get(key) for key in ("state_note", "state_update"))
+    """Keep in the state what the world's model noted for later steps."""
+    note = observation.metadata.get("state_note")
     if isinstance(note, str) and note.strip():
-        state.scratchpad += ("\n" if state.scratchpad else "") + f"- {note.strip()}"
+        separator = "\n" if state.scratchpad else ""
+        state.scratchpad += f"{separator}- {note.strip()}"
+    profile = observation.metadata.get("state_update")
     if isinstance(profile, str) and profile.strip():
         state.structured["profile"] = profile.strip()
 

@@ -9,10 +9,10 @@ from pydantic_monty import Monty, MontyError, ResourceLimits
 
 from wmo_core import Action, Observation, Step, describe
 
-_HISTORY = 50
+_HISTORY_STEPS = 50
 _FAILED = "(failed)"
-_BEFORE = f"def failure(message):\n    return ({_FAILED!r}, message)\n"
-_AFTER = "simulate(arguments, history)"
+_PRELUDE = f"def failure(message):\n    return ({_FAILED!r}, message)\n"
+_ENTRY_CALL = "simulate(arguments, history)"
 
 
 class ProgramError(Exception):
@@ -20,6 +20,8 @@ class ProgramError(Exception):
 
 
 class Interpreter:
+    """A pool of processes that run programs, each for at most so many `seconds` a call."""
+
     def __init__(self, seconds: float) -> None:
         self._limits: ResourceLimits = {
             "max_feed_duration_secs": seconds,
@@ -31,22 +33,27 @@ class Interpreter:
 
     def run(self, code: str, action: Action, history: Sequence[Step]) -> Observation | None:
         """None if the program declines to answer."""
-        inputs = {"arguments": action.arguments, "history": [*map(plain, history[-_HISTORY:])]}
+        recent = [step_as_data(step) for step in history[-_HISTORY_STEPS:]]
+        inputs = {"arguments": action.arguments, "history": recent}
+        source = "\n".join([_PRELUDE, code, _ENTRY_CALL])
         try:
             with self._pool.checkout(limits=self._limits) as session:
-                source = "\n".join([_BEFORE, code, _AFTER])
                 value = session.feed_run(source, inputs=inputs, print_callback=lambda *_: None)
-            if value is None:
-                return None
-            failed = isinstance(value, tuple) and value[:1] == (_FAILED,)
-            value = value[1] if failed else value
-            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            return None if value is None else _observation_of(value)
         except (MontyError, TypeError, ValueError, LookupError) as error:
             raise ProgramError(describe(error)[:300]) from error
-        return Observation(content=text, is_error=failed)
 
 
-def plain(step: Step) -> dict[str, Any]:
+def _observation_of(value: Any) -> Observation:
+    """What a program returned: a result, or what it passed to `failure`."""
+    failed = isinstance(value, tuple) and value[:1] == (_FAILED,)
+    if failed:
+        value = value[1]
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return Observation(content=text, is_error=failed)
+
+
+def step_as_data(step: Step) -> dict[str, Any]:
     """A step as a program sees it."""
     return {
         "tool": step.action.name,

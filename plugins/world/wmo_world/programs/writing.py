@@ -9,81 +9,98 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from wmo_core import CandidateError, ChatRequest, Message, Model, Step, ToolSpec
-from wmo_world.programs.interpreter import Interpreter, ProgramError, plain
+from wmo_world.programs.interpreter import Interpreter, ProgramError, step_as_data
 
 _PROMPT = files("wmo_world.programs").joinpath("prompt.md").read_text(encoding="utf-8")
 _CODE = re.compile(r"```\w*\n(.*?)```", re.S)
 _SHOWN = 12
 _SHOWN_CHARS = 40_000
-_PROOF = 3  # the fewest held-out steps that a program must answer
+_FEWEST_HELD_OUT = 3  # the steps that a program must answer, of those that its model never saw
+_TRIES = 2
 
 
-class Case(NamedTuple):
+class StepCase(NamedTuple):
+    """A recorded step with the steps before it, and the `group` of its trace."""
+
     group: str
     step: Step
     history: Sequence[Step]
 
 
+class _CheckResult(NamedTuple):
+    """How many cases a program got `right` before its first `fault`, which is "" if it had none."""
+
+    right: int
+    fault: str = ""
+
+
 class Program(BaseModel):
-    """`code` is empty unless the program was kept. `verdict` says why, either way."""
+    """A tool's program. `code` is empty unless it was kept, and `verdict` says why, either way."""
 
     code: str = ""
     verdict: str
 
 
 def write_program(
-    tool: ToolSpec, cases: Sequence[Case], model: Model, interpreter: Interpreter
+    tool: ToolSpec, cases: Sequence[StepCase], model: Model, interpreter: Interpreter
 ) -> Program:
+    """The model may mend what it gets wrong on the steps that it saw. It never hears of others."""
     shown, held_out = _split(cases)
-    if len(held_out) < _PROOF:
+    if len(held_out) < _FEWEST_HELD_OUT:
         return Program(verdict="not written: too few different calls to test one on")
     messages = [
         Message(role="system", content=_PROMPT),
         Message(role="user", content=_brief(tool, shown)),
     ]
-    # The model may mend what it gets wrong on the steps that it saw. It never hears of the others.
-    for _ in range(2):
+    for _ in range(_TRIES):
         try:
             reply = model.chat(ChatRequest(messages=messages)).message
         except CandidateError as error:
             return Program(verdict=f"not written: {error}")
-        code = next(
-            (block for block in _CODE.findall(reply.content) if "def simulate" in block),
-            reply.content,
-        )
-        if "def simulate" not in code:
+        code = _code_in(reply.content)
+        if code is None:
             return Program(verdict="thrown away: the model wrote no function")
-        if not (fault := _test(code, shown, interpreter)[1]):
-            break
-        messages += [
-            reply,
-            Message(role="user", content=f"It {fault}\nReply with all the code again."),
-        ]
-    else:
-        return Program(verdict=f"thrown away: it {fault}")
-    right, fault = _test(code, held_out, interpreter)
-    if fault or right < _PROOF:
-        return Program(
-            verdict=f"thrown away: on held-out steps it {fault or 'gave too few answers'}"
-        )
-    return Program(
-        code=code, verdict=f"kept: answered {right} of {len(held_out)} held-out steps, all exactly"
-    )
+        fault = _check(code, shown, interpreter).fault
+        if not fault:
+            return _kept_if_right(code, held_out, interpreter)
+        again = Message(role="user", content=f"It {fault}\nReply with all the code again.")
+        messages += [reply, again]
+    return Program(verdict=f"thrown away: it {fault}")
 
 
-def _split(cases: Sequence[Case]) -> tuple[list[Case], list[Case]]:
-    """Trials of one task stay on one side. Failures are shown first, as there are fewer of them."""
+def _code_in(reply: str) -> str | None:
+    """The code block that defines the function, or else the whole reply if that does."""
+    texts: list[str] = [*_CODE.findall(reply), reply]
+    return next((text for text in texts if "def simulate" in text), None)
+
+
+def _kept_if_right(code: str, held_out: Sequence[StepCase], interpreter: Interpreter) -> Program:
+    right, fault = _check(code, held_out, interpreter)
+    if fault:
+        return Program(verdict=f"thrown away: on held-out steps it {fault}")
+    if right < _FEWEST_HELD_OUT:
+        return Program(verdict="thrown away: on held-out steps it gave too few answers")
+    verdict = f"kept: answered {right} of {len(held_out)} held-out steps, all exactly"
+    return Program(code=code, verdict=verdict)
+
+
+def _split(cases: Sequence[StepCase]) -> tuple[list[StepCase], list[StepCase]]:
+    """The cases to show the model, and those to hold out. Trials of one task stay on one side."""
     groups = list(dict.fromkeys(case.group for case in cases))
-    teaching = set(groups[: 2 * _SHOWN : 2])
-    ours = [case for case in cases if case.group in teaching]
-    failures = [case for case in ours if case.step.observation.is_error][: _SHOWN // 3]
-    shown = [case for case in ours if not case.step.observation.is_error][: _SHOWN - len(failures)]
-    shown += failures
-    seen = {case.step.action.key() for case in shown}
-    return shown, [c for c in cases if c.group not in teaching and c.step.action.key() not in seen]
+    groups_to_show = set(groups[::2][:_SHOWN])
+    showable = [case for case in cases if case.group in groups_to_show]
+    # Failures are rare, so up to a third of the room is theirs.
+    failures = [case for case in showable if case.step.observation.is_error][: _SHOWN // 3]
+    successes = [case for case in showable if not case.step.observation.is_error]
+    shown = [*successes[: _SHOWN - len(failures)], *failures]
+
+    calls_shown = {case.step.action.key() for case in shown}
+    others = [case for case in cases if case.group not in groups_to_show]
+    held_out = [case for case in others if case.step.action.key() not in calls_shown]
+    return shown, held_out
 
 
-def _brief(tool: ToolSpec, shown: Sequence[Case]) -> str:
+def _brief(tool: ToolSpec, shown: Sequence[StepCase]) -> str:
     parts = [f"The tool: {tool.model_dump_json(include={'name', 'description', 'parameters'})}"]
     room = _SHOWN_CHARS // len(shown)
     for number, case in enumerate(shown, 1):
@@ -97,21 +114,24 @@ def _brief(tool: ToolSpec, shown: Sequence[Case]) -> str:
 
 
 def _text(step: Step, limit: int) -> str:
-    text = json.dumps(plain(step), ensure_ascii=False)
+    text = json.dumps(step_as_data(step), ensure_ascii=False)
     return text if len(text) <= limit else f"{text[:limit]}…"
 
 
-def _test(code: str, cases: Sequence[Case], interpreter: Interpreter) -> tuple[int, str]:
-    """How many cases the program got right before its first fault, and that fault."""
+def _check(code: str, cases: Sequence[StepCase], interpreter: Interpreter) -> _CheckResult:
+    """Run the program on each case. To decline one is no fault."""
     right = 0
     for _, step, history in cases:
         call = json.dumps(step.action.arguments, ensure_ascii=False)[:300]
         try:
             given = interpreter.run(code, step.action, history)
         except ProgramError as error:
-            return right, f"failed on {call} with {error}"
-        if given is not None and not given.matches(step.observation):
+            return _CheckResult(right, f"failed on {call} with {error}")
+        if given is None:
+            continue
+        if not given.matches(step.observation):
             real = step.observation.content
-            return right, f"gave {given.content[:600]!r} for {call}, and not {real[:600]!r}"
-        right += given is not None
-    return right, ""
+            fault = f"gave {given.content[:600]!r} for {call}, and not {real[:600]!r}"
+            return _CheckResult(right, fault)
+        right += 1
+    return _CheckResult(right)
