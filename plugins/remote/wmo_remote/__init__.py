@@ -48,4 +48,4 @@ def wmo_backends() -> list[Component]:
 
 @hookimpl
 def wmo_services() -> list[Component]:
-    return [Component("fleets", "wmo_remote.fleet:ShellFleets", "Leases on other machines.")]
+    return [Component("fleets", "wmo_remote.service:ShellFleets", "Leases on other machines.")]

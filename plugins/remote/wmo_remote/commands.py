@@ -1,33 +1,29 @@
 """`wmo backend list`, `check`, `set`, `show` and `gc`."""
 
-import os
 from argparse import ArgumentParser, Namespace
-from contextlib import ExitStack
-from pathlib import Path
-from typing import Any
-
-import tomlkit
-from pydantic import SecretStr
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 from wmo_core import (
     Backend,
+    Checkable,
+    Closable,
     Cluster,
     Context,
+    Fleet,
     Json,
     LeaseRecord,
     Ledger,
     Report,
     UsageError,
     WmoError,
-    read_text,
     suggest,
     table,
-    write_whole,
 )
+from wmo_remote.default import SETTINGS_FILE, Configurable, default_backend, save_default
+from wmo_remote.leased import secret_options
 
-_FILE = Path("wmo.toml")
-# Where a default may stand. The first beats the second.
-_PLACES = (("service", "search"), ("benchmark", "command"))
+_SECRET_ENDINGS = ("api_key", "token", "secret", "password")
 
 
 class _Command:
@@ -37,37 +33,31 @@ class _Command:
     def configure(self, parser: ArgumentParser) -> None:
         pass
 
-    def default(self) -> str:
-        settings = self.context.settings
-        found = (
-            os.environ.get(settings.variable(kind, name, "backend"))
-            or settings.tables.get(kind, {}).get(name, {}).get("backend")
-            for kind, name in _PLACES
-        )
-        return str(next(filter(None, found), "worktree"))
-
 
 class List(_Command):
     def run(self, args: Namespace) -> Report:
-        chosen = self.default().partition(":")[0]
-        data = [
-            {
-                "name": one.name,
-                "summary": one.summary,
-                "default": one.name == chosen,
-                "install": one.missing_install() or None,
-            }
-            for _, one in self.context.registry.components("backend")
-        ]
-        data.sort(key=lambda one: (not one["default"], one["name"]))
-        rows = [
-            (
-                one["name"],
-                one["summary"],
-                "default" * bool(one["default"]) or "no SDK" * bool(one["install"]),
+        default = _name_in(default_backend(self.context))
+        backends = [backend for _, backend in self.context.registry.components("backend")]
+        backends.sort(key=lambda backend: (backend.name != default, backend.name))
+        data = []
+        rows = []
+        for backend in backends:
+            install = backend.missing_install()
+            data.append(
+                {
+                    "name": backend.name,
+                    "summary": backend.summary,
+                    "default": backend.name == default,
+                    "install": install or None,
+                }
             )
-            for one in data
-        ]
+            if backend.name == default:
+                note = "default"
+            elif install:
+                note = "no SDK"
+            else:
+                note = ""
+            rows.append((backend.name, backend.summary, note))
         return Report(data, f"{table(rows)}\nSee what one needs with: wmo backend check SPEC")
 
 
@@ -77,66 +67,47 @@ class Check(_Command):
         parser.add_argument("options", metavar="KEY=VALUE", nargs="*", help="its options")
 
     def run(self, args: Namespace) -> Report:
-        spec = args.spec or self.default()
-        self.checked(spec, args.options)
+        spec = args.spec or default_backend(self.context)
+        _check_backend(self.context, spec, args.options)
         return Report({"backend": spec, "ready": True}, f"{spec} is ready.")
-
-    def checked(self, spec: str, pairs: list[str]) -> tuple[Backend, Json]:
-        """The backend, and the given options as it understood them."""
-        if not all("=" in pair for pair in pairs):
-            raise UsageError("write each option as KEY=VALUE, such as region=eu-west-1.")
-        given = dict(pair.split("=", 1) for pair in pairs)
-        backend = self.context.create(Backend, spec, **given)
-        name, model = spec.partition(":")[0], getattr(backend, "Options", None)
-        known = list(model.model_fields) if model else []
-        if unknown := [key for key in given if key not in known]:
-            raise UsageError(f'{name} has no option "{unknown[0]}". {suggest(unknown[0], known)}')
-        options = self.context.settings.options("backend", _table_name(spec, backend), model, given)
-        for key in given:
-            if isinstance(getattr(options, key), SecretStr):
-                variable = self.context.settings.variable("backend", name, key)
-                raise UsageError(f"{key} is a secret, and is never saved. Set {variable} instead.")
-        with ExitStack() as stack:
-            stack.callback(getattr(backend, "close", lambda: None))
-            getattr(backend, "check", lambda: None)()
-        return backend, options.model_dump(mode="json", include=set(given)) if options else {}
 
 
 class Set(Check):
     def run(self, args: Namespace) -> Report:
-        if not (spec := args.spec):
+        spec = args.spec
+        if not spec:
             raise UsageError("name the backend, as in: wmo backend set ssh:me@box")
-        backend, options = self.checked(spec, args.options)
-        document: Any = tomlkit.parse(read_text(_FILE) if _FILE.exists() else "")
-        for kind, name in (*_PLACES, ("benchmark", "world")):
-            document.get(kind, {}).get(name, {}).pop("backend", None)
-        _update(document, "benchmark", "command", {"backend": spec})
-        if plays := isinstance(backend, Cluster):
-            _update(document, "benchmark", "world", {"backend": spec})
-        if options:
-            _update(document, "backend", _table_name(spec, backend), options)
-        with write_whole(_FILE) as file:
-            file.write(tomlkit.dumps(document))
-        what = "Benchmarks and episodes" if plays else "Repository benchmarks"
-        data = {"backend": spec, "options": options, "episodes": plays}
-        return Report(data, f"{what} now run on {spec}. This is saved in {_FILE}.")
+        ready = _check_backend(self.context, spec, args.options)
+        plays_episodes = isinstance(ready.backend, Cluster)
+        options_table = _options_table(spec, ready.backend)
+        save_default(spec, options_table, ready.options, plays_episodes=plays_episodes)
+        what = "Benchmarks and episodes" if plays_episodes else "Repository benchmarks"
+        data = {"backend": spec, "options": ready.options, "episodes": plays_episodes}
+        return Report(data, f"{what} now run on {spec}. This is saved in {SETTINGS_FILE}.")
 
 
 class Show(_Command):
     def run(self, args: Namespace) -> Report:
-        spec = self.default()
-        saved = self.context.settings.tables.get("backend", {}).get(spec.partition(":")[0], {})
-        options = {key: "********" if _looks_secret(key) else saved[key] for key in saved}
+        spec = default_backend(self.context)
+        # As the file has them, so that they can be shown even if the backend's SDK is missing.
+        options = dict(self.context.settings.tables.get("backend", {}).get(_name_in(spec), {}))
+        for key in options:
+            if key.endswith(_SECRET_ENDINGS):
+                options[key] = "********"
         leases = self.context.service(Ledger).leases()
-        lines = [table([("backend", spec), *options.items()])]
+        text = table([("backend", spec), *options.items()])
         if leases:
-            rows = [
-                (r.name, r.backend, r.host, f"{r.since:%Y-%m-%d %H:%M} UTC", _state(r))
-                for r in leases
-            ]
-            lines += ["", table([("LEASE", "BACKEND", "HOST", "SINCE", "STATE"), *rows])]
-        data = {"backend": spec, "options": options, "leases": [_plain(r) for r in leases]}
-        return Report(data, "\n".join(lines))
+            heading = ("LEASE", "BACKEND", "HOST", "SINCE", "STATE")
+            text += "\n\n" + table([heading, *map(_lease_row, leases)])
+        data = {"backend": spec, "options": options, "leases": list(map(_lease_json, leases))}
+        return Report(data, text)
+
+
+@runtime_checkable
+class _FleetOwner(Closable, Protocol):
+    """A backend that writes leases in the ledger, as `HostBackend` and `CloudBackend` do."""
+
+    fleet: Fleet
 
 
 class Gc(_Command):
@@ -147,57 +118,101 @@ class Gc(_Command):
 
     def run(self, args: Namespace) -> Report:
         ledger = self.context.service(Ledger)
-        left = [record for record in ledger.leases() if not record.held]
+        left_behind = [record for record in ledger.leases() if not record.held]
         released, failed, lines = [], [], []
-        for record in left:
+        for record in left_behind:
             try:
                 if not args.dry_run:
                     self._reclaim(record)
-                released.append(_plain(record))
-                verb = "Would release" if args.dry_run else "Released"
-                lines.append(f"{verb} {record.name} on {record.backend}.")
             except WmoError as error:
-                failed.append({**_plain(record), "error": str(error)})
-                self.context.say(f"{'warning' if args.forget else 'error'}: {error}")
+                failed.append({**_lease_json(record), "error": str(error)})
                 if args.forget:
+                    self.context.say(f"warning: {error}")
                     ledger.drop_lease(record.name)
                     lines.append(f"Forgot {record.name} on {record.backend}.")
-        stuck = bool(failed) and not args.forget
-        if stuck:
+                else:
+                    self.context.say(f"error: {error}")
+            else:
+                released.append(_lease_json(record))
+                verb = "Would release" if args.dry_run else "Released"
+                lines.append(f"{verb} {record.name} on {record.backend}.")
+        status = 0
+        if failed and not args.forget:
             lines.append(f"{len(failed)} left. If they are gone for good, add --forget.")
+            status = 1
         data = {"released": released, "failed": failed}
-        return Report(data, "\n".join(lines) or "Nothing was left behind.", int(stuck))
+        return Report(data, "\n".join(lines) or "Nothing was left behind.", status)
 
     def _reclaim(self, record: LeaseRecord) -> None:
-        backend: Any = self.context.create(Backend, record.backend, **record.options)
+        backend = self.context.create(Backend, record.backend, **record.options)
+        if not isinstance(backend, _FleetOwner):
+            raise UsageError(f"the backend {record.backend} cannot give up {record.name}.")
         try:
             backend.fleet.reclaim(record)
         finally:
             backend.close()
 
 
-def _table_name(spec: str, backend: Backend) -> str:
-    """A backend that is named by its path has its options under the name of its class."""
-    return type(backend).__name__ if spec.endswith(type(backend).__name__) else spec.split(":")[0]
+@dataclass(frozen=True)
+class _ReadyBackend:
+    """A backend that passed its check, and the given options as it understood them."""
+
+    backend: Backend
+    options: Json
 
 
-def _update(document: Any, kind: str, name: str, values: Json) -> None:
-    tables = document.setdefault(kind, tomlkit.table(is_super_table=True))
-    if name in tables:
-        tables[name].update(values)
-    else:
-        tables[name] = values
+def _check_backend(context: Context, spec: str, pairs: list[str]) -> _ReadyBackend:
+    if not all("=" in pair for pair in pairs):
+        raise UsageError("write each option as KEY=VALUE, such as region=eu-west-1.")
+    given = dict(pair.split("=", 1) for pair in pairs)
+    backend = context.create(Backend, spec, **given)
+    options = _parse_options(context, spec, backend, given)
+    try:
+        if isinstance(backend, Checkable):
+            backend.check()
+    finally:
+        if isinstance(backend, Closable):
+            backend.close()
+    return _ReadyBackend(backend, options)
 
 
-def _looks_secret(option: str) -> bool:
-    return option.endswith(("api_key", "token", "secret", "password"))
+def _parse_options(context: Context, spec: str, backend: Backend, given: dict[str, str]) -> Json:
+    """The given options with their proper types. An unknown or secret one is refused."""
+    name = _name_in(spec)
+    model = backend.Options if isinstance(backend, Configurable) else None
+    known = list(model.model_fields) if model else []
+    for key in given:
+        if key not in known:
+            raise UsageError(f'{name} has no option "{key}". {suggest(key, known)}')
+    if model is None:
+        return {}
+    options = context.settings.options("backend", _options_table(spec, backend), model, given)
+    for key in given:
+        if key in secret_options(options):
+            variable = context.settings.variable("backend", name, key)
+            raise UsageError(f"{key} is a secret, and is never saved. Set {variable} instead.")
+    return options.model_dump(mode="json", include=set(given))
 
 
-def _state(record: LeaseRecord) -> str:
+def _name_in(spec: str) -> str:
+    return spec.partition(":")[0]
+
+
+def _options_table(spec: str, backend: Backend) -> str:
+    """The NAME in `[backend.NAME]`. For a backend that is named by its path, that is its class."""
+    class_name = type(backend).__name__
+    return class_name if spec.endswith(class_name) else _name_in(spec)
+
+
+def _lease_row(record: LeaseRecord) -> list[str]:
     if record.held:
-        return "in use"
-    return "kept warm" if record.options.get("keep_warm") else "left behind: run wmo backend gc"
+        state = "in use"
+    elif record.options.get("keep_warm"):
+        state = "kept warm"
+    else:
+        state = "left behind: run wmo backend gc"
+    return [record.name, record.backend, record.host, f"{record.since:%Y-%m-%d %H:%M} UTC", state]
 
 
-def _plain(record: LeaseRecord) -> Json:
+def _lease_json(record: LeaseRecord) -> Json:
     return record.model_dump(mode="json", exclude={"options"})

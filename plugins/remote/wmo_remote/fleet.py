@@ -1,23 +1,18 @@
-"""The `Fleets` service: choose a machine for each lease, and give them all up in the end."""
+"""The machines of one backend: choose one for each lease, and give them all up in the end."""
 
 import atexit
-import inspect
 import threading
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from secrets import token_hex
-
-from pydantic import SecretStr
+from typing import Protocol, runtime_checkable
 
 from wmo_core import (
     Candidate,
     Candidates,
     CloudBackend,
-    Context,
     HostBackend,
     InfrastructureError,
     Lease,
@@ -27,61 +22,69 @@ from wmo_core import (
     WmoError,
 )
 from wmo_remote import shell
-from wmo_remote.leased import LeasedMachine, Remote, explained
-from wmo_remote.ssh import SshMachine, known_hosts
+from wmo_remote.leased import LeasedMachine, RemoteBackend, explained, new_record
 
-_SHUNNED_SECONDS = 30
-_TIME_TO_GREET = 30
-
-
-class ShellFleets:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-
-    def open(self, backend: Remote) -> "ShellFleet":
-        return ShellFleet(backend)
-
-    def ssh(
-        self, address: str, *, port: int | None, key: Path | None, lease: str | None = None
-    ) -> SshMachine:
-        pinned = known_hosts(self._context, lease) if lease else None
-        return SshMachine(address, port=port, key=key, pinned=pinned)
+_SECONDS_TO_AVOID_A_LOST_HOST = 30
+_CHECK_TIMEOUT = 30
 
 
-def free_host(
-    hosts: Sequence[RemoteHost], busy: Mapping[str, int], shunned: Collection[str]
+@runtime_checkable
+class _KeepWarmOption(Protocol):
+    """The options of a backend whose machines may be left running for the next command."""
+
+    keep_warm: bool
+
+
+def least_busy_host(
+    hosts: Sequence[RemoteHost], slots_in_use: Mapping[str, int], failing: Collection[str]
 ) -> RemoteHost | None:
-    """The least busy one. A broken host fails fast, and would otherwise draw all the work."""
-    sound = [host for host in hosts if host.address not in shunned] or hosts
-    free = [host for host in sound if busy[host.address] < host.slots]
-    return min(free, key=lambda host: busy[host.address] / host.slots, default=None)
+    """The host with the smallest share of its slots in use, or None if all are full.
+
+    A failing host is chosen only if all are failing: it fails fast, so it would draw all the work.
+    """
+    usable = [host for host in hosts if host.address not in failing] or hosts
+    free = [host for host in usable if slots_in_use[host.address] < host.slots]
+    return min(free, key=lambda host: slots_in_use[host.address] / host.slots, default=None)
 
 
 class ShellFleet:
-    def __init__(self, backend: Remote) -> None:
-        self._backend, self._context, self._options = backend, backend.context, backend.options
-        self._keep_warm: bool = getattr(self._options, "keep_warm", False)
-        self._machines: list[LeasedMachine] = []
-        self._idle: dict[LeasedMachine, threading.Timer] = {}
-        self._ending: set[LeasedMachine] = set()
-        self._lost_at: dict[str, float] = {}
+    """A `Fleet` of machines that have a shell and git.
+
+    A host serves several leases at once. A cloud's machine serves one, and is then used again.
+    """
+
+    def __init__(self, backend: RemoteBackend) -> None:
+        self._backend = backend
+        self._context = backend.context
+        self._options = backend.options
+        self._keep_warm = isinstance(self._options, _KeepWarmOption) and self._options.keep_warm
+
+        self._check_lock = threading.Lock()
+        self._checked = False
+        self._check_error: WmoError | None = None
+
+        # The condition guards all that follows, and is notified when a slot may have come free.
         self._changed = threading.Condition()
-        self._checking = threading.Lock()
-        self._checked: WmoError | bool = False
+        self._machines: list[LeasedMachine] = []
+        self._ending: set[LeasedMachine] = set()
+        self._idle_timers: dict[LeasedMachine, threading.Timer] = {}
+        self._host_lost_at: dict[str, float] = {}
         self._closed = False
 
     def check(self) -> None:
-        with self._checking:
+        """Try the backend once. Later calls give the same result."""
+        with self._check_lock:
             if not self._checked:
                 try:
                     self._try_backend()
-                    self._checked = True
                 except InfrastructureError as error:
-                    self._checked = WmoError(str(error))  # it never worked, so do not try again
+                    # A plain error is not retried, and this backend has never worked.
+                    self._check_error = WmoError(str(error))
                 except WmoError as error:
-                    self._checked = error
-        if isinstance(self._checked, WmoError):
-            raise self._checked
+                    self._check_error = error
+                self._checked = True
+        if self._check_error:
+            raise self._check_error
 
     def lease(self, candidate: Candidate) -> Lease:
         shipments = self._context.service(Candidates).shipments(candidate)
@@ -106,15 +109,16 @@ class ShellFleet:
             self._give_back(machine)
 
     def reclaim(self, record: LeaseRecord) -> None:
-        machine = LeasedMachine(self._backend, record, None)
+        machine = LeasedMachine(self._backend, record, host=None)
         if machine.hold():
             machine.end()
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
-            machines, self._machines = [*self._machines, *self._ending], []
-            for timer in self._idle.values():
+            machines = [*self._machines, *self._ending]
+            self._machines = []
+            for timer in self._idle_timers.values():
                 timer.cancel()
             self._changed.notify_all()
         atexit.unregister(self._close_at_exit)
@@ -125,7 +129,7 @@ class ShellFleet:
             thread.join()
 
     def _close_at_exit(self) -> None:
-        """For a caller that forgot. No thread can be started by now."""
+        """For a caller that forgot to close. No thread can be started by now."""
         for machine in list(self._machines):
             self._end(machine)
 
@@ -135,103 +139,119 @@ class ShellFleet:
             if isinstance(backend, CloudBackend):
                 backend.verify()
             else:
-                shell.call(backend.hosts()[0].machine, "git --version", timeout=_TIME_TO_GREET)
+                shell.call(backend.hosts()[0].machine, "git --version", timeout=_CHECK_TIMEOUT)
 
     def _take(self) -> LeasedMachine:
+        """Wait for a machine with a free slot, and take that slot."""
         self.check()
         while True:
-            hosts = None
-            if isinstance(self._backend, HostBackend) and not self._closed:
-                with explained(self._backend, f"lost the backend {self._context.name}"):
-                    hosts = self._backend.hosts()
+            hosts = self._hosts_now()
             self._retire()
             with self._changed:
                 if self._closed:
                     raise InfrastructureError("the run has ended", retry=False)
-                if machine := self._in_cloud() if hosts is None else self._on_one_of(hosts):
-                    machine.users += 1
-                    if timer := self._idle.pop(machine, None):
+                if isinstance(self._backend, CloudBackend):
+                    machine = self._free_cloud_machine()
+                else:
+                    machine = self._free_host_machine(hosts)
+                if machine:
+                    machine.slots_in_use += 1
+                    if timer := self._idle_timers.pop(machine, None):
                         timer.cancel()
                     return machine
-                self._changed.wait(1)
+                self._changed.wait(1)  # not for ever, since a new host may join unannounced
 
-    def _on_one_of(self, hosts: Sequence[RemoteHost]) -> LeasedMachine | None:
-        busy = Counter(m.record.host for m in self._machines for _ in range(m.users))
-        lately = time.monotonic() - _SHUNNED_SECONDS
-        shunned = [address for address, at in self._lost_at.items() if at > lately]
-        if (host := free_host(hosts, busy, shunned)) is None:
+    def _hosts_now(self) -> Sequence[RemoteHost]:
+        if not isinstance(self._backend, HostBackend) or self._closed:
+            return []
+        with explained(self._backend, f"lost the backend {self._context.name}"):
+            return self._backend.hosts()
+
+    def _free_host_machine(self, hosts: Sequence[RemoteHost]) -> LeasedMachine | None:
+        slots_in_use: Counter[str] = Counter()
+        for machine in self._machines:
+            slots_in_use[machine.record.host] += machine.slots_in_use
+        since = time.monotonic() - _SECONDS_TO_AVOID_A_LOST_HOST
+        failing = [address for address, lost_at in self._host_lost_at.items() if lost_at > since]
+        host = least_busy_host(hosts, slots_in_use, failing)
+        if host is None:
             return None
-        ours = (m for m in self._machines if m.record.host == host.address and not m.lost)
-        return next(ours, None) or self._add(host)
+        for machine in self._machines:
+            if machine.record.host == host.address and not machine.lost:
+                return machine
+        return self._add(host)
 
-    def _in_cloud(self) -> LeasedMachine | None:
-        idle = next((m for m in self._machines if not m.users and not self._spent(m)), None)
-        full = len(self._machines) + len(self._ending) >= (self._options.pool_size or float("inf"))
-        return idle or (None if full else self._add(None))
+    def _free_cloud_machine(self) -> LeasedMachine | None:
+        for machine in self._machines:
+            if not machine.slots_in_use and self._takes_work(machine):
+                return machine
+        pool_size = self._options.pool_size
+        if pool_size and len(self._machines) + len(self._ending) >= pool_size:
+            return None
+        return self._add(host=None)
 
     def _add(self, host: RemoteHost | None) -> LeasedMachine:
-        new = _record(self._backend, host)
-        left = self._context.service(Ledger).leases() if self._keep_warm else []
-        same = {"backend", "host", "options"}
-        warm = [
-            r
-            for r in left
-            if not r.held and r.model_dump(include=same) == new.model_dump(include=same)
-        ]
-        offers = (LeasedMachine(self._backend, record, host) for record in [*warm, new])
-        machine = next(offer for offer in offers if not self._spent(offer) and offer.hold())
-        atexit.unregister(self._close_at_exit)
-        atexit.register(self._close_at_exit)
-        self._machines.append(machine)
-        return machine
+        """Take over a machine that an earlier command kept warm, or else lease a new one."""
+        new = new_record(self._backend, host)
+        for record in [*self._warm_records(like=new), new]:
+            machine = LeasedMachine(self._backend, record, host)
+            if self._takes_work(machine) and machine.hold():
+                atexit.unregister(self._close_at_exit)  # so that it is registered only once
+                atexit.register(self._close_at_exit)
+                self._machines.append(machine)
+                return machine
+        raise InfrastructureError(f"cannot hold the new lease {new.name} in the ledger")
 
-    def _spent(self, machine: LeasedMachine) -> bool:
+    def _warm_records(self, *, like: LeaseRecord) -> list[LeaseRecord]:
+        """The leases that no process holds, on the same backend and host with the same options."""
+        if not self._keep_warm:
+            return []
+        compared = {"backend", "host", "options"}
+        wanted = like.model_dump(include=compared)
+        unheld = [record for record in self._context.service(Ledger).leases() if not record.held]
+        return [record for record in unheld if record.model_dump(include=compared) == wanted]
+
+    def _takes_work(self, machine: LeasedMachine) -> bool:
         """A cloud's machine takes work for half its life, so that a run has the other half."""
-        limited = isinstance(self._backend, CloudBackend)
-        return machine.lost or (limited and machine.age > self._options.timeout_seconds / 2)
+        if machine.lost:
+            return False
+        if isinstance(self._backend, CloudBackend):
+            half_life: float = self._options.timeout_seconds / 2
+            return machine.age <= half_life
+        return True
 
     def _give_back(self, machine: LeasedMachine) -> None:
         with self._changed:
-            machine.users -= 1
+            machine.slots_in_use -= 1
             if machine.lost:
-                self._lost_at[machine.record.host] = time.monotonic()
+                self._host_lost_at[machine.record.host] = time.monotonic()
             elif isinstance(self._backend, CloudBackend) and not (self._keep_warm or self._closed):
-                timer = threading.Timer(self._options.idle_seconds, self._retire, [machine])
-                timer.daemon, self._idle[machine] = True, timer
-                timer.start()
+                self._start_idle_timer(machine)
             self._changed.notify_all()
         self._retire()
 
-    def _retire(self, idle: LeasedMachine | None = None) -> None:
+    def _start_idle_timer(self, machine: LeasedMachine) -> None:
+        timer = threading.Timer(self._options.idle_seconds, self._retire, [machine])
+        timer.daemon = True
+        self._idle_timers[machine] = timer
+        timer.start()
+
+    def _retire(self, idle_too_long: LeasedMachine | None = None) -> None:
+        """End each unused machine that takes no more work, or that has been idle for too long."""
         with self._changed:
-            done = [m for m in self._machines if not m.users and (m is idle or self._spent(m))]
-            self._machines = [m for m in self._machines if m not in done]
-            self._ending.update(done)
-        for machine in done:
+            unused = [m for m in self._machines if not m.slots_in_use]
+            retired = [m for m in unused if m is idle_too_long or not self._takes_work(m)]
+            self._machines = [m for m in self._machines if m not in retired]
+            self._ending.update(retired)
+        for machine in retired:
             self._end(machine)
 
     def _end(self, machine: LeasedMachine) -> None:
-        keep = self._keep_warm and self._closed and not machine.users and not self._spent(machine)
+        reusable = not machine.slots_in_use and self._takes_work(machine)
         try:
-            machine.end(keep=keep)
+            machine.end(keep_warm=self._keep_warm and self._closed and reusable)
         except WmoError as error:
             self._context.log.warning(f"{error}\nLater, run: wmo backend gc")
         with self._changed:
             self._ending.discard(machine)
             self._changed.notify_all()
-
-
-def _record(backend: Remote, host: RemoteHost | None) -> LeaseRecord:
-    context, options = backend.context, backend.options
-    spec = f"{context.name}:{context.arg}" if context.arg else context.name
-    if all(one.name != context.name for _, one in context.registry.components("backend")):
-        kind = type(backend)
-        in_file = kind.__module__.startswith("wmo_file_")
-        spec = f"{inspect.getfile(kind) if in_file else kind.__module__}:{kind.__name__}"
-    keys = {name for name, value in options or () if isinstance(value, SecretStr)}
-    return LeaseRecord(
-        name=f"wmo-{token_hex(8)}",
-        backend=spec,
-        host=host.address if host else "",
-        options=options.model_dump(mode="json", exclude=keys) if options else {},
-    )

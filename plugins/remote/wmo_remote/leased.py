@@ -1,5 +1,6 @@
-"""One machine in our use, from its line in the ledger to its end."""
+"""One machine in our use, from its record in the ledger to its end."""
 
+import inspect
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -7,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from secrets import token_hex
 
-from pydantic import SecretStr
+from pydantic import BaseModel, SecretStr
 
 from wmo_core import (
     CloudBackend,
@@ -24,69 +25,116 @@ from wmo_core import (
     describe,
 )
 from wmo_remote import shell
-from wmo_remote.shell import ShellLease, words
+from wmo_remote.shell import ShellLease, command_line
 from wmo_remote.ssh import known_hosts
 
-Remote = HostBackend | CloudBackend
-_TIME_TO_CLEAR = 60
+RemoteBackend = HostBackend | CloudBackend
+_REMOVE_TIMEOUT = 60
 
 
 @contextmanager
-def explained(backend: Remote, what: str) -> Iterator[None]:
-    """Give an SDK's error an owner and a fix, and keep the keys out of it."""
+def explained(backend: RemoteBackend, what_failed: str) -> Iterator[None]:
+    """Turn any error, such as an SDK's, into one of ours that holds no key.
+
+    The errors are not chained, since --debug would print the first one whole.
+    """
     try:
         yield
     except Exception as error:
-        cause = backend.context.service(Variables).mask(describe(error))
-        for name, value in backend.options or ():
-            if isinstance(value, SecretStr) and value.get_secret_value():
-                cause = cause.replace(value.get_secret_value(), f"[{name}]")
-        # Not chained, since --debug would print the first error whole.
         if isinstance(backend, CloudBackend) and isinstance(error, backend.refusals):
-            name, fix = backend.context.name, backend.sign_in
-            raise UsageError(f"you are not signed in to {name}. Run: {fix}") from None
+            message = f"you are not signed in to {backend.context.name}. Run: {backend.sign_in}"
+            raise UsageError(message) from None
+        cause = backend.context.service(Variables).mask(describe(error))
+        for name, secret in secret_options(backend.options).items():
+            if secret:
+                cause = cause.replace(secret, f"[{name}]")
         if isinstance(error, UsageError):
             raise UsageError(cause) from None
-        raise InfrastructureError(f"{what}: {cause[:500]}") from None
+        raise InfrastructureError(f"{what_failed}: {cause[:500]}") from None
+
+
+def secret_options(options: BaseModel | None) -> dict[str, str]:
+    """The value of each option that is a secret, by name."""
+    if options is None:
+        return {}
+    return {key: value.get_secret_value() for key, value in options if isinstance(value, SecretStr)}
+
+
+def new_record(backend: RemoteBackend, host: RemoteHost | None) -> LeaseRecord:
+    """What another process needs to build this backend again and find the machine, less keys."""
+    options = {}
+    if backend.options:
+        secrets = set(secret_options(backend.options))
+        options = backend.options.model_dump(mode="json", exclude=secrets)
+    return LeaseRecord(
+        name=f"wmo-{token_hex(8)}",
+        backend=_spec_of(backend),
+        host=host.address if host else "",
+        options=options,
+    )
+
+
+def _spec_of(backend: RemoteBackend) -> str:
+    """`NAME[:ARG]` for an installed backend, and otherwise `file.py:Class` or `module:Class`."""
+    context = backend.context
+    if context.registry.has("backend", context.name):
+        return f"{context.name}:{context.arg}" if context.arg else context.name
+    backend_class = type(backend)
+    if backend_class.__module__.startswith("wmo_file_"):
+        return f"{inspect.getfile(backend_class)}:{backend_class.__name__}"
+    return f"{backend_class.__module__}:{backend_class.__name__}"
 
 
 class LeasedMachine:
-    """`host` is None until a cloud has started it. One that is `lost` gets no more work."""
+    """A host, or a cloud's machine, with a record in the ledger and a folder of ours on it.
 
-    def __init__(self, backend: Remote, record: LeaseRecord, host: RemoteHost | None) -> None:
-        self.record, self.host = record, host
-        self.users, self.lost, self.folder = 0, False, ""
+    `host` is None until a cloud has started it. One that is `lost` gets no more work.
+    """
+
+    def __init__(
+        self, backend: RemoteBackend, record: LeaseRecord, host: RemoteHost | None
+    ) -> None:
+        self.record = record
+        self.host = host
+        self.slots_in_use = 0
+        self.lost = False
         self._backend = backend
         self._ledger = backend.context.service(Ledger)
         self._label = record.host or f"the {backend.context.name} machine"
-        self._commits: set[str] = set()
-        self._held = ExitStack()
-        self._lock = threading.RLock()
-        self._starting = threading.Lock()
-        self._ended = self._unsure = False
+        self._folder = ""
+        self._commits_there: set[str] = set()
+        self._folder_lock = threading.RLock()
+        self._ledger_hold = ExitStack()
+        # Starting and ending take turns, or a machine could appear just after it was stopped.
+        self._start_or_end = threading.Lock()
+        self._ended = False
+        self._may_still_start = False
 
     @property
     def age(self) -> float:
+        """Seconds since it was first leased."""
         return (datetime.now(UTC) - self.record.since).total_seconds()
 
     def hold(self) -> bool:
-        """Write the lease in the ledger, and own it."""
-        if not (won := self._held.enter_context(self._ledger.hold_lease(self.record))):
-            self._held.close()
-        return won
+        """Write the record in the ledger and own it. False if another process owns it."""
+        owned = self._ledger_hold.enter_context(self._ledger.hold_lease(self.record))
+        if not owned:
+            self._ledger_hold.close()
+        return owned
 
     def open(self) -> RemoteHost:
         """The machine, started if need be, with a folder of ours."""
-        with self._lock:
+        with self._folder_lock:
             if self.host is None:
                 self.host = self._start()
-            if not self.folder:
-                found = self.call(words("open_folder", self.host.folder, self.record.name))
-                self.folder, *commits = found.decode().splitlines()
-                self._commits = set(commits)
-            return RemoteHost(self.host.address, self.host.machine, 1, self.folder)
+            if not self._folder:
+                found = self.call(command_line("open_folder", self.host.folder, self.record.name))
+                self._folder, *commits = found.decode().splitlines()
+                self._commits_there = set(commits)
+            return RemoteHost(self.host.address, self.host.machine, slots=1, folder=self._folder)
 
-    def call(self, script: str, stdin: bytes = b"", timeout: float = shell.OWN_TIMEOUT) -> bytes:
+    def call(self, script: str, stdin: bytes = b"", timeout: float = shell.TIMEOUT) -> bytes:
+        """Run a script there. After any failure, the machine counts as lost."""
         try:
             with explained(self._backend, f"lost {self._label}"):
                 if self._ended or self.host is None:
@@ -100,77 +148,87 @@ class LeasedMachine:
             raise
 
     def lease(self, shipments: Sequence[Shipment], give_back: Callable[[], None]) -> ShellLease:
-        home = f"{self.folder}/{token_hex(4)}"
+        """Check the commits out in a new folder. Releasing removes that, and calls `give_back`."""
+        home = f"{self._folder}/{token_hex(4)}"
 
-        def clear() -> None:
+        def release() -> None:
             try:
                 with suppress(WmoError):  # what is left goes with the machine's whole folder
-                    self.call(words("remove", home), timeout=_TIME_TO_CLEAR)
+                    self.call(command_line("remove", home), timeout=_REMOVE_TIMEOUT)
             finally:
                 give_back()
 
-        lease = ShellLease(self.call, home, clear)
-        with self._lock:
-            for one in shipments:
-                if one.commit not in self._commits:
-                    self.call(words("receive", self.folder, one.commit), one.pack(self._commits))
-                    self._commits.add(one.commit)
-        steps = [words("mkdir", home, lease.scratch)]
-        steps += [
-            words("check_out", self.folder, s.commit, f"{lease.folder}/{s.path}") for s in shipments
-        ]
-        self.call("\n".join(steps))
+        lease = ShellLease(self.call, home, release)
+        self._send_missing_commits(shipments)
+        script = [command_line("mkdir", home, lease.scratch)]
+        for shipment in shipments:
+            place = f"{lease.folder}/{shipment.path}"
+            script.append(command_line("check_out", self._folder, shipment.commit, place))
+        self.call("\n".join(script))
         return lease
 
-    def end(self, *, keep: bool = False) -> None:
-        """Give the machine up, or with `keep` let go of it. If that fails, the record stays."""
-        with self._starting, self._held:  # else a machine could appear just after it was stopped
+    def end(self, *, keep_warm: bool = False) -> None:
+        """Give the machine up. If that fails, its record stays for `wmo backend gc`.
+
+        With `keep_warm`, the machine and its record both stay, for another process to hold.
+        """
+        with self._start_or_end, self._ledger_hold:
             if self._ended:
                 return
             self._ended = True
-            if keep:
+            if keep_warm:
                 return
             with explained(self._backend, f"cannot give up {self._label} ({self.record.name})"):
                 self._remove()
-            if not self._unsure:
+            if not self._may_still_start:
                 known_hosts(self._backend.context, self.record.name).unlink(missing_ok=True)
                 self._ledger.drop_lease(self.record.name)
 
+    def _send_missing_commits(self, shipments: Sequence[Shipment]) -> None:
+        with self._folder_lock:
+            for shipment in shipments:
+                if shipment.commit not in self._commits_there:
+                    pack = shipment.pack(self._commits_there)
+                    self.call(command_line("receive", self._folder, shipment.commit), pack)
+                    self._commits_there.add(shipment.commit)
+
     def _remove(self) -> None:
+        """Stop a cloud's machine, or remove our folder from a host."""
         if isinstance(self._backend, CloudBackend):
             self._backend.stop(self.record.name)
             return
         for host in self._backend.hosts():  # one that has left its cluster took our folder along
             if host.address == self.record.host:
-                place = f"{words('open_folder', host.folder, self.record.name)}\ncd /"
-                shell.call(host.machine, f'{place}\nremove "$home"', timeout=_TIME_TO_CLEAR)
+                set_home = command_line("open_folder", host.folder, self.record.name)
+                script = f'{set_home}\ncd /\nremove "$home"'
+                shell.call(host.machine, script, timeout=_REMOVE_TIMEOUT)
 
     def _start(self) -> RemoteHost:
-        backend, name = self._backend, self.record.name
+        backend = self._backend
         assert isinstance(backend, CloudBackend)
         backend.context.say(f"Starting a machine on {backend.context.name}", passing=True)
         with explained(backend, f"cannot start a machine on {backend.context.name}"):
-            with self._starting:
+            with self._start_or_end:
                 if self._ended:
                     raise InfrastructureError("the run has ended")
                 try:
-                    machine = backend.start(name)
+                    machine = backend.start(self.record.name)
                 except KeyboardInterrupt:
-                    self._unsure = True  # the request may still be on its way
+                    self._may_still_start = True  # the request may be on its way
                     raise
             self._await_shell(machine, backend.options.health_timeout_seconds)
-        return RemoteHost(name, machine, 1, backend.options.root)
+        return RemoteHost(self.record.name, machine, slots=1, folder=backend.options.root)
 
-    def _await_shell(self, machine: Machine, patience: float) -> None:
-        deadline = time.monotonic() + patience
+    def _await_shell(self, machine: Machine, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
         while True:
             try:
-                shell.call(machine, "git --version", timeout=patience)
+                shell.call(machine, "git --version", timeout=timeout)
                 return
             except Exception as error:
                 if self._ended or time.monotonic() > deadline:
                     raise InfrastructureError(
-                        f"it was not ready in {patience:g} s (health_timeout_seconds): "
+                        f"it was not ready in {timeout:g} s (health_timeout_seconds): "
                         + describe(error)
                     ) from error
-            time.sleep(min(2, patience / 10))
+            time.sleep(min(2, timeout / 10))

@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 import shlex
+import threading
 from collections.abc import Callable, Collection, Mapping
 from importlib.resources import files
 from secrets import token_hex
@@ -11,19 +12,24 @@ from typing import Protocol
 
 from wmo_core import Finished, InfrastructureError, Machine
 
-OWN_TIMEOUT = 600
+TIMEOUT = 600  # for wmo's own scripts
 _MAX_OUTPUT = 4 << 20
 _LONGEST_COMMAND = 24 * 3600
-_TIME_TO_ANSWER = 60
+_SECONDS_TO_REPLY = 60  # after a command's own time limit
 _SOURCE = files("wmo_remote").joinpath("machine.sh").read_text(encoding="utf-8")
-_FUNCTIONS = re.sub(r"(?m)^(#.*\n|\s+)", "", _SOURCE)  # the far shell reads it a byte at a time
+# With no comments or indentation, since the other machine's shell reads it a byte at a time.
+_FUNCTIONS = re.sub(r"(?m)^(#.*\n|\s+)", "", _SOURCE)
 # The script is the first line of the input and not an argument, since it may hold the user's
 # keys, and since every login shell can parse this.
-_BOOT = """exec sh -c 'read -r line && eval "$(printf %b "$line")"'"""
+_RUN_FIRST_LINE = """exec sh -c 'read -r line && eval "$(printf %b "$line")"'"""
 
 
-def call(machine: Machine, script: str, stdin: bytes = b"", timeout: float = OWN_TIMEOUT) -> bytes:
-    """What a script prints. Marks set it apart from a login's greetings, and show that it ended."""
+def call(machine: Machine, script: str, stdin: bytes = b"", timeout: float = TIMEOUT) -> bytes:
+    """Run a script that may use the functions of machine.sh, and return what it prints.
+
+    A random mark sets that apart from a login's greeting, and shows that the script ended. The
+    machine prints: greeting MARK output MARK status errors MARK.
+    """
     mark = token_hex(8)
     framed = f"""{_FUNCTIONS}
         exec 3>&1
@@ -32,61 +38,78 @@ def call(machine: Machine, script: str, stdin: bytes = b"", timeout: float = OWN
         printf '{mark}%s %s{mark}' $? "$complaint"
     """
     line = os.fsencode(framed).replace(b"\\", b"\\\\").replace(b"\n", b"\\n")
-    output = machine(_BOOT, line + b"\n" + stdin, timeout)
-    parts = output.split(mark.encode())
+    parts = machine(_RUN_FIRST_LINE, line + b"\n" + stdin, timeout).split(mark.encode())
     if len(parts) != 4:
         greeting = parts[0].decode(errors="replace").strip()[-200:]
-        raise InfrastructureError(f"its shell ended early{greeting and ': '}{greeting}")
-    status, _, complaint = parts[2].decode(errors="replace").partition(" ")
+        detail = f": {greeting}" if greeting else ""
+        raise InfrastructureError(f"its shell ended early{detail}")
+    output, ending = parts[1:3]
+    status, _, complaint = ending.decode(errors="replace").partition(" ")
     if status != "0":
         raise InfrastructureError(" ".join(complaint.split())[-300:] or f"exit status {status}")
-    return parts[1]
+    return output
 
 
-def words(*values: object) -> str:
-    return shlex.join(map(str, values))
+def command_line(*words: object) -> str:
+    """The words, each quoted for a shell."""
+    return shlex.join(map(str, words))
 
 
-class Caller(Protocol):
+class ScriptRunner(Protocol):
+    """`call`, bound to one machine."""
+
     def __call__(self, script: str, stdin: bytes = b"", timeout: float = ...) -> bytes: ...
 
 
 class ShellLease:
-    def __init__(self, call: Caller, home: str, give_back: Callable[[], None]) -> None:
-        self.folder, self.scratch = f"{home}/checkout", f"{home}/scratch"
-        self._call, self._home = call, home
-        self._give_back = [give_back]
+    """A `Lease` in the folder `home` of another machine."""
+
+    def __init__(self, call: ScriptRunner, home: str, on_release: Callable[[], None]) -> None:
+        self.folder = f"{home}/checkout"
+        self.scratch = f"{home}/scratch"
+        self._call = call
+        self._home = home
+        self._on_release = on_release
+        self._release_lock = threading.Lock()
+        self._released = False
 
     def run(
         self, command: str, *, env: Mapping[str, str], stdin: str = "", timeout: float | None = None
     ) -> Finished:
         seconds = timeout or _LONGEST_COMMAND
-        exports = [words("export", f"{name}={value}") for name, value in env.items()]
-        start = "\n".join([*exports, words("exec", "/bin/sh", "-c", command)])
+        exports = [command_line("export", f"{name}={value}") for name, value in env.items()]
+        start = "\n".join([*exports, command_line("exec", "/bin/sh", "-c", command)])
         job = f"{self._home}/job-{token_hex(4)}"
         script = f"start={shlex.quote(start)}\n"
-        script += words("run", job, self.folder, f"{seconds:.3f}", _MAX_OUTPUT)
-        output = self._call(script, stdin.encode(errors="replace"), seconds + _TIME_TO_ANSWER)
-        if not self._give_back:  # then we killed it, which is not the candidate's fault
+        script += command_line("run", job, self.folder, f"{seconds:.3f}", _MAX_OUTPUT)
+        reply = self._call(script, stdin.encode(errors="replace"), seconds + _SECONDS_TO_REPLY)
+        if self._released:  # then we killed it, which is not the candidate's fault
             raise InfrastructureError("the lease was released while its command ran")
-        head, _, printed = output.partition(b"\n")
-        status, size = head.split()
-        out, err = (
-            p.decode(errors="replace") for p in (printed[: int(size)], printed[int(size) :])
-        )
-        return Finished(None if status == b"late" else int(status), out, err)
+        return _parse_run_reply(reply)
 
     def fetch(self, folder: str, *, limit: int, skip: Collection[str] = ()) -> dict[str, bytes]:
-        mark, skipped = token_hex(8), f"/{'/'.join(skip)}/"
-        output = self._call(
-            words("fetch", posixpath.join(self.folder, folder), mark, limit, skipped)
-        )
-        found = (file.partition(b"\0") for file in output.split(mark.encode())[1:])
-        return {os.fsdecode(name): data for name, _, data in found}
+        mark = token_hex(8)
+        skipped = f"/{'/'.join(skip)}/"
+        path = posixpath.join(self.folder, folder)
+        reply = self._call(command_line("fetch", path, mark, limit, skipped))
+        fetched = {}
+        for file in reply.split(mark.encode())[1:]:
+            name, _, data = file.partition(b"\0")
+            fetched[os.fsdecode(name)] = data
+        return fetched
 
     def release(self) -> None:
-        try:
-            give_back = self._give_back.pop()  # atomic, so that two threads release only once
-        except IndexError:
-            return
-        give_back()
+        with self._release_lock:
+            if self._released:
+                return
+            self._released = True
+        self._on_release()
+
+
+def _parse_run_reply(reply: bytes) -> Finished:
+    """`run` in machine.sh prints a line with the status and stdout's size, then each stream."""
+    header, _, streams = reply.partition(b"\n")
+    status, size = header.split()
+    stdout = streams[: int(size)].decode(errors="replace")
+    stderr = streams[int(size) :].decode(errors="replace")
+    return Finished(None if status == b"late" else int(status), stdout, stderr)

@@ -30,6 +30,7 @@ _SETTINGS = (
 
 
 def known_hosts(context: Context, lease: str) -> Path:
+    """The file that keeps the host key of a machine that was started for a lease."""
     return context.root.absolute() / "leases" / f"{lease}.known_hosts"
 
 
@@ -46,7 +47,8 @@ class SshBackend(HostBackend):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        options, given = self.options, context.arg or self.options.host
+        options = self.options
+        given = context.arg or options.host
         match = _ADDRESS.fullmatch(given)
         if not match or not 0 < int(match["port"] or 22) < 65536:
             raise UsageError(f'"{given}" is not an address for ssh. Write ssh:USER@HOST[:PORT].')
@@ -58,7 +60,7 @@ class SshBackend(HostBackend):
             port=int(match["port"]) if match["port"] else options.port,
             key=options.key,
             config=options.config,
-            patience=options.health_timeout_seconds,
+            connect_timeout=options.health_timeout_seconds,
         )
         self._host = RemoteHost(given, machine, options.slots, options.workspace_root)
 
@@ -67,7 +69,10 @@ class SshBackend(HostBackend):
 
 
 class SshMachine:
-    """With `pinned`, the host's first key is trusted and kept in that file."""
+    """A `Machine` that is reached with the system's ssh.
+
+    With `host_key_file`, the host's first key is trusted and kept in that file.
+    """
 
     def __init__(
         self,
@@ -76,23 +81,29 @@ class SshMachine:
         port: int | None,
         key: Path | None,
         config: Path | None = None,
-        pinned: Path | None = None,
-        patience: float = 10,
+        host_key_file: Path | None = None,
+        connect_timeout: float = 10,
     ) -> None:
-        flags = {"-F": config and config.expanduser(), "-p": port, "-i": key and key.expanduser()}
-        chosen = [word for flag, value in flags.items() if value for word in (flag, str(value))]
+        flags = []
+        if config:
+            flags += ["-F", str(config.expanduser())]
+        if port:
+            flags += ["-p", str(port)]
+        if key:
+            flags += ["-i", str(key.expanduser())]
         # A socket's path must be short, which a temporary folder's may not be.
         settings = [*_SETTINGS, f"ControlPath=/tmp/wmo-ssh-{token_hex(8)}"]
-        settings.append(f"ConnectTimeout={max(1, round(patience))}")
-        if pinned:
-            file = str(pinned).replace("%", "%%")
+        settings.append(f"ConnectTimeout={max(1, round(connect_timeout))}")
+        if host_key_file:
+            file = str(host_key_file).replace("%", "%%")
             settings += ["StrictHostKeyChecking=accept-new", f'UserKnownHostsFile="{file}"']
         self._address = address
-        self._by_hand = shlex.join(["ssh", *chosen, address])
-        self._ssh = ["ssh", "-T", *chosen, *(f"-o{setting}" for setting in settings), "--", address]
+        self._by_hand = shlex.join(["ssh", *flags, address])
+        self._ssh = ["ssh", "-T", *flags, *(f"-o{setting}" for setting in settings), "--", address]
 
     def __call__(self, command: str, stdin: bytes, timeout: float, /) -> bytes:
-        # Not a pipe, which the shared connection would hold open after the command.
+        # The shared connection outlives the command. So its process group, which may hold a jump
+        # host's ssh, is not killed, and errors go to a file: it would hold a pipe open.
         with tempfile.TemporaryFile() as errors:
             try:
                 done = subprocess.run(

@@ -8,8 +8,9 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import ClientError, NoCredentialsError, PartialCredentialsError
 
-from wmo_core import CloudBackend, Fleets, Machine, UsageError
+from wmo_core import CloudBackend, Machine, UsageError
 from wmo_remote.clouds.options import KeyFile, Words, require_file
+from wmo_remote.ssh import SshMachine, known_hosts
 
 _TAG = "wmo-lease"
 _ALIVE = ["pending", "running", "stopping", "stopped"]
@@ -50,21 +51,28 @@ class AwsBackend(CloudBackend):
             ) from error
 
     def start(self, name: str) -> Machine:
-        options = self.options
-        instance = self.started[name] = next(iter(self._find(name)), None) or self._launch(name)
-        pace = {"Delay": 3, "MaxAttempts": math.ceil(options.health_timeout_seconds / 3) + 1}
-        self._ec2.get_waiter("instance_running").wait(InstanceIds=[instance], WaiterConfig=pace)
-        [found] = self._ec2.describe_instances(InstanceIds=[instance])["Reservations"][0][
-            "Instances"
-        ]
-        address = f"{options.ssh_user}@{found.get('PublicIpAddress') or found['PrivateIpAddress']}"
-        fleets = self.context.service(Fleets)
-        return fleets.ssh(address, port=options.ssh_port, key=options.key, lease=name)
+        kept_warm = self._find(name)
+        instance = kept_warm[0] if kept_warm else self._launch(name)
+        self.started[name] = instance
+        return SshMachine(
+            f"{self.options.ssh_user}@{self._address_once_running(instance)}",
+            port=self.options.ssh_port,
+            key=self.options.key,
+            host_key_file=known_hosts(self.context, name),
+        )
 
     def stop(self, name: str) -> None:
         known = self.started.pop(name, None)
-        if instances := [known] if known else self._find(name):
+        instances = [known] if known else self._find(name)
+        if instances:
             self._ec2.terminate_instances(InstanceIds=instances)
+
+    def _address_once_running(self, instance: str) -> str:
+        pace = {"Delay": 3, "MaxAttempts": math.ceil(self.options.health_timeout_seconds / 3) + 1}
+        self._ec2.get_waiter("instance_running").wait(InstanceIds=[instance], WaiterConfig=pace)
+        reservation = self._ec2.describe_instances(InstanceIds=[instance])["Reservations"][0]
+        [found] = reservation["Instances"]
+        return str(found.get("PublicIpAddress") or found["PrivateIpAddress"])
 
     def _launch(self, name: str) -> str:
         options = self.options

@@ -5,25 +5,34 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from azure.core.exceptions import ClientAuthenticationError, ResourceNotFoundError
 from azure.identity import AzureCliCredential, ChainedTokenCredential, EnvironmentCredential
 from azure.mgmt.resource.resources import ResourceManagementClient
 from pydantic import Field
 
-from wmo_core import CloudBackend, Fleets, Json, Machine, UsageError, read_text
+from wmo_core import CloudBackend, Json, Machine, UsageError, read_text
 from wmo_remote.clouds.options import KeyFile, require_file
+from wmo_remote.ssh import SshMachine, known_hosts
 
-# The parts of one machine in the order that they are made, each with its type and API version.
+
+class _ResourceType(NamedTuple):
+    """A resource's id ends in `prefix` and the lease's name."""
+
+    prefix: str
+    api_version: str
+
+
+# The parts of one machine, in the order that they are made.
 _PARTS = {
-    "firewall": ("Microsoft.Network/networkSecurityGroups/", "2024-05-01"),
-    "network": ("Microsoft.Network/virtualNetworks/", "2024-05-01"),
-    "address": ("Microsoft.Network/publicIPAddresses/", "2024-05-01"),
-    "card": ("Microsoft.Network/networkInterfaces/", "2024-05-01"),
-    "machine": ("Microsoft.Compute/virtualMachines/", "2024-07-01"),
+    "firewall": _ResourceType("Microsoft.Network/networkSecurityGroups/", "2024-05-01"),
+    "network": _ResourceType("Microsoft.Network/virtualNetworks/", "2024-05-01"),
+    "address": _ResourceType("Microsoft.Network/publicIPAddresses/", "2024-05-01"),
+    "card": _ResourceType("Microsoft.Network/networkInterfaces/", "2024-05-01"),
+    "machine": _ResourceType("Microsoft.Compute/virtualMachines/", "2024-07-01"),
     # A machine that shuts itself down is still billed. This schedule deallocates it.
-    "limit": ("Microsoft.DevTestLab/schedules/shutdown-computevm-", "2018-09-15"),
+    "limit": _ResourceType("Microsoft.DevTestLab/schedules/shutdown-computevm-", "2018-09-15"),
 }
 # The SDK would print a page of its own for a failed sign-in.
 logging.getLogger("azure.identity").addHandler(logging.NullHandler())
@@ -67,8 +76,9 @@ class AzureBackend(CloudBackend):
 
     def verify(self) -> None:
         self._public_key()
+        group = self.options.resource_group
         try:
-            self._client.resource_groups.get(group := self.options.resource_group)
+            self._client.resource_groups.get(group)
         except ResourceNotFoundError as error:
             raise UsageError(
                 f'Azure has no resource group "{group}" in that subscription. '
@@ -76,21 +86,23 @@ class AzureBackend(CloudBackend):
             ) from error
 
     def start(self, name: str) -> Machine:
-        options, ids, resources = self.options, self._ids(name), self._client.resources
+        options = self.options
+        ids = self._ids(name)
+        resources = self._client.resources
         try:  # one that was kept warm keeps its time limit too
-            resources.get_by_id(ids["limit"], api_version=_PARTS["limit"][1])
+            resources.get_by_id(ids["limit"], api_version=_PARTS["limit"].api_version)
         except ResourceNotFoundError:
             for part, body in describe_parts(options, name, ids, self._public_key()).items():
                 whole = {"location": options.location, "tags": {"wmo-lease": name}, **body}
                 resources.begin_create_or_update_by_id(
-                    ids[part], whole, api_version=_PARTS[part][1]
+                    ids[part], whole, api_version=_PARTS[part].api_version
                 ).result()
-        address = resources.get_by_id(ids["address"], api_version=_PARTS["address"][1])
-        return self.context.service(Fleets).ssh(
+        address = resources.get_by_id(ids["address"], api_version=_PARTS["address"].api_version)
+        return SshMachine(
             f"{options.ssh_user}@{address.properties['ipAddress']}",
             port=options.ssh_port,
             key=options.key,
-            lease=name,
+            host_key_file=known_hosts(self.context, name),
         )
 
     def stop(self, name: str) -> None:
@@ -98,12 +110,14 @@ class AzureBackend(CloudBackend):
         ids, resources = self._ids(name), self._client.resources
         for part in ("machine", "limit", "card", "address", "network", "firewall"):
             with suppress(ResourceNotFoundError):
-                resources.begin_delete_by_id(ids[part], api_version=_PARTS[part][1]).result()
+                resources.begin_delete_by_id(
+                    ids[part], api_version=_PARTS[part].api_version
+                ).result()
 
     def _ids(self, name: str) -> dict[str, str]:
         options = self.options
         group = f"/subscriptions/{options.subscription_id}/resourceGroups/{options.resource_group}"
-        return {part: f"{group}/providers/{kind}{name}" for part, (kind, _) in _PARTS.items()}
+        return {part: f"{group}/providers/{kind.prefix}{name}" for part, kind in _PARTS.items()}
 
     def _public_key(self) -> str:
         key, public = self.options.key, self.options.ssh_public_key
@@ -117,7 +131,9 @@ class AzureBackend(CloudBackend):
         return str(public.strip())
 
 
-def describe_parts(options: Any, name: str, ids: dict[str, str], public_key: str) -> Json:
+def describe_parts(
+    options: AzureBackend.Options, name: str, ids: dict[str, str], public_key: str
+) -> Json:
     rule = {
         "priority": 100,
         "direction": "Inbound",
@@ -161,7 +177,7 @@ def describe_parts(options: Any, name: str, ids: dict[str, str], public_key: str
     }
 
 
-def _machine(options: Any, name: str, card: str, public_key: str) -> Json:
+def _machine(options: AzureBackend.Options, name: str, card: str, public_key: str) -> Json:
     image = {"id": options.image}
     if not options.image.startswith("/"):
         image = dict(

@@ -67,7 +67,8 @@ class DaytonaBackend(CloudBackend):
 
 def _run(sandbox: Sandbox, command: str, stdin: bytes, timeout: float) -> bytes:
     """The output comes as a file, since the sandbox drops the start of a long log."""
-    sandbox.fs.write_bytes(file := f"/tmp/wmo-{token_hex(8)}", stdin)
+    file = f"/tmp/wmo-{token_hex(8)}"
+    sandbox.fs.write_bytes(file, stdin)
     script = f"{{ rm -f {file}; {command}; }} <{file} >{file}.out"
     sandbox.process.run(argv=["sh", "-c", script], timeout=timeout)
     output = sandbox.fs.read_bytes(f"{file}.out")

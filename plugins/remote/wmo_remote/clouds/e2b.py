@@ -56,7 +56,8 @@ class E2bBackend(CloudBackend):
 
 def _run(sandbox: Sandbox, command: str, stdin: bytes, timeout: float) -> bytes:
     """The input goes as a file, and the output as base64, since the SDK gives only text."""
-    sandbox.files.write(file := f"/tmp/wmo-{token_hex(8)}", stdin, request_timeout=timeout)
+    file = f"/tmp/wmo-{token_hex(8)}"
+    sandbox.files.write(file, stdin, request_timeout=timeout)
     script = f"{{ rm -f {file}; {command}; }} <{file} | base64"
     return base64.b64decode(
         sandbox.commands.run(script, timeout=timeout, shell=["sh", "-c"]).stdout

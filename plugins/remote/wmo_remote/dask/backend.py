@@ -1,7 +1,6 @@
 """The `dask` backend: each thread of each worker is a slot for a benchmark run or an episode."""
 
 import io
-import pickle
 import shlex
 import tarfile
 import threading
@@ -19,9 +18,10 @@ from pydantic import BaseModel, PositiveFloat
 
 from wmo_core import Context, HostBackend, InfrastructureError, RemoteHost, UsageError, describe
 from wmo_remote.dask import worker
+from wmo_remote.dask.worker import Envelope
 
-_TIME_TO_COPY = 600
-_GLANCE = 0.5
+_COPY_TIMEOUT = 600
+_POLL_SECONDS = 0.5
 
 
 class DaskBackend(HostBackend):
@@ -42,16 +42,16 @@ class DaskBackend(HostBackend):
 
     def hosts(self) -> list[RemoteHost]:
         """Our folders are inside the workers' own, which dask clears after one that dies."""
-        patience = self.options.health_timeout_seconds
-        deadline = time.monotonic() + patience
+        timeout = self.options.health_timeout_seconds
+        deadline = time.monotonic() + timeout
         while not (workers := self._workers()):
             if time.monotonic() > deadline:
                 raise InfrastructureError(
-                    f"{self._address} has had no worker for {patience:g} s. "
+                    f"{self._address} has had no worker for {timeout:g} s. "
                     f"Start one with: dask worker {self._address}"
                 )
             self.context.say(f"Waiting for a worker to join {self._address}", passing=True)
-            time.sleep(_GLANCE)
+            time.sleep(_POLL_SECONDS)
         return [
             RemoteHost(
                 address, partial(self._shell, address), about["nthreads"], about["local_directory"]
@@ -63,21 +63,21 @@ class DaskBackend(HostBackend):
         self, target: str, given: Any, folder: Path | None, answer: Callable[[Any], Any]
     ) -> Any:
         with self.fleet.slot() as host:
-            say = partial(self._on, host.address, worker.converse, token_hex(8))
-            begin = pickle.dumps(("begin", (target, given, self._copy(host, folder))))
-            kind, value = pickle.loads(say(begin))
-            while kind == "ask":
+            send = partial(self._run_on, host.address, worker.converse, token_hex(8))
+            begin = Envelope("begin", (target, given, self._copy(host, folder)))
+            received = Envelope.unpack(send(begin.packed()))
+            while received.kind == "ask":
                 try:
-                    reply = pickle.dumps(("value", answer(value)))
+                    reply = Envelope("value", answer(received.value)).packed()
                 except Exception as error:
                     reply = worker.packed_error(error)
                 except BaseException:
-                    worker.in_thread(partial(say, pickle.dumps(("stop", None))))
+                    worker.in_thread(partial(send, Envelope("stop").packed()))
                     raise
-                kind, value = pickle.loads(say(reply))
-        if kind == "error":
-            raise value
-        return value
+                received = Envelope.unpack(send(reply))
+        if received.kind == "error":
+            raise received.value
+        return received.value
 
     def close(self) -> None:
         super().close()
@@ -86,32 +86,24 @@ class DaskBackend(HostBackend):
                 self._client.close(timeout=self.options.connect_timeout_seconds)
 
     def _copy(self, host: RemoteHost, folder: Path | None) -> str:
+        """The path of a copy of the folder on a worker. Each folder is sent to each only once."""
         with self._copying[host.folder]:
             if (host.folder, folder) not in self._copies:
-                place = f"{host.folder}/{token_hex(4)}/{folder.name if folder else 'empty'}"
-                quoted = shlex.quote(place)
-                unpack = f"mkdir -p {quoted} && tar -xzf - -C {quoted} 2>&1 && echo done"
-                said = host.machine(unpack, _archive(folder), _TIME_TO_COPY).decode(
-                    errors="replace"
-                )
-                if not said.endswith("done\n"):
-                    raise InfrastructureError(
-                        f"cannot copy {folder} to {host.address}: {said:.200}"
-                    )
-                self._copies[host.folder, folder] = place
+                self._copies[host.folder, folder] = _upload(host, folder)
             return self._copies[host.folder, folder]
 
     def _shell(self, address: str, command: str, stdin: bytes, timeout: float) -> bytes:
-        return self._on(address, worker.shell, command, stdin, timeout)
+        return self._run_on(address, worker.shell, command, stdin, timeout)
 
-    def _on(self, address: str, function: Callable[..., Any], *arguments: Any) -> bytes:
+    def _run_on(self, address: str, function: Callable[..., Any], *arguments: Any) -> bytes:
         """Call a worker directly. As a task, it would be run again without our knowing."""
         client = self._connected()
         running = worker.in_thread(partial(client.run, function, *arguments, workers=[address]))
-        while not wait([running], _GLANCE).done:
+        while not wait([running], _POLL_SECONDS).done:
             if address not in self._workers():
                 raise InfrastructureError(f"the worker {address} has left the cluster")
-        if isinstance(error := running.exception(), ImportError):
+        error = running.exception()
+        if isinstance(error, ImportError):
             raise UsageError(
                 f"the worker {address} cannot import {error.name or 'wmo'}. Start it from an "
                 "environment that has this version of wmo."
@@ -147,6 +139,16 @@ class DaskBackend(HostBackend):
                         f"no scheduler answers at {self._address}. Start one with: dask scheduler"
                     ) from error
             return self._client
+
+
+def _upload(host: RemoteHost, folder: Path | None) -> str:
+    place = f"{host.folder}/{token_hex(4)}/{folder.name if folder else 'empty'}"
+    quoted = shlex.quote(place)
+    unpack = f"mkdir -p {quoted} && tar -xzf - -C {quoted} 2>&1 && echo done"
+    output = host.machine(unpack, _archive(folder), _COPY_TIMEOUT).decode(errors="replace")
+    if not output.endswith("done\n"):
+        raise InfrastructureError(f"cannot copy {folder} to {host.address}: {output:.200}")
+    return place
 
 
 def _archive(folder: Path | None) -> bytes:

@@ -9,13 +9,31 @@ from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from wmo_core import Component, InfrastructureError, WmoError, describe
 
 T = TypeVar("T")
-Kind = Literal["begin", "ask", "value", "error", "stop"]
-_LONGEST_SILENCE, _GLANCE = 3600, 2
+_LONGEST_SILENCE_SECONDS = 3600
+_POLL_SECONDS = 2
+
+
+class Envelope(NamedTuple):
+    """One message between a caller and the function that it runs on a worker.
+
+    The caller sends "begin". The function may "ask" any number of questions, each answered with
+    "value", "error" or "stop", and ends with a "value" or an "error" of its own.
+    """
+
+    kind: Literal["begin", "ask", "value", "error", "stop"]
+    value: Any = None
+
+    def packed(self) -> bytes:
+        return pickle.dumps(tuple(self))
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "Envelope":
+        return cls(*pickle.loads(data))
 
 
 class Abandoned(BaseException):
@@ -23,7 +41,7 @@ class Abandoned(BaseException):
 
 
 def in_thread(work: Callable[[], T]) -> Future[T]:
-    """Not a pool's thread: those are few, and Python waits for them as it exits."""
+    """Run `work` in a new thread. A pool's are few, and Python waits for them as it exits."""
     result: Future[T] = Future()
 
     def run() -> None:
@@ -37,12 +55,13 @@ def in_thread(work: Callable[[], T]) -> Future[T]:
 
 
 def packed_error(error: Exception) -> bytes:
-    """Ours keep their type, and so their owner. Any other is the infrastructure's."""
+    """Our own errors keep their type, which says who is at fault. Others are infrastructure."""
     if isinstance(error, WmoError):
         with suppress(Exception):
-            pickle.loads(message := pickle.dumps(("error", error)))
+            message = Envelope("error", error).packed()
+            Envelope.unpack(message)  # some errors can be pickled but not read back
             return message
-    return pickle.dumps(("error", InfrastructureError(describe(error))))
+    return Envelope("error", InfrastructureError(describe(error))).packed()
 
 
 async def shell(command: str, stdin: bytes, timeout: float) -> bytes:
@@ -66,36 +85,39 @@ class _Call:
 
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
-        self.heard: SimpleQueue[tuple[Kind, Any]] = SimpleQueue()
-        self.said: SimpleQueue[bytes] = SimpleQueue()
+        self.inbox: SimpleQueue[Envelope] = SimpleQueue()
+        self.outbox: SimpleQueue[bytes] = SimpleQueue()
         self._asking = threading.Lock()
 
     def run(self, key: str, target: str, given: Any) -> None:
         try:
             function = Component("function", target).load()
-            self.said.put(pickle.dumps(("value", function(given, self._folder, self._ask))))
+            result = function(given, self._folder, self._ask)
+            self.outbox.put(Envelope("value", result).packed())
         except Exception as error:
-            self.said.put(packed_error(error))
+            self.outbox.put(packed_error(error))
         except BaseException:
-            self.said.put(packed_error(InfrastructureError("the worker gave the work up")))
+            self.outbox.put(packed_error(InfrastructureError("the worker gave the work up")))
             _calls.pop(key, None)
 
     def _ask(self, question: Any) -> Any:
         with self._asking:
-            self.said.put(pickle.dumps(("ask", question)))
-            kind, value = self._listen()
-        if kind == "value":
-            return value
-        raise value if kind == "error" else Abandoned
+            self.outbox.put(Envelope("ask", question).packed())
+            reply = self._await_reply()
+        if reply.kind == "value":
+            return reply.value
+        if reply.kind == "error":
+            raise reply.value
+        raise Abandoned
 
-    def _listen(self) -> tuple[Kind, Any]:
-        """A caller that has closed, or that `gc` has cleared up after, leaves no folder."""
-        for _ in range(_LONGEST_SILENCE // _GLANCE):
+    def _await_reply(self) -> Envelope:
+        """Give up if the folder goes: the caller has closed, or `gc` has cleared up after it."""
+        for _ in range(_LONGEST_SILENCE_SECONDS // _POLL_SECONDS):
             with suppress(Empty):
-                return self.heard.get(timeout=_GLANCE)
+                return self.inbox.get(timeout=_POLL_SECONDS)
             if not self._folder.exists():
                 break
-        return "stop", None
+        return Envelope("stop")
 
 
 _calls: dict[str, _Call] = {}
@@ -104,19 +126,20 @@ _calls: dict[str, _Call] = {}
 async def converse(key: str, message: bytes) -> bytes:
     """Begin a call, or answer its question. Then wait for its next question, or for its end."""
     try:
-        kind, value = pickle.loads(message)
-        if kind == "begin":
-            target, given, folder = value
+        received = Envelope.unpack(message)
+        if received.kind == "stop":
+            _calls.pop(key).inbox.put(received)
+            return b""
+        if received.kind == "begin":
+            target, given, folder = received.value
             call = _calls[key] = _Call(folder)
             in_thread(lambda: call.run(key, target, given))
         else:
-            call = _calls.pop(key) if kind == "stop" else _calls[key]
-            call.heard.put((kind, value))
-        if kind == "stop":
-            return b""
-        said = await asyncio.wrap_future(in_thread(call.said.get))
-        if pickle.loads(said)[0] != "ask":
+            call = _calls[key]
+            call.inbox.put(received)
+        reply = await asyncio.wrap_future(in_thread(call.outbox.get))
+        if Envelope.unpack(reply).kind != "ask":
             _calls.pop(key, None)
-        return said
+        return reply
     except Exception as error:
         return packed_error(error)

@@ -14,15 +14,7 @@ from wmo_remote.worker.server import FORMAT, TOKEN
 
 _TIME_TO_CONNECT = 10
 # A long command is silent, so only the system's probes can tell that the worker has vanished.
-_PROBES = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
-_KEEPALIVE = [
-    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
-    *(
-        (socket.IPPROTO_TCP, getattr(socket, n), v)
-        for n, v in _PROBES.items()
-        if hasattr(socket, n)
-    ),
-]
+_KEEPALIVE_PROBES = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
 
 
 class ManualBackend(HostBackend):
@@ -33,18 +25,21 @@ class ManualBackend(HostBackend):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._url = _checked_url(context.arg or self._option("base_url"))
-        token = (self._option("bearer_token") or os.environ.get(TOKEN, "")).strip()
+        options = self.options
+        self._url = _checked_url(context.arg or options.base_url or _from_evo("BASE_URL"))
+        self._workspace_root = options.workspace_root or _from_evo("WORKSPACE_ROOT")
+        token = options.bearer_token.get_secret_value() if options.bearer_token else ""
+        token = (token or _from_evo("BEARER_TOKEN") or os.environ.get(TOKEN, "")).strip()
         if not (token and token.isascii() and token.isprintable()):
             raise UsageError(f"the worker's token is missing. Run: export {TOKEN}=...")
         self._client = httpx.Client(
             base_url=self._url,
             headers={"Authorization": f"Bearer {token}"},
-            transport=httpx.HTTPTransport(socket_options=_KEEPALIVE),
+            transport=httpx.HTTPTransport(socket_options=_keepalive_options()),
         )
 
     def hosts(self) -> list[RemoteHost]:
-        return [RemoteHost(self._url, self._run, self._slots, self._option("workspace_root"))]
+        return [RemoteHost(self._url, self._run, self._slots, self._workspace_root)]
 
     @cached_property
     def _slots(self) -> int:
@@ -72,11 +67,19 @@ class ManualBackend(HostBackend):
             raise InfrastructureError(f"{self._url} answered {reply.status_code}. Check the URL.")
         return reply
 
-    def _option(self, name: str) -> str:
-        """The option, or else the variable that evo reads it from."""
-        value = getattr(self.options, name)
-        text = value.get_secret_value() if isinstance(value, SecretStr) else value
-        return text or os.environ.get(f"EVO_SANDBOX_{name.upper()}", "")
+
+def _from_evo(option: str) -> str:
+    """The variable that evo reads an option from."""
+    return os.environ.get(f"EVO_SANDBOX_{option}", "")
+
+
+def _keepalive_options() -> list[tuple[int, int, int]]:
+    """Arguments for `setsockopt`. Not every system has every one of the probes' settings."""
+    options = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)]
+    for name, value in _KEEPALIVE_PROBES.items():
+        if hasattr(socket, name):
+            options.append((socket.IPPROTO_TCP, getattr(socket, name), value))
+    return options
 
 
 def _checked_url(text: str) -> str:

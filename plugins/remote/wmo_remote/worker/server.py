@@ -7,7 +7,6 @@ import socket
 import ssl
 import subprocess
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -63,16 +62,11 @@ class _Server(ThreadingHTTPServer):
         super().__init__((host, port), _Handler)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that hangs up, or does not speak TLS, is no news."""
+        """Print nothing when a client hangs up, or does not speak TLS."""
 
 
 def _listen(host: str, port: int, cert: Path | None) -> _Server:
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH) if cert else None
-    try:
-        if tls and cert:
-            tls.load_cert_chain(cert)
-    except OSError as error:
-        raise UsageError(f"{cert} must hold a certificate and its key, as PEM.") from error
+    tls = _tls_context(cert) if cert else None
     try:
         server = _Server(host, port)
     except (OSError, OverflowError) as error:
@@ -81,8 +75,19 @@ def _listen(host: str, port: int, cert: Path | None) -> _Server:
             f"cannot listen on {host}:{port} ({cause}). Try another --port."
         ) from error
     if tls:
-        server.socket = tls.wrap_socket(server.socket, True, do_handshake_on_connect=False)
+        server.socket = tls.wrap_socket(
+            server.socket, server_side=True, do_handshake_on_connect=False
+        )
     return server
+
+
+def _tls_context(cert: Path) -> ssl.SSLContext:
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        tls.load_cert_chain(cert)
+    except OSError as error:
+        raise UsageError(f"{cert} must hold a certificate and its key, as PEM.") from error
+    return tls
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -115,13 +120,17 @@ class _Handler(BaseHTTPRequestHandler):
         if path != "/v1/run":
             return self._send(HTTPStatus.NOT_FOUND)
         try:
-            [command], [timeout] = (parse_qs(query)[name] for name in ("command", "timeout"))
-            seconds, size = float(timeout), max(0, int(self.headers.get("Content-Length", "")))
+            parameters = parse_qs(query)
+            [command] = parameters["command"]
+            [timeout] = parameters["timeout"]
+            seconds = float(timeout)
+            size = max(0, int(self.headers.get("Content-Length", "")))
         except (KeyError, ValueError):
             return self._send(HTTPStatus.BAD_REQUEST)
-        if len(stdin := self.rfile.read(size)) < size:
+        stdin = self.rfile.read(size)
+        if len(stdin) < size:
             return self._send(HTTPStatus.BAD_REQUEST)
-        with suppress(subprocess.TimeoutExpired):
+        try:
             done = subprocess.run(
                 ["/bin/sh", "-c", command],
                 input=stdin,
@@ -130,8 +139,9 @@ class _Handler(BaseHTTPRequestHandler):
                 timeout=seconds,
                 start_new_session=True,
             )
-            return self._send(HTTPStatus.OK, done.stdout)
-        return self._send(HTTPStatus.GATEWAY_TIMEOUT)
+        except subprocess.TimeoutExpired:
+            return self._send(HTTPStatus.GATEWAY_TIMEOUT)
+        return self._send(HTTPStatus.OK, done.stdout)
 
     def _send(self, status: HTTPStatus, body: bytes = b"") -> None:
         self.send_response(status)
