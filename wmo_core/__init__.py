@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from wmo_core.compat.harness_doc import *
     from wmo_core.compat.host import *
     from wmo_core.compat.projects import *
+    from wmo_core.compat.providers import *
     from wmo_core.compat.sessions import *
     from wmo_core.context import *
     from wmo_core.data.chat import *
@@ -88,6 +89,7 @@ else:
         "compat.harness_doc",
         "compat.harness_delta",
         "compat.projects",
+        "compat.providers",
     )
 
     def __getattr__(name: str) -> object:

@@ -18,6 +18,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field, model_validator
 
 from wmo_core.compat.host import Host
+from wmo_core.compat.root import default_root
 from wmo_core.context import Context
 from wmo_core.data.chat import ToolSpec
 from wmo_core.data.harness import (
@@ -192,7 +193,7 @@ class HarnessDoc(BaseModel):
         """An object whose `run(task_id, instruction, environment)` plays this harness."""
         if backend != "local":
             raise ValueError(f'unknown backend "{backend}": a harness runs in a local sandbox')
-        return Context().service(Host).bind(self.harness(), provider, options)
+        return Context(default_root()).service(Host).bind(self.harness(), provider, options)
 
     @property
     def doc_hash(self) -> str:

@@ -31,7 +31,7 @@ from wmo_core import (
 )
 from wmo_harness.clock import Overtime
 from wmo_harness.kit import Kit, OverBudget, result_of
-from wmo_harness.standalone import Standalone
+from wmo_harness.standalone import Standalone, StandaloneOptions
 from wmo_harness.text_calls import parse_calls, with_tools
 
 OWN_SECONDS = 60.0
@@ -86,7 +86,7 @@ class KitHost:
         return kit.episode(kit.submitted)
 
     def bind(self, harness: Harness, provider: Any, options: Mapping[str, Any]) -> Standalone:
-        return Standalone(self._context, harness, provider, options)
+        return Standalone(self._context, harness, provider, StandaloneOptions(**options))
 
 
 class _Calls:

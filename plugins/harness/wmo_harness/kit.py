@@ -27,6 +27,9 @@ from wmo_core import (
 from wmo_harness.examples import examples_played, examples_told
 from wmo_harness.text_calls import as_text, parse_calls
 
+RUNTIME_TOOLS = ("submit", "read_skill")
+"""The tools that a runtime answers itself, so no environment has to offer them."""
+
 
 class OverBudget(CandidateError):
     """A harness's code made more calls than an episode may."""

@@ -1,37 +1,34 @@
 """A harness played from Python, in the shapes that world-model-optimizer gives such a call."""
 
 import threading
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from wmo_core import (
     STANDARD_TOOLS,
     Action,
     ActionKind,
     CandidateError,
-    ChatReply,
-    ChatRequest,
     Context,
-    Env,
+    EnvState,
     Episode,
     Harness,
-    Message,
     Meter,
     Observation,
     Runtime,
     Step,
     Task,
     ToolSpec,
-    Usage,
+    attach_provider,
     steps_in,
 )
 from wmo_harness.clock import Clock, TimedEnv, TimedModel
-from wmo_harness.kit import OverBudget
+from wmo_harness.kit import RUNTIME_TOOLS, OverBudget
+
+_DEFAULT_TOOLS = ("bash", "read_file", "write_file", "submit")
 
 
 class StopReason(StrEnum):
@@ -49,7 +46,7 @@ class TokenUsage(BaseModel):
 
 
 class RunResult(BaseModel):
-    """After an error, the last step holds its reason."""
+    """One episode, as 0.2.0 reports it. After an error, the last step holds its reason."""
 
     task_id: str
     steps: list[Step] = []
@@ -59,81 +56,87 @@ class RunResult(BaseModel):
     worker_usage: TokenUsage | None = None
 
 
+class Executor(Protocol):
+    """An environment in 0.2.0's shape. Its owner resets and closes it."""
+
+    def execute(self, action: Action) -> Observation: ...
+
+
+class StandaloneOptions(BaseModel):
+    """The keywords of `HarnessDoc.runtime`. Any others are options of the runtime."""
+
+    model_config = ConfigDict(extra="allow")
+
+    episode_timeout_s: float | None = None
+
+
 class Standalone:
-    """The options are `episode_timeout_s` and `allow_unsandboxed`."""
+    """A harness and a model, ready to play episodes: what `HarnessDoc.runtime` returns."""
 
     def __init__(
-        self, context: Context, harness: Harness, provider: Any, options: Mapping[str, Any]
+        self, context: Context, harness: Harness, provider: object, options: StandaloneOptions
     ) -> None:
-        self._harness, self._timeout = harness, options.get("episode_timeout_s")
+        names = harness.config.tools or list(_DEFAULT_TOOLS)
+        self._harness = replace(harness, config=harness.config.model_copy(update={"tools": names}))
+        self._tools = [_tool(name) for name in names if name not in RUNTIME_TOOLS]
+        self._timeout = options.episode_timeout_s
         kind = context.registry.find("runtime", harness.config.runtime_kind).name
-        self._runtime = context.create(Runtime, kind, **{**options, "timeout": self._timeout})
+        flags = options.model_dump() | {"timeout": self._timeout}
+        self._runtime = context.create(Runtime, kind, **flags)
         self._meter = context.service(Meter)
-        spec = provider if isinstance(provider, str) else getattr(provider, "spec", "own:model")
-        if not isinstance(provider, str):
-            inner = getattr(provider, "unmetered", provider)  # so that no call is billed twice
-            self._meter.adopt(spec, inner if hasattr(inner, "chat") else _Text(inner))
+        spec = attach_provider(context, provider, prefer_text=True)
         self._model = context.model(spec, role="agent")
 
-    def run(self, task_id: str, instruction: str, environment: Any) -> RunResult:
-        """`environment.execute(action)` answers each tool call. The caller closes it."""
-        names = self._harness.config.tools or ["bash", "read_file", "write_file", "submit"]
-        config = self._harness.config.model_copy(update={"tools": names})
-        harness = replace(self._harness, config=config)
-        tools = [
-            STANDARD_TOOLS.get(name) or ToolSpec(name=name)
-            for name in names
-            if name not in ("submit", "read_skill")
-        ]
+    def run(self, task_id: str, instruction: str, environment: Executor) -> RunResult:
+        """Play one episode. An error of the harness's own is reported in the result."""
         clock = Clock(self._timeout, threading.Event())
-        env = TimedEnv(cast(Env, SimpleNamespace(step=environment.execute)), clock)
-        task, model = Task(task_id=task_id, instruction=instruction), TimedModel(self._model, clock)
+        env = TimedEnv(_ExecutorEnv(environment), clock)
+        task = Task(task_id=task_id, instruction=instruction)
         with self._meter.charging(None) as bill:
-            try:
-                episode = self._runtime.run(harness, task, env, tools=tools, model=model)
-                steps, answer, stop = (
-                    steps_in(episode.messages),
-                    episode.answer,
-                    self._stop(episode),
-                )
-            except CandidateError as error:
-                reason = Observation(content=str(error), is_error=True)
-                steps = [
-                    *env.steps,
-                    Step(action=Action(kind=ActionKind.MESSAGE), observation=reason),
-                ]
-                answer = ""
-                stop = StopReason.BUDGET if isinstance(error, OverBudget) else StopReason.ERROR
+            result = self._play(task, env, TimedModel(self._model, clock))
+        result.turns = bill.calls
+        result.worker_usage = TokenUsage(**bill.model_dump())
+        return result
+
+    def _play(self, task: Task, env: TimedEnv, model: TimedModel) -> RunResult:
+        try:
+            episode = self._runtime.run(self._harness, task, env, tools=self._tools, model=model)
+        except CandidateError as error:
+            reason = Observation(content=str(error), is_error=True)
+            last = Step(action=Action(kind=ActionKind.MESSAGE), observation=reason)
+            stop = StopReason.BUDGET if isinstance(error, OverBudget) else StopReason.ERROR
+            return RunResult(task_id=task.task_id, steps=[*env.steps, last], stop_reason=stop)
         return RunResult(
-            task_id=task_id,
-            steps=steps,
-            stop_reason=stop,
-            answer=answer,
-            turns=bill.calls,
-            worker_usage=TokenUsage(**bill.model_dump()),
+            task_id=task.task_id,
+            steps=steps_in(episode.messages),
+            stop_reason=self._stop_reason(episode),
+            answer=episode.answer,
         )
 
-    def _stop(self, episode: Episode) -> StopReason:
+    def _stop_reason(self, episode: Episode) -> StopReason:
         if episode.stop == "max_turns":
             return StopReason.MAX_TURNS
-        submitted = episode.messages[-1].role == "tool" or "runtime.py" in self._harness.files
-        return StopReason.SUBMITTED if submitted else StopReason.NO_ACTION
+        # A `runtime.py` submits by returning. The built-in loop ends on the result of `submit`.
+        if "runtime.py" in self._harness.files or episode.messages[-1].role == "tool":
+            return StopReason.SUBMITTED
+        return StopReason.NO_ACTION
 
 
 @dataclass
-class _Text:
-    """A provider that has only `complete(system, messages)`."""
+class _ExecutorEnv:
+    """An `Executor` as an `Env`."""
 
-    provider: Any
+    executor: Executor
 
-    def chat(self, request: ChatRequest) -> ChatReply:
-        system = "".join(
-            message.content for message in request.messages if message.role == "system"
-        )
-        chat = [message for message in request.messages if message.role != "system"]
-        done = self.provider.complete(
-            system, chat, temperature=request.temperature, max_tokens=request.max_tokens
-        )
-        used = getattr(done, "usage", None)
-        usage = Usage.model_validate(used, from_attributes=True) if used else None
-        return ChatReply(message=Message(role="assistant", content=done.text), usage=usage)
+    def reset(self, task: str | None = None, seed_state: EnvState | None = None) -> EnvState:
+        return EnvState()
+
+    def step(self, action: Action) -> Observation:
+        return self.executor.execute(action)
+
+    def close(self) -> None:
+        """The executor is its owner's to close."""
+
+
+def _tool(name: str) -> ToolSpec:
+    return STANDARD_TOOLS.get(name) or ToolSpec(name=name)

@@ -8,8 +8,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, Self
 
-from wmo.providers.yours import attach
-from wmo_core import Backend, Context, HarnessDoc, HarnessSourceTree, Meter, WmoError
+from wmo_core import (
+    Backend,
+    Context,
+    HarnessDoc,
+    HarnessSourceTree,
+    Meter,
+    WmoError,
+    attach_provider,
+)
+from wmo_core.compat.root import default_root
 from wmo_harness.projects.leased import LeasedPlace
 from wmo_harness.projects.place import WORKSPACE, LocalPlace, Place
 from wmo_harness.projects.project import PlacedProject
@@ -58,7 +66,7 @@ class AgentProject:
         owns_sandbox: bool = True,
         allow_unsandboxed: bool = False,
     ) -> None:
-        self._context = Context()
+        self._context = Context(default_root())
         if isinstance(sandbox, str | os.PathLike):
             sandbox = LocalPlace(
                 self._context,
@@ -89,7 +97,7 @@ class AgentProject:
         if backend == "e2b":
             own: dict[str, Any] = {"template": template, "api_key": api_key, "metadata": metadata}
             own |= {"timeout_seconds": max(60, round(timeout)), "allow_internet_access": False}
-            place = LeasedPlace(Context().create(Backend, "e2b", **own))
+            place = LeasedPlace(Context(default_root()).create(Backend, "e2b", **own))
             return cls(place, allow_unsandboxed=allow_unsandboxed)
         if backend != "local":
             raise ValueError(f'unknown backend "{backend}": a project is "local", or on "e2b"')
@@ -156,7 +164,7 @@ class AgentProject:
             if on_event:
                 on_event(event)
 
-        model = self._context.model(attach(self._context, provider), role="agent")
+        model = self._context.model(attach_provider(self._context, provider), role="agent")
         try:
             with self._context.service(Meter).charging(None) as bill:
                 episode = project.run(

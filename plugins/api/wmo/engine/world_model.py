@@ -1,6 +1,5 @@
 """`WorldModel`: a world, and its open sessions by id."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -28,6 +27,7 @@ from wmo_core import (
     ToolSpec,
     Worlds,
 )
+from wmo_core.compat.root import default_root
 from wmo_world import folders
 
 __all__ = ["WorldModel"]
@@ -62,7 +62,7 @@ class WorldModel:
         """
         folder = folder_of(Path(artifact_dir), name).resolve()
         under_root = folder.parent.name == "models"
-        root = folder.parent.parent if under_root else Path(os.environ.get("WMO_ROOT") or ".wmo")
+        root = folder.parent.parent if under_root else default_root()
         if provider is None:
             provider = built_with(folder)
         grader = reward_provider or provider
@@ -150,9 +150,10 @@ class _LateModel:
 
     @cached_property
     def _model(self) -> Model:
-        from wmo.providers.yours import attach
+        from wmo_core import attach_provider  # slow to import, and many worlds call no model
 
-        return self._context.model(attach(self._context, self._provider), role=self._role)
+        spec = attach_provider(self._context, self._provider)
+        return self._context.model(spec, role=self._role)
 
     @property
     def native_tools(self) -> bool:

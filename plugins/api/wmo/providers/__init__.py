@@ -3,15 +3,14 @@
 from wmo.providers.base import (
     DEFAULT_MAX_TOKENS,
     Completion,
-    Message,
     Provider,
     ProviderConfig,
     ProviderKind,
     TokenUsage,
     VerifyResult,
 )
-from wmo.providers.chat import ChatRequest, ChatResponse
 from wmo.providers.ours import get_provider
+from wmo_core.compat.provider_shapes import ChatRequest, ChatResponse, Message
 
 __all__ = [
     "DEFAULT_MAX_TOKENS",

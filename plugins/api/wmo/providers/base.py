@@ -5,6 +5,8 @@ from typing import Literal, Protocol, runtime_checkable
 
 from pydantic import BaseModel, Field
 
+from wmo_core.compat.provider_shapes import Message
+
 DEFAULT_MAX_TOKENS = 8192
 
 
@@ -32,11 +34,6 @@ class ProviderConfig(BaseModel):
     api_version: str | None = None
     reasoning_effort: str | None = None
     chat_max_tokens_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
-
-
-class Message(BaseModel):
-    role: Literal["user", "assistant"]
-    content: str
 
 
 class TokenUsage(BaseModel):

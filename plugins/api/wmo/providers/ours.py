@@ -3,7 +3,6 @@
 import copy
 import inspect
 import json
-import os
 from functools import cached_property
 from typing import Any
 
@@ -12,11 +11,13 @@ from wmo.providers import chat
 from wmo.providers.base import (
     DEFAULT_MAX_TOKENS,
     Completion,
-    Message,
     ProviderConfig,
     TokenUsage,
     VerifyResult,
 )
+from wmo_core.compat.provider_shapes import ChatResponse, Message, plain
+from wmo_core.compat.providers import AlreadyMetered
+from wmo_core.compat.root import default_root
 from wmo_meter.verify import verify
 
 EMBEDDERS = {
@@ -32,7 +33,9 @@ def get_provider(config: ProviderConfig, *, api_key: str | None = None) -> "Mete
     return MeteredProvider(config, api_key)
 
 
-class MeteredProvider:
+class MeteredProvider(AlreadyMetered):
+    """One of our providers, with the methods that 0.2.0 gives one."""
+
     def __init__(
         self,
         config: ProviderConfig,
@@ -42,7 +45,7 @@ class MeteredProvider:
         self.config = config
         self.spec = self._spec(config.deployment or config.model)
         self._key = api_key
-        self._context = context or core.Context(os.environ.get("WMO_ROOT") or ".wmo")
+        self._context = context or core.Context(default_root())
 
     def complete(
         self,
@@ -53,20 +56,21 @@ class MeteredProvider:
         max_tokens: int = DEFAULT_MAX_TOKENS,
     ) -> Completion:
         said = [core.Message(role="system", content=system)] if system else []
-        said += [core.Message(**chat.plain(message)) for message in messages]
+        said += [core.Message(**plain(message)) for message in messages]
         request = core.ChatRequest(messages=said, temperature=temperature, max_tokens=max_tokens)
         reply = self._model.chat(request)
         usage = TokenUsage(**dict(reply.usage or {}))
         return Completion(text=reply.message.content, usage=usage)
 
-    def complete_chat(self, request: Any) -> chat.ChatResponse:
+    def complete_chat(self, request: object) -> ChatResponse:
         asked = chat.to_core(request)
         if asked.tools and not self._model.native_tools:
             raise core.NoNativeToolsError(f"{self.spec} takes no tool schemas.")
         return chat.from_core(self._model.chat(asked), self.config.model)
 
     def embed(self, texts: list[str]) -> list[list[float]]:
-        size, vectors = 1 if self.config.kind == "bedrock" else 256, []
+        size = 1 if self.config.kind == "bedrock" else 256  # texts in one request
+        vectors = []
         for start in range(0, len(texts), size):
             batch = [
                 core.Message(role="user", content=text) for text in texts[start : start + size]

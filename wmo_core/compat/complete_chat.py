@@ -1,0 +1,133 @@
+"""Translate our request for an object's `complete_chat`, and its response back.
+
+The object often wraps a vendor's SDK, so it is treated as our own OpenAI provider treats an
+endpoint. A test keeps the two alike.
+"""
+
+import json
+from typing import Literal
+
+from wmo_core.compat import provider_shapes as shapes
+from wmo_core.data.chat import ChatReply, ChatRequest, Json, Message, Reasoning, ToolCall, Usage
+from wmo_core.protocols.models import LostReplyError
+
+_API = "chat-completions"
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+_SIGNATURE_FIELD = "extra_content"  # Gemini signs its reasoning on each call
+_FAILURES = ("error", "abort", "insufficient_system_resource")
+_FINISHES: dict[str | None, Literal["stop", "length", "filtered"]] = {
+    "length": "length",
+    "model_length": "length",
+    "content_filter": "filtered",
+}
+
+
+def write_request(request: ChatRequest, model: str) -> shapes.ChatRequest:
+    messages = [_write_message(message) for message in request.messages]
+    fields: Json = {"model": model, "messages": messages, "max_tokens": request.max_tokens}
+    if request.temperature is not None:
+        fields["temperature"] = request.temperature
+    if request.tools:
+        wanted = {"name", "description", "parameters"}
+        functions = [tool.model_dump(include=wanted) for tool in request.tools]
+        fields["tools"] = [{"type": "function", "function": function} for function in functions]
+        if request.require_tool:
+            fields["tool_choice"] = "required"
+    if (schema := request.response_schema) is not None:
+        strict = schema.get("type") == "object" and _is_closed(schema)
+        described = {"name": "reply", "schema": schema, "strict": strict}
+        fields["response_format"] = {"type": "json_schema", "json_schema": described}
+    return shapes.ChatRequest(**fields)
+
+
+def read_response(response: Json) -> ChatReply:
+    usage = _read_usage(response.get("usage") or {})
+    choice = response["choices"][0] if response["choices"] else {}
+    said, reason = choice.get("message"), choice.get("finish_reason")
+    if reason == "content_filter":
+        said = said or {}
+    if said is None or reason in _FAILURES:
+        raise LostReplyError("the endpoint failed while the model was writing.", usage)
+    if said.get("refusal"):
+        reason = "content_filter"
+    return ChatReply(message=_read_message(said), usage=usage, finish=_FINISHES.get(reason, "stop"))
+
+
+def _write_message(message: Message) -> Json:
+    fields: Json = {"role": message.role, "content": message.content}
+    if message.role == "tool":
+        fields["tool_call_id"] = message.tool_call_id
+    if message.tool_calls:
+        fields["content"] = message.content or None
+        fields["tool_calls"] = [_write_call(call) for call in message.tool_calls]
+    if message.reasoning and message.reasoning.api == _API:
+        _restore_reasoning(fields, original=message.reasoning.blocks[0])
+    return fields
+
+
+def _write_call(call: ToolCall) -> Json:
+    function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+def _restore_reasoning(fields: Json, original: Json) -> None:
+    """Some vendors refuse a history whose messages lack the reasoning that they came with."""
+    fields |= {name: original[name] for name in _REASONING_FIELDS if original.get(name)}
+    pairs = zip(fields.get("tool_calls", []), original.get("tool_calls") or [], strict=False)
+    for call, original_call in pairs:
+        if _SIGNATURE_FIELD in original_call:
+            call[_SIGNATURE_FIELD] = original_call[_SIGNATURE_FIELD]
+
+
+def _is_closed(schema: object) -> bool:
+    """Whether every object requires all its properties and allows no others, as `strict` needs."""
+    if isinstance(schema, list):
+        return all(map(_is_closed, schema))
+    if not isinstance(schema, dict):
+        return True
+    if schema.get("type") == "object":
+        requires_all = set(schema.get("required", [])) == set(schema.get("properties", {}))
+        if not requires_all or schema.get("additionalProperties") is not False:
+            return False
+    return all(map(_is_closed, schema.values()))
+
+
+def _read_message(said: Json) -> Message:
+    calls = said.get("tool_calls") or []
+    message = Message(
+        role="assistant",
+        content=_read_text(said.get("content")) or said.get("refusal") or "",
+        tool_calls=[_read_call(call) for call in calls],
+    )
+    is_signed = any(_SIGNATURE_FIELD in call for call in calls)
+    if is_signed or any(said.get(name) for name in _REASONING_FIELDS):
+        text = _read_text(said.get("reasoning_content") or said.get("reasoning"))
+        message.reasoning = Reasoning(text=text, api=_API, blocks=[said])
+    return message
+
+
+def _read_call(call: Json) -> ToolCall:
+    function = call.get("function") or call
+    return ToolCall.written(call.get("id"), function.get("name"), function.get("arguments"))
+
+
+def _read_text(content: str | list[Json] | None) -> str:
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part.get("type") == "text")
+    return content or ""
+
+
+def _read_usage(used: Json) -> Usage | None:
+    if not used.get("prompt_tokens"):
+        return None
+    inputs = used.get("prompt_tokens_details") or {}
+    outputs = used.get("completion_tokens_details") or {}
+    # Some vendors leave reasoning out of the completion's count, but bill it and total it.
+    beyond_input = (used.get("total_tokens") or 0) - used["prompt_tokens"]
+    return Usage(
+        input_tokens=used["prompt_tokens"],
+        output_tokens=max(used.get("completion_tokens") or 0, beyond_input),
+        cached_input_tokens=inputs.get("cached_tokens") or used.get("prompt_cache_hit_tokens") or 0,
+        cache_write_tokens=inputs.get("cache_write_tokens") or 0,
+        reasoning_tokens=outputs.get("reasoning_tokens") or 0,
+    )
