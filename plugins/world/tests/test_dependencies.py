@@ -184,6 +184,7 @@ def test_an_unanswered_creation_may_have_made_what_was_missing(build, is_replaye
 
 def test_a_tool_that_was_never_seen_touches_only_the_records_that_it_names(build, is_replayed):
     world = build([(get_pet(1), "calm"), (get_pet(2), "cross")])
+    assert is_replayed(world, act("zap", target="moon"), get_pet(1))
     assert not is_replayed(world, act("zap", pet_id="p1"), get_pet(1))
     assert is_replayed(world, act("zap", pet_id="p1"), get_pet(2))
 

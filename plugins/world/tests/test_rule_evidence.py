@@ -122,7 +122,7 @@ def test_a_rule_from_one_record_does_not_hold_for_another(build, is_ruled, seen,
         return act("add_tip", pet_id=f"p{number}", amount=amount), "Thanks."
 
     def get(number):
-        return act("get_pet", pet_id=f"p{number}"), {"tags": {f"#{number}": 1}}
+        return act("get_pet", pet_id=f"p{number}"), {"id": f"p{number}", "owner_id": f"o{number}"}
 
     world = build(*([get(n), tip(n, 5 + place)] for place, n in enumerate(seen)), [get(9)])
     assert is_ruled(world, tip(9, 6)[0]) == ruled

@@ -10,11 +10,11 @@ from typing import TypeVar
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
-from wmo_core import Message, ToolSpec, Trace
+from wmo_core import Json, Message, ToolSpec, Trace
 from wmo_world.agents import SeenPrompt
 from wmo_world.calls import digest
 from wmo_world.database import Database, damaged, writing
-from wmo_world.sampling import Outline, choose
+from wmo_world.sampling import TraceOutline, choose
 from wmo_world.starts import origin_of
 
 _SCHEMA = """
@@ -24,7 +24,8 @@ CREATE TABLE settings (id INTEGER PRIMARY KEY, setting BLOB);
 CREATE TABLE sample (id INTEGER PRIMARY KEY);
 CREATE TABLE starts (start BLOB, id INTEGER, PRIMARY KEY (start, id)) WITHOUT ROWID;
 """
-_APART = {"messages", "system_prompt", "tools"}
+_SETTING = {"system_prompt", "tools"}
+_STORED_APART = {"messages", *_SETTING}
 _OF_ONE_ORIGIN = 8
 _TRACE = TypeAdapter(Trace)
 
@@ -39,11 +40,15 @@ class _Setting(BaseModel):
 
 
 class _Messages(BaseModel):
+    """A trace's conversation, which is stored apart since most readers do not need it."""
+
     messages: list[Message] = []
 
 
 @dataclass
-class Census:
+class Contents:
+    """A summary of an archive: how much it holds, and its traces' tools and system prompts."""
+
     traces: int = 0
     calls: Counter[str] = field(default_factory=Counter)
     steps: int = 0
@@ -53,48 +58,56 @@ class Census:
     def count(self, trace: Trace) -> None:
         self.traces += 1
         self.steps += len(trace.steps)
-        self.calls.update(step.action.name for step in trace.steps if step.action.name)
+        called = [step.action.name for step in trace.steps if step.action.name]
+        self.calls.update(called)
         prompt = trace.system_prompt
         seen = self.prompts.setdefault(prompt, SeenPrompt(prompt, 0, set()))
         seen.traces += 1
         seen.tools.update(tool.name for tool in trace.tools)
-        seen.tools.update(step.action.name for step in trace.steps if step.action.name)
+        seen.tools.update(called)
 
 
-def write_archive(path: Path, traces: Iterable[Trace], known: Iterable[Trace] = ()) -> Census:
+def write_archive(path: Path, traces: Iterable[Trace], known: Iterable[Trace] = ()) -> Contents:
     """Store the `known` traces, and then those of `traces` that are not among them."""
-    census, outlines = Census(), []
+    contents = Contents()
+    outlines = []
     settings: dict[bytes, int] = {}
     with writing(path, _SCHEMA) as database:
         for number, (trace, text) in enumerate(_merged(known, traces), 1):
-            setting = _dump(trace, include={"system_prompt", "tools"})
-            if (name := digest(setting)) not in settings:
+            setting = _dump(trace, include=_SETTING)
+            name = digest(setting)
+            if name not in settings:
                 settings[name] = len(settings)
                 database.execute("INSERT INTO settings VALUES (?, ?)", (settings[name], setting))
-                _note_tools(census.tools, trace.tools)
-            talk = _dump(trace, include={"messages"})
+                _note_tools(contents.tools, trace.tools)
+            messages = _dump(trace, include={"messages"})
             database.execute("INSERT INTO traces VALUES (?, ?, ?)", (number, settings[name], text))
-            database.execute("INSERT INTO messages VALUES (?, ?)", (number, talk))
+            database.execute("INSERT INTO messages VALUES (?, ?)", (number, messages))
             for start in (trace.start, origin_of(trace)):
                 database.execute("INSERT INTO starts VALUES (?, ?)", (digest(start), number))
-            outlines.append(Outline.of(number, trace))
-            census.count(trace)
-        database.executemany("INSERT INTO sample VALUES (?)", zip(choose(outlines)))
-    return census
+            outlines.append(TraceOutline.of(number, trace))
+            contents.count(trace)
+        chosen = [(number,) for number in choose(outlines)]
+        database.executemany("INSERT INTO sample VALUES (?)", chosen)
+    return contents
 
 
 def _merged(known: Iterable[Trace], traces: Iterable[Trace]) -> Iterator[tuple[Trace, bytes]]:
+    """Each trace to store, with the JSON for its row."""
     old = set()
     for trace in known:
-        yield trace, (text := _dump(trace, exclude=_APART))
+        text = _dump(trace, exclude=_STORED_APART)
         old.add(digest(text))
+        yield trace, text
     for trace in traces:
-        text = _dump(trace, exclude=_APART)
+        text = _dump(trace, exclude=_STORED_APART)
         if not old or digest(text) not in old:
             yield trace, text
 
 
 class Archive:
+    """A reader of the file that `write_archive` made."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._database = Database(path)
@@ -127,10 +140,10 @@ class Archive:
             raise damaged(self._path, "a trace is unreadable") from error
 
     def _complete(self, trace: Trace, number: int, setting: int) -> Trace:
-        [(talk,)] = self._database.rows("SELECT messages FROM messages WHERE id = ?", number)
+        [(messages,)] = self._database.rows("SELECT messages FROM messages WHERE id = ?", number)
         [(text,)] = self._database.rows("SELECT setting FROM settings WHERE id = ?", setting)
         shared = self._parse(_Setting, text)
-        trace.messages = self._parse(_Messages, talk).messages
+        trace.messages = self._parse(_Messages, messages).messages
         trace.system_prompt, trace.tools = shared.system_prompt, shared.tools
         return trace
 
@@ -142,12 +155,14 @@ def _note_tools(tools: dict[str, ToolSpec], specs: Iterable[ToolSpec]) -> None:
         if old.inferred and not spec.inferred:
             tools[spec.name] = spec
         elif old.inferred and old != spec:
-            one, other = old.parameters, spec.parameters
-            merged = one | {"properties": other.get("properties", {}) | one.get("properties", {})}
-            merged["required"] = [
-                f for f in one.get("required", []) if f in other.get("required", [])
-            ]
+            merged = _merged_schema(old.parameters, spec.parameters)
             tools[spec.name] = old.model_copy(update={"parameters": merged})
+
+
+def _merged_schema(old: Json, new: Json) -> Json:
+    properties = new.get("properties", {}) | old.get("properties", {})
+    required = [name for name in old.get("required", []) if name in new.get("required", [])]
+    return old | {"properties": properties, "required": required}
 
 
 def _dump(trace: Trace, include: set[str] | None = None, exclude: set[str] | None = None) -> bytes:

@@ -10,18 +10,20 @@ from typing import Any
 from wmo_core import Action, Observation, Step
 from wmo_world.json_style import value_of
 
-UNKNOWN, ASSUMED = "unknown", "assumed"
+UNKNOWN = "unknown"
+ASSUMED = "assumed"
 
 _FAILURE = re.compile(r"\s*((error|exception|failed|fatal)\b(?! ?(rate|count|log)))", re.I)
-_PASSING = re.compile(
+_TRANSIENT_FAULT = re.compile(
     r"timed? ?out|rate.?limit|too many requests|temporar|try again later|service unavailable"
     r"|bad gateway|connection (reset|refused|error)",
     re.I,
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _TOKEN = re.compile(r"[\w@#][\w@#.-]*")
+_WORDS_OF_A_TEXT = 40
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_NAMING = frozenset(
+_NAMING_WORDS = frozenset(
     {"id", "ids", "uuid", "key", "keys", "name", "path", "file", "filename", "url", "email"}
     | {"sku", "isbn", "code", "number", "ref", "reference", "account", "user", "username", "slug"}
 )
@@ -29,6 +31,8 @@ _NAMING = frozenset(
 
 @dataclass(frozen=True)
 class Call:
+    """An action and its observation. A message is a call whose tool is the empty string."""
+
     action: Action
     observation: Observation
 
@@ -51,13 +55,14 @@ class Call:
 
     @property
     def is_reliable(self) -> bool:
-        """Whether the result is known in full, and is no passing fault such as a timeout."""
+        """Whether the result is known in full, and is no transient fault such as a timeout."""
         if self.is_unsure or self.is_cut:
             return False
-        return not (self.failed and _PASSING.search(self.result, 0, 300))
+        return not (self.failed and _TRANSIENT_FAULT.search(self.result, 0, 300))
 
     @property
     def is_cut(self) -> bool:
+        """Whether the log kept only a part of the result."""
         return bool(self.observation.metadata.get("cut"))
 
     @property
@@ -72,6 +77,7 @@ class Call:
 
     @cached_property
     def key(self) -> bytes:
+        """Equal for calls of one tool with equal arguments."""
         return digest(self.action.key())
 
     @cached_property
@@ -85,8 +91,10 @@ class Call:
         found: dict[str, set[str]] = {}
         for field, value in leaves(self.action.arguments):
             text = str(value)
-            for part in [text, *_TOKEN.findall(text)[:40]] if " " in text else [text]:
-                found.setdefault(part, set()).add(field)
+            found.setdefault(text, set()).add(field)
+            if " " in text:
+                for word in _TOKEN.findall(text)[:_WORDS_OF_A_TEXT]:
+                    found.setdefault(word, set()).add(field)
         return found
 
     @cached_property
@@ -94,6 +102,10 @@ class Call:
         """The values that seem to name a record, each with its field."""
         found = leaves(self.action.arguments)
         return {str(value): field for field, value in found if is_name(field, value)}
+
+    def is_same_as(self, other: "Call") -> bool:
+        # Comparing the tools first spares most keys from being worked out.
+        return self.tool == other.tool and self.key == other.key
 
 
 def calls_of(steps: Iterable[Step]) -> list[Call]:
@@ -117,7 +129,10 @@ def reads_as_failure(text: str) -> bool:
 
 
 def digest(*parts: str | bytes) -> bytes:
-    data = [p if isinstance(p, bytes) else p.encode("utf-8", "surrogatepass") for p in parts]
+    """A short hash, which is the same in every process."""
+    data = [
+        part if isinstance(part, bytes) else part.encode("utf-8", "surrogatepass") for part in parts
+    ]
     return blake2b(b"\0".join(data), digest_size=12).digest()
 
 
@@ -127,7 +142,9 @@ def equal(one: Any, other: Any) -> bool:
         return False
     if isinstance(one, dict):
         return all(equal(item, other[key]) for key, item in one.items())
-    return not isinstance(one, list) or all(map(equal, one, other))
+    if isinstance(one, list):
+        return all(map(equal, one, other))
+    return True
 
 
 def leaves(value: Any, field: str = "") -> Iterator[tuple[str, str | int | float]]:
@@ -144,6 +161,11 @@ def leaves(value: Any, field: str = "") -> Iterator[tuple[str, str | int | float
         yield field, value
 
 
+def argument_values(calls: Iterable[Call]) -> set[str | int | float]:
+    """Every string and number in these calls' arguments."""
+    return {value for _, value in leaves([call.action.arguments for call in calls])}
+
+
 def mentions(text: str, value: str) -> bool:
     """Whether the value is in the text, and not only as a part of a longer word."""
     start = text.find(value)
@@ -155,14 +177,29 @@ def mentions(text: str, value: str) -> bool:
     return False
 
 
+def without_values(text: str, values: Iterable[str]) -> str:
+    """The text less these values, wherever they stand as words of their own."""
+    for value in sorted(values, key=len, reverse=True):
+        if value in text:
+            text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "", text)
+    return text
+
+
 @lru_cache(4096)
 def words(name: str) -> tuple[str, ...]:
     """The words of `get_user`, `getUser` or `users.get`."""
     return tuple(word.lower() for word in _WORD.findall(name))
 
 
+def last_word(name: str) -> str:
+    """The word that says what a field holds: "id" for `user_id`. A name may have none."""
+    parts = words(name)
+    return parts[-1] if parts else ""
+
+
 def is_name(field: str, value: Any) -> bool:
-    if not _NAMING.isdisjoint(words(field)[-1:]):
+    """Whether a value seems to name a record: by its field, as `user_id`, or its form, as `A17`."""
+    if last_word(field) in _NAMING_WORDS:
         return True
     if not isinstance(value, str) or " " in value or _DATE.match(value):
         return False

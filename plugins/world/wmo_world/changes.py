@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from wmo_world.calls import Call
 from wmo_world.sampling import TraceCalls
@@ -11,6 +12,8 @@ from wmo_world.volatile import masked
 
 @dataclass(frozen=True)
 class Repeat:
+    """The same call made twice, and the writes in between."""
+
     before: Call
     after: Call
     between: Sequence[Call]
@@ -21,64 +24,80 @@ class Repeat:
 
 
 @dataclass
-class Untouched:
-    """What calls returned before any write.
+class _InitialResults:
+    """What calls returned before any write."""
 
-    A call is `erratic` if it changed with nothing in between, or only in its times and random
-    ids, and a tool whose calls mostly do is a `clock`. A tool is `drifting` if its results differ
-    between episodes in any other way.
-    """
-
+    # By its key, the first time that each call was made.
     first: dict[bytes, Call] = field(default_factory=dict)
-    erratic: set[bytes] = field(default_factory=set)
+    # Calls that changed with nothing in between, or only in their times and random ids.
+    erratic_calls: set[bytes] = field(default_factory=set)
+    # Tools whose calls are mostly erratic.
     clocks: set[str] = field(default_factory=set)
-    drifting: set[str] = field(default_factory=set)
+    # Tools whose results differ between episodes in any other way.
+    drifting_tools: set[str] = field(default_factory=set)
+
+    def can_show_a_change(self, call: Call) -> bool:
+        is_erratic = call.key in self.erratic_calls or call.tool in self.clocks
+        return call.is_reliable and not is_erratic
 
 
-def untouched(episodes: Sequence[TraceCalls], may_write: Callable[[Call], bool]) -> Untouched:
-    found = Untouched()
-    agreed: Counter[str] = Counter()
-    ticked: Counter[str] = Counter()
-    for _, episode in episodes:
-        own: dict[bytes, Call] = {}
-        for call in _up_to_the_first_write(episode, may_write):
-            twin = own.get(call.key) or found.first.setdefault(call.key, call)
-            if twin.observation.matches(call.observation):
-                agreed[call.tool] += twin is not call
-            elif call.key in own or masked(twin.result) == masked(call.result):
-                ticked[call.tool] += 1
-                found.erratic.add(call.key)
-            else:
-                found.drifting.add(call.tool)
-            own[call.key] = call
-    found.clocks = {tool for tool in ticked if ticked[tool] > agreed[tool]}
-    return found
+class _Earlier(NamedTuple):
+    """A call, and how many writes came before it in its episode."""
+
+    call: Call
+    writes: int
 
 
 def repeats(episodes: Sequence[TraceCalls], may_write: Callable[[Call], bool]) -> Iterator[Repeat]:
-    """Each call beside its last twin in the episode, or else its twin in an untouched world.
+    """Each call beside the same one earlier in its episode, or else before any write in another.
 
     A clock proves nothing, and a drifting tool is compared only within an episode.
     """
-    start = untouched(episodes, may_write)
-    for _, episode in episodes:
+    initial = _initial_results(episodes, may_write)
+    for episode in episodes:
         writes: list[Call] = []
-        last: dict[bytes, tuple[Call, int]] = {}
-        for call in episode:
-            if call.is_reliable and call.key not in start.erratic and call.tool not in start.clocks:
-                elsewhere = call if call.tool in start.drifting else start.first.get(call.key, call)
-                before, since = last.get(call.key, (elsewhere, 0))
-                if before is not call:
-                    yield Repeat(before, call, writes[since:])
-                last[call.key] = call, len(writes)
+        latest: dict[bytes, _Earlier] = {}
+        for call in episode.calls:
+            if initial.can_show_a_change(call):
+                if call.key in latest:
+                    earlier = latest[call.key]
+                    yield Repeat(earlier.call, call, writes[earlier.writes :])
+                elif call.tool not in initial.drifting_tools:
+                    first = initial.first.get(call.key, call)
+                    if first is not call:
+                        yield Repeat(first, call, list(writes))
+                latest[call.key] = _Earlier(call, len(writes))
             if may_write(call):
                 writes.append(call)
 
 
+def _initial_results(
+    episodes: Sequence[TraceCalls], may_write: Callable[[Call], bool]
+) -> _InitialResults:
+    found = _InitialResults()
+    steady: Counter[str] = Counter()
+    erratic: Counter[str] = Counter()
+    for episode in episodes:
+        own: dict[bytes, Call] = {}
+        for call in _up_to_the_first_write(episode.calls, may_write):
+            earlier = own.get(call.key) or found.first.setdefault(call.key, call)
+            if earlier.observation.matches(call.observation):
+                if earlier is not call:
+                    steady[call.tool] += 1
+            elif call.key in own or masked(earlier.result) == masked(call.result):
+                erratic[call.tool] += 1
+                found.erratic_calls.add(call.key)
+            else:
+                found.drifting_tools.add(call.tool)
+            own[call.key] = call
+    found.clocks = {tool for tool in erratic if erratic[tool] > steady[tool]}
+    return found
+
+
 def _up_to_the_first_write(
-    episode: Sequence[Call], may_write: Callable[[Call], bool]
+    calls: Sequence[Call], may_write: Callable[[Call], bool]
 ) -> Iterator[Call]:
-    for call in episode:
+    for call in calls:
         if call.is_reliable:
             yield call
         if may_write(call):

@@ -20,8 +20,9 @@ _FILE = "choices.json"
 
 
 class Choices(BaseModel):
-    """The agent is remembered by one of its prompts, since its rank may change with more traces.
+    """The contents of `choices.json`.
 
+    The agent is remembered by one of its prompts, since its rank may change with more traces.
     `variables` maps the name that wmo gave a variable to the user's.
     """
 
@@ -60,14 +61,18 @@ class Choices(BaseModel):
 
     def place_in(self, agents: Sequence[RecordedAgent]) -> int:
         """The chosen agent's place or, if there is none or it has gone, the commonest one's."""
-        for place in range(len(agents)) if self.prompt is not None else ():
+        if self.prompt is None:
+            return 0
+        for place in range(len(agents)):
             info = WorldInfo(name="", agents=list(agents), agent=place)
-            if info.variables_of(self.prompt or "") is not None:
+            if info.variables_of(self.prompt) is not None:
                 return place
         return 0
 
     def apply(self, agents: Sequence[RecordedAgent], info: WorldInfo) -> None:
-        info.agents, info.agent = list(agents), self.place_in(agents)
+        """Set the world's agents, with the chosen one as its default."""
+        info.agents = list(agents)
+        info.agent = self.place_in(agents)
         info.agents[info.agent] = renamed(agents[info.agent], self.variables)
         info.system_prompt = commonest_prompt(info.recorded_agent)
 

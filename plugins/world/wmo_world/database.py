@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -24,7 +25,7 @@ def writing(path: Path, schema: str) -> Iterator[sqlite3.Connection]:
 
 
 class Database:
-    """It is opened at once, so that it stays readable while a rebuild replaces the file."""
+    """A read-only file. It is opened at once, so that it stays readable through a rebuild."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -34,6 +35,8 @@ class Database:
             self._connection = sqlite3.connect(uri, uri=True, check_same_thread=False)
         except sqlite3.Error as error:
             raise damaged(path, error) from error
+        # At exit, a thread may still be reading.
+        weakref.finalize(self, self._connection.close).atexit = False
         if not self.rows("SELECT 1 FROM sqlite_master"):
             raise damaged(path, "the file is empty")
 
@@ -43,7 +46,3 @@ class Database:
                 return self._connection.execute(query, values).fetchall()
         except sqlite3.Error as error:
             raise damaged(self._path, error) from error
-
-    def __del__(self) -> None:
-        if hasattr(self, "_connection"):
-            self._connection.close()

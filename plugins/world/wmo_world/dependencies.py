@@ -1,8 +1,8 @@
-"""Which writes can touch which calls.
+"""Which writes can touch which calls, that is, change what they return.
 
-A write and a later call are tied by links: a value that both hold, named by the fields that hold
-it. The traces show which links carry a change and which never do. Where they are silent, a write
-is taken to touch the call, unless both name their records and the names differ.
+A write and a later call are joined by links. A link is a value that both hold, and is known by the
+fields that hold it. The traces show which links carry a change and which never do. Where they are
+silent, a write is taken to touch the call, unless both name their records and the names differ.
 """
 
 from collections import defaultdict
@@ -14,28 +14,37 @@ from pydantic import BaseModel, Field
 from wmo_world.calls import Call, mentions, reads_as_failure
 from wmo_world.tool_names import Effect, creates, verb_effect
 
+# Stands for a field in a link, where the value is in a result and not among the arguments.
 RESULT = "(result)"
 _MANY_WRITES = 64
 
 
 class Link(NamedTuple):
-    """With no fields, it is the link that any write of the one tool has to the other."""
+    """A way in which a write may change a later call.
+
+    `sell(item="p1")` and `get_pet(pet_id="p1")` have `Link("sell", "get_pet", "item", "pet_id")`.
+    `Link("sell", "get_pet")` is the general link, which any two calls of these tools have.
+    """
 
     writer: str
     reader: str
-    written: str = ""
-    read: str = ""
+    write_field: str = ""
+    read_field: str = ""
 
 
 class Dependencies(BaseModel, populate_by_name=True):
-    """`keyed` tools name their one record, `listing` ones show many, `sweeping` ones run code."""
+    """What the traces show of how writes change other calls. The aliases are the stored names."""
 
     effects: dict[str, Effect]
-    keyed: set[str] = set()
-    listing: set[str] = set()
+    # Tools whose every call is about one record, which it names or creates.
+    single_record_tools: set[str] = Field(default=set(), alias="keyed")
+    # Reads that show many records.
+    listing_tools: set[str] = Field(default=set(), alias="listing")
+    # Writes that run a shell command or SQL, and so can change anything.
     program_tools: set[str] = Field(default=set(), alias="sweeping")
+    # The links that carried a change, and those that were shown to carry none.
     causes: set[Link] = Field(default=set(), alias="blamed")
-    cleared: set[Link] = set()
+    harmless: set[Link] = Field(default=set(), alias="cleared")
 
     def writes(self, call: Call) -> bool:
         """Whether the call may have changed anything. A program may fail half-way."""
@@ -46,86 +55,108 @@ class Dependencies(BaseModel, populate_by_name=True):
 
     def touching(self, call: Call, shown: str, history: Sequence[Call]) -> list[int]:
         """The places of the writes that could matter to a call which is known to show `shown`."""
-        writes = [(index, write) for index, write in enumerate(history) if self.writes(write)]
+        writes = {place: write for place, write in enumerate(history) if self.writes(write)}
         if len(writes) > _MANY_WRITES:  # telling them apart would cost more than it could gain
-            return [index for index, _ in writes]
-        found = []
-        for index, write in writes:
+            return list(writes)
+        places = set()
+        for place, write in writes.items():
             if self.touches(write, call, shown):
-                found.append(index)
+                places.add(place)
                 # What the write brought in, the call may now show.
                 shown = " ".join([shown, *write.names, write.result[:2000]])
-        # A write that ties two records, as a move does, passes on what was done to either.
-        carried: set[str] = set()
-        for index, write in reversed(writes) if found else ():
-            if index not in found and not carried.isdisjoint(write.names):
-                found.append(index)
-            if index in found and len(write.names) > 1 and not write.result.startswith("{"):
-                carried.update(write.names)
-        return sorted(found)
+        if not places:
+            return []
+        return sorted(_with_writes_passed_on(places, writes))
 
-    def not_cleared(self, call: Call, shown: str, history: Sequence[Call]) -> list[int]:
+    def not_shown_harmless(self, call: Call, shown: str, history: Sequence[Call]) -> list[int]:
         """As `touching`, but a write is only left out where the traces have shown it harmless."""
-        touching = self.touching(call, shown, history)
-        return [
-            index
-            for index, write in enumerate(history)
-            if index in touching
-            or (self.writes(write) and Link(write.tool, call.tool) not in self.cleared)
-        ]
+        places = set(self.touching(call, shown, history))
+        for place, write in enumerate(history):
+            if self.writes(write) and Link(write.tool, call.tool) not in self.harmless:
+                places.add(place)
+        return sorted(places)
 
     def touches(self, write: Call, call: Call, shown: str) -> bool:
+        """Whether this one write could matter to a call which is known to show `shown`."""
         if self.effects.get(call.tool) == "none":
             return False
-        always = Link(write.tool, call.tool)
-        if write.tool in self.program_tools or always in self.causes:
+        general = Link(write.tool, call.tool)
+        if write.tool in self.program_tools or general in self.causes:
             return True
         links = links_between(write, call, shown)
-        if write.tool not in self.effects:
+        if write.tool not in self.effects:  # a tool that no trace has touches only what it names
             return any(links.values())
-        if not write.is_reliable and any(link[:3] == (*always[:2], RESULT) for link in self.causes):
+        if general not in self.harmless and not self._are_about_separate_records(write, call):
             return True
-        if always not in self.cleared and not self._are_apart(write, call):
+        if not write.is_reliable and self._missing_result_may_matter(write, call, shown):
             return True
-        if not write.is_reliable and (creates(write.tool) or not write.names):
-            # Nobody knows what name it gave to what it made, which may be what was missing.
-            return not shown or reads_as_failure(shown) or self._carries(links)
-        return self._carries(links)
+        return self._any_carries_a_change(links)
 
-    def _are_apart(self, write: Call, call: Call) -> bool:
-        """Whether each names its record. Writes of one tool may still share a counter."""
-        if write.tool == call.tool or call.tool in self.listing:
+    def _are_about_separate_records(self, write: Call, call: Call) -> bool:
+        """Whether each keeps to the record that it names, so that only a link can join them."""
+        if write.tool == call.tool:  # they may share a counter
             return False
-        alike = (
-            len(call.values) == 1 and call.action.arguments.keys() <= write.action.arguments.keys()
-        )
-        return (alike and _has_subject(call)) or {write.tool, call.tool} <= self.keyed
+        if call.tool in self.listing_tools:
+            return False
+        if {write.tool, call.tool} <= self.single_record_tools:
+            return True
+        # As in `balance(holder="ana")` and `deposit(holder="bo", amount=5)`.
+        shares_its_field = call.action.arguments.keys() <= write.action.arguments.keys()
+        return shares_its_field and len(call.values) == 1 and _opens_with_a_word(call)
 
-    def _carries(self, links: Mapping[Link, bool]) -> bool:
-        return any(
-            link in self.causes or (naming and link not in self.cleared)
-            for link, naming in links.items()
-        )
+    def _missing_result_may_matter(self, write: Call, call: Call, shown: str) -> bool:
+        """Whether a write's result, which is not known, could have linked it to the call."""
+        for link in self.causes:
+            if (link.writer, link.reader, link.write_field) == (write.tool, call.tool, RESULT):
+                return True
+        # Nobody knows what name it gave to what it made, which may be what was missing.
+        may_have_made_a_record = creates(write.tool) or not write.names
+        return may_have_made_a_record and (not shown or reads_as_failure(shown))
 
-
-def _has_subject(call: Call) -> bool:
-    """Whether the first argument is a single word, as the name of a thing is."""
-    first = next(iter(call.action.arguments.values()), None)
-    return isinstance(first, str) and " " not in first
+    def _any_carries_a_change(self, links: Mapping[Link, bool]) -> bool:
+        for link, names_a_record in links.items():
+            if link in self.causes or (names_a_record and link not in self.harmless):
+                return True
+        return False
 
 
 def links_between(write: Call, call: Call, shown: str) -> dict[Link, bool]:
     """Each link, and whether its value names a record."""
     links: dict[Link, bool] = defaultdict(bool)
-    for place, (value, fields) in enumerate(call.values.items()):
-        naming = value in call.names or value in write.names
-        alone = len(call.values) == 1 or (place == 0 and _has_subject(call))
-        for read in fields:
-            for written in write.values.get(value, ()):
-                links[Link(write.tool, call.tool, written, read)] |= naming or alone
-            if value not in write.values and mentions(write.result, value):
-                links[Link(write.tool, call.tool, RESULT, read)] |= naming
-    for value, written in write.names.items():
+    for place, (value, read_fields) in enumerate(call.values.items()):
+        is_a_name = value in call.names or value in write.names
+        if value in write.values:
+            is_the_subject = len(call.values) == 1 or (place == 0 and _opens_with_a_word(call))
+            for read_field in read_fields:
+                for write_field in write.values[value]:
+                    link = Link(write.tool, call.tool, write_field, read_field)
+                    links[link] |= is_a_name or is_the_subject
+        elif mentions(write.result, value):
+            for read_field in read_fields:
+                links[Link(write.tool, call.tool, RESULT, read_field)] |= is_a_name
+    for value, write_field in write.names.items():
         if value not in call.values and mentions(shown, value):
-            links[Link(write.tool, call.tool, written, RESULT)] = True
+            links[Link(write.tool, call.tool, write_field, RESULT)] = True
     return links
+
+
+def _with_writes_passed_on(places: set[int], writes: Mapping[int, Call]) -> set[int]:
+    """Add the earlier writes whose changes these ones pass on.
+
+    After `edit(a)` and `move(a, b)`, the move touches a read of b, and so the edit does too.
+    """
+    found = set(places)
+    joined_names: set[str] = set()
+    for place, write in reversed(list(writes.items())):
+        if not joined_names.isdisjoint(write.names):
+            found.add(place)
+        joins_records = len(write.names) > 1 and not write.result.startswith("{")
+        if place in found and joins_records:
+            joined_names.update(write.names)
+    return found
+
+
+def _opens_with_a_word(call: Call) -> bool:
+    """Whether the first argument is a single word, as the name of a thing is."""
+    first = next(iter(call.action.arguments.values()), None)
+    return isinstance(first, str) and " " not in first

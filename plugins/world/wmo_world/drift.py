@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from wmo_core import Trace, WorldInfo
-from wmo_world.calls import Call, calls_of, words
+from wmo_world.calls import Call, calls_of, last_word, words
 from wmo_world.dependencies import Dependencies
 from wmo_world.records import id_of, unwrapped
 from wmo_world.volatile import TIME
@@ -19,42 +19,52 @@ def starts_differ(traces: Sequence[Trace], info: WorldInfo, dependencies: Depend
     states = {str(trace.metadata.get("start")) for trace in traces}
     if len(states) > 1 or any(agent.variables for agent in info.agents):
         return True
-    return len({stamp[:10] for trace in traces for stamp in stamps_of(trace, dependencies)}) > 1
+    days = set()
+    for trace in traces:
+        days.update(stamp[: len("2026-03-09")] for stamp in stamps_of(trace, dependencies))
+    return len(days) > 1
 
 
 def is_about_its_caller(call: Call) -> bool:
-    """As get_my_profile is. Its answer is of no use to another trace, however often it agreed."""
+    """Whether it is like get_my_profile, whose answer is of no use to another trace."""
     return not _PERSONAL.isdisjoint(words(call.tool))
 
 
 def stamps_of(trace: Trace, dependencies: Dependencies) -> list[str]:
     """The times that writes gave themselves: in a field named for it, and seen nowhere before."""
     stamps: list[str] = []
-    shown, read = "", set()
+    shown = ""
+    ids_read = set()
     for call in calls_of(trace.steps):
-        if not isinstance(unwrapped(call.value), dict):
+        record = unwrapped(call.value)
+        if not isinstance(record, dict):
             continue
-        name = id_of(unwrapped(call.value))
+        name = id_of(record)
         if not dependencies.writes(call):
             shown += call.result
-            read.add(name)
+            ids_read.add(name)
         # An old record that was never read comes back with times that may be just as old.
-        elif name not in call.values or name in read:
+        elif name not in call.values or name in ids_read:
             stamps += _new_stamps(call, shown)
     return stamps
 
 
 def _new_stamps(write: Call, shown: str) -> list[str]:
-    return [
-        found[0]
-        for field, value in unwrapped(write.value).items()
-        if words(field)[-1:] in (("at",), ("timestamp",)) and isinstance(value, str)
-        if value not in shown and value not in write.values and (found := TIME.match(value))
-    ]
+    stamps = []
+    for field, value in unwrapped(write.value).items():
+        if last_word(field) not in ("at", "timestamp") or not isinstance(value, str):
+            continue
+        time = TIME.match(value)
+        if time and value not in shown and value not in write.values:
+            stamps.append(time[0])
+    return stamps
 
 
 def records_drift(changed: Counter[str], records: Mapping[str, int]) -> bool:
-    """`changed` counts, by tool, the reads that differed between traces before any write."""
+    """Whether more reads differed between traces, before any write, than one among many.
+
+    By tool, `changed` counts those reads, and `records` all the different calls.
+    """
     if changed.total() != 1:
         return bool(changed)
     [tool] = changed

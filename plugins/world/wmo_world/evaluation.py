@@ -3,8 +3,8 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from wmo_core import (
     Agreement,
@@ -15,6 +15,7 @@ from wmo_core import (
     Observation,
     SavedWorld,
     Session,
+    Step,
     Tally,
     Task,
     TaskAware,
@@ -23,7 +24,8 @@ from wmo_core import (
 )
 from wmo_world.assumed.answer import IDS_AND_TIMES
 from wmo_world.calls import ASSUMED, UNKNOWN, is_failure
-from wmo_world.starts import origin_of
+from wmo_world.likeness import likeness
+from wmo_world.starts import is_shared, origin_of
 from wmo_world.volatile import masked
 
 _ID = re.compile(r"(?=[\w-]*\d)[A-Za-z][\w-]{3,}")
@@ -31,44 +33,31 @@ _MISSES = 10
 _SHOWN_CHARS = 2000
 
 
+class _RankedMiss(NamedTuple):
+    """A wrong answer, and how like the real one it was."""
+
+    likeness: float
+    miss: Miss
+
+
 def fidelity(world: SavedWorld, traces: Iterable[Trace], say: Callable[[str], None]) -> Fidelity:
     """Ask for each step after the real steps before it, so that one miss causes no more."""
     found = Fidelity()
     sources: Counter[str] = Counter()
-    misses: list[tuple[float, Miss]] = []
+    worst: list[_RankedMiss] = []
     for trace in traces:
         session = Session(id=trace.trace_id, task=trace.task, start=_shared_origin(trace))
         for step in trace.steps:
-            real = step.observation
-            if not real.metadata.get("cut"):  # a result that was cut short can confirm nothing
+            if not step.observation.metadata.get("cut"):  # a part of a result confirms nothing
                 given = world.answer(step.action, session)
-                source, exact = given.metadata["source"], given.matches(real)
-                sources[source] += 1
-                tallies = [
-                    found,
-                    found.by_tool.setdefault(step.action.name or "(message)", Tally()),
-                ]
-                if source != UNKNOWN:
-                    tallies.append(found.by_rung.setdefault(source, Tally()))
-                for tally in tallies:
-                    tally.steps += 1
-                    if source == ASSUMED:
-                        tally.assumed += 1
-                        tally.assumed_right += _right_but_for_guesses(given, real)
-                    elif source != UNKNOWN:
-                        tally.answered += 1
-                        tally.exact += exact
-                if source not in (UNKNOWN, ASSUMED) and not exact:
-                    texts = {
-                        "expected": real.content[:_SHOWN_CHARS],
-                        "got": given.content[:_SHOWN_CHARS],
-                    }
-                    miss = Miss(trace_id=trace.trace_id, action=step.action, source=source, **texts)
-                    misses.append((likeness(given, real), miss))
-                    misses = sorted(misses, key=lambda pair: pair[0])[:_MISSES]
+                sources[given.metadata["source"]] += 1
+                _count(found, step, given)
+                if miss := _miss(trace, step, given):
+                    worst = sorted([*worst, miss], key=lambda one: one.likeness)[:_MISSES]
             session.history.append(step)
         say(f"Checked {found.steps:,} steps")
-    found.by_source, found.misses = dict(sources), [miss for _, miss in misses]
+    found.by_source = dict(sources)
+    found.misses = [one.miss for one in worst]
     return found
 
 
@@ -78,67 +67,96 @@ def agreement(
     """Play each trace's calls on the world's own answers, and judge what came of them."""
     found = Agreement()
     for trace, task, succeeded in cases:
-        env = world.env()
-        if isinstance(env, TaskAware):
-            env.set_task(task.model_copy(update={"start": _shared_origin(trace)}))
-        env.reset(trace.task)
-        steps = [s.model_copy(update={"observation": env.step(s.action)}) for s in trace.steps]
-        said = [m.content for m in trace.messages if m.role == "assistant" and m.content]
-        messages = [message for message in trace.messages if message.role != "tool"]
-        episode = Episode(messages=messages, steps=steps, answer=said[-1] if said else "")
-        if (score := Verdict.of(judge, task, episode).score) is not None:
-            agreed = (score == 1) == succeeded
-            found.episodes += 1
-            found.agreed += agreed
-            found.unknown += episode.unknown_steps > 0
-            found.agreed_without_unknown += agreed and not episode.unknown_steps
+        episode = _played_again(world, trace, task)
+        score = Verdict.of(judge, task, episode).score
+        if score is None:
+            continue
+        found.episodes += 1
+        if episode.unknown_steps:
+            found.unknown += 1
+        if (score == 1) == succeeded:
+            found.agreed += 1
+            if not episode.unknown_steps:
+                found.agreed_without_unknown += 1
     return found
+
+
+def _count(found: Fidelity, step: Step, given: Observation) -> None:
+    """Add one answer to the totals, to its tool's and to its rung's."""
+    source = given.metadata["source"]
+    tallies = [found, found.by_tool.setdefault(step.action.name or "(message)", Tally())]
+    if source != UNKNOWN:
+        tallies.append(found.by_rung.setdefault(source, Tally()))
+    is_exact = given.matches(step.observation)
+    is_assumed_right = source == ASSUMED and _is_right_but_for_guesses(given, step.observation)
+    for tally in tallies:
+        tally.steps += 1
+        if source == ASSUMED:
+            tally.assumed += 1
+            if is_assumed_right:
+                tally.assumed_right += 1
+        elif source != UNKNOWN:
+            tally.answered += 1
+            if is_exact:
+                tally.exact += 1
+
+
+def _miss(trace: Trace, step: Step, given: Observation) -> _RankedMiss | None:
+    """The miss, if the answer was given as exact and is not."""
+    source, real = given.metadata["source"], step.observation
+    if source in (UNKNOWN, ASSUMED) or given.matches(real):
+        return None
+    miss = Miss(
+        trace_id=trace.trace_id,
+        action=step.action,
+        source=source,
+        expected=real.content[:_SHOWN_CHARS],
+        got=given.content[:_SHOWN_CHARS],
+    )
+    return _RankedMiss(likeness(given, real), miss)
+
+
+def _played_again(world: SavedWorld, trace: Trace, task: Task) -> Episode:
+    """The trace's own words and calls, with the world's answers in place of the real ones."""
+    env = world.env()
+    if isinstance(env, TaskAware):
+        env.set_task(task.model_copy(update={"start": _shared_origin(trace)}))
+    env.reset(trace.task)
+    steps = [step.model_copy(update={"observation": env.step(step.action)}) for step in trace.steps]
+    messages = [message for message in trace.messages if message.role != "tool"]
+    said = [m.content for m in messages if m.role == "assistant" and m.content]
+    return Episode(messages=messages, steps=steps, answer=said[-1] if said else "")
 
 
 def _shared_origin(trace: Trace) -> str | None:
     """A held-out trace may start as other trials did, but never from a copy of itself."""
     origin = origin_of(trace)
-    return None if origin.startswith("trace ") else origin
+    return origin if is_shared(origin) else None
 
 
-def _right_but_for_guesses(given: Observation, real: Observation) -> bool:
+def _is_right_but_for_guesses(given: Observation, real: Observation) -> bool:
     """Whether it differs only in its times, its random ids and the fields that it named.
 
     To have named the whole answer excuses nothing.
     """
-    guessed = {part for name in given.metadata.get("guessed", []) for part in name.split(".")[-1:]}
-    ours, theirs = (
-        masked(json.dumps(_less(side.value, guessed), sort_keys=True)) for side in (given, real)
-    )
-    if IDS_AND_TIMES in guessed:
-        ours, theirs = (_ID.sub("#", text) for text in (ours, theirs))
-    return is_failure(given) == is_failure(real) and (ours == theirs or given.matches(real))
+    if is_failure(given) != is_failure(real):
+        return False
+    guessed = {path.rpartition(".")[2] for path in given.metadata.get("guessed", [])}
+    return given.matches(real) or _unguessed(given, guessed) == _unguessed(real, guessed)
 
 
-def _less(value: Any, fields: set[str]) -> Any:
+def _unguessed(observation: Observation, guessed: set[str]) -> str:
+    """The result as text, less all that may differ."""
+    text = masked(json.dumps(_without_fields(observation.value, guessed), sort_keys=True))
+    return _ID.sub("#", text) if IDS_AND_TIMES in guessed else text
+
+
+def _without_fields(value: Any, fields: set[str]) -> Any:
     if isinstance(value, dict):
-        return {key: _less(item, fields) for key, item in value.items() if key not in fields}
+        kept = [key for key in value if key not in fields]
+        return {key: _without_fields(value[key], fields) for key in kept}
     if isinstance(value, list):
-        return [_less(item, fields) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def likeness(one: Observation, other: Observation) -> float:
-    """1 if exact, else less: the share of JSON fields, or of words, that the two have in common."""
-    if one.matches(other):
-        return 1.0
-    ours, theirs = (Counter(_pieces(side.value, "")) for side in (one, other))
-    return min(0.99, 2 * (ours & theirs).total() / max(1, ours.total() + theirs.total()))
-
-
-def _pieces(value: Any, path: str) -> Iterator[tuple[str, object]]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _pieces(item, f"{path}.{key}")
-    elif isinstance(value, list):
-        for item in value:
-            yield from _pieces(item, path)
-    elif isinstance(value, str) and not path:
-        yield from (("", word) for word in value.split())
-    else:
-        yield path, value
+        return [_without_fields(item, fields) for item in value]
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value

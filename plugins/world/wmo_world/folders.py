@@ -7,6 +7,8 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 from uuid import uuid4
 
 from pydantic import BaseModel, Field
@@ -18,15 +20,30 @@ FORMAT = 1
 # What a build has learned from its traces. An earlier revision is learned again when it is opened.
 REVISION = 2
 MANIFEST = "world.json"
+TRACES = "traces.db"
 OLD_STEPS = "index/steps.jsonl"
 _FIDELITY = "fidelity.json"
 
 
 class Manifest(BaseModel):
+    """The contents of `world.json`."""
+
     format: int = FORMAT
     revision: int = 1
     build: str = Field(pattern=r"^build-\w+$")
     info: WorldInfo
+
+
+class Build(NamedTuple):
+    """One build of a world: what the world is, the build's folder, and its revision."""
+
+    info: WorldInfo
+    path: Path
+    revision: int
+
+    @property
+    def is_current(self) -> bool:
+        return self.revision >= REVISION
 
 
 def holds_world(folder: Path) -> bool:
@@ -38,8 +55,8 @@ def is_old(folder: Path) -> bool:
     return (folder / OLD_STEPS).exists() and not (folder / MANIFEST).exists()
 
 
-def read_manifest(folder: Path) -> tuple[WorldInfo, Path, int]:
-    """What the world is, the folder of its build, and that build's revision."""
+def read_manifest(folder: Path) -> Build:
+    """The build that is in use."""
     try:
         data = json.loads(read_text(folder / MANIFEST))
         if data["format"] > FORMAT:
@@ -54,7 +71,7 @@ def read_manifest(folder: Path) -> tuple[WorldInfo, Path, int]:
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(folder, f"{MANIFEST} or {_FIDELITY} is unreadable") from error
     info = manifest.info.model_copy(update={"folder": folder, "name": folder.resolve().name})
-    return info, build, manifest.revision
+    return Build(info, build, manifest.revision)
 
 
 def save_fidelity(build: Path, fidelity: Fidelity) -> None:
@@ -79,10 +96,21 @@ def new_build(folder: Path, wait: float = 0) -> Iterator[Path]:
         try:
             yield build
         finally:
-            manifest = folder / MANIFEST
-            published = manifest.exists() and build.name.encode() in manifest.read_bytes()
-            for unused in set(folder.glob("build-*")) - {build} if published else [build]:
+            for unused in _unused_builds(build):
                 shutil.rmtree(unused, ignore_errors=True)
+
+
+def _unused_builds(build: Path) -> set[Path]:
+    """All the others if this build was published, and else this one."""
+    manifest = build.parent / MANIFEST
+    if manifest.exists() and build.name.encode() in manifest.read_bytes():
+        return set(build.parent.glob("build-*")) - {build}
+    return {build}
+
+
+def scratch_folder() -> TemporaryDirectory[str]:
+    """A folder for a build that is never saved. It is removed when nothing refers to it."""
+    return TemporaryDirectory(prefix="wmo-", ignore_cleanup_errors=True)
 
 
 def publish(build: Path, info: WorldInfo) -> None:

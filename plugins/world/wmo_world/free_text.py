@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from wmo_core import ToolSpec, Trace, calls_in
-from wmo_world.calls import words
+from wmo_world.calls import last_word, words
 
 # Arguments that explain an act, those that may carry the act's content, and those of a search.
 _EXPLANATIONS = frozenset(
@@ -24,46 +24,52 @@ _CONTENTS = frozenset(
     | {"subject", "reply"}
 )
 _QUERIES = frozenset({"query", "q", "question", "keywords", "search", "terms"})
+_PROGRAMS = frozenset({"cmd", "command", "code", "script", "sql", "expression", "pattern"})
 _SQL = re.compile(
     r"\s*(select\s+(\*|distinct\s|\w+\(|[\w.]+(\s*,|\s+(from|as)\s))|with\s+\w+\s+as\s*\("
     r"|insert\s+into|update\s+\S+\s+set|delete\s+from|(create|drop|alter)\s+(table|view|index)"
     r"|pragma\s|show\s+tables|match\s*\()",
     re.I,
 )
+# Signs of a formal language: braces, a call such as `f(`, a filter such as `is:open`, a path.
 _SYNTAX = re.compile(r"[{}=|\\]|\w\(|\w:\w*[a-z]|^\s*[\[<$./]", re.I)
-_PROGRAM_ARGUMENTS = frozenset({"cmd", "command", "code", "script", "sql", "expression", "pattern"})
+# Such as `late-fee` or `R12`, and such as `not_needed` or `DAMAGED`.
 _CODE = re.compile(r"\w+[-_]\S+|\S*\d\S*")
+_CONSTANT = re.compile(r"[A-Za-z]+(_[A-Za-z]+)+|[A-Z_]{3,}")
 _WORD = re.compile(r"[^\W\d_][\w'\u2019-]*[.,;:!?]?")
 _UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]")
 _ENOUGH_VALUES = 3
 _FEW_CHOICES = 5
 _SENTENCE_WORDS = 4
 _MOST = 0.8
+_LONGEST_CONVERSATION = 100_000
 
 
 @dataclass(frozen=True)
-class Use:
-    """One value of an argument. It was `dictated` if the conversation held it before the call."""
+class _Use:
+    """One text that an argument held. It was dictated if the conversation held it before."""
 
+    tool: str
+    argument: str
     value: str
-    dictated: bool
-    listed_in_prompt: bool
+    is_dictated: bool
+    is_in_prompt: bool
     result: str
-    refused: bool
+    is_refused: bool
 
 
 def learn_free_text(traces: Sequence[Trace], tools: Sequence[ToolSpec]) -> list[str]:
     """The arguments, as `TOOL.ARGUMENT`. One that no trace used goes by its name and schema."""
-    uses: dict[tuple[str, str], list[Use]] = defaultdict(list)
+    uses: dict[str, dict[str, list[_Use]]] = defaultdict(lambda: defaultdict(list))
     for trace in traces:
-        for owner, argument, use in _uses_in(trace):
-            uses[owner, argument].append(use)
+        for use in _uses_in_messages(trace) if trace.messages else _uses_in_steps(trace):
+            uses[use.tool][use.argument].append(use)
     found = []
     for tool in tools:
         declared = tool.parameters.get("properties") or {}
-        for argument in {*declared, *(name for owner, name in uses if owner == tool.name)}:
+        for argument in {*declared, *uses[tool.name]}:
             schema = json.dumps(declared.get(argument, {}))
-            if _is_free_text(tool, argument, schema, uses.get((tool.name, argument), [])):
+            if _is_free_text(tool, argument, schema, uses[tool.name][argument]):
                 found.append(f"{tool.name}.{argument}")
     return sorted(found)
 
@@ -74,76 +80,123 @@ def is_sql(text: str) -> bool:
 
 def is_an_explanation(argument: str) -> bool:
     """Whether an argument, by its name, says why something is done."""
-    return "".join(words(argument)[-1:]) in _EXPLANATIONS
+    return last_word(argument) in _EXPLANATIONS
 
 
-def _is_free_text(tool: ToolSpec, argument: str, schema: str, uses: Sequence[Use]) -> bool:
-    kind = "".join(words(argument)[-1:])
-    if kind in _PROGRAM_ARGUMENTS or any(f'"{word}"' in schema for word in ("enum", "const")):
+def _is_free_text(tool: ToolSpec, argument: str, schema: str, uses: Sequence[_Use]) -> bool:
+    noun = last_word(argument)
+    if noun in _PROGRAMS or '"enum"' in schema or '"const"' in schema:
         return False
     if not uses:
-        return kind in _EXPLANATIONS and '"string"' in schema
-    if _share([is_sql(use.value) or bool(_SYNTAX.search(use.value)) for use in uses]) > 0.5:
+        return noun in _EXPLANATIONS and '"string"' in schema
+    if _share([_is_formal(use.value) for use in uses]) > 0.5:
         return False
     if _is_a_choice(argument, f"{tool.description} {schema}", uses):
         return False
-    if tool.effect == "read" and kind in _QUERIES:
-        are_names = _share([use.value.istitle() for use in uses]) >= _MOST
-        is_wordy = any(len(use.value.split()) > 1 or _is_sentence(use.value) for use in uses)
-        return is_wordy and not are_names
-    dictated = [use.dictated for use in uses]
-    if kind in _NOTES and len(uses) >= _ENOUGH_VALUES and _share(dictated) >= _MOST:
-        return False
-    if kind in _EXPLANATIONS:
-        return not all(_CODE.fullmatch(use.value) for use in uses)
-    if _share(dictated) > 0.5:
-        return False
-    sentences = [_is_sentence(use.value) for use in uses]
-    if kind in _CONTENTS:
-        return any(sentences)
-    return _share(sentences) >= _MOST and len({use.value for use in uses}) >= _ENOUGH_VALUES
+    if tool.effect == "read" and noun in _QUERIES:
+        return _are_free_queries(uses)
+    if noun in _EXPLANATIONS:
+        return _are_free_explanations(noun, uses)
+    return _are_own_sentences(noun, uses)
 
 
-def _is_a_choice(argument: str, described: str, uses: Sequence[Use]) -> bool:
+def _are_free_queries(uses: Sequence[_Use]) -> bool:
+    """Whether some have several words, and most are no names such as "Ana Silva"."""
+    are_names = _share([use.value.istitle() for use in uses]) >= _MOST
+    has_words = any(len(use.value.split()) > 1 or _is_sentence(use.value) for use in uses)
+    return has_words and not are_names
+
+
+def _are_free_explanations(noun: str, uses: Sequence[_Use]) -> bool:
+    """Whether they are neither codes, nor notes that users dictate."""
+    are_dictated = _share([use.is_dictated for use in uses]) >= _MOST
+    if noun in _NOTES and len(uses) >= _ENOUGH_VALUES and are_dictated:
+        return False
+    return not all(_CODE.fullmatch(use.value) for use in uses)
+
+
+def _are_own_sentences(noun: str, uses: Sequence[_Use]) -> bool:
+    """Whether they are the agent's own sentences. Under a name such as `body`, one is enough."""
+    if _share([use.is_dictated for use in uses]) > 0.5:
+        return False
+    are_sentences = [_is_sentence(use.value) for use in uses]
+    if noun in _CONTENTS:
+        return any(are_sentences)
+    return _share(are_sentences) >= _MOST and len({use.value for use in uses}) >= _ENOUGH_VALUES
+
+
+def _is_a_choice(argument: str, description: str, uses: Sequence[_Use]) -> bool:
     """Whether the tool takes only a few fixed values, as a reason that is really a code."""
-    accepted = [use for use in uses if not use.refused]
-    values = Counter(use.value for use in accepted)
-    if not values or len(values) > _FEW_CHOICES:
+    accepted = [use for use in uses if not use.is_refused]
+    counts = Counter(use.value for use in accepted)
+    if not counts or len(counts) > _FEW_CHOICES:
         return False
+    if all(map(_CONSTANT.fullmatch, counts)):
+        return True
+    # Such as "Error: invalid reason", for a value that was never accepted.
     name = " ".join(words(argument))
-    if any(use.refused and use.value not in values and name in use.result.lower() for use in uses):
+    if any(name in use.result.lower() for use in uses if use.value not in counts):
         return True
-    if len(values) > 1 and all(u.listed_in_prompt or u.value in described for u in accepted):
+    if len(counts) == 1:
+        return False
+    if all(use.is_in_prompt or use.value in description for use in accepted):
         return True
-    if all(re.fullmatch(r"[A-Za-z]+(_[A-Za-z]+)+|[A-Z_]{3,}", value) for value in values):
-        return True
-    is_kept = all(use.value in use.result for use in accepted)
-    recur = min(values.values()) >= _ENOUGH_VALUES and len(values) > 1
-    return is_kept and recur and (len(values) == 2 or all(use.dictated for use in accepted))
+    all_recur = min(counts.values()) >= _ENOUGH_VALUES
+    all_come_back = all(use.value in use.result for use in accepted)
+    all_are_dictated = all(use.is_dictated for use in accepted)
+    return all_recur and all_come_back and (len(counts) == 2 or all_are_dictated)
 
 
-def _uses_in(trace: Trace) -> Iterator[tuple[str, str, Use]]:
+def _uses_in_messages(trace: Trace) -> Iterator[_Use]:
     results = {id(call): result for call, result in calls_in(trace.messages)}
     prompt = trace.system_prompt.lower()
-    heard = f"{prompt} {trace.task or ''}".lower()
+    heard = _opening_of(trace)
     for message in trace.messages:
         for call in message.tool_calls:
             result = results[id(call)]
-            text, refused = (result.content, result.is_error) if result else ("", False)
-            for name, value in _texts(call.arguments):
+            for argument, value in _texts_in(call.arguments).items():
                 plain = value.lower().rstrip(".")
-                yield call.name, name, Use(value, plain in heard, plain in prompt, text, refused)
-        if message.role == "user" or (message.role == "tool" and len(heard) < 100_000):
+                yield _Use(
+                    tool=call.name,
+                    argument=argument,
+                    value=value,
+                    is_dictated=plain in heard,
+                    is_in_prompt=plain in prompt,
+                    result=result.content if result else "",
+                    is_refused=result.is_error if result else False,
+                )
+        has_room = len(heard) < _LONGEST_CONVERSATION
+        if message.role == "user" or (message.role == "tool" and has_room):
             heard += " " + message.content.lower()
-    for step in () if trace.messages else trace.steps:
-        seen = step.observation
-        for name, value in _texts(step.action.arguments):
-            use = Use(value, value.lower() in heard, False, seen.content, seen.failed)
-            yield step.action.name or "", name, use
 
 
-def _texts(arguments: dict[str, object]) -> list[tuple[str, str]]:
-    return [(k, v.strip()) for k, v in arguments.items() if isinstance(v, str) and v.strip()]
+def _uses_in_steps(trace: Trace) -> Iterator[_Use]:
+    heard = _opening_of(trace)
+    for step in trace.steps:
+        for argument, value in _texts_in(step.action.arguments).items():
+            yield _Use(
+                tool=step.action.name or "",
+                argument=argument,
+                value=value,
+                is_dictated=value.lower() in heard,
+                is_in_prompt=False,
+                result=step.observation.content,
+                is_refused=step.observation.failed,
+            )
+
+
+def _opening_of(trace: Trace) -> str:
+    """What the agent was told at the start, in lower case."""
+    return f"{trace.system_prompt} {trace.task or ''}".lower()
+
+
+def _texts_in(arguments: dict[str, object]) -> dict[str, str]:
+    texts = {name: value.strip() for name, value in arguments.items() if isinstance(value, str)}
+    return {name: text for name, text in texts.items() if text}
+
+
+def _is_formal(text: str) -> bool:
+    return is_sql(text) or _SYNTAX.search(text) is not None
 
 
 def _is_sentence(text: str) -> bool:
@@ -155,5 +208,5 @@ def _is_sentence(text: str) -> bool:
     return len(parts) >= _SENTENCE_WORDS and len(plain) >= 0.5 * len(parts)
 
 
-def _share(truths: Sequence[bool]) -> float:
-    return sum(truths) / len(truths)
+def _share(truths: list[bool]) -> float:
+    return truths.count(True) / len(truths)

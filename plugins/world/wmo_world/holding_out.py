@@ -20,14 +20,28 @@ def request_of(trace: Trace) -> str:
 
 def tasks_among(traces: Iterable[Trace]) -> list[set[str]]:
     """The groups of each task. Trials of one request are one task, whatever a log calls them."""
-    asked = [(group_of(trace), request_of(trace)) for trace in traces if trace.steps]
-    marks = (
-        [("group", group), ("request", request)] if request else [("group", group)]
-        for group, request in asked
-    )
-    return [{asked[place][0] for place in places} for places in linked_groups(marks)]
+    groups = []
+    marks = []
+    for trace in traces:
+        if not trace.steps:
+            continue
+        groups.append(group_of(trace))
+        marks.append(_marks_of(trace))
+    tasks = []
+    for places in linked_groups(marks):
+        tasks.append({groups[place] for place in places})
+    return tasks
+
+
+def _marks_of(trace: Trace) -> list[str]:
+    """What it may share with the other traces of its task."""
+    marks = [f"group {group_of(trace)}"]
+    if request := request_of(trace):
+        marks.append(f"request {request}")
+    return marks
 
 
 def held_out(tasks: list[set[str]]) -> list[set[str]]:
+    """A quarter of the tasks, which is the same each time."""
     shuffled = sorted(tasks, key=lambda groups: digest(min(groups)))
     return shuffled[: max(1, len(tasks) // _HELD_OUT_SHARE)]

@@ -24,6 +24,8 @@ def value_of(observation: Observation) -> Any:
 
 
 class JsonStyle(BaseModel, frozen=True):
+    """A way to write a value as text: the spacing and escapes of JSON, or as Python prints it."""
+
     compact: bool = False
     indent: int | None = None
     ascii: bool = False

@@ -3,11 +3,21 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from wmo_world.calls import Call
 from wmo_world.records import unwrapped
-from wmo_world.sampling import TraceCalls
+from wmo_world.sampling import TraceCalls, all_calls
+
+
+@dataclass(frozen=True)
+class _GivenList:
+    """The items that a successful call gave for an argument, which is written `TOOL.ARGUMENT`."""
+
+    call: Call
+    argument: str
+    items: list[Any]
 
 
 def learn_unordered(episodes: Sequence[TraceCalls]) -> list[str]:
@@ -17,56 +27,70 @@ def learn_unordered(episodes: Sequence[TraceCalls]) -> list[str]:
     only in order and get the same result. Two such calls with different results refute it, and so
     does a result that singles out the item that was given first.
     """
-    shown, refuted = set(), set()
-    twins: dict[tuple[str, str], list[Call]] = defaultdict(list)
-    for call in (
-        call for _, calls in episodes for call in calls if call.is_reliable and not call.failed
-    ):
-        for name, items in call.action.arguments.items():
-            if not isinstance(items, list) or len(items) < 2:
-                continue
-            argument = f"{call.tool}.{name}"
-            if _comes_back_reordered(items, call.value):
-                shown.add(argument)
-            if _singles_out_the_first(items, call):
-                refuted.add(argument)
-            twins[argument, call.action.in_order([argument]).key()].append(call)
-    for (argument, _), (first, *others) in twins.items():
-        for other in (other for other in others if other.key != first.key):
-            if not first.observation.matches(other.observation):
-                if _keeps_order(first, argument) and _keeps_order(other, argument):
-                    refuted.add(argument)
-            elif any(value in first.result for value in first.values):  # "ok" shows nothing
-                shown.add(argument)
+    lists = list(_given_lists(episodes))
+    shown = {given.argument for given in lists if _comes_back_reordered(given)}
+    refuted = {given.argument for given in lists if _singles_out_the_first(given)}
+    for one, other in _differing_only_in_order(lists):
+        call = one.call
+        if call.observation.matches(other.call.observation):
+            if any(value in call.result for value in call.values):  # "ok" shows nothing
+                shown.add(one.argument)
+        elif _comes_back_in_order(one) and _comes_back_in_order(other):
+            refuted.add(one.argument)
     return sorted(shown - refuted)
 
 
-def _comes_back_reordered(items: list[Any], result: Any) -> bool:
-    same_items = [found for found in _lists_in(result) if _sorted(found) == _sorted(items)]
-    return bool(same_items) and items not in same_items
+def _given_lists(episodes: Sequence[TraceCalls]) -> Iterator[_GivenList]:
+    for call in all_calls(episodes):
+        if not call.is_reliable or call.failed:
+            continue
+        for name, items in call.action.arguments.items():
+            if isinstance(items, list) and len(items) >= 2:
+                yield _GivenList(call, f"{call.tool}.{name}", items)
 
 
-def _singles_out_the_first(items: list[Any], call: Call) -> bool:
-    reply = unwrapped(call.value)
-    others = call.action.arguments.values()
-    fields = reply.values() if isinstance(reply, dict) else ()
-    is_not_least = _sorted(items[:1]) != _sorted(items)[:1]
-    return (
-        is_not_least and items[0] in fields and items[0] not in others and isinstance(items[0], str)
-    )
+def _differing_only_in_order(
+    lists: Sequence[_GivenList],
+) -> Iterator[tuple[_GivenList, _GivenList]]:
+    """Each list beside the first that had the same items, in an otherwise equal call."""
+    firsts: dict[str, dict[str, _GivenList]] = defaultdict(dict)
+    for given in lists:
+        sorted_call = given.call.action.in_order([given.argument]).key()
+        first = firsts[given.argument].setdefault(sorted_call, given)
+        if first.call.key != given.call.key:
+            yield first, given
 
 
-def _keeps_order(call: Call, argument: str) -> bool:
-    items = call.action.arguments[argument.removeprefix(f"{call.tool}.")]
-    return items in list(_lists_in(call.value))
+def _comes_back_in_order(given: _GivenList) -> bool:
+    return given.items in _lists_in(given.call.value)
+
+
+def _comes_back_reordered(given: _GivenList) -> bool:
+    wanted = _sorted(given.items)
+    same_items = [found for found in _lists_in(given.call.value) if _sorted(found) == wanted]
+    return bool(same_items) and given.items not in same_items
+
+
+def _singles_out_the_first(given: _GivenList) -> bool:
+    """As `{"primary": "b"}` does for `["b", "a"]`."""
+    first = given.items[0]
+    reply = unwrapped(given.call.value)
+    if not isinstance(first, str) or not isinstance(reply, dict):
+        return False
+    # It may also be there because it sorts first, or because another argument gave it.
+    sorts_first = _sorted([first])[0] == _sorted(given.items)[0]
+    is_given_apart = first in given.call.action.arguments.values()
+    return first in reply.values() and not sorts_first and not is_given_apart
 
 
 def _lists_in(value: Any) -> Iterator[list[Any]]:
     if isinstance(value, list):
         yield value
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _lists_in(inner)
+        for item in value:
+            yield from _lists_in(item)
+    elif isinstance(value, dict):
+        for item in value.values():
+            yield from _lists_in(item)
 
 
 def _sorted(items: list[Any]) -> list[str]:

@@ -12,7 +12,7 @@ from wmo_world.folders import OLD_STEPS
 from wmo_world.tool_names import verb_effect
 
 # Most of its readers name a span by the start of the trace's id and a rising number.
-_SPAN = re.compile(r"(?:\d{12}-)?(.{1,12})([0-9a-f]{6})[at]")
+_SPAN = re.compile(r"(?:\d{12}-)?(?P<trace>.{1,12})(?P<number>[0-9a-f]{6})[at]")
 
 
 def old_traces(folder: Path) -> Iterator[Trace]:
@@ -37,11 +37,15 @@ def old_traces(folder: Path) -> Iterator[Trace]:
 def _begins_anew(step: Step, earlier: Sequence[Step]) -> bool:
     if step.task != earlier[-1].task:
         return True
-    old, new = (_SPAN.fullmatch("".join(one.raw_span_ids[:1])) for one in (earlier[-1], step))
+    old, new = _span_of(earlier[-1]), _span_of(step)
     if old and new:
-        return old[1] != new[1] or new[2] <= old[2]
+        return old["trace"] != new["trace"] or new["number"] <= old["number"]
     # Another trial of the same task: the first step comes round again, with the same result.
     return (step.action, step.observation) == (earlier[0].action, earlier[0].observation)
+
+
+def _span_of(step: Step) -> re.Match[str] | None:
+    return _SPAN.fullmatch(step.raw_span_ids[0]) if step.raw_span_ids else None
 
 
 def _trace(line: int, steps: Sequence[Step]) -> Trace:
@@ -56,8 +60,8 @@ def _trace(line: int, steps: Sequence[Step]) -> Trace:
 
 def _is_borrowed(step: Step, later: Step) -> bool:
     """Where two calls had one id, 0.2.0 gave both the later result. That one is not believed."""
-    # A write may well return what a later read or write does.
-    tools = step.action.name or "", later.action.name or ""
-    if tools[0] != tools[1]:
-        return verb_effect(tools[0]) != "write" or verb_effect(tools[1]) is None
+    tool, later_tool = step.action.name or "", later.action.name or ""
+    if tool != later_tool:
+        # A write may well return what a later read or write does.
+        return verb_effect(tool) != "write" or verb_effect(later_tool) is None
     return step.action != later.action and isinstance(step.observation.value, dict)

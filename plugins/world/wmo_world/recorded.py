@@ -1,4 +1,7 @@
-"""The `recorded` rung: the same call, in an equivalent state. The own trace comes first."""
+"""The `recorded` rung: the same call, in an equivalent state.
+
+It looks in four places in turn, and passes the call on if each of them declines.
+"""
 
 from collections.abc import Sequence
 from copy import copy
@@ -10,36 +13,118 @@ from wmo_world.calls import Call, asking, calls_of
 from wmo_world.database import Database, writing
 from wmo_world.dependency_learning import learn_dependencies
 from wmo_world.drift import is_about_its_caller, starts_differ
-from wmo_world.recording import SCHEMA, Learned, Recorder, Scope, state_key
+from wmo_world.recording import SCHEMA, Learned, Recorder
 from wmo_world.replay import Equivalence
-from wmo_world.sampling import sample, sampled_traces
+from wmo_world.sampling import all_calls, sample, sampled_traces
 from wmo_world.starts import NOWHERE, Starts
+from wmo_world.states import Scope, state_key
 from wmo_world.volatile import masked
+
+_FILE = "answers.db"
 
 
 class RecordedRung:
-    def learn(self, world: World, folder: Path) -> None:
-        effects = {tool.name: tool.effect or "write" for tool in world.tools}
-        episodes = sample(world)
-        # A message has no tool. It acts on the world only if the world has answered messages.
-        spoken = any(call.result and not call.tool for _, calls in episodes for call in calls)
-        dependencies = learn_dependencies(episodes, effects | {"": "write" if spoken else "none"})
-        drifts = starts_differ(sampled_traces(world), WorldInfo.of(world), dependencies)
-        with writing(folder / "answers.db", SCHEMA) as database:
-            learned = Recorder(world, dependencies, database, drifts=drifts).record()
-            database.execute(
-                "INSERT INTO learned VALUES (?)", (learned.model_dump_json(by_alias=True),)
-            )
+    """The rung that replays recorded results."""
 
-    def load(self, world: World, folder: Path) -> None:
-        self._database = Database(folder / "answers.db")
-        [(text,)] = self._database.rows("SELECT json FROM learned")
-        self.learned = Learned.model_validate_json(text)
-        self.starts, self.start = Starts(world), NOWHERE
+    def answer(self, action: Action, session: Session) -> Observation | None:
+        rung = self.starting(session.start)
+        return rung.recall(asking(action), calls_of(session.history), session.task)
+
+    def recall(
+        self, call: Call, history: Sequence[Call], task: str | None = None
+    ) -> Observation | None:
+        return (
+            self._from_the_own_trace(call, history)
+            or self._from_this_episode(call, history)
+            or self._from_traces_that_started_alike(call, history)
+            or self._from_any_trace(call, history, task)
+        )
+
+    def _from_the_own_trace(self, call: Call, history: Sequence[Call]) -> Observation | None:
+        """What the trace that the episode's task was made from got."""
+        if self.start.own is None:  # the episode has no task, or its task has no trace
+            return None
+        match = self.start.own.match(call, history, self._equivalence)
+        if match is None:  # the trace never made this call after the same writes
+            return None
+        return _as_an_answer(match.step)
+
+    def _from_this_episode(self, call: Call, history: Sequence[Call]) -> Observation | None:
+        """What the same read got earlier in the episode."""
         dependencies = self.learned.dependencies
-        # Drifting traces seldom repeat a call, so their silence about a write clears nothing.
-        touching = dependencies.not_cleared if self.learned.drifts else dependencies.touching
-        self._same = Equivalence(attrgetter("key"), attrgetter("outcome"), touching)
+        if call.tool in self.learned.unrepeatable:  # such as a clock
+            return None
+        place = _last_place_of(call, history)
+        if place is None:  # the episode has not made this call yet
+            return None
+        earlier = history[place]
+        if not earlier.is_reliable:  # it was unknown, assumed, cut short or a timeout
+            return None
+        if dependencies.writes(earlier):  # a second write may be refused, or get another id
+            return None
+        if dependencies.touching(call, earlier.result, history[place:]):  # it may be stale
+            return None
+        return earlier.observation.model_copy(update={"reward": None}, deep=True)
+
+    def _from_traces_that_started_alike(
+        self, call: Call, history: Sequence[Call]
+    ) -> Observation | None:
+        """What other traces from the same starting state got, in a world that drifts."""
+        if not self.learned.drifts:  # then all started alike, and `_from_any_trace` asks them
+            return None
+        if call.tool in self.learned.unrepeatable:
+            return None
+        matches = [other.match(call, history, self._equivalence) for other in self.start.others]
+        steps = [match.step for match in matches if match and match.step.is_reliable]
+        if not steps:  # none made this call after the same writes
+            return None
+        first = steps[0]
+        if not all(step.observation.matches(first.observation) for step in steps):
+            return None
+        has_a_time_or_random_id = masked(first.result) != first.result
+        if has_a_time_or_random_id and len(steps) == 1:  # it may be new each time
+            return None
+        return _as_an_answer(first)
+
+    def _from_any_trace(
+        self, call: Call, history: Sequence[Call], task: str | None
+    ) -> Observation | None:
+        """What enough traces agree on, after the same writes."""
+        dependencies = self.learned.dependencies
+        if self.learned.drifts and not call.values:  # it asks about its own trace's situation
+            return None
+        has_written = any(map(dependencies.writes, history))
+        if is_about_its_caller(call) and not has_written:  # nobody has signed in
+            return None
+        needed = self.learned.traces_needed.get(call.tool)
+        if not needed:  # no trace called this tool, or its results vary too much
+            return None
+        shown = self.shown(call) if has_written else ""
+        # `state_key` narrows TOUCHING_WRITES to UNTOUCHED by itself.
+        for scope in sorted({max(scope, Scope.TOUCHING_WRITES) for scope in needed}):
+            state = state_key(scope, dependencies, call, shown, history, task)
+            if state.scope not in needed:
+                continue
+            if agreed := self._agreed_result(state.key, needed[state.scope]):
+                return agreed
+        return None  # no trace made it in this state, or too few did, or they disagree
+
+    def _agreed_result(self, key: bytes, traces: int) -> Observation | None:
+        query = (
+            "SELECT content, is_error FROM answers JOIN results ON id = result "
+            "WHERE key = ? AND seen >= ?"
+        )
+        for content, is_error in self._database.rows(query, key, traces):
+            return Observation(content=content, is_error=is_error)
+        return None
+
+    def shown(self, call: Call) -> str:
+        """What the call returned in the least changed world, and in the episode's own trace."""
+        query = "SELECT content FROM calls JOIN results ON id = result WHERE key = ?"
+        results = [content for (content,) in self._database.rows(query, call.key)]
+        if self.start.own:
+            results += [step.result for step in self.start.own.calls if step.is_same_as(call)]
+        return " ".join(results)
 
     def starting(self, start: str | None) -> "RecordedRung":
         """This rung, for an episode that starts where a trace did."""
@@ -49,87 +134,50 @@ class RecordedRung:
         rung.start = self.starts.named(start)
         return rung
 
-    def answer(self, action: Action, session: Session) -> Observation | None:
-        rung = self.starting(session.start)
-        return rung.recall(asking(action), calls_of(session.history), session.task)
+    def learn(self, world: World, folder: Path) -> None:
+        episodes = sample(world)
+        effects = {tool.name: tool.effect or "write" for tool in world.tools}
+        # A message has no tool. It acts on the world only if the world has answered messages.
+        answers_messages = any(call.result and not call.tool for call in all_calls(episodes))
+        effects[""] = "write" if answers_messages else "none"
+        dependencies = learn_dependencies(episodes, effects)
+        drifts = starts_differ(sampled_traces(world), WorldInfo.of(world), dependencies)
+        with writing(folder / _FILE, SCHEMA) as database:
+            Recorder(world, dependencies, database, drifts=drifts).record()
+
+    def load(self, world: World, folder: Path) -> None:
+        self._database = Database(folder / _FILE)
+        [(text,)] = self._database.rows("SELECT json FROM learned")
+        self.learned = Learned.model_validate_json(text)
+        self.starts = Starts(world)
+        self.start = NOWHERE
+        dependencies = self.learned.dependencies
+        # Drifting traces seldom repeat a call, so their silence about a write proves nothing.
+        touching = dependencies.not_shown_harmless if self.learned.drifts else dependencies.touching
+        self._equivalence = Equivalence(attrgetter("key"), attrgetter("outcome"), touching)
 
     def describe(self) -> list[str]:
+        traces_needed = self.learned.traces_needed
         if self.learned.drifts:
-            stable = sorted(tool for tool, needed in self.learned.needed.items() if needed)
+            stable = sorted(tool for tool, needed in traces_needed.items() if needed)
             return [
                 "The traces start in different states, so each task is answered from its own.",
                 f"Stable enough to be replayed from another: {', '.join(stable) or 'no tool'}.",
             ]
         lines = []
-        for tool, needed in sorted(self.learned.needed.items()):
+        for tool, needed in sorted(traces_needed.items()):
             if not needed:
                 lines.append(f"{tool}: its results vary, so only a task's own trace is replayed")
             elif tool in self.learned.varying:
                 lines.append(f"{tool}: some of its results vary, so only sure ones are replayed")
         return lines
 
-    def recall(
-        self, call: Call, history: Sequence[Call], task: str | None = None
-    ) -> Observation | None:
-        """What the episode's own trace was told, or else the episode, or else other traces."""
-        if self.start.own and (match := self.start.own.match(call, history, self._same)):
-            return _as_an_answer(match.step)
-        if (told := self.told(call, history)) is not None:
-            return told.observation.model_copy(update={"reward": None}, deep=True)
-        return self._of_the_same_origin(call, history) or self._of_any_trace(call, history, task)
 
-    def shown(self, call: Call) -> str:
-        """What the call returned in the least changed world that it was recorded in."""
-        own = self.start.own.calls if self.start.own else []
-        query = "SELECT content FROM calls JOIN results ON id = result WHERE key = ?"
-        found = [content for (content,) in self._database.rows(query, call.key)]
-        return " ".join(
-            [*found, *(c.result for c in own if c.tool == call.tool and c.key == call.key)]
-        )
-
-    def told(self, call: Call, history: Sequence[Call]) -> Call | None:
-        """The same read, made earlier in the episode, if no write has touched it since."""
-        dependencies = self.learned.dependencies
-        if call.tool in self.learned.restless:
-            return None
-        for index in reversed(range(len(history))):
-            old = history[index]
-            if old.tool == call.tool and old.key == call.key:
-                fresh = old.is_reliable and not dependencies.writes(old)
-                fresh = fresh and not dependencies.touching(call, old.result, history[index:])
-                return old if fresh else None
-        return None
-
-    def _of_the_same_origin(self, call: Call, history: Sequence[Call]) -> Observation | None:
-        """Where traces start differently, those that started alike can still speak for another."""
-        if not self.learned.drifts or call.tool in self.learned.restless:
-            return None
-        matches = (other.match(call, history, self._same) for other in self.start.others)
-        steps = [match.step for match in matches if match and match.step.is_reliable]
-        if not steps or any(not step.observation.matches(steps[0].observation) for step in steps):
-            return None
-        may_be_new_each_time = len(steps) == 1 and masked(steps[0].result) != steps[0].result
-        return None if may_be_new_each_time else _as_an_answer(steps[0])
-
-    def _of_any_trace(
-        self, call: Call, history: Sequence[Call], task: str | None
-    ) -> Observation | None:
-        dependencies = self.learned.dependencies
-        if self.learned.drifts and not call.values:  # it asks about its own trace's situation
-            return None
-        if is_about_its_caller(call) and not any(
-            map(dependencies.writes, history)
-        ):  # nobody signed in
-            return None
-        needed = self.learned.needed.get(call.tool, {})
-        shown = self.shown(call) if needed and any(map(dependencies.writes, history)) else ""
-        for scope in dict.fromkeys(max(scope, Scope.TOUCHING_WRITES) for scope in sorted(needed)):
-            scope, key = state_key(scope, dependencies, call, shown, history, task)
-            query = "SELECT content, is_error, seen FROM answers JOIN results ON id = result"
-            for content, is_error, seen in self._database.rows(f"{query} WHERE key = ?", key):
-                if scope in needed and seen >= needed[scope]:
-                    return Observation(content=content, is_error=is_error)
-        return None
+def _last_place_of(call: Call, history: Sequence[Call]) -> int | None:
+    for place in reversed(range(len(history))):
+        if history[place].is_same_as(call):
+            return place
+    return None
 
 
 def _as_an_answer(step: Call) -> Observation:

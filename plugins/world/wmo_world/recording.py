@@ -12,7 +12,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -23,224 +22,281 @@ from wmo_world.calls import Call, calls_of, digest
 from wmo_world.dependencies import Dependencies
 from wmo_world.drift import records_drift
 from wmo_world.starts import origin_of
+from wmo_world.states import Scope, StateKey, state_key
+from wmo_world.trust import TrackRecord, traces_needed
 from wmo_world.volatile import masked
 
+# `calls` has each call's result in the least changed world, and `answers` its result by state.
 SCHEMA = """
 CREATE TABLE results (id INTEGER PRIMARY KEY, content TEXT, is_error INTEGER);
 CREATE TABLE calls (key BLOB PRIMARY KEY, result INTEGER) WITHOUT ROWID;
 CREATE TABLE answers (key BLOB PRIMARY KEY, result INTEGER, seen INTEGER) WITHOUT ROWID;
 CREATE TABLE learned (json TEXT);
 """
-_ACCURACY = 0.99
-_PROOF = 30
-_RANDOM = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{24,}")
-
-# How often a result that this many traces had agreed on was, or was not, given again.
-Trials = Counter[tuple[int, bool]]
-
-
-class Scope(IntEnum):
-    """What makes two states equal. A state that no write touches is judged apart from the rest."""
-
-    UNTOUCHED = 0
-    TOUCHING_WRITES = 1
-    ALL_WRITES = 2
-    ALL_WRITES_AND_TASK = 3
+_MOST_WRITES_COUNTED = 50
+_RANDOM_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{24,}")
 
 
 class Learned(BaseModel, populate_by_name=True):
-    """`needed` says, for a tool and a scope, how many traces must agree before they are believed.
-
-    A `varying` tool's results differ between episodes, and a `restless` one's may even within
-    one. A `clock` was seen to.
-    The world `drifts` if its traces start in different states.
-    """
+    """What the `recorded` rung knows of when to replay. The aliases are the stored names."""
 
     dependencies: Dependencies = Field(alias="reach")
-    needed: dict[str, dict[Scope, int]] = {}
+    # For a tool and a scope, how many traces must agree before they are believed.
+    traces_needed: dict[str, dict[Scope, int]] = Field(default={}, alias="needed")
+    # Tools whose results differ between episodes.
     varying: set[str] = set()
-    restless: set[str] = set()
+    # Tools whose results may differ even within an episode, and those that were seen to.
+    unrepeatable: set[str] = Field(default=set(), alias="restless")
     clocks: set[str] = set()
+    # Whether the traces start in different states.
     drifts: bool = False
 
 
-class _Source(NamedTuple):
-    """The trace that a step is from."""
+class _RecordedStep(NamedTuple):
+    """A call, the writes before it, and the number, task and origin of its trace."""
 
-    number: int
+    call: Call
+    writes: Sequence[Call]
+    trace: int
     task: str | None
     origin: str
 
 
+class _LeastChanged(NamedTuple):
+    """The id of a call's result, from the step that had the fewest writes before it."""
+
+    result: int
+    writes: int
+
+
 @dataclass(slots=True)
-class _Answer:
+class _Agreement:
+    """The latest result of a call in one state, its trace, and how many traces have agreed."""
+
     result: int
     trace: int
-    seen: int = 1
-    disputed: bool = False
+    traces: int = 1
+    is_disputed: bool = False
 
 
-def state_key(
-    scope: Scope,
-    dependencies: Dependencies,
-    call: Call,
-    shown: str,
-    history: Sequence[Call],
-    task: str | None,
-) -> tuple[Scope, bytes]:
-    """The key of a call in its state, and the scope that the key belongs to."""
-    if scope == Scope.TOUCHING_WRITES:
-        writes = [history[index] for index in dependencies.touching(call, shown, history)]
-        scope = scope if writes else Scope.UNTOUCHED
-    else:
-        writes = [write for write in history if dependencies.writes(write)]
-    label = f"{scope:d}{task if scope == Scope.ALL_WRITES_AND_TASK else ''}"
-    return scope, digest(label, call.key, *(write.outcome for write in writes))
+class _Results:
+    """The table of results, in which each different one is stored once."""
+
+    def __init__(self, database: Connection) -> None:
+        self._database = database
+        self._ids: dict[bytes, int] = {}
+
+    def store(self, call: Call) -> int:
+        """The id of the call's result."""
+        key = digest(call.result, str(call.observation.is_error))
+        if key not in self._ids:
+            self._ids[key] = len(self._ids)
+            row = self._ids[key], call.result, call.observation.is_error
+            self._database.execute("INSERT INTO results VALUES (?, ?, ?)", row)
+        return self._ids[key]
+
+    def text(self, result: int) -> str:
+        query = "SELECT content FROM results WHERE id = ?"
+        text: str = self._database.execute(query, (result,)).fetchone()[0]
+        return text
+
+    def matches(self, result: int, call: Call) -> bool:
+        return Observation(content=self.text(result)).matches(call.observation)
+
+    def differs_in_substance(self, result: int, call: Call) -> bool:
+        """Whether the call's result differs from a stored one in more than times and random ids."""
+        return not self.matches(result, call) and masked(self.text(result)) != masked(call.result)
+
+
+class _InitialReads:
+    """A comparison of the reads that traces made before any write, to see if records drift."""
+
+    def __init__(self, results: _Results) -> None:
+        self._results = results
+        self._latest: dict[bytes, _Agreement] = {}
+        self._changed: dict[bytes, str] = {}
+        self._clocks: set[str] = set()
+
+    def add(self, step: _RecordedStep, result: int) -> None:
+        call = step.call
+        latest = self._latest.get(call.key)
+        self._latest[call.key] = _Agreement(result, step.trace)
+        if latest is None or latest.result == result:
+            return
+        if self._results.differs_in_substance(latest.result, call):
+            self._changed[call.key] = call.tool
+            if latest.trace == step.trace:
+                self._clocks.add(call.tool)
+
+    def changed(self) -> dict[bytes, str]:
+        """The key and the tool of each read that differed between traces, and is no clock."""
+        return {key: tool for key, tool in self._changed.items() if tool not in self._clocks}
+
+
+class _Filing:
+    """One pass over the steps, which files their results under the states of one scope."""
+
+    def __init__(self, results: _Results, learned: Learned) -> None:
+        self._results = results
+        self._learned = learned
+        self._origins: set[tuple[bytes, str]] = set()
+        self.agreements: dict[bytes, _Agreement] = {}
+        self.track_records: dict[str, dict[Scope, TrackRecord]] = defaultdict(
+            lambda: defaultdict(TrackRecord)
+        )
+        # Tools that gave a result again at least once, and writes that gave a random id.
+        self.repeated: set[str] = set()
+        self.giving_random_ids: set[str] = set()
+
+    def add(self, step: _RecordedStep, state: StateKey) -> None:
+        call = step.call
+        result = self._results.store(call)
+        track_record = self.track_records[call.tool][state.scope]
+        if self._learned.dependencies.writes(call) and _gives_a_random_id(call):
+            self.giving_random_ids.add(call.tool)
+        is_a_new_origin = self._note_origin(step, state)
+        known = self.agreements.get(state.key)
+        if known is None:
+            self.agreements[state.key] = _Agreement(result, step.trace)
+            return
+        if known.result == result or self._results.matches(known.result, call):
+            self.repeated.add(call.tool)
+            if not known.is_disputed and known.trace != step.trace and is_a_new_origin:
+                track_record.confirmed[known.traces] += 1
+                known.traces += 1
+        else:
+            if known.trace == step.trace:
+                self._learned.unrepeatable.add(call.tool)
+                self._learned.clocks.add(call.tool)
+            if not known.is_disputed:
+                track_record.contradicted[known.traces] += 1
+                known.is_disputed = True
+        known.trace = step.trace
+        known.result = result
+
+    def _note_origin(self, step: _RecordedStep, state: StateKey) -> bool:
+        """Whether the step's origin is new for this state.
+
+        Trials of one task start alike, so in a world that drifts they count as one trace.
+        """
+        if not self._learned.drifts:
+            return True
+        is_new = (state.key, step.origin) not in self._origins
+        self._origins.add((state.key, step.origin))
+        return is_new
 
 
 class Recorder:
+    """The writer of the `recorded` rung's database."""
+
     def __init__(
         self, world: World, dependencies: Dependencies, database: Connection, *, drifts: bool
     ) -> None:
         """`drifts` is what is known beforehand. The steps themselves may show it too."""
-        self._world, self._dependencies, self._database = world, dependencies, database
-        self._results: dict[bytes, int] = {}
-        self._shown: dict[bytes, tuple[int, int]] = {}
+        self._world = world
+        self._dependencies = dependencies
+        self._database = database
+        self._results = _Results(database)
         self._learned = Learned(reach=dependencies, drifts=drifts)
-        # The one record that changed, in a world that is otherwise steady.
-        self._forgiven: set[bytes] = set()
+        self._least_changed: dict[bytes, _LeastChanged] = {}
+        # The one read that changed, in a world that is otherwise steady. It is never replayed.
+        self._outliers: set[bytes] = set()
 
-    def record(self) -> Learned:
+    def record(self) -> None:
         self._survey()
-        rows = ((key, self._shown[key][1]) for key in sorted(self._shown))
-        self._database.executemany("INSERT INTO calls VALUES (?, ?)", rows)
-        doubted = self._file(Scope.TOUCHING_WRITES, None)
-        for scope in () if self._learned.drifts else (Scope.ALL_WRITES, Scope.ALL_WRITES_AND_TASK):
-            doubted = doubted and self._file(scope, doubted)
-        return self._learned
+        varying = self._record_by_touching_writes()
+        if not self._learned.drifts:
+            self._record_in_stricter_scopes(varying)
+        text = self._learned.model_dump_json(by_alias=True)
+        self._database.execute("INSERT INTO learned VALUES (?)", (text,))
 
     def _survey(self) -> None:
-        """Note what each call shows in the least changed world, and whether the records drift."""
-        changed: dict[bytes, str] = {}
-        records: Counter[str] = Counter()
-        latest: dict[bytes, tuple[int, int]] = {}
-        clocks = set()
-        for source, call, history in self._steps(None):
-            depth, known, stored = len(history[:50]), self._shown.get(call.key), self._store(call)
-            if known is None or depth < known[0]:
-                self._shown[call.key] = depth, stored
-                records[call.tool] += known is None
-            if history or self._dependencies.effects.get(call.tool) != "read":
-                continue
-            trace, result = latest.get(call.key, (source.number, stored))
-            if result != stored and self._differs(call, result):
-                changed[call.key] = call.tool
-                clocks.update([call.tool] if trace == source.number else [])
-            latest[call.key] = source.number, stored
-        changed = {key: tool for key, tool in changed.items() if tool not in clocks}
-        self._learned.drifts |= records_drift(Counter(changed.values()), records)
-        self._forgiven = set() if self._learned.drifts else set(changed)
+        """Save what each call shows in the least changed world, and see if the records drift."""
+        different_calls: Counter[str] = Counter()
+        initial_reads = _InitialReads(self._results)
+        for step in self._steps():
+            call = step.call
+            result = self._results.store(call)
+            writes = min(len(step.writes), _MOST_WRITES_COUNTED)
+            known = self._least_changed.get(call.key)
+            if known is None:
+                different_calls[call.tool] += 1
+            if known is None or writes < known.writes:
+                self._least_changed[call.key] = _LeastChanged(result, writes)
+            if not writes and self._dependencies.effects.get(call.tool) == "read":
+                initial_reads.add(step, result)
+        rows = ((key, least.result) for key, least in sorted(self._least_changed.items()))
+        self._database.executemany("INSERT INTO calls VALUES (?, ?)", rows)
 
-    def _differs(self, call: Call, result: int) -> bool:
-        """Whether the call's result differs from a stored one in more than times and random ids."""
-        stored = self._stored(result)
-        if stored.matches(call.observation):
-            return False
-        return masked(stored.content) != masked(call.result)
+        changed = initial_reads.changed()
+        if records_drift(Counter(changed.values()), different_calls):
+            self._learned.drifts = True
+        if not self._learned.drifts:
+            self._outliers = set(changed)
 
-    def _file(self, scope: Scope, tools: set[str] | None) -> set[str]:
-        """Returns the tools that this scope does not explain."""
-        answers: dict[bytes, _Answer] = {}
-        trials: dict[str, dict[Scope, Trials]] = defaultdict(lambda: defaultdict(Counter))
-        minting, steady, first = set(), set(), scope == Scope.TOUCHING_WRITES
-        drifts = self._learned.drifts
-        witnessed: set[tuple[bytes, str]] = set()
-        for (number, task, origin), call, history in self._steps(tools):
-            if call.key in self._forgiven:
-                continue
-            shown = self._stored(self._shown[call.key][1]).content if first and history else ""
-            narrowed, key = state_key(scope, self._dependencies, call, shown, history, task)
-            tried, result = trials[call.tool][narrowed], self._store(call)
-            if self._dependencies.writes(call) and mints(call):
-                minting.add(call.tool)
-            # Trials of one task start alike, so in a world that drifts they are one witness.
-            repeats_an_origin = drifts and (key, origin) in witnessed
-            witnessed.update([(key, origin)] if drifts else [])
-            if (old := answers.get(key)) is None:
-                answers[key] = _Answer(result, number)
-                continue
-            agrees = old.result == result or self._stored(old.result).matches(call.observation)
-            if agrees:
-                steady.add(call.tool)
-            elif old.trace == number:
-                self._learned.restless.add(call.tool)
-                self._learned.clocks.add(call.tool)
-            if not old.disputed and (not agrees or not (old.trace == number or repeats_an_origin)):
-                tried[old.seen, agrees] += 1
-                old.seen += 1
-            old.trace, old.result, old.disputed = number, result, old.disputed or not agrees
-        rows = ((k, a.result, a.seen) for k, a in sorted(answers.items()) if not a.disputed)
-        self._database.executemany("INSERT INTO answers VALUES (?, ?, ?)", rows)
-        doubted = set()
-        for tool, scopes in trials.items():
-            presumed = first and (tool not in minting or tool in steady)
-            needed = _needed(scopes, presumed=presumed and not drifts)
-            self._learned.needed.setdefault(tool, {}).update(needed)
-            if any(needed.get(one) != 1 for one in scopes):
-                doubted.add(tool)
-        if first:
-            self._learned.varying = doubted
+    def _record_by_touching_writes(self) -> set[str]:
+        """File every step in the widest scope. Returns the tools whose results vary in it."""
+        learned = self._learned
+        filing = self._file(Scope.TOUCHING_WRITES)
+        if learned.drifts:
             # Where records drift, results that never agree between traces are no sign of a clock.
-            self._learned.restless |= set() if drifts else doubted - steady
-        return doubted
+            learned.varying = self._set_trust(filing, presumed=set())
+        else:
+            new_each_time = filing.giving_random_ids - filing.repeated
+            presumed = set(filing.track_records) - new_each_time
+            learned.varying = self._set_trust(filing, presumed)
+            learned.unrepeatable |= learned.varying - filing.repeated
+        return learned.varying
 
-    def _steps(self, tools: set[str] | None) -> Iterator[tuple[_Source, Call, list[Call]]]:
-        """Each whole step, with its trace and the writes before it."""
+    def _record_in_stricter_scopes(self, varying: set[str]) -> None:
+        """File these tools' steps again, in case it is other writes or the task that they obey."""
+        for scope in (Scope.ALL_WRITES, Scope.ALL_WRITES_AND_TASK):
+            if varying:
+                varying = self._set_trust(self._file(scope, varying), presumed=set())
+
+    def _file(self, scope: Scope, tools: set[str] | None = None) -> _Filing:
+        """Save the result of each state on which all the steps in it agree."""
+        filing = _Filing(self._results, self._learned)
+        for step in self._steps(tools):
+            call = step.call
+            if call.key in self._outliers:
+                continue
+            shown = ""
+            if scope == Scope.TOUCHING_WRITES and step.writes:
+                shown = self._results.text(self._least_changed[call.key].result)
+            state = state_key(scope, self._dependencies, call, shown, step.writes, step.task)
+            filing.add(step, state)
+        rows = (
+            (key, agreement.result, agreement.traces)
+            for key, agreement in sorted(filing.agreements.items())
+            if not agreement.is_disputed
+        )
+        self._database.executemany("INSERT INTO answers VALUES (?, ?, ?)", rows)
+        return filing
+
+    def _set_trust(self, filing: _Filing, presumed: set[str]) -> set[str]:
+        """Set how many traces each tool needs. Returns the tools for which one is not enough."""
+        varying = set()
+        for tool, records in filing.track_records.items():
+            needed = traces_needed(records, is_presumed=tool in presumed)
+            self._learned.traces_needed.setdefault(tool, {}).update(needed)
+            if any(needed.get(scope) != 1 for scope in records):
+                varying.add(tool)
+        return varying
+
+    def _steps(self, tools: set[str] | None = None) -> Iterator[_RecordedStep]:
+        """Each step with a reliable result, of these tools or else of all."""
         for number, trace in enumerate(self._world.traces(messages=False)):
-            source = _Source(number, trace.task, origin_of(trace) if self._learned.drifts else "")
+            origin = origin_of(trace) if self._learned.drifts else ""
             writes: list[Call] = []
             for call in calls_of(trace.steps):
                 if call.is_reliable and (tools is None or call.tool in tools):
-                    yield source, call, writes
+                    yield _RecordedStep(call, writes, number, trace.task, origin)
                 if self._dependencies.writes(call):
                     writes.append(call)
 
-    def _store(self, call: Call) -> int:
-        key = digest(call.result, str(call.observation.is_error))
-        if key not in self._results:
-            self._results[key] = len(self._results)
-            row = self._results[key], call.result, call.observation.is_error
-            self._database.execute("INSERT INTO results VALUES (?, ?, ?)", row)
-        return self._results[key]
 
-    def _stored(self, result: int) -> Observation:
-        query = "SELECT content FROM results WHERE id = ?"
-        return Observation(content=self._database.execute(query, (result,)).fetchone()[0])
-
-
-def mints(call: Call) -> bool:
+def _gives_a_random_id(call: Call) -> bool:
     """Whether the result opens with a random-looking id that the call did not give."""
-    found = _RANDOM.search(call.result, 0, 120)
+    found = _RANDOM_ID.search(call.result, 0, 120)
     return found is not None and found[0] not in call.values
-
-
-def _needed(scopes: dict[Scope, Trials], *, presumed: bool) -> dict[Scope, int]:
-    """For each scope, the fewest agreeing traces after which the next nearly always agreed too.
-
-    If the tool is `presumed` steady, one trace is believed until the tool contradicts itself, and
-    three if it did so for one call only. Any other trust must be earned.
-    """
-    needed = {}
-    # What varies in an untouched world varies after a write too.
-    doubts = Counter({k: n for k, n in scopes.get(Scope.UNTOUCHED, {}).items() if not k[1]})
-    for scope, own in scopes.items():
-        trials = own + doubts if scope == Scope.TOUCHING_WRITES else own
-        lapses = sum(n for (_, agreed), n in trials.items() if not agreed)
-        for sightings in (1, 2, 3, 5, 8):
-            late = [(agreed, n) for (seen, agreed), n in trials.items() if seen >= sightings]
-            right, total = sum(n for agreed, n in late if agreed), sum(n for _, n in late)
-            granted = presumed and (sightings == 1 or (sightings == 3 and lapses == 1))
-            if (granted or right >= _PROOF) and right >= _ACCURACY * total:
-                needed[scope] = sightings
-                break
-    return needed

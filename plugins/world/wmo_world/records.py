@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from wmo_world.calls import Call, equal, is_name, words
+from wmo_world.calls import Call, equal, is_name, last_word
 
 Record = dict[str, Any]
 
@@ -16,23 +16,30 @@ def id_of(value: Any) -> str | None:
     """An object's field `id`, or else its first field if that names something."""
     if not isinstance(value, dict) or not value:
         return None
-    fields = [field for field in value if isinstance(value[field], str | int)]
-    fields = [field for field in fields if not isinstance(value[field], bool)]
+    fields = [field for field in value if _can_be_an_id(value[field])]
     if "id" in fields:
         return str(value["id"])
     for field in fields[:2]:
-        if words(field)[-1:] and words(field)[-1] in _ID_WORDS:
+        if last_word(field) in _ID_WORDS:
             return str(value[field])
-    return str(value[fields[0]]) if fields and is_name(fields[0], value[fields[0]]) else None
+    if fields and is_name(fields[0], value[fields[0]]):
+        return str(value[fields[0]])
+    return None
+
+
+def _can_be_an_id(value: Any) -> bool:
+    return isinstance(value, str | int) and not isinstance(value, bool)
 
 
 def records_in(value: Any, depth: int = 0) -> Iterator[tuple[str, Record]]:
     """Each record with its id, the outermost first."""
-    if (name := id_of(value)) is not None:
+    name = id_of(value)
+    if name is not None:
         yield name, value
     if depth < _DEEPEST and isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from records_in(inner, depth + 1)
+        parts = value.values() if isinstance(value, dict) else value
+        for part in parts:
+            yield from records_in(part, depth + 1)
 
 
 def known_records(calls: Iterable[Call]) -> dict[str, Record]:
@@ -50,8 +57,8 @@ def are_of_a_kind(one: Record, other: Record) -> bool:
     """Whether two records with one id are one thing. A room and a member may both be number 6."""
     if not (id_of(one) or "").isdigit():
         return True
-    shared, fewer = len(one.keys() & other.keys()), min(len(one), len(other))
-    return 4 * shared >= 3 * fewer
+    shared_fields = one.keys() & other.keys()
+    return len(shared_fields) >= 0.75 * min(len(one), len(other))
 
 
 def unwrapped(value: Any) -> Any:

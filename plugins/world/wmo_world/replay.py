@@ -13,10 +13,10 @@ Touching = Callable[[Call, str, Sequence[Call]], list[int]]
 
 @dataclass(frozen=True)
 class Equivalence:
-    """When two calls are the same, and when two earlier writes had the same effect."""
+    """A way to compare calls. Two calls, or two earlier writes, are the same if their keys are."""
 
-    of_call: Callable[[Call], object]
-    of_write: Callable[[Call], object]
+    call_key: Callable[[Call], object]
+    write_key: Callable[[Call], object]
     touching: Touching
 
 
@@ -29,6 +29,8 @@ class Match:
 
 
 class Replay:
+    """A recorded trace, in which steps can be looked up."""
+
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
 
@@ -37,24 +39,31 @@ class Replay:
         return calls_of(self.trace.steps)
 
     def match(self, call: Call, history: Sequence[Call], same: Equivalence) -> Match | None:
-        """A call that was repeated gets its recorded results in turn, and then the last again."""
-        wanted, matches, since = same.of_call(call), [], 0
+        """The step that made this call after the same writes.
+
+        A call that was repeated gets its recorded results in turn, and then the last again.
+        """
+        wanted = same.call_key(call)
+
+        def is_the_call(other: Call) -> bool:
+            return other.tool == call.tool and same.call_key(other) == wanted
+
+        matches = []
+        since_last_write = history
         for place, step in enumerate(self.calls):
-            if step.tool != call.tool or same.of_call(step) != wanted or step.is_cut:
+            if not is_the_call(step) or step.is_cut:
                 continue
             before = self.calls[:place]
-            theirs = [before[n] for n in same.touching(step, step.result, before)]
+            recorded_writes = [before[index] for index in same.touching(step, step.result, before)]
             places = same.touching(call, step.result, history)
-            ours = [history[n] for n in places]
-            if list(map(same.of_write, theirs)) == list(map(same.of_write, ours)):
-                matches.append(Match(step, list(zip(theirs, ours, strict=True))))
-                since = max(places, default=-1) + 1
+            own_writes = [history[index] for index in places]
+            if list(map(same.write_key, recorded_writes)) == list(map(same.write_key, own_writes)):
+                matches.append(Match(step, list(zip(recorded_writes, own_writes, strict=True))))
+                since_last_write = history[max(places, default=-1) + 1 :]
         if not matches:
             return None
-        repeats = sum(
-            old.tool == call.tool and same.of_call(old) == wanted for old in history[since:]
-        )
-        if repeats < len(matches):
-            return matches[repeats]
+        times_asked = len([earlier for earlier in since_last_write if is_the_call(earlier)])
+        if times_asked < len(matches):
+            return matches[times_asked]
         # A timeout happened once, and says nothing of the next try.
         return next((match for match in reversed(matches) if match.step.is_reliable), None)

@@ -9,7 +9,11 @@ from wmo_core import Trace, World
 from wmo_world.calls import digest
 from wmo_world.replay import Replay
 
-_KEPT = 256
+_CACHED_STARTS = 256
+# An origin is an id whose prefix says what its traces have in common. Archives store it.
+_NAMED_STATE = "state "
+_ONE_TASK = "task "
+_ONE_TRACE = "trace "
 
 
 @runtime_checkable
@@ -40,16 +44,23 @@ def origin_of(trace: Trace) -> str:
     A log may name the state, as `metadata["start"]`. Otherwise, trials of one task share it.
     """
     if named := trace.metadata.get("start"):
-        return "state " + digest(str(named)).hex()
+        return _NAMED_STATE + digest(str(named)).hex()
     if trace.group in (None, trace.trace_id):
-        return "trace " + trace.start
-    return "task " + digest(trace.group or "", trace.task or "").hex()
+        return _ONE_TRACE + trace.start
+    return _ONE_TASK + digest(trace.group or "", trace.task or "").hex()
+
+
+def is_shared(origin: str) -> bool:
+    """Whether several traces can have this origin."""
+    return not origin.startswith(_ONE_TRACE)
 
 
 class Starts:
+    """A world's starts, looked up by name and cached."""
+
     def __init__(self, world: World) -> None:
         self._world = world
-        self.named = lru_cache(_KEPT)(self._named)
+        self.named = lru_cache(_CACHED_STARTS)(self._named)
 
     def _named(self, name: str | None) -> Start:
         """`name` is a trace's start or, for a trace that the world does not hold, its origin."""
@@ -57,6 +68,6 @@ class Starts:
             return NOWHERE
         own = self._world.trace_starting(name)
         origin = origin_of(own) if own else name
-        alike = () if origin.startswith("trace ") else self._world.traces_from(origin)
+        alike = self._world.traces_from(origin) if is_shared(origin) else ()
         others = [Replay(trace) for trace in alike if trace.start != name]
         return Start(Replay(own) if own else None, others)

@@ -10,9 +10,10 @@ CODE = re.compile(r"(?<![\w.-])(?=[\w-]*\d)\w+(?:-\w+)*")
 _TIME_OF_DAY = re.compile(r"(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d(?::\d\d(?:\.\d+)?)?")
 _RANDOM = re.compile(r"(?<![0-9a-f])(?=[0-9a-f-]*[a-f])(?=[0-9a-f-]*\d)[0-9a-f][0-9a-f-]{7,}")
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
-_DAY_IN_WORDS = re.compile(
-    rf"(?P<day>\d\d?)(?:st|nd|rd|th)? (?P<month>{_MONTH}),? (?P<year>\d{{4}})"
-    rf"|(?P<month2>{_MONTH}) (?P<day2>\d\d?)(?:st|nd|rd|th)?,? (?P<year2>\d{{4}})"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_DATES_IN_WORDS = (
+    re.compile(rf"{_DAY} (?P<month>{_MONTH}),? (?P<year>\d{{4}})"),
+    re.compile(rf"(?P<month>{_MONTH}) {_DAY},? (?P<year>\d{{4}})"),
 )
 
 
@@ -39,10 +40,11 @@ def day_in(text: str) -> datetime | None:
     """The first date in a text, be it `2026-03-09`, `9 March 2026` or `March 9, 2026`."""
     if found := TIME.search(text):
         return time_of(found[0])
-    if not (found := _DAY_IN_WORDS.search(text)):
+    dates = filter(None, (pattern.search(text) for pattern in _DATES_IN_WORDS))
+    first = min(dates, key=lambda date: date.start(), default=None)
+    if first is None:
         return None
-    day, month, year = (found[part] or found[f"{part}2"] for part in ("day", "month", "year"))
     try:
-        return datetime.strptime(f"{day} {month[:3]} {year}", "%d %b %Y")
+        return datetime.strptime(f"{first['day']} {first['month'][:3]} {first['year']}", "%d %b %Y")
     except ValueError:
         return None

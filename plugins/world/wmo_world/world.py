@@ -1,8 +1,7 @@
-"""A world that is open: its traces, and the ladder that answers calls."""
+"""A world that is open: its traces, its rungs, and its episodes. ladder.py answers the calls."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from uuid import uuid4
@@ -21,12 +20,13 @@ from wmo_core import (
     UsageError,
     WorldInfo,
     read_text,
-    suggest,
     write_whole,
 )
+from wmo_world import folders
 from wmo_world.archive import Archive, write_archive
-from wmo_world.calls import UNKNOWN
-from wmo_world.model.rung import DEFAULT_PROMPT, ModelRung
+from wmo_world.ladder import first_answer
+from wmo_world.model.prompting import DEFAULT_PROMPT
+from wmo_world.model.rung import ModelRung
 from wmo_world.model.tasks import fidelity_tasks
 from wmo_world.sampling import TraceCalls
 
@@ -34,12 +34,16 @@ PROMPT_FILE = "prompt.md"
 
 
 class LadderWorld:
-    """`build` holds what was learned; `info.folder` holds what outlives a rebuild."""
+    """An open world. `build` holds what was learned, and `info.folder` what outlives a rebuild."""
 
     def __init__(self, info: WorldInfo, build: Path, model: Model | None) -> None:
-        self.info, self.build, self.model = info, build, model
+        self.info = info
+        self.build = build
+        self.model = model
         self.rungs: dict[str, Simulator] = {}
-        self._archive = Archive(build / "traces.db")
+        self._archive = Archive(build / folders.TRACES)
+        self._sampled_traces: Sequence[Trace] | None = None
+        self._sampled_calls: Sequence[TraceCalls] | None = None
         own = info.folder / PROMPT_FILE
         self.prompt = read_text(own) if own.exists() else DEFAULT_PROMPT
         # The folder of a world that is not saved, which goes when the world does.
@@ -57,17 +61,10 @@ class LadderWorld:
     def tools(self) -> Sequence[ToolSpec]:
         return self.info.tools
 
-    @cached_property
-    def sampled_traces(self) -> Sequence[Trace]:
-        return self._archive.sample()
-
-    @cached_property
-    def sample(self) -> Sequence[TraceCalls]:
-        return [TraceCalls.of(trace) for trace in self.sampled_traces]
-
     @property
     def model_rung(self) -> ModelRung:
-        if not isinstance(rung := self.rungs.get("model"), ModelRung):
+        rung = self.rungs.get("model")
+        if not isinstance(rung, ModelRung):
             raise UsageError(
                 f'the world "{self.name}" has no model rung. Add it to rungs in wmo.toml.'
             )
@@ -76,10 +73,21 @@ class LadderWorld:
     def traces(self, *, messages: bool = True) -> Iterator[Trace]:
         return self._archive.traces(messages=messages)
 
+    def sampled_traces(self) -> Sequence[Trace]:
+        if self._sampled_traces is None:
+            self._sampled_traces = self._archive.sample()
+        return self._sampled_traces
+
+    def sampled_calls(self) -> Sequence[TraceCalls]:
+        if self._sampled_calls is None:
+            self._sampled_calls = [TraceCalls.of(trace) for trace in self.sampled_traces()]
+        return self._sampled_calls
+
     def trace_starting(self, start: str) -> Trace | None:
-        return next(
-            (trace for trace in self._archive.starting(start) if trace.start == start), None
-        )
+        for trace in self._archive.starting(start):
+            if trace.start == start:
+                return trace
+        return None
 
     def traces_from(self, origin: str) -> Sequence[Trace]:
         return self._archive.starting(origin)
@@ -88,18 +96,7 @@ class LadderWorld:
         return WorldEnv(self, earlier)
 
     def answer(self, action: Action, session: Session) -> Observation:
-        for name, rung in self.rungs.items():
-            if (observation := rung.answer(action, session)) is not None:
-                # A rung that repeats another's answer leaves that one's name on it.
-                notes = {"source": name} | observation.metadata
-                is_error = observation.is_error or _is_an_error_object(observation)
-                return observation.model_copy(update={"metadata": notes, "is_error": is_error})
-        known = [tool.name for tool in self.tools]
-        if action.name and action.name not in known:
-            text = f'Error: there is no tool "{action.name}". {suggest(action.name, known)}'
-        else:
-            text = "Error: the simulated environment does not know the result of this call."
-        return Observation(content=text, is_error=True, metadata={"source": UNKNOWN})
+        return first_answer(self.rungs, self.tools, action, session)
 
     def step_prompt(self, action: Action, session: Session) -> str:
         messages = self.model_rung.messages(self.prompt, action, session)
@@ -116,8 +113,9 @@ class LadderWorld:
     def holding(self, traces: Iterable[Trace]) -> "LadderWorld":
         """This world, but with other traces as its own, so that tasks can be mined from those."""
         other = copy(self)
-        other.scratch = TemporaryDirectory(prefix="wmo-", ignore_cleanup_errors=True)
-        write_archive(path := Path(other.scratch.name, "traces.db"), traces)
+        other.scratch = folders.scratch_folder()
+        path = Path(other.scratch.name, folders.TRACES)
+        write_archive(path, traces)
         other._archive = Archive(path)
         return other
 
@@ -127,13 +125,12 @@ class LadderWorld:
         self.prompt = text
 
 
-def _is_an_error_object(observation: Observation) -> bool:
-    return observation.content.lstrip().startswith("{") and observation.failed
-
-
 class WorldEnv:
+    """A world as an environment, in which every episode begins after the `earlier` steps."""
+
     def __init__(self, world: LadderWorld, earlier: Sequence[Step]) -> None:
-        self._world, self._earlier = world, list(earlier)
+        self._world = world
+        self._earlier = list(earlier)
         self._start: str | None = None
         self.reset()
 

@@ -6,7 +6,8 @@ from os.path import commonprefix
 from wmo_core import Audits, Context, Json, UsageError, World, WorldInfo, table
 from wmo_world.tool_names import described_effect
 
-_SHOWN_AGENTS, _PROMPT_WIDTH = 10, 70
+_SHOWN_AGENTS = 10
+_PROMPT_WIDTH = 70
 
 
 def headline(info: WorldInfo) -> str:
@@ -17,7 +18,8 @@ def tools_text(info: WorldInfo) -> str:
     rows = [(tool.name, tool.effect, f"{info.calls.get(tool.name, 0):,}") for tool in info.tools]
     lines = [table([("tool", "effect", "calls"), *rows])] if rows else []
     reads = [tool for tool in info.tools if tool.effect == "read"]
-    if unsure := [tool.name for tool in reads if described_effect(tool) != "read"]:
+    unsure = [tool.name for tool in reads if described_effect(tool) != "read"]
+    if unsure:
         lines.append(
             f"Check that these change nothing, since their names do not say: {', '.join(unsure)}. "
             'A write goes in wmo.toml, under [service.worlds]: effects = { TOOL = "write" }'
@@ -71,7 +73,9 @@ def _what_sets_apart(info: WorldInfo, place: int) -> str:
     others = [agent.template for n, agent in enumerate(info.agents[:_SHOWN_AGENTS]) if n != place]
     shared = max(len(commonprefix([own, other])) for other in others)
     start = max(0, shared - _PROMPT_WIDTH // 3)
-    return ("…" if start else "") + _clipped(own[start:]) or "(none)"
+    if start:
+        return "…" + _clipped(own[start:])
+    return _clipped(own) or "(none)"
 
 
 def _clipped(text: str) -> str:

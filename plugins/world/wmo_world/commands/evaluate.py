@@ -1,7 +1,7 @@
 """`wmo eval`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from wmo_core import (
@@ -10,6 +10,7 @@ from wmo_core import (
     Fidelity,
     Ingest,
     Judge,
+    Miss,
     Report,
     Tally,
     Tasks,
@@ -26,6 +27,8 @@ from wmo_world.sampling import group_of
 from wmo_world.store import own_store
 from wmo_world.world import LadderWorld
 
+_SHOWN_MISSES = 5
+
 
 class EvalCommand:
     def __init__(self, context: Context) -> None:
@@ -40,7 +43,8 @@ class EvalCommand:
         self._context.service(Ingest).configure(parser)
 
     def run(self, args: Namespace) -> Report:
-        context, store = self._context, own_store(self._context)
+        context = self._context
+        store = own_store(context)
         saved = store.open(args.name, model=False if args.no_model else args.model)
         if args.files:
             world = saved
@@ -51,13 +55,14 @@ class EvalCommand:
         else:
             tasks = _hidden_tasks(saved)
             hidden = set().union(*tasks)
-            world = store.trial(saved, _part(saved.traces(), hidden, keep=False))
-            asked = saved.holding(_part(saved.traces(), hidden, keep=True))
+            world = store.trial(saved, _traces_outside(saved, hidden))
+            asked = saved.holding(_traces_within(saved, hidden))
             what = f"the traces of {len(tasks):,} of its requests, which a trial build never saw"
         found = fidelity(world, asked.traces(messages=False), partial(context.say, passing=True))
         if not found.steps:
             raise UsageError("the held-out traces have no steps. Give traces with tool calls.")
-        found.held_out, found.agreement = what, self._agreement(world, asked)
+        found.held_out = what
+        found.agreement = self._agreement(world, asked)
         folders.save_fidelity(saved.build, found)
         return Report(found.model_dump(mode="json"), _text(found))
 
@@ -65,7 +70,8 @@ class EvalCommand:
         if all(trace.reward is None for trace in asked.traces(messages=False)):
             return None
         try:
-            tasks, judge = self._context.service(Tasks), self._context.create(Judge, "tool-calls")
+            tasks = self._context.service(Tasks)
+            judge = self._context.create(Judge, "tool-calls")
         except UsageError as error:
             self._context.log.warning(f"left out the agreement with real rewards: {error}")
             return None
@@ -89,7 +95,7 @@ def summary(found: Fidelity) -> str:
 
 def _already_asked(world: LadderWorld, asked: LadderWorld) -> str:
     known = {request_of(trace) for trace in world.traces()} - {""}
-    repeats = sum(request_of(trace) in known for trace in asked.traces())
+    repeats = sum(1 for trace in asked.traces() if request_of(trace) in known)
     if not repeats:
         return ""
     return f", of whose traces {repeats:,} repeat a request that the world was built from"
@@ -105,40 +111,54 @@ def _hidden_tasks(world: LadderWorld) -> list[set[str]]:
     return held_out(tasks)
 
 
-def _part(traces: Iterable[Trace], sources: set[str], *, keep: bool) -> Iterator[Trace]:
-    return (trace for trace in traces if (group_of(trace) in sources) == keep)
+def _traces_within(world: LadderWorld, groups: set[str]) -> Iterator[Trace]:
+    return (trace for trace in world.traces() if group_of(trace) in groups)
+
+
+def _traces_outside(world: LadderWorld, groups: set[str]) -> Iterator[Trace]:
+    return (trace for trace in world.traces() if group_of(trace) not in groups)
 
 
 def _text(found: Fidelity) -> str:
-    rungs = [(name, t.answered, t.exact) for name, t in found.by_rung.items() if name != ASSUMED]
-    by_use = sorted(found.by_tool.items(), key=lambda pair: -pair[1].steps)
     parts = [f"{summary(found)}\nHeld out: {found.held_out}."]
+    rungs = [(name, t.answered, t.exact) for name, t in found.by_rung.items() if name != ASSUMED]
     if rungs:
         parts.append(table([("rung", "answered", "exact"), *rungs]))
-    heading = "tool", "steps", "answered", "exact", "assumed"
-    parts.append(table([heading, *(_row(*pair) for pair in by_use)]))
-    if real := found.agreement:
-        known = real.episodes - real.unknown
-        parts.append(
-            f"Played and judged in the world, {real.agreed:,} of {real.episodes:,} episodes agree "
-            f"with the real reward. {real.unknown:,} hit unknown; of the other {known:,}, "
-            f"{real.agreed_without_unknown:,} agree."
-        )
+    parts.append(_tools_table(found.by_tool))
+    if found.agreement:
+        parts.append(_agreement_text(found.agreement))
     if found.misses:
-        lines = ["The worst misses:"]
-        for miss in found.misses[:5]:
-            start = _first_difference(miss.expected, miss.got)
-            lines += [
-                f"  {miss.trace_id}: {_line(call_text(miss.action))}",
-                f"    real: {_line(miss.expected[start:])}",
-                f"    {miss.source}: {_line(miss.got[start:])}",
-            ]
-        parts.append("\n".join(lines))
+        parts.append(_misses_text(found.misses[:_SHOWN_MISSES]))
     return "\n\n".join(parts)
 
 
-def _row(name: str, tally: Tally) -> tuple[object, ...]:
-    return name, tally.steps, tally.answered, tally.exact, tally.assumed
+def _tools_table(by_tool: dict[str, Tally]) -> str:
+    rows = []
+    for tool in sorted(by_tool, key=lambda tool: -by_tool[tool].steps):
+        tally = by_tool[tool]
+        rows.append((tool, tally.steps, tally.answered, tally.exact, tally.assumed))
+    return table([("tool", "steps", "answered", "exact", "assumed"), *rows])
+
+
+def _agreement_text(found: Agreement) -> str:
+    known = found.episodes - found.unknown
+    return (
+        f"Played and judged in the world, {found.agreed:,} of {found.episodes:,} episodes agree "
+        f"with the real reward. {found.unknown:,} hit unknown; of the other {known:,}, "
+        f"{found.agreed_without_unknown:,} agree."
+    )
+
+
+def _misses_text(misses: list[Miss]) -> str:
+    lines = ["The worst misses:"]
+    for miss in misses:
+        start = _first_difference(miss.expected, miss.got)
+        lines += [
+            f"  {miss.trace_id}: {_line(call_text(miss.action))}",
+            f"    real: {_line(miss.expected[start:])}",
+            f"    {miss.source}: {_line(miss.got[start:])}",
+        ]
+    return "\n".join(lines)
 
 
 def _share(part: int, whole: int) -> str:
@@ -152,5 +172,7 @@ def _line(text: str) -> str:
 
 def _first_difference(one: str, other: str) -> int:
     """A little before the place where two long texts part."""
-    parting = next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), 0)
-    return parting - 30 if parting > 60 else 0
+    for place, (ours, theirs) in enumerate(zip(one, other, strict=False)):
+        if ours != theirs:
+            return place - 30 if place > 60 else 0
+    return 0

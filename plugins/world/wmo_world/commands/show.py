@@ -1,14 +1,24 @@
 """`wmo show`."""
 
 from argparse import ArgumentParser, Namespace
-from collections import Counter
+from collections import Counter, defaultdict
+from typing import Protocol, runtime_checkable
 
-from wmo_core import Context, Report, Session
+from wmo_core import Context, Report, Session, WorldInfo
 from wmo_world.commands.describing import agents_text, headline, labels_of, tools_text
 from wmo_world.commands.evaluate import summary
 from wmo_world.sampling import sample
 from wmo_world.store import own_store
 from wmo_world.world import LadderWorld
+
+_SHOWN_GAPS = 5
+
+
+@runtime_checkable
+class DescribesItself(Protocol):
+    """A simulator that can say what it has learned. Any other is left out of `wmo show`."""
+
+    def describe(self) -> list[str]: ...
 
 
 class ShowCommand:
@@ -21,24 +31,29 @@ class ShowCommand:
 
     def run(self, args: Namespace) -> Report:
         world = own_store(self._context).open(args.name or args.world, model=False)
-        info, gaps = world.info, _gaps(world)
-        learned: dict[str, list[str]] = {
-            name: lines
-            for name, rung in world.rungs.items()
-            if (lines := getattr(rung, "describe", list[str])())
-        }
-        parts = [f"The world {headline(info)} Its model: {info.model or 'none'}."]
-        parts[0] += f"\n{summary(info.fidelity)}" if info.fidelity else "\nMeasure it: wmo eval"
+        info = world.info
+        gaps = _gaps(world)
+        learned = _learned_by_rung(world)
         labels, labels_text = labels_of(self._context, world)
-        parts += filter(None, [labels_text, tools_text(info), agents_text(info)])
-        parts += ["\n  ".join([f"The {name} rung:", *lines]) for name, lines in learned.items()]
-        lines = [f"{tool}: {share:.1%} of all calls" for tool, share in gaps.items()][:5]
-        lines += [f"{t.name}: never called" for t in info.tools if t.name not in info.calls]
-        if lines:
-            title = "More traces would help most where calls were seen in one task only:"
-            parts.append("\n  ".join([title, *lines]))
+        parts = [
+            _opening(info),
+            labels_text,
+            tools_text(info),
+            agents_text(info),
+            *(_section(f"The {name} rung:", lines) for name, lines in learned.items()),
+            _gaps_text(info, gaps),
+        ]
         data = info.model_dump(mode="json") | {"learned": learned, "gaps": gaps, **labels}
-        return Report(data, "\n\n".join(parts))
+        return Report(data, "\n\n".join(filter(None, parts)))
+
+
+def _learned_by_rung(world: LadderWorld) -> dict[str, list[str]]:
+    learned = {}
+    for name, rung in world.rungs.items():
+        lines = rung.describe() if isinstance(rung, DescribesItself) else []
+        if lines:
+            learned[name] = lines
+    return learned
 
 
 def _gaps(world: LadderWorld) -> dict[str, float]:
@@ -47,13 +62,33 @@ def _gaps(world: LadderWorld) -> dict[str, float]:
     That is Good and Turing's estimate of how often a new task's call will be unknown.
     """
     episodes = sample(world)
-    tasks = Counter(key for _, key in {(group, c.key) for group, calls in episodes for c in calls})
-    lonely: Counter[str] = Counter()
-    for _, calls in episodes:
+    tasks_making: dict[bytes, set[str]] = defaultdict(set)
+    for episode in episodes:
+        for call in episode.calls:
+            tasks_making[call.key].add(episode.group)
+    gaps: Counter[str] = Counter()
+    for episode in episodes:
         session = Session(id="")
-        for call in calls:
-            if tasks[call.key] == 1 and not world.has_rule(call.action, session):
-                lonely[call.tool] += 1
+        for call in episode.calls:
+            if len(tasks_making[call.key]) == 1 and not world.has_rule(call.action, session):
+                gaps[call.tool] += 1
             session.history.append(call.step)
-    steps = sum(len(calls) for _, calls in episodes)
-    return {tool: round(count / steps, 4) for tool, count in lonely.most_common()}
+    steps = sum(len(episode.calls) for episode in episodes)
+    return {tool: round(count / steps, 4) for tool, count in gaps.most_common()}
+
+
+def _opening(info: WorldInfo) -> str:
+    measured = summary(info.fidelity) if info.fidelity else "Measure it: wmo eval"
+    return f"The world {headline(info)} Its model: {info.model or 'none'}.\n{measured}"
+
+
+def _gaps_text(info: WorldInfo, gaps: dict[str, float]) -> str:
+    lines = [f"{tool}: {share:.1%} of all calls" for tool, share in gaps.items()][:_SHOWN_GAPS]
+    lines += [f"{tool.name}: never called" for tool in info.tools if tool.name not in info.calls]
+    if not lines:
+        return ""
+    return _section("More traces would help most where calls were seen in one task only:", lines)
+
+
+def _section(title: str, lines: list[str]) -> str:
+    return "\n  ".join([title, *lines])

@@ -20,7 +20,7 @@ from wmo_core import (
     steps_in,
 )
 from wmo_world.calls import is_failure
-from wmo_world.evaluation import likeness
+from wmo_world.likeness import likeness
 from wmo_world.model.examples import clipped
 from wmo_world.store import own_store
 from wmo_world.world import PROMPT_FILE
@@ -37,7 +37,8 @@ class FidelityBenchmark:
         world = own_store(context).open(context.options.world, model=context.options.model)
         if world.model is None:
             raise UsageError(f'the world "{world.name}" has no model to measure. Give --model.')
-        self._model, self._rung = world.model, world.model_rung
+        self._model = world.model
+        self._rung = world.model_rung
 
     def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Iterator[Outcome]:
         attempt = partial(self._outcome, candidate)
@@ -45,9 +46,11 @@ class FidelityBenchmark:
 
     def _outcome(self, candidate: Candidate, task: Task) -> Outcome:
         outcome = partial(Outcome, task_id=task.task_id)
-        if not (prompt := candidate.files.get(PROMPT_FILE, "")).strip():
+        prompt = candidate.files.get(PROMPT_FILE, "")
+        if not prompt.strip():
             return outcome(error=f"{PROMPT_FILE} is missing or empty", owner="candidate")
-        if not (steps := steps_in(task.reference)):
+        steps = steps_in(task.reference)
+        if not steps:
             raise UsageError(f"the task {task.task_id} has no recorded step as its reference.")
         action, real = steps[0].action, steps[0].observation
         session = Session(id="", task=task.metadata.get("task"), history=steps_in(task.history))
@@ -61,7 +64,7 @@ class FidelityBenchmark:
         reason = f"The real result was: {clipped(real.content)}"
         if guess is None:
             return outcome(score=0, reason=f"The reply had the wrong shape. {reason}", bill=bill)
-        score = likeness(guess, real) * (is_failure(guess) == is_failure(real))
+        score = likeness(guess, real) if is_failure(guess) == is_failure(real) else 0.0
         said = Message(role="assistant", content=guess.content)
         episode = Episode(messages=[said], answer=guess.content)
         return outcome(

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 from tantivy import Document, Index, Occur, Query, SchemaBuilder
 
-from wmo_core import Action, Trace, World
+from wmo_core import Action, World
 from wmo_world.calls import Call, calls_of, digest
 from wmo_world.database import Database, damaged, writing
 from wmo_world.sampling import group_of
 
 EXAMPLE_CHARS = 2000
+_MOST_TERMS = 32
 _WORD = re.compile(r"\w+")
 _SCHEMA = """
 CREATE TABLE examples (id INTEGER PRIMARY KEY, tool TEXT, task TEXT, text TEXT);
@@ -25,17 +26,27 @@ CREATE INDEX by_tool ON examples (tool);
 """
 
 
-class Example(NamedTuple):
+class StepText(NamedTuple):
+    """A recorded step as a prompt shows it, with its row, its tool and its trace's group."""
+
     id: int
     tool: str
     group: str
     text: str
 
 
+class _DistinctStep(NamedTuple):
+    """A step to index. It `shows_a_record` if it is a successful read of the untouched world."""
+
+    call: Call
+    group: str
+    shows_a_record: bool
+
+
 def clipped(text: str, limit: int = EXAMPLE_CHARS) -> str:
-    return (
-        text if len(text) <= limit else f"{text[:limit]}… ({len(text) - limit:,} more characters)"
-    )
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}… ({len(text) - limit:,} more characters)"
 
 
 def call_text(action: Action) -> str:
@@ -56,23 +67,31 @@ def _write_examples(world: World, folder: Path) -> None:
     (folder / "index").mkdir()
     writer = Index(schema.build(), str(folder / "index")).writer(15_000_000, 1)
     with writing(folder / "examples.db", _SCHEMA) as database:
-        for number, (trace, call, is_record) in enumerate(_distinct(world)):
-            row = number, call.tool, group_of(trace), step_text(call)
+        for number, step in enumerate(_distinct_steps(world)):
+            row = StepText(number, step.call.tool, step.group, step_text(step.call))
             database.execute("INSERT INTO examples VALUES (?, ?, ?, ?)", row)
+            terms = _terms(step.call)
+            if step.shows_a_record:
+                terms += _names(step.call)
             document = Document()
             document.add_unsigned("id", number)
-            document.add_text("terms", " ".join(_terms(call) + (_names(call) if is_record else [])))
+            document.add_text("terms", " ".join(terms))
             writer.add_document(document)
     writer.commit()
     writer.wait_merging_threads()
 
 
 class Examples:
-    """The index is made on first use, so a world that never has a model never pays for one."""
+    """A search index of recorded steps.
+
+    It is made on first use, so a world that never has a model never pays for one.
+    """
 
     def __init__(self, world: World, folder: Path) -> None:
-        self._world, self._home = world, folder / "examples"
-        self._lock, self._ready = threading.Lock(), False
+        self._world = world
+        self._home = folder / "examples"
+        self._lock = threading.Lock()
+        self._ready = False
 
     def prepare(self) -> None:
         with self._lock:
@@ -84,16 +103,18 @@ class Examples:
             try:
                 index = Index.open(str(self._home / "index"))
                 index.config_reader("manual")
-                self._schema, self._searcher = index.schema, index.searcher()
+                self._schema = index.schema
+                self._searcher = index.searcher()
             except (ValueError, OSError) as error:
                 raise damaged(self._home, "its index is unreadable") from error
             self._ready = True
 
     def _write(self) -> None:
-        """Beside the world, or in a passing folder if that is read-only or was rebuilt."""
+        """Write the index in the build or, if that is read-only or gone, in a temporary folder."""
         writable = os.access(self._home.parent, os.W_OK)
         self._scratch = TemporaryDirectory(dir=self._home.parent if writable else None)
-        (draft := Path(self._scratch.name, "examples")).mkdir()
+        draft = Path(self._scratch.name, "examples")
+        draft.mkdir()
         _write_examples(self._world, draft)
         if not writable:
             self._home = draft
@@ -101,53 +122,56 @@ class Examples:
         with self._scratch, suppress(OSError):  # another process may have been quicker
             draft.rename(self._home)
 
-    def like(self, call: Call, limit: int) -> list[Example]:
+    def like(self, call: Call, limit: int) -> list[StepText]:
         """Steps of the same tool, the most alike first."""
         found = self._search(_terms(call), limit)
         if len(found) < limit:
-            rows = self._database.rows(
-                "SELECT * FROM examples WHERE tool = ? LIMIT ?", call.tool, limit
-            )
-            found += [example for row in rows if (example := Example(*row)) not in found]
+            others = self._where("tool = ? LIMIT ?", call.tool, limit)
+            found += [other for other in others if other not in found]
         return found[:limit]
 
-    def records(self, call: Call, limit: int) -> list[Example]:
+    def records(self, call: Call, limit: int) -> list[StepText]:
         """What reads showed, before any write, of the records that the call names."""
         return self._search(_names(call), limit)
 
-    def _search(self, terms: Iterable[str], limit: int) -> list[Example]:
+    def _search(self, terms: Iterable[str], limit: int) -> list[StepText]:
         self.prepare()
         parts = [Query.term_query(self._schema, "terms", term, "freq") for term in terms]
         if not parts or not limit:
             return []
         query = Query.boolean_query([(Occur.Should, part) for part in parts])
         hits = [address for _, address in self._searcher.search(query, limit, count=False).hits]
-        return [
-            Example(*row)
-            for number in self._searcher.fast_field_values("id", hits)
-            for row in self._database.rows("SELECT * FROM examples WHERE id = ?", number)
-        ]
+        found = []
+        for number in self._searcher.fast_field_values("id", hits):
+            found += self._where("id = ?", number)
+        return found
+
+    def _where(self, condition: str, *values: object) -> list[StepText]:
+        rows = self._database.rows(f"SELECT * FROM examples WHERE {condition}", *values)
+        return [StepText(*row) for row in rows]
 
 
-def _distinct(world: World) -> Iterator[tuple[Trace, Call, bool]]:
-    """Each different step once, and whether it is a read of the untouched world."""
+def _distinct_steps(world: World) -> Iterator[_DistinctStep]:
     writers = {tool.name for tool in world.tools if tool.effect == "write"}
     seen: set[bytes] = set()
     for trace in world.traces(messages=False):
-        untouched = True
+        is_untouched = True
         for call in calls_of(trace.steps):
-            untouched = untouched and (call.tool not in writers or call.failed)
+            if call.tool in writers and not call.failed:
+                is_untouched = False
             if call.outcome not in seen:
                 seen.add(call.outcome)
-                yield trace, call, untouched and not call.failed
+                yield _DistinctStep(call, group_of(trace), is_untouched and not call.failed)
 
 
 def _terms(call: Call) -> list[str]:
-    """Marking each word with its tool spares every search a filter."""
+    """The words of a call. Marking each with its tool spares every search a filter."""
     tool = digest(call.tool)[:3].hex()
     text = " ".join([call.action.content or "", *call.values]).lower()
-    return [tool + word for word in dict.fromkeys(_WORD.findall(text[:EXAMPLE_CHARS]))][:32]
+    different_words = dict.fromkeys(_WORD.findall(text[:EXAMPLE_CHARS]))
+    return [tool + word for word in different_words][:_MOST_TERMS]
 
 
 def _names(call: Call) -> list[str]:
-    return [f"={digest(name).hex()}" for name in call.names][:32]
+    """A term for each record that a call names, which is the same for every tool."""
+    return [f"={digest(name).hex()}" for name in call.names][:_MOST_TERMS]

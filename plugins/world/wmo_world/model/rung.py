@@ -1,11 +1,8 @@
 """The `model` rung: a model's guess, from the episode and from similar recorded steps."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from importlib.resources import files
-from itertools import islice
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from pydantic import BaseModel, Field, TypeAdapter
 
@@ -19,25 +16,31 @@ from wmo_core import (
     Model,
     Observation,
     Session,
-    ToolSpec,
-    Trace,
     World,
 )
-from wmo_world.calls import UNKNOWN, asking, calls_of
-from wmo_world.model.examples import EXAMPLE_CHARS, Examples, call_text, clipped, step_text
-from wmo_world.model.shapes import Shape, observation_in
-from wmo_world.sampling import group_of, sample
+from wmo_world.model.examples import Examples
+from wmo_world.model.prompting import DEFAULT_PROMPT, REPLY_FORMAT, Prompter
+from wmo_world.model.replies import ResultFormat, observation_in
+from wmo_world.sampling import all_calls, sample
 
-DEFAULT_PROMPT, _REPLY = (
-    files("wmo_world.model").joinpath(name).read_text(encoding="utf-8")
-    for name in ("prompt.md", "reply.md")
-)
-_SHAPES = TypeAdapter(dict[str, Shape])
-_RECORDS = 6
-_CALL = "The call to answer"
+_FILE = "shapes.json"
+_FORMATS = TypeAdapter(dict[str, ResultFormat])
+_RESULTS_OF_A_TOOL = 100
+_REPLIES = 2
+_LEAST_ROOM = 500
+
+
+@runtime_checkable
+class HasPrompt(Protocol):
+    """A world with its own instructions for its model. Any other gets the default ones."""
+
+    @property
+    def prompt(self) -> str: ...
 
 
 class ModelRung:
+    """The rung that asks the world's model."""
+
     class Options(BaseModel):
         examples: int = Field(20, ge=0, description="How many recorded steps to show at most.")
         max_chars: int = Field(40_000, gt=0, description="The room for the episode and examples.")
@@ -46,121 +49,73 @@ class ModelRung:
     def __init__(self, context: Context) -> None:
         self._options: ModelRung.Options = context.options
 
-    def learn(self, world: World, folder: Path) -> None:
-        results: dict[str, set[str]] = defaultdict(set)
-        for _, calls in sample(world):
-            for call in calls:
-                if call.is_reliable and not call.failed and len(results[call.tool]) < 100:
-                    results[call.tool].add(call.result)
-        shapes = {tool: Shape.of(sorted(texts)) for tool, texts in results.items()}
-        (folder / "shapes.json").write_bytes(_SHAPES.dump_json(shapes))
-
-    def load(self, world: World, folder: Path) -> None:
-        self._world, self._examples = world, Examples(world, folder)
-        self._shapes = _SHAPES.validate_json((folder / "shapes.json").read_bytes())
-        self._tools = "\n".join(map(_tool_text, world.tools))
-        traces = islice(world.traces(messages=False), 20)
-        self._lessons = dict(lesson for trace in traces for lesson in _lessons_in(trace))
-        if world.model is not None:
-            self._examples.prepare()
-
     def answer(self, action: Action, session: Session) -> Observation | None:
         world = self._world
-        if world.model is None or action.name not in (None, *(tool.name for tool in world.tools)):
+        if world.model is None:  # it was built or opened without one
             return None
-        return self.guess(world.model, getattr(world, "prompt", DEFAULT_PROMPT), action, session)
+        is_a_message = action.name is None
+        if not is_a_message and all(tool.name != action.name for tool in world.tools):
+            return None
+        prompt = world.prompt if isinstance(world, HasPrompt) else DEFAULT_PROMPT
+        return self.guess(world.model, prompt, action, session)
 
     def guess(
-        self, model: Model, prompt: str, action: Action, session: Session, without: str = ""
+        self, model: Model, prompt: str, action: Action, session: Session, hidden_group: str = ""
     ) -> Observation | None:
-        """None if the model twice gave what the tool cannot return. `without` hides a group."""
-        shape, room = self._shapes.get(action.name or "", Shape()), self._options.max_chars
+        """The model's result. A reply that the tool could not have given is corrected once."""
+        result_format = self._formats.get(action.name or "", ResultFormat())
+        room = self._options.max_chars
         corrections: list[Message] = []
-        while len(corrections) < 4:
-            messages = self.messages(prompt, action, session, without, room) + corrections
+        replies = 0
+        while replies < _REPLIES:
+            messages = self._prompter.messages(prompt, action, session, hidden_group, room)
+            request = ChatRequest(
+                messages=messages + corrections, max_tokens=self._options.max_tokens
+            )
             try:
-                reply = model.chat(
-                    ChatRequest(messages=messages, max_tokens=self._options.max_tokens)
-                )
+                reply = model.chat(request)
             except CandidateError as error:
-                # The prompt is ours, so its length must never count against the agent.
-                if (room := room // 3) < 500:
-                    raise InfrastructureError(
-                        f"the world's model failed: {error}", retry=False
-                    ) from error
+                room = _less_room(room, error)
                 continue
-            if reply.finish != "stop":
+            replies += 1
+            if reply.finish != "stop":  # it was cut short
                 return None
             observation = observation_in(reply.message.content)
-            if not (complaint := shape.complaint(observation)):
+            complaint = result_format.complaint(observation)
+            if not complaint:
                 return observation
-            corrections += [reply.message, Message(role="user", content=f"{complaint} {_REPLY}")]
-        return None
+            correction = Message(role="user", content=f"{complaint} {REPLY_FORMAT}")
+            corrections += [reply.message, correction]
+        return None  # no reply had the form of the tool's results
 
-    def messages(
-        self, prompt: str, action: Action, session: Session, without: str = "", room: int = 0
-    ) -> list[Message]:
-        """What changes least comes first, so that providers can cache it."""
-        room, call = room or self._options.max_chars, asking(action)
-        history = [
-            c for c in calls_of(session.history) if c.observation.metadata.get("source") != UNKNOWN
-        ]
-        episode = _within(room // 2, map(step_text, reversed(history)))[::-1]
-        room -= sum(map(len, episode))
-        found = self._examples.records(call, _RECORDS)
-        records = [e.text for e in found if e.group != without and e.text not in episode]
-        records = _within(room // 2, records)
-        found = self._examples.like(call, self._options.examples)
-        alike = (e.text for e in found if e.group != without and e.text not in records)
-        state = session.state
-        sections = {
-            "Task": [clipped(session.task or "")],
-            "State": [json.dumps(state.structured) if state.structured else "", state.scratchpad],
-            "This episode so far": episode,
-            "Known records, as they were before this episode": records,
-            "Recorded examples, from other episodes": _within(room - sum(map(len, records)), alike)[
-                ::-1
-            ],
-            _CALL: [call_text(action)],
-        }
-        parts = [_section(title, texts) for title, texts in sections.items() if any(texts)]
-        system = f"{prompt.strip()}\n\n{_REPLY.strip()}\n\n{_section('Tools', [self._tools])}"
-        lesson = next((turns for group, turns in self._lessons.items() if group != without), [])
-        return [
-            Message(role="system", content=system),
-            *lesson,
-            Message(role="user", content="\n\n".join(parts)),
-        ]
+    def messages(self, prompt: str, action: Action, session: Session) -> list[Message]:
+        """What the model would first be sent."""
+        return self._prompter.messages(prompt, action, session, "", self._options.max_chars)
+
+    def learn(self, world: World, folder: Path) -> None:
+        results: dict[str, set[str]] = defaultdict(set)
+        for call in all_calls(sample(world)):
+            if (
+                call.is_reliable
+                and not call.failed
+                and len(results[call.tool]) < _RESULTS_OF_A_TOOL
+            ):
+                results[call.tool].add(call.result)
+        formats = {tool: ResultFormat.of(sorted(texts)) for tool, texts in results.items()}
+        (folder / _FILE).write_bytes(_FORMATS.dump_json(formats))
+
+    def load(self, world: World, folder: Path) -> None:
+        self._world = world
+        self._formats = _FORMATS.validate_json((folder / _FILE).read_bytes())
+        examples = Examples(world, folder)
+        self._prompter = Prompter(world, examples, self._options.examples)
+        if world.model is not None:
+            examples.prepare()
 
 
-def _lessons_in(trace: Trace) -> Iterator[tuple[str, list[Message]]]:
-    """Short steps as an exchange in the reply format, which small models follow only if shown."""
-    for call in calls_of(trace.steps):
-        asked = _section(_CALL, [call_text(call.action)])
-        reply = json.dumps({"output": call.result, "is_error": False}, ensure_ascii=False)
-        if (
-            call.is_reliable
-            and call.result
-            and not call.failed
-            and len(asked + reply) < EXAMPLE_CHARS
-        ):
-            turns = [Message(role="user", content=asked), Message(role="assistant", content=reply)]
-            yield group_of(trace), turns
-
-
-def _section(title: str, texts: Sequence[str]) -> str:
-    return "\n\n".join([f"# {title}", *filter(None, texts)])
-
-
-def _within(room: int, texts: Iterable[str]) -> list[str]:
-    taken = []
-    for text in texts:
-        if (room := room - len(text)) < 0:
-            break
-        taken.append(text)
-    return taken
-
-
-def _tool_text(tool: ToolSpec) -> str:
-    fields = ", ".join(tool.parameters.get("properties", {}))
-    return f"- {tool.name}({fields}) {clipped(' '.join(tool.description.split()), 300)}".rstrip()
+def _less_room(room: int, refusal: CandidateError) -> int:
+    """The room for another try, after the model has refused the request, as it does a long one."""
+    if room // 3 < _LEAST_ROOM:
+        # The prompt is ours, so its length must never count against the agent.
+        raise InfrastructureError(f"the world's model failed: {refusal}", retry=False) from refusal
+    return room // 3

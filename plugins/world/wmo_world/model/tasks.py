@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from heapq import nsmallest
 
-from wmo_core import Action, Message, Session, Step, Task, ToolCall, World
-from wmo_world.calls import Call, calls_of, digest
+from wmo_core import Action, Message, Session, Step, Task, ToolCall, Trace, World
+from wmo_world.calls import calls_of, digest
 from wmo_world.model.examples import call_text, clipped
 from wmo_world.sampling import group_of
 
@@ -13,41 +13,60 @@ _MOST = 400
 
 def fidelity_tasks(world: World, has_rule: Callable[[Action, Session], bool]) -> list[Task]:
     """The steps that would reach the model if their own trace had never been recorded."""
-    sources: dict[bytes, str | None] = {}
-    for trace in world.traces(messages=False):
-        for call in calls_of(trace.steps):
-            if sources.setdefault(call.key, group_of(trace)) != group_of(trace):
-                sources[call.key] = None
-    tasks = []
+    unused = _calls_of_one_group(world)
     numbered = enumerate(world.traces(messages=False))
-    for number, trace in nsmallest(_MOST, numbered, key=lambda pair: digest(str(pair[0]))):
-        for index, call in enumerate(calls_of(trace.steps)):
-            earlier = trace.steps[:index]
-            if not (call.tool and call.is_reliable and sources.pop(call.key, None)):
+    shuffled = nsmallest(_MOST, numbered, key=lambda pair: digest(str(pair[0])))
+    tasks = []
+    for number, trace in shuffled:
+        for place, call in enumerate(calls_of(trace.steps)):
+            if not call.tool or not call.is_reliable or call.key not in unused:
                 continue
-            if not has_rule(call.action, Session(id="", history=earlier)):
-                task = Task(
-                    task_id=f"{number}:{index}",
-                    instruction=clipped(call_text(call.action)),
-                    group=group_of(trace),
-                    history=[m for n, step in enumerate(earlier) for m in _as_messages(step, n)],
-                    reference=_as_messages(trace.steps[index], index),
-                    metadata={"task": trace.task},
-                )
-                tasks.append(task)
+            unused.remove(call.key)
+            if not has_rule(call.action, Session(id="", history=trace.steps[:place])):
+                tasks.append(_task(f"{number}:{place}", trace, place))
         if len(tasks) >= _MOST:
             break
     return tasks
 
 
+def _calls_of_one_group(world: World) -> set[bytes]:
+    """The keys of the calls that the traces of no other group could answer."""
+    first_group: dict[bytes, str] = {}
+    shared = set()
+    for trace in world.traces(messages=False):
+        for call in calls_of(trace.steps):
+            if first_group.setdefault(call.key, group_of(trace)) != group_of(trace):
+                shared.add(call.key)
+    return first_group.keys() - shared
+
+
+def _task(task_id: str, trace: Trace, place: int) -> Task:
+    """The task of giving the result of the trace's step at this place."""
+    history = []
+    for number, earlier in enumerate(trace.steps[:place]):
+        history += _as_messages(earlier, number)
+    step = trace.steps[place]
+    return Task(
+        task_id=task_id,
+        instruction=clipped(call_text(step.action)),
+        group=group_of(trace),
+        history=history,
+        reference=_as_messages(step, place),
+        metadata={"task": trace.task},
+    )
+
+
 def _as_messages(step: Step, number: int) -> list[Message]:
-    call, name = Call(step.action, step.observation), f"call_{number}"
-    made = ToolCall(
-        id=name, name=call.tool, arguments=step.action.arguments, unparsed=step.action.content
+    action, result = step.action, step.observation
+    call = ToolCall(
+        id=f"call_{number}",
+        name=action.name or "",
+        arguments=action.arguments,
+        unparsed=action.content,
     )
     return [
-        Message(role="assistant", tool_calls=[made]),
+        Message(role="assistant", tool_calls=[call]),
         Message(
-            role="tool", content=call.result, tool_call_id=name, is_error=step.observation.is_error
+            role="tool", content=result.content, tool_call_id=call.id, is_error=result.is_error
         ),
     ]

@@ -1,12 +1,12 @@
 """Where a rule holds: among inputs like those that it was verified on, and nowhere else.
 
-Inputs are reduced to facts, such as the value of a status, the sign of a balance less an amount,
-or that an argument is among a record's tags. A guard lists the values that each fact has had.
+A guard lists the values that each of some facts has had. Those facts are closed, and the others
+are free.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -26,36 +26,53 @@ from wmo_world.rules.facts import (
 )
 from wmo_world.rules.formulas import ASKED
 
-LUCK = 0.1
-_FEW = 5
+# Evidence counts if chance alone would give it at most this often.
+MAX_CHANCE = 0.1
+_FEW_VALUES = 5
+_FEW_SHAPES = 10
 
 
 class Guard(BaseModel):
-    """A fact that is not listed in `free` must have an allowed value, or lie in its range."""
+    """A condition on facts. A fact that it has never seen shuts a call out."""
 
     allowed: dict[str, set[str]] = {}
+    # The facts that may have any value, unless they have a range too.
     ranges: dict[str, tuple[float, float]] = {}
     free: set[str] = set()
 
     def admits(self, facts: Facts) -> bool:
-        return (
-            all(str(facts.get(name, ABSENT)) in values for name, values in self.allowed.items())
-            and all(
-                low <= facts.get(name, low) <= high for name, (low, high) in self.ranges.items()
-            )
-            and all(n in self.allowed or n in self.free or n.startswith(AFTER) for n in facts)
-        )
+        for name, values in self.allowed.items():
+            if str(facts.get(name, ABSENT)) not in values:
+                return False
+        for name, (low, high) in self.ranges.items():
+            if name in facts and not low <= facts[name] <= high:
+                return False
+        # Only an earlier write, to some other record, may be new.
+        new = facts.keys() - self.allowed.keys() - self.free
+        return all(name.startswith(AFTER) for name in new)
+
+
+class _Closing(NamedTuple):
+    """A guard with one more fact closed.
+
+    Of so many cases as it was made from, about `surprises` would have a value that it shuts out.
+    """
+
+    guard: Guard
+    surprises: int
 
 
 def guard_for(cases: Sequence[Facts], strict: Sequence[str] = ()) -> Guard:
     """Close each fact that the cases show to have few values. `strict` ones always close."""
     guard = Guard()
-    for name, seen in _tally(cases).items():
+    for name, seen in _value_counts(cases).items():
         if name in strict and name.startswith(SIZE):
             guard.free.add(name)
-            guard.ranges[name] = 0, max(size for size in seen if size != ABSENT)
-        elif name in strict or _is_closed(name, seen):
-            guard.allowed[name] = {*map(str, seen), *(["0"] if {"+", "-"} <= seen.keys() else [])}
+            guard.ranges[name] = 0, max(_present(seen))
+        elif name in strict or _should_close(name, seen):
+            guard.allowed[name] = set(map(str, seen))
+            if "+" in seen and "-" in seen:  # a sign that does not matter
+                guard.allowed[name].add("0")
         else:
             guard.free.add(name)
     return guard
@@ -64,57 +81,94 @@ def guard_for(cases: Sequence[Facts], strict: Sequence[str] = ()) -> Guard:
 def tightened(guard: Guard, cases: Sequence[Facts], against: Sequence[Facts]) -> Guard | None:
     """The guard with one more fact closed, if that shuts out all the cases `against` it.
 
-    Among many facts one will do so by luck, so it must do so beyond what luck would explain.
+    If amounts of 10 to 21 were paid and three of 900 refused, the amount gets that range. Among
+    many facts one will do so by chance, so the fact that is least likely to is chosen.
     """
-    tally, options = _tally(cases), []
-    names = guard.free | {name for facts in against for name in facts if name.startswith(AFTER)}
-    for name in sorted(name for name in names if not name.startswith(WHOLE)):
-        seen = tally.get(name) or Counter({ABSENT: len(cases)})
-        if name.startswith((NUMBER, SIZE)):
-            low, high = (pick(value for value in seen if value != ABSENT) for pick in (min, max))
-            shut_out = not any(low <= facts.get(name, low) <= high for facts in against)
-            rare, change = 2, {"ranges": guard.ranges | {name: (low, high)}}
-        else:
-            shut_out = not any(facts.get(name, ABSENT) in seen for facts in against)
-            rare = 1 + sum(count == 1 for count in seen.values())
-            change = {"allowed": guard.allowed | {name: set(seen)}}  # type: ignore[dict-item]
-        luck = len(names) * (rare / (len(cases) + 1)) ** len(against)
-        if shut_out and luck <= LUCK and 4 * rare <= len(cases):
-            options.append((luck, guard.model_copy(update=change)))
-    return min(options, key=lambda option: option[0])[1] if options else None
+    counts = _value_counts(cases)
+    names = set(guard.free)
+    for facts in against:
+        names.update(name for name in facts if name.startswith(AFTER))
+
+    def chance_of(closing: _Closing) -> float:
+        return len(names) * (closing.surprises / (len(cases) + 1)) ** len(against)
+
+    closings = []
+    for name in sorted(names):
+        seen = counts.get(name) or Counter({ABSENT: len(cases)})
+        closing = _closing(guard, name, seen, against)
+        if closing and closing.surprises <= len(cases) / 4 and chance_of(closing) <= MAX_CHANCE:
+            closings.append(closing)
+    return min(closings, key=chance_of).guard if closings else None
 
 
-def foreseen(guard: Guard, cases: Sequence[Facts]) -> int:
+def predicted_cases(guard: Guard, cases: Sequence[Facts]) -> int:
     """How many of the cases a guard made from the others alone would have let through."""
-    tally = _tally(cases)
-    names = [name for name in guard.allowed if name in tally]
-    return sum(all(tally[n][facts.get(n, ABSENT)] > 1 for n in names) for facts in cases)
+    counts = _value_counts(cases)
+    closed = [name for name in guard.allowed if name in counts]
+    predicted = 0
+    for facts in cases:
+        if all(counts[name][facts.get(name, ABSENT)] > 1 for name in closed):
+            predicted += 1
+    return predicted
 
 
-def _tally(cases: Sequence[Facts]) -> dict[str, Counter[Any]]:
-    tally: dict[str, Counter[Any]] = defaultdict(Counter)
+def _closing(
+    guard: Guard, name: str, seen: Counter[Any], against: Sequence[Facts]
+) -> _Closing | None:
+    """The guard with this fact kept to what was seen, if that shuts out all the cases `against`."""
+    if name.startswith(WHOLE):
+        return None
+    if name.startswith((NUMBER, SIZE)):
+        low, high = min(_present(seen)), max(_present(seen))
+        if any(name not in facts or low <= facts[name] <= high for facts in against):
+            return None
+        ranges = guard.ranges | {name: (low, high)}
+        return _Closing(guard.model_copy(update={"ranges": ranges}), surprises=2)  # one at each end
+    if any(facts.get(name, ABSENT) in seen for facts in against):
+        return None
+    allowed = guard.allowed | {name: set(seen)}
+    seen_once = [value for value in seen if seen[value] == 1]
+    return _Closing(guard.model_copy(update={"allowed": allowed}), surprises=1 + len(seen_once))
+
+
+def _value_counts(cases: Sequence[Facts]) -> dict[str, Counter[Any]]:
+    """For each fact, how many cases had each value, or had it `ABSENT`."""
+    counts: dict[str, Counter[Any]] = defaultdict(Counter)
     for facts in cases:
         for name, value in facts.items():
-            tally[name][value] += 1
-    for seen in tally.values():
+            counts[name][value] += 1
+    for seen in counts.values():
         if missing := len(cases) - seen.total():
             seen[ABSENT] = missing
-    return dict(tally)
+    return dict(counts)
 
 
-def _is_closed(name: str, seen: Counter[Any]) -> bool:
-    kind, _, path = name.partition(" ")
-    values = [value for value in seen if value != ABSENT]
-    few = len(values) <= _FEW and len(values) < 0.75 * (seen.total() - seen[ABSENT])
+def _present(seen: Counter[Any]) -> list[Any]:
+    return [value for value in seen if value != ABSENT]
+
+
+def _should_close(name: str, seen: Counter[Any]) -> bool:
+    """Whether the values that were seen are likely all that the rule is known to hold for."""
+    if name.startswith((SIGN, RELATION)):
+        return True
+    values = _present(seen)
+    if name.startswith(SHAPE):
+        return len(values) <= _FEW_SHAPES
+    times_present = seen.total() - seen[ABSENT]
+    are_few_and_recur = len(values) <= _FEW_VALUES and len(values) < 0.75 * times_present
+    if not are_few_and_recur:
+        return False
+    if name.startswith(NUMBER):  # a field that always held one number
+        return len(seen) == 1 and "." in name
     if name.startswith(VALUE):
-        asked = path.startswith(ASKED)
-        if any(is_name(path, value) or (asked and " " in value) for value in values):
-            return asked and few and len(values) == 1  # names and free text are no short list
-    return {
-        VALUE: few,
-        STEM: few,
-        SHAPE: len(values) <= 2 * _FEW,
-        NUMBER: few and len(seen) == 1 and "." in path,
-        SIGN: True,
-        RELATION: True,
-    }.get(f"{kind} ", False)
+        return _are_a_short_list(name.removeprefix(VALUE), values)
+    return name.startswith(STEM)
+
+
+def _are_a_short_list(path: str, values: Sequence[str]) -> bool:
+    """Whether these few values are choices. Names and free text are not, however few were seen."""
+    are_names = any(is_name(path, value) for value in values)
+    if not path.startswith(ASKED):
+        return not are_names
+    are_free_text = any(" " in value for value in values)
+    return len(values) == 1 or not (are_names or are_free_text)

@@ -1,203 +1,200 @@
-"""Learn a rulebook from episodes."""
+"""Learn a rulebook from episodes, and decide which rules each kind of topic may have."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import partial
 
-from wmo_world.calls import Call, digest, leaves
+from wmo_world.calls import Call, argument_values
 from wmo_world.recorded import RecordedRung
 from wmo_world.recording import Learned
+from wmo_world.rules.examples import Example, examples_by_topic, mentions_in
 from wmo_world.rules.facts import shape_of
-from wmo_world.rules.formulas import parts_of, written
-from wmo_world.rules.induction import Example, Rule, Situation, induce
-from wmo_world.rules.rulebook import Rulebook, Topic
-from wmo_world.rules.state import Reasoner
-from wmo_world.rules.views import check_mirrors, mirrors_of, views_of
-from wmo_world.sampling import TraceCalls
-from wmo_world.tool_names import creates
+from wmo_world.rules.formulas import Formula, parts_of
+from wmo_world.rules.induction import induce
+from wmo_world.rules.reasoner import Reasoner
+from wmo_world.rules.rulebook import AfterWriteTopic, CallTopic, Rule, Rulebook, Topic, ViewStatus
+from wmo_world.rules.views import Successes, drop_contradicted_writes, views_of, writes_returning
+from wmo_world.sampling import TraceCalls, all_calls
 
-Episodes = Sequence[TraceCalls]
+Examples = Mapping[Topic, Sequence[Example]]
+Rules = dict[Topic, list[Rule]]
 
 _STEPS_OF_AN_EPISODE = 100
-_EXAMPLES_OF_A_TOOL = 300
+_ROUNDS = 3
+# How many examples a rule needs where it is most likely to hold by chance.
 _MANY = 6
-_CALCULATIONS = ("calculate", "+", "-", "*", "/", "upper", "lower", "count")
-_BLIND = re.compile(" is (named|unseen|malformed)")
-_TOKEN = re.compile(r"[\w@#][\w@#./-]*\w|\w")
+_CALCULATIONS = frozenset({"calculate", "+", "-", "*", "/", "upper", "lower", "count"})
 
 
-def learn_rules(episodes: Episodes, recorded: RecordedRung) -> Rulebook:
-    dependencies = recorded.learned.dependencies
+def learn_rules(episodes: Sequence[TraceCalls], recorded: RecordedRung) -> Rulebook:
     episodes = [TraceCalls(group, calls[:_STEPS_OF_AN_EPISODE]) for group, calls in episodes]
-    done: dict[str, list[Call]] = defaultdict(list)
-    for call in {c.outcome: c for _, calls in episodes for c in calls if c.is_reliable}.values():
-        if not call.failed:
-            done[call.tool].append(call)
-    steady = {
-        t for t in done if dependencies.effects[t] == "read" and t not in recorded.learned.restless
-    }
-    reads = {tool: done[tool] for tool in sorted(steady, key=lambda tool: (-len(done[tool]), tool))}
-    named = _groups_naming(episodes)
-    book = Rulebook(
-        views={
-            t: views_of(t, done.get(t, []), reads, dependencies)
-            for t in dependencies.effects
-            if t and t not in dependencies.program_tools
-        },
-        shapes={
-            t: {shape_of(v) for c in reads[t] for _, v in leaves(c.action.arguments)} for t in reads
-        },
-        names=set(named),
-        mirrors={tool: mirrors_of(calls, done, dependencies) for tool, calls in reads.items()},
-    )
-    check_mirrors(Reasoner(book, recorded), episodes)
+    mentions = mentions_in(episodes)
+    book = _book_without_rules(_successes(episodes), recorded.learned)
+    book.names = set(mentions)
+    drop_contradicted_writes(Reasoner(book, recorded), episodes)
+
     # Rules tell what records were in between, which yields more examples, and a test of the rules.
-    examples: dict[Topic, list[Example]] = {}
-    rules: dict[Topic, list[Rule]] = {}
-    for _ in range(3):
-        known = {topic[:2] for topic in rules if topic.after and rules[topic]}
-        earlier, examples = examples, _examples(Reasoner(book, recorded), episodes, named)
-        rules = {topic: rules[topic] for topic in examples if earlier.get(topic) == examples[topic]}
-        for topic in sorted(examples.keys() - rules.keys()):  # a topic before those that extend it
-            settled = any(_settles(other, topic, rules[other], examples[other]) for other in rules)
-            rules[topic] = [] if settled else _rules(topic, examples, recorded.learned)
-        book.rules = [(topic, found) for topic, found in sorted(rules.items()) if found]
-        if {topic[:2] for topic, _ in book.rules if topic.after} <= known:
+    examples: Examples = {}
+    rules: Rules = {}
+    for _ in range(_ROUNDS):
+        known_changes = _changes_covered(rules)
+        earlier = examples
+        examples = examples_by_topic(Reasoner(book, recorded), episodes, mentions)
+        still_valid = [topic for topic in examples if examples[topic] == earlier.get(topic)]
+        rules = _completed(
+            {topic: rules[topic] for topic in still_valid}, examples, recorded.learned
+        )
+        book.rules = [(topic.heading, rules[topic]) for topic in _in_order(rules) if rules[topic]]
+        if _changes_covered(rules) <= known_changes:
             break
-    if not any(_BLIND.search(topic.given) for topic, _ in book.rules):
+
+    if not any(_rests_on_names(topic) for topic in rules if rules[topic]):
         book.names = set()
     return book
 
 
-def _settles(
-    topic: Topic, wider: Topic, rules: Sequence[Rule], examples: Sequence[Example]
-) -> bool:
-    """Whether rules explain all of a topic, so that a topic with more to go on can add nothing."""
-    start = f"{topic.given}, " if topic.given else ""
-    narrower = topic[:2] == wider[:2] and wider.given.startswith(start)
-    return narrower and not topic.after and sum(rule.support for rule in rules) == len(examples)
+def _successes(episodes: Sequence[TraceCalls]) -> Successes:
+    different = {call.outcome: call for call in all_calls(episodes) if call.is_reliable}
+    successes: dict[str, list[Call]] = defaultdict(list)
+    for call in different.values():
+        if not call.failed:
+            successes[call.tool].append(call)
+    return successes
 
 
-def _rules(
-    topic: Topic, examples: Mapping[Topic, Sequence[Example]], learned: Learned
-) -> list[Rule]:
-    if topic.after:
-        return _rules_after_write(topic, examples[topic])
-    if learned.dependencies.effects[topic.tool] == "read":
-        rules = _rules_of_read(topic, examples[topic])
-        return [r for r in rules if r.fails or topic.given or _works_it_out(r, learned.drifts)]
-    return _rules_of_write(topic, examples)
+def _book_without_rules(successes: Successes, learned: Learned) -> Rulebook:
+    """What rules can build on: each tool's views, and what is known of each steady read."""
+    effects = learned.dependencies.effects
+    steady = {tool for tool in successes if effects[tool] == "read"} - learned.unrepeatable
+    most_used_first = sorted(steady, key=lambda tool: (-len(successes[tool]), tool))
+    reads = {tool: successes[tool] for tool in most_used_first}
+    writes = {tool: calls for tool, calls in successes.items() if effects[tool] == "write"}
+    book = Rulebook()
+    for tool, effect in effects.items():
+        # Neither messages, which have no tool, nor programs follow rules.
+        if tool and tool not in learned.dependencies.program_tools:
+            book.views[tool] = views_of(tool, effect, successes.get(tool, []), reads)
+    for tool, calls in reads.items():
+        book.shapes[tool] = set(map(shape_of, argument_values(calls)))
+        book.returning_writes[tool] = writes_returning(calls, writes)
+    return book
 
 
-def _works_it_out(rule: Rule, drifts: bool) -> bool:
+def _changes_covered(rules: Rules) -> set[tuple[str, str]]:
+    """Each read and write for which a rule says how the write changes the read."""
+    topics = [topic for topic in rules if rules[topic]]
+    return {(topic.tool, topic.write) for topic in topics if isinstance(topic, AfterWriteTopic)}
+
+
+def _rests_on_names(topic: Topic) -> bool:
+    """Whether its rules need to know which keys the traces mention."""
+    return isinstance(topic, CallTopic) and topic.has_an_unread_record
+
+
+def _in_order(topics: Mapping[Topic, object]) -> list[Topic]:
+    """In this order, a topic comes before those that add views to it."""
+    return sorted(topics, key=lambda topic: topic.heading)
+
+
+def _completed(rules: Rules, examples: Examples, learned: Learned) -> Rules:
+    """These rules, and those of every other topic that has examples."""
+    rules = dict(rules)
+    for topic in _in_order(examples):
+        if topic in rules:
+            continue
+        if isinstance(topic, AfterWriteTopic):
+            rules[topic] = _rules_after_write(topic, examples[topic])
+        elif _is_explained_with_fewer_views(topic, rules, examples):
+            rules[topic] = []
+        elif learned.dependencies.effects[topic.tool] == "read":
+            rules[topic] = _rules_of_read(topic, examples[topic], drifts=learned.drifts)
+        else:
+            rules[topic] = _rules_of_write(topic, examples)
+    return rules
+
+
+def _is_explained_with_fewer_views(topic: CallTopic, rules: Rules, examples: Examples) -> bool:
+    """Whether rules explain all of a topic that has only the first of these views."""
+    for count in range(len(topic.views)):
+        simpler = CallTopic(topic.tool, topic.views[:count])
+        if simpler not in rules:
+            continue
+        if sum(rule.support for rule in rules[simpler]) == len(examples[simpler]):
+            return True
+    return False
+
+
+def _rules_after_write(topic: AfterWriteTopic, examples: Sequence[Example]) -> list[Rule]:
+    if topic.before:
+        # A write may change a record only now and then, so "no change" takes more proving.
+        rules = induce(examples, needed=2)
+        return [rule for rule in rules if rule.support >= _MANY or not _is_no_change(rule.formula)]
+    # To do without what the record was before, a rule must explain every example, and give no list.
+    if isinstance(examples[0].output, list):
+        return []
+    return [rule for rule in induce(examples, needed=3) if rule.support == len(examples)]
+
+
+def _is_no_change(formula: Formula) -> bool:
+    first = formula[1] if formula[0] == "agree" else formula
+    return bool(first == ["get", "before"])
+
+
+def _rules_of_read(topic: CallTopic, examples: Sequence[Example], *, drifts: bool) -> list[Rule]:
+    if any(view.tool == topic.tool for view, _ in topic.views):
+        # Of a key that it never saw, a read can only say so.
+        failures = [example for example in examples if example.failed]
+        return induce(failures, needed=3, competing=examples)
+    if topic.has_an_unread_record:
+        return []
+    # Having found nothing so far is no reason to believe that there is nothing to find.
+    if all(example.output in ([], {}, "") for example in examples):
+        return []
+    # A read tells what its arguments do not. So it has one formula for all its successes, or none.
+    successes = [example for example in examples if not example.failed]
+    kept = []
+    for rule in induce(examples, needed=3):
+        has_a_source = bool(topic.views) or _works_it_out(rule, drifts=drifts)
+        if rule.fails or (rule.support == len(successes) and has_a_source):
+            kept.append(rule)
+    return kept
+
+
+def _works_it_out(rule: Rule, *, drifts: bool) -> bool:
     """Whether a read's rule does more than repeat what its examples happened to find.
 
     A search that always found one article has no rule. Nor has a record whose fields were alike so
     far, where records drift.
     """
     operators = {part[0] for part in parts_of(rule.formula)}
-    return not operators.isdisjoint(_CALCULATIONS if drifts else {"get"})
+    if drifts:
+        return not operators.isdisjoint(_CALCULATIONS)
+    return "get" in operators
 
 
-def _rules_after_write(topic: Topic, ours: Sequence[Example]) -> list[Rule]:
-    if topic.given.endswith("before"):
-        # A write may change a record only now and then, so "no change" takes more proving.
-        found = induce(ours, ours, [], 2)
-        return [r for r in found if r.support >= _MANY or written(r.formula) != "before"]
-    # To do without what the record was before, a rule must explain every example.
-    found = induce(ours, ours, [], 3)
-    return [r for r in found if r.support == len(ours) and not isinstance(ours[0].output, list)]
-
-
-def _rules_of_read(topic: Topic, ours: Sequence[Example]) -> list[Rule]:
-    if f"{topic.tool}(" in topic.given:  # of a key that it never saw, a read can only say so
-        return list(induce([example for example in ours if example.failed], ours, [], 3))
-    # A read tells what its arguments do not. So it has one formula for all its successes or none,
-    # and having found nothing so far is no reason to believe that there is nothing to find.
-    successes = sum(not example.failed for example in ours)
-    if all(example.output in ([], {}, "") for example in ours) or _BLIND.search(topic.given):
-        return []
-    return [r for r in induce(ours, ours, [], 3) if r.fails or r.support == successes]
-
-
-def _rules_of_write(topic: Topic, examples: Mapping[Topic, Sequence[Example]]) -> list[Rule]:
-    ours = examples[topic]
-    if not _BLIND.search(topic.given):
-        return list(induce(ours, ours, [], 2))
+def _rules_of_write(topic: CallTopic, examples: Examples) -> list[Rule]:
+    own = examples[topic]
+    if not topic.has_an_unread_record:
+        return induce(own, needed=2)
+    explained = own
+    if _new_keys_have_existed(topic, examples):
+        explained = [example for example in own if not example.failed]
     # An unseen record may be like any whose name alone was known, and so may fail as they did.
-    likewise = topic._replace(given=_BLIND.sub(" is named", topic.given))
-    # A read that found records under new keys shows that a new key is no missing one.
-    unbounded = any(
-        not example.failed
-        for read in re.findall(r"([^\s(]+)\([^)]*\) is unseen", topic.given)
-        for other in examples
-        if other.tool == read and other.given.endswith("is unseen")
-        for example in examples[other]
-    )
-    kinds = [example for example in ours if not (unbounded and example.failed)]
-    found = induce(kinds, ours, examples.get(likewise, []), 3)
-    return [rule for rule in found if rule.fails or rule.support >= _MANY]
+    named = examples.get(_with_every_key_named(topic), [])
+    rules = induce(explained, needed=3, competing=own, also_against_success=named)
+    return [rule for rule in rules if rule.fails or rule.support >= _MANY]
 
 
-def _examples(
-    reasoner: Reasoner, episodes: Episodes, named: Mapping[str, set[str]]
-) -> dict[Topic, list[Example]]:
-    """The different examples of each topic, each as it would look to a world without its group."""
-    found: dict[Topic, dict[bytes, Example]] = defaultdict(dict)
-    taken: Counter[tuple[str, str, bool]] = Counter()
-    met: set[bytes] = set()
-    for group, calls in episodes:
-        is_named = partial(_is_named_elsewhere, named, group)
-        for index, call in enumerate(calls):
-            history = calls[:index]
-            if not call.is_reliable or call.tool not in reasoner.book.views:
-                continue
-            writes = [old.outcome for old in history if reasoner.writes(old)]
-            if (key := digest(call.outcome, *writes)) in met:
-                continue
-            met.add(key)
-            situations: list[tuple[Topic, Situation]] = []
-            if taken[call.tool, "", call.failed] < _EXAMPLES_OF_A_TOOL:
-                taken[call.tool, "", call.failed] += 1
-                situations += reasoner.direct(call, history, is_named)
-                situations += reasoner.direct(call, history, is_named, blind=True)
-            if (last := reasoner.last_write(call, history)) is not None and history[
-                last
-            ].is_reliable:
-                taken[subject := (call.tool, history[last].tool, call.failed)] += 1
-                if taken[subject] <= _EXAMPLES_OF_A_TOOL:
-                    situations += reasoner.after_write(call, history, last)
-            for topic, situation in situations:
-                ties = [name for name in situation.history if not name.startswith("after")]
-                key = digest(repr((situation.inputs, ties)), call.result)
-                found[topic].setdefault(key, Example(situation, call.observation))
-    return {topic: list(examples.values()) for topic, examples in found.items()}
+def _with_every_key_named(topic: CallTopic) -> CallTopic:
+    views = [ViewStatus(one.view, "named") if one.is_unread else one for one in topic.views]
+    return CallTopic(topic.tool, tuple(views))
 
 
-def _is_named_elsewhere(named: Mapping[str, set[str]], group: str, name: str) -> bool:
-    return bool(named.get(name, set()) - {group})
-
-
-def _groups_naming(episodes: Episodes) -> dict[str, set[str]]:
-    """Each value that a successful call held or showed, less those that the episode created."""
-    named: dict[str, set[str]] = defaultdict(set)
-    texts: dict[bytes, set[str]] = {}
-    for group, calls in episodes:
-        made: set[str] = set()
-        for call in calls:
-            if call.failed:
-                continue
-            if call.outcome not in texts:
-                strings = re.findall(r'"([^"]{1,80})"', call.result[:20_000])
-                texts[call.outcome] = {
-                    *call.values,
-                    *strings,
-                    *_TOKEN.findall(call.result[:20_000]),
-                }
-            if creates(call.tool):
-                made |= texts[call.outcome]
-            for name in texts[call.outcome] - made:
-                if len(groups := named[name]) < 2:
-                    groups.add(group)
-    return dict(named)
+def _new_keys_have_existed(topic: CallTopic, examples: Examples) -> bool:
+    """Whether the read of an unseen record has ever succeeded, so that a new key may be real."""
+    reads = {view.tool for view, status in topic.views if status == "unseen"}
+    for other, found in examples.items():
+        if not isinstance(other, CallTopic) or other.tool not in reads or not other.views:
+            continue
+        if other.views[-1].status == "unseen" and not all(example.failed for example in found):
+            return True
+    return False

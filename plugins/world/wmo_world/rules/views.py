@@ -3,99 +3,131 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from wmo_world.calls import Call, is_name, leaves
-from wmo_world.dependencies import Dependencies
-from wmo_world.rules.rulebook import View
-from wmo_world.rules.state import Reasoner
+from wmo_world.calls import Call, argument_values, is_name
+from wmo_world.records import Record
+from wmo_world.rules.reasoner import Reasoner
+from wmo_world.rules.rulebook import KeyFields, View
 from wmo_world.sampling import TraceCalls
-from wmo_world.tool_names import removes
+from wmo_world.tool_names import Effect, removes
+
+# By tool, its different successful calls.
+Successes = Mapping[str, Sequence[Call]]
+
+_MOST_VIEWS = 3
+_RESULTS_COMPARED = 50
 
 
 def views_of(
-    tool: str,
-    calls: Sequence[Call],
-    reads: Mapping[str, Sequence[Call]],
-    dependencies: Dependencies,
+    tool: str, effect: Effect, calls: Sequence[Call], reads: Successes
 ) -> list[list[View]]:
-    """The read of each record that the tool's arguments name, and then with each other read too."""
-    main: dict[tuple[str, ...], View] = {}
-    extra, own = [], []
-    for view in _lookups(calls, reads):
-        listing = isinstance(reads[view.tool][0].value, list)
+    """The sets of views that the tool's rules may use, the simplest first.
+
+    A write sees the records that it names, and then with them one other read, such as a list.
+    A read sees nothing, or its own key, or one record that it names.
+    """
+    own_key: list[View] = []
+    records: dict[tuple[str, ...], View] = {}
+    others: list[View] = []
+    for view in _possible_views(calls, reads):
         if view.tool == tool:
-            own += [[view]] if view.parameters == view.arguments != () else []
-        elif view.arguments and not listing and view.arguments not in main and len(main) < 3:
-            main[view.arguments] = view
+            if view.arguments and view.arguments == view.parameters:
+                own_key = [view]
+            continue
+        gives_one_record = bool(view.arguments) and not isinstance(reads[view.tool][0].value, list)
+        if gives_one_record and view.arguments not in records and len(records) < _MOST_VIEWS:
+            records[view.arguments] = view
         elif len(reads[view.tool]) > 1:  # else it never changes, and explains nothing
-            extra.append(view)
-    if dependencies.effects[tool] == "write":
-        return [[*main.values()], *([*main.values(), view] for view in extra[:3])]
-    return [
-        [],
-        *own[:1],
-        *([view] for view in main.values() if dependencies.effects[tool] == "read"),
-    ]
+            others.append(view)
+    if effect == "write":
+        named = list(records.values())
+        return [named] + [[*named, other] for other in others[:_MOST_VIEWS]]
+    sets = [[], own_key] if own_key else [[]]
+    if effect == "read":
+        sets += [[view] for view in records.values()]
+    return sets
 
 
-def _lookups(calls: Sequence[Call], reads: Mapping[str, Sequence[Call]]) -> Iterator[View]:
-    values: dict[str, set[str | int]] = defaultdict(set)
+def _possible_views(calls: Sequence[Call], reads: Successes) -> Iterator[View]:
+    """The reads that these calls' arguments can fill: by equal names, or by equal values."""
+    keys = _keys_by_argument(calls)
+    for tool, made in reads.items():
+        parameters = _usual_parameters(made)
+        if set(parameters) <= keys.keys():
+            yield View(tool=tool, parameters=parameters, arguments=parameters)
+        if len(parameters) != 1:
+            continue
+        # As `wire(payee="bo")` can fill `balance(holder="bo")`.
+        read_keys = argument_values(made)
+        for argument, given in keys.items():
+            if argument != parameters[0] and len(given & read_keys) >= len(given) / 2:
+                yield View(tool=tool, parameters=parameters, arguments=(argument,))
+
+
+def _keys_by_argument(calls: Sequence[Call]) -> dict[str, set[str | int]]:
+    """The values of each argument that could be a record's key."""
+    keys: dict[str, set[str | int]] = defaultdict(set)
     for call in calls:
         for name, value in call.action.arguments.items():
             if isinstance(value, str) or (isinstance(value, int) and is_name(name, value)):
-                values[name].add(value)
-    for read, made in reads.items():
-        [(parameters, _)] = Counter(tuple(sorted(c.action.arguments)) for c in made).most_common(1)
-        if set(parameters) <= values.keys():
-            yield View(tool=read, parameters=parameters, arguments=parameters)
-        if len(parameters) == 1:
-            keys = {value for call in made for _, value in leaves(call.action.arguments)}
-            for name, held in values.items():
-                if name != parameters[0] and 2 * len(held & keys) >= len(held):
-                    yield View(tool=read, parameters=parameters, arguments=(name,))
+                keys[name].add(value)
+    return keys
 
 
-def mirrors_of(
-    reads: Sequence[Call], done: Mapping[str, Sequence[Call]], dependencies: Dependencies
-) -> dict[str, dict[str, str]]:
-    """The writes whose results have the fields of a read's, and the fields that hold its key."""
-    records = [call.value for call in reads[:50]]
+def _usual_parameters(calls: Sequence[Call]) -> tuple[str, ...]:
+    counts = Counter(tuple(sorted(call.action.arguments)) for call in calls)
+    [(parameters, _)] = counts.most_common(1)
+    return parameters
+
+
+def writes_returning(reads: Sequence[Call], writes: Successes) -> dict[str, KeyFields]:
+    """The writes whose results have the fields of this read's, and the fields that hold its key."""
+    reads = reads[:_RESULTS_COMPARED]
+    records: list[Record] = [read.value for read in reads]
     if not all(isinstance(record, dict) for record in records):
         return {}
-    key = {
-        name: field
-        for name in reads[0].action.arguments
-        for field in records[0]
-        if all(
-            r.get(field) == c.action.arguments.get(name, ())
-            for r, c in zip(records, reads, strict=False)
-        )
-    }
+    key_fields = _key_fields(reads)
     always = set(records[0]).intersection(*records)
     ever = set().union(*records)
-
-    def mirrors(result: object) -> bool:
-        return (
-            isinstance(result, dict)
-            and always <= result.keys()
-            and len(result.keys() - ever) <= len(always) / 4
-        )
-
-    writers = (t for t in done if dependencies.effects[t] == "write" and not removes(t))
-    if not key or len(always) < 2 or len(key) < len(reads[0].action.arguments):
+    if not key_fields or len(key_fields) < len(reads[0].action.arguments) or len(always) < 2:
         return {}
-    return {t: key for t in writers if all(mirrors(c.value) for c in done[t][:50])}
+
+    def returns_such_a_record(write: Call) -> bool:
+        if not isinstance(write.value, dict):
+            return False
+        fields = write.value.keys()
+        return always <= fields and len(fields - ever) <= len(always) / 4
+
+    return {
+        tool: key_fields
+        for tool, calls in writes.items()
+        if not removes(tool) and all(map(returns_such_a_record, calls[:_RESULTS_COMPARED]))
+    }
 
 
-def check_mirrors(reasoner: Reasoner, episodes: Sequence[TraceCalls]) -> None:
-    """Strike out each mirror that a later read belies."""
+def _key_fields(reads: Sequence[Call]) -> KeyFields:
+    """For each argument, the field in which every one of these reads gives it back."""
+    found = {}
+    for argument in reads[0].action.arguments:
+        for field in reads[0].value:
+            if all(_gives_back(read, argument, field) for read in reads):
+                found[argument] = field
+    return found
+
+
+def _gives_back(read: Call, argument: str, field: str) -> bool:
+    arguments = read.action.arguments
+    return argument in arguments and read.value.get(field) == arguments[argument]
+
+
+def drop_contradicted_writes(reasoner: Reasoner, episodes: Sequence[TraceCalls]) -> None:
+    """Strike from the book's `returning_writes` each whose result a later read did not repeat."""
     for _, calls in episodes:
-        for index, read in enumerate(calls):
-            if read.is_reliable and (writers := reasoner.book.mirrors.get(read.tool)):
-                last = reasoner.last_write(read, calls[:index])
-                write = None if last is None else calls[last]
-                if (
-                    write
-                    and reasoner.mirrored(read, write)
-                    and not read.observation.matches(write.observation)
-                ):
-                    del writers[write.tool]
+        for place, read in enumerate(calls):
+            returning = reasoner.book.returning_writes.get(read.tool)
+            if not returning or not read.is_reliable:
+                continue
+            last = reasoner.last_write(read, calls[:place])
+            if last is None or not reasoner.returned_the_record(calls[last], read):
+                continue
+            if not read.observation.matches(calls[last].observation):
+                del returning[calls[last].tool]
