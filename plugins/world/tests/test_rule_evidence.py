@@ -116,16 +116,20 @@ def test_a_list_that_a_rule_does_not_read_may_have_a_limit(build, is_ruled, toys
     assert is_ruled(world, give(9)[0]) == ruled
 
 
-@pytest.mark.parametrize(("seen", "ruled"), [((1, 1, 1), False), ((1, 2, 3), True)])
-def test_a_rule_from_one_record_does_not_hold_for_another(build, is_ruled, seen, ruled):
-    def tip(number, amount):
-        return act("add_tip", pet_id=f"p{number}", amount=amount), "Thanks."
+@pytest.mark.parametrize(
+    ("toys", "ruled"), [(["ball"] * 3, False), (["ball", "rope", "bone"], True)]
+)
+def test_a_rule_from_records_that_were_all_alike_does_not_hold_for_another(
+    build, is_ruled, toys, ruled
+):
+    def tip(number):
+        return act("add_tip", pet_id=f"p{number}"), "Thanks."
 
-    def get(number):
-        return act("get_pet", pet_id=f"p{number}"), {"id": f"p{number}", "owner_id": f"o{number}"}
+    def get(number, toy):
+        return act("get_pet", pet_id=f"p{number}"), {"toys": [toy]}
 
-    world = build(*([get(n), tip(n, 5 + place)] for place, n in enumerate(seen)), [get(9)])
-    assert is_ruled(world, tip(9, 6)[0]) == ruled
+    world = build(*([get(n, toy), tip(n)] for n, toy in enumerate(toys)), [get(9, "stick")])
+    assert is_ruled(world, tip(9)[0]) == ruled
 
 
 @pytest.mark.parametrize(("times", "ruled"), [(5, False), (6, True)])

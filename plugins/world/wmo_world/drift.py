@@ -19,7 +19,7 @@ def starts_differ(traces: Sequence[Trace], info: WorldInfo, dependencies: Depend
     states = {str(trace.metadata.get("start")) for trace in traces}
     if len(states) > 1 or any(agent.variables for agent in info.agents):
         return True
-    days = set()
+    days: set[str] = set()
     for trace in traces:
         days.update(stamp[: len("2026-03-09")] for stamp in stamps_of(trace, dependencies))
     return len(days) > 1

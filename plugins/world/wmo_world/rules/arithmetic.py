@@ -35,9 +35,10 @@ def calculations(cases: Cases, sources: Sequence[Source]) -> Iterator[Formula]:
         values = [result_of(formula, inputs) for inputs, _ in probes]
         if all(map(is_number, values)):
             terms.append(_Term(formula, values))
-    for formula, values in _combinations(terms, wanted):
-        if not all(abs(error) <= _ROUNDING_ERROR for error in map(sub, values, wanted)):
+    for term in _combinations(terms, wanted):
+        if not all(abs(error) <= _ROUNDING_ERROR for error in map(sub, term.values, wanted)):
             continue
+        formula = term.formula
         rounded = [["round", formula, ["const", decimals]] for decimals in _DECIMALS]
         if fits(formula, cases):
             # If no long fraction ever arose, rounding to cents is the one likely rival.
