@@ -5,22 +5,23 @@ A candidate's file `edits` holds a line for each edit: its number and its true e
 
 import hashlib
 import math
-from argparse import Namespace
 from dataclasses import dataclass, field
 from functools import lru_cache
 from random import Random
 
 import wmo_search
-import wmo_store.ledger
 from wmo_core import (
     Candidate,
+    Challenger,
     Component,
     Context,
     Ledger,
+    Optimizer,
     Outcome,
     Proposal,
-    RunSummary,
-    Search,
+    RunError,
+    RunInterrupt,
+    SearchOptions,
     Subject,
     Task,
     hookimpl,
@@ -163,7 +164,7 @@ class Lab:
             STORE=self.store, LAB=self, **{f"P_{n}": p for n, p in self.proposers.items()}
         )
         registry = Registry()
-        for number, plugin in enumerate([wmo_search, wmo_store.ledger, self, *self.plugins]):
+        for number, plugin in enumerate([wmo_search, self, *self.plugins]):
             registry.add(str(number), plugin)
         context = Context(self.root, registry=registry)
         context.say = lambda text, passing=False: passing or self.said.append(text)
@@ -171,7 +172,10 @@ class Lab:
 
     @hookimpl
     def wmo_services(self):
-        return [Component("candidates", "simulation:STORE")]
+        return [
+            Component("candidates", "simulation:STORE"),
+            Component("ledger", "wmo_store.ledger.ledger:SqliteLedger"),
+        ]
 
     @hookimpl
     def wmo_benchmarks(self):
@@ -187,23 +191,28 @@ class Lab:
 
     def optimize(self, subject=None, **options):
         options = {"proposer": list(self.proposers), "rng_seed": self.world.seed, **options}
-        search = self.context().service(Search)
-        return self._summary(search.optimize(subject or self.subject(), Namespace(**options)))
+        optimizer = self.context().service(Optimizer)
+        return self._summary(
+            optimizer.optimize, subject or self.subject(), SearchOptions(**options)
+        )
 
     def prove(self, changes, subject=None, **options):
-        challenger = self.store.commit(self.baseline, changes, "by hand")
-        search, args = (
-            self.context().service(Search),
-            Namespace(rng_seed=self.world.seed, **options),
-        )
-        return self._summary(search.prove(subject or self.subject(), challenger, "better", args))
+        challenger = Challenger(self.store.commit(self.baseline, changes, "by hand"), "better")
+        options = SearchOptions(rng_seed=self.world.seed, **options)
+        optimizer = self.context().service(Optimizer)
+        return self._summary(optimizer.prove, subject or self.subject(), challenger, options)
 
     def resume(self, **options):
-        return self._summary(self.context().service(Search).resume("latest", Namespace(**options)))
+        optimizer = self.context().service(Optimizer)
+        return self._summary(optimizer.resume, "latest", SearchOptions(**options))
 
     def outcomes(self, run):
         return self.context().service(Ledger).outcomes(run.run)
 
-    def _summary(self, report):
-        self.exit_status = report.exit_status
-        return RunSummary(**report.data)
+    def _summary(self, start, *arguments):
+        self.exit_status = 0
+        try:
+            return start(*arguments)
+        except (RunError, RunInterrupt) as stop:
+            self.exit_status = stop.exit_status
+            return stop.summary

@@ -21,6 +21,9 @@ def lost(release, kinds, facts):
         what, _, names = fact.partition(":")
         if what in required:
             return set(required[what].split()) <= set(names.split())
+        if fact.startswith("choice "):  # a flag that no longer lists its choices takes any
+            flag = fact.rpartition(" ")[0]
+            return fact in now or not any(other.startswith(f"{flag} ") for other in now)
         return fact in now
 
     return [fact for fact in then if not holds(fact)]

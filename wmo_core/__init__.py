@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from wmo_core.compat.host import *
     from wmo_core.compat.projects import *
     from wmo_core.compat.providers import *
+    from wmo_core.compat.search import *
     from wmo_core.compat.sessions import *
     from wmo_core.context import *
     from wmo_core.data.chat import *
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from wmo_core.data.parsing import *
     from wmo_core.data.prompts import *
     from wmo_core.data.runs import *
+    from wmo_core.data.search_options import *
     from wmo_core.data.tasks import *
     from wmo_core.data.traces import *
     from wmo_core.data.worlds import *
@@ -39,12 +41,14 @@ if TYPE_CHECKING:
     from wmo_core.protocols.harnesses import *
     from wmo_core.protocols.machines import *
     from wmo_core.protocols.models import *
+    from wmo_core.protocols.optimizing import *
     from wmo_core.protocols.reading import *
     from wmo_core.protocols.sandboxes import *
     from wmo_core.protocols.search import *
     from wmo_core.protocols.tasks import *
     from wmo_core.protocols.worlds import *
     from wmo_core.registry import *
+    from wmo_core.search_commands import *
     from wmo_core.settings import *
     from wmo_core.targets import *
     from wmo_core.terminal import *
@@ -84,6 +88,10 @@ else:
         "protocols.sandboxes",
         "data.edits",
         "data.copying",
+        "data.search_options",
+        "protocols.optimizing",
+        "search_commands",
+        "compat.search",
         "compat.sessions",
         "compat.host",
         "compat.harness_doc",

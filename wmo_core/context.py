@@ -12,7 +12,7 @@ from wmo_core import targets, terminal
 from wmo_core.building import build
 from wmo_core.errors import UsageError, describe, nearest, suggest
 from wmo_core.former_plugins import FORMER_PLUGINS
-from wmo_core.hooks import KINDS, Component
+from wmo_core.hooks import KINDS, Component, kind_of
 from wmo_core.protocols import PROVIDERS
 from wmo_core.registry import Registry
 from wmo_core.settings import Settings
@@ -54,7 +54,7 @@ class Context:
         `module.attr` works too. `flags` beat the component's options from the environment and
         from `wmo.toml`.
         """
-        kind = protocol.__name__.lower()
+        kind = kind_of(protocol)
         name, _, arg = spec.partition(":")
         if not self.registry.has(kind, name.rpartition("/")[2]):
             if targets.is_target(spec):
@@ -66,7 +66,7 @@ class Context:
 
     def every(self, protocol: type[T]) -> dict[str, T]:
         """All installed components of a kind, by name. One that cannot be built is logged."""
-        kind = protocol.__name__.lower()
+        kind = kind_of(protocol)
         built = {}
         for plugin, component in list(self.registry.components(kind)):
             if component.missing_install():

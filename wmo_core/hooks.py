@@ -36,9 +36,17 @@ KINDS = {
     "simulator": "wmo_simulators",
     "runtime": "wmo_runtimes",
     "backend": "wmo_backends",
+    "frontier": "wmo_frontiers",
+    "subject": "wmo_subjects",
     "command": "wmo_commands",
     "service": "wmo_services",
 }
+
+
+def kind_of(protocol: type) -> str:
+    """The kind of component that a protocol describes."""
+    name = protocol.__name__
+    return "subject" if name == "SubjectKind" else name.lower()  # `Subject` is the data
 
 
 @dataclass(frozen=True)
@@ -102,6 +110,14 @@ class Hooks:
     @hookspec
     def wmo_backends(self) -> list[Component]:
         """Backends: places where a candidate is checked out and run."""
+
+    @hookspec
+    def wmo_frontiers(self) -> list[Component]:
+        """Frontiers: ways to choose the parent of the next proposal."""
+
+    @hookspec
+    def wmo_subjects(self) -> list[Component]:
+        """Kinds of subject: how a proposal is checked, and how a champion is kept."""
 
     @hookspec
     def wmo_commands(self) -> list[Component]:

@@ -16,7 +16,7 @@ from wmo_core.files import decode, encoding_of
 
 _importing = threading.RLock()
 
-__all__ = ["install_command"]
+__all__ = ["anchored", "install_command"]
 
 
 def load(target: str) -> Any:
@@ -61,6 +61,14 @@ def missing_install(requires: Mapping[str, str]) -> str:
     """The command that installs those of a component's `requires` that are missing, or else ""."""
     lacking = [need for module, need in requires.items() if not importable(module)]
     return install_command(lacking) if lacking else ""
+
+
+def anchored(spec: str) -> str:
+    """`FILE.py:NAME` with the file's whole path, so that it can be used from any folder."""
+    file, _, name = spec.rpartition(":")
+    if file.endswith(".py") and Path(file).is_file():
+        return f"{Path(file).resolve()}:{name}"
+    return spec
 
 
 def install_command(requirements: Iterable[str]) -> str:

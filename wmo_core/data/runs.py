@@ -4,49 +4,55 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from wmo_core.data.chat import Bill, Json, ToolSpec
 from wmo_core.data.tasks import Measures, Outcome, Task
+from wmo_core.errors import WmoError
 
 __all__ = [
     "Candidate",
     "CandidateRecord",
+    "Challenger",
+    "Estimate",
     "Evidence",
     "Proof",
     "Proposal",
+    "RunError",
+    "RunInterrupt",
     "RunSummary",
     "Standing",
     "Subject",
 ]
 
-SubjectKind = Literal["harness", "repo", "prompt"]
-
 
 class Subject(BaseModel):
     """What a run improves, and how that is measured. It is saved, so that the run can resume.
 
+    `kind` names a `SubjectKind`, such as "harness", "repo" or "prompt".
+
     `baseline` is a commit of `repository`, or of the private one. `benchmark` is built with
     `options`, and `models` maps a role to its model. With `tasks`, the claim is about new tasks
     like them. With none, it is about the benchmark itself: each task that the benchmark is handed
-    then asks for one whole run of it.
+    then asks for one whole run of it. A search's test split is `holdout`, if there is one.
 
     Only `targets` may change (anything, if there are none), and never a `protected` path. Both
-    hold files, folders or globs. `goal` tells proposers what is wanted. A proven harness is saved
-    under the name `save_as`, and a proven prompt in the world of that name.
+    hold files, folders or globs. `goal` tells proposers what is wanted. The kind keeps a proven
+    champion under the name `save_as`.
 
     `own_checks` is false where the user's judge stands in for what the tasks themselves expect.
     """
 
-    kind: SubjectKind
+    kind: str
     baseline: str
     repository: Path | None = None
     benchmark: str
     options: Json = {}
     models: dict[str, str] = {}
     tasks: list[Task] = []
+    holdout: list[Task] = []
     metric: Literal["max", "min"] = "max"
     targets: list[str] = []
     protected: list[str] = []
@@ -76,11 +82,24 @@ class Proposal:
     changes: Mapping[str, str | None]
 
 
+@dataclass(frozen=True)
+class Challenger:
+    """A candidate to be proven with no search. Its benchmark also gets `options`."""
+
+    candidate: Candidate
+    hypothesis: str
+    options: Json = field(default_factory=dict)
+
+
 class CandidateRecord(BaseModel):
     """A candidate's place in a run. Its figures come from screening, the data that steers.
 
     `gain` is over the baseline. `interval` is the score's 95% interval, or the range of a few runs
     of a whole benchmark. `rollouts` and `usd` are what the run had spent when the race ended.
+
+    `reason` is a sentence for people, made from three others: what was found in `screening`, one
+    of the errors there, and what the `proof` found if there was one. Only the first is free of
+    held-out data, and may be shown to a proposer.
     """
 
     id: str
@@ -97,6 +116,21 @@ class CandidateRecord(BaseModel):
     rollouts: int = 0
     usd: float | None = None
     pruned: bool = False
+    screening: str = ""
+    screening_error: str = ""
+    proof: str = ""
+
+    @model_validator(mode="after")
+    def _split_a_first_release_reason(self) -> Self:
+        """The first release stored only `reason`, with marks where its three parts meet."""
+        if "screening" in self.model_fields_set or not self.reason:
+            return self
+        self.screening = self.reason
+        if self.status != "rejected":
+            before, _, self.proof = self.reason.partition(". In the proof it ")
+            screening, mark, self.screening_error = before.partition(" errors, such as: ")
+            self.screening = f"{screening} errors" if mark else screening
+        return self
 
 
 @dataclass(frozen=True)
@@ -112,7 +146,7 @@ class Evidence:
     lasts for the run.
     """
 
-    subject: SubjectKind = "harness"
+    subject: str = "harness"
     goal: str = ""
     objective: Literal["score", "cost"] = "score"
     brief: str = ""
@@ -185,7 +219,7 @@ class RunSummary(BaseModel):
     """
 
     run: str
-    subject: SubjectKind = "harness"
+    subject: str = "harness"
     repository: Path | None = None
     metric: Literal["max", "min"] = "max"
     status: Literal["running", "interrupted", "failed", "finished"] = "running"
@@ -204,3 +238,38 @@ class RunSummary(BaseModel):
     seconds: float = 0
     measures: Measures = "quality"
     started: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+class Estimate(BaseModel):
+    """The most that a run would play, and a rough cost of the agent's calls alone.
+
+    `tasks` counts those of each split. With too few of them, nothing is `provable`.
+    """
+
+    dry_run: Literal[True] = True
+    candidates: int
+    tasks: dict[str, int]
+    provable: bool
+    rollouts: int
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    usd: float | None = None
+
+
+class RunError(WmoError):
+    """A run failed. All that it had finished is saved, and `summary` says how far it got."""
+
+    def __init__(self, summary: RunSummary, exit_status: int = 1) -> None:
+        super().__init__(summary.result)
+        self.summary, self.exit_status = summary, exit_status
+
+
+class RunInterrupt(KeyboardInterrupt):
+    """Ctrl-C during a run. All that it had finished is saved, as `summary` says."""
+
+    exit_status = 130
+
+    def __init__(self, summary: RunSummary) -> None:
+        super().__init__(summary.result)
+        self.summary = summary

@@ -1,20 +1,18 @@
 """What a search is made of, and where it keeps its work."""
 
-from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
 from wmo_core.data.chat import Json, Receipt
-from wmo_core.data.runs import Candidate, CandidateRecord, Evidence, Proposal, RunSummary, Subject
+from wmo_core.data.runs import Candidate, CandidateRecord, Evidence, Proposal, RunSummary
 from wmo_core.data.tasks import Outcome, Task
 from wmo_core.errors import CandidateError
 from wmo_core.protocols import provided_by
 from wmo_core.protocols.backends import LeaseRecord, Shipment
-from wmo_core.protocols.commands import Report
 
-__all__ = ["Benchmark", "Candidates", "Ledger", "Proposer", "Search"]
+__all__ = ["Benchmark", "Candidates", "Ledger", "Proposer"]
 
 
 class Proposer(Protocol):
@@ -28,25 +26,10 @@ class Proposer(Protocol):
 
 
 class Benchmark(Protocol):
-    """One that holds processes or machines may have a `close()`, which is called as a run ends."""
+    """One that holds processes or machines may also be `Closable`."""
 
     def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Iterable[Outcome]:
         """One outcome for each task, in any order. Yield each at once, so that it is saved."""
-
-
-class Search(Protocol):
-    """The loop and the gate, for any command that has a subject to improve."""
-
-    def configure(self, parser: ArgumentParser, *, proposing: bool = True) -> None:
-        """Add the flags that all such commands share; those of proposers only if `proposing`."""
-
-    def optimize(self, subject: Subject, args: Namespace) -> Report:
-        """Search for a better candidate. The report's data is the run summary."""
-
-    def prove(
-        self, subject: Subject, challenger: Candidate, hypothesis: str, args: Namespace
-    ) -> Report:
-        """Put one candidate through the gate, with no search."""
 
 
 @provided_by("store")

@@ -5,6 +5,7 @@ It raises `ContractError` at the first rule that is broken.
 """
 
 from wmo_core.testing.fakes import ScriptedContext, ScriptedProvider
+from wmo_core.testing.frontiers import check_frontier
 from wmo_core.testing.models import check_provider, check_receipts
 from wmo_core.testing.reading import check_reader
 from wmo_core.testing.rules import ContractError
@@ -27,6 +28,7 @@ __all__ = [
     "check_backend",
     "check_benchmark",
     "check_command",
+    "check_frontier",
     "check_judge",
     "check_proposer",
     "check_provider",

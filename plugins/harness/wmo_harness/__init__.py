@@ -10,6 +10,11 @@ _STORE = "wmo_harness.store_commands"
 def wmo_commands() -> list[Component]:
     return [
         Component(
+            "optimize harness",
+            "wmo_harness.search.optimize:OptimizeHarness",
+            "Search for a better harness, and prove it.",
+        ),
+        Component(
             "run", "wmo_harness.run_command:RunCommand", "Run an agent on tasks and score it."
         ),
         Component("harness init", f"{_STORE}:InitCommand", "Save a harness as its first version."),
@@ -49,3 +54,8 @@ def wmo_services() -> list[Component]:
         Component("sandbox", "wmo_harness.sandbox.service:Bubblewrap", "Confine untrusted code."),
         Component("projects", "wmo_harness.projects.service:LocalProjects", "Folders for agents."),
     ]
+
+
+@hookimpl
+def wmo_subjects() -> list[Component]:
+    return [Component("harness", "wmo_harness.search.kind:HarnessKind", "The files of an agent.")]

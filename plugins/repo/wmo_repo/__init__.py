@@ -38,3 +38,8 @@ def wmo_benchmarks() -> list[Component]:
             "command", "wmo_repo.benchmark:CommandBenchmark", "A shell command that gives a score."
         )
     ]
+
+
+@hookimpl
+def wmo_subjects() -> list[Component]:
+    return [Component("repo", "wmo_repo.kind:RepoKind", "A commit of your repository.")]

@@ -20,7 +20,7 @@ from wmo_core import (
 )
 from wmo_repo import results
 from wmo_repo.benchmark import Measurement
-from wmo_repo.options import add_flags
+from wmo_repo.options import add_flags, from_flags
 from wmo_repo.project import Project, command_benchmark
 from wmo_repo.repository import some
 
@@ -52,7 +52,7 @@ class Check:
         parser.add_argument("--timeout", type=positive(float), metavar="SECONDS", help="for a run")
 
     def run(self, args: Namespace) -> Report:
-        project = Project.open(self._context, args, needs_target=False)
+        project = Project.open(self._context, from_flags(args), save=args.save, needs_target=False)
         project.announce(self._context, project.uncommitted(self._context))
         runs = []
         with closing(command_benchmark(self._context, **project.options.model_dump())) as benchmark:

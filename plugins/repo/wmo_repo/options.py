@@ -1,13 +1,13 @@
 """How a repository is measured: the table `[benchmark.command]`, and the flags that beat it."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from wmo_core import read_text, write_whole
+from wmo_core import parse, read_text, write_whole
 
 
 def _not_blank(text: str) -> str:
@@ -54,10 +54,17 @@ def add_flags(parser: ArgumentParser) -> None:
     group.add_argument("--benchmark", dest="command", metavar="CMD", help="gives the score")
     group.add_argument("--metric", choices=["max", "min"], help="which way is better (max)")
     for flag, (name, kind, text) in _LISTS.items():
-        many = {"action": "extend", "nargs": "+"} if kind == "PATH" else {"action": "append"}
-        group.add_argument(flag, dest=name, metavar=kind, help=text, **many)  # type: ignore[arg-type]
+        if kind == "PATH":
+            group.add_argument(flag, dest=name, metavar=kind, help=text, action="extend", nargs="+")
+        else:
+            group.add_argument(flag, dest=name, metavar=kind, help=text, action="append")
     group.add_argument("--goal", metavar="TEXT", help="what proposers should aim for")
     group.add_argument("--save", action="store_true", help="write these flags into wmo.toml")
+
+
+def from_flags(args: Namespace) -> Options:
+    given = {name: value for name, value in vars(args).items() if value is not None}
+    return parse(Options, given, "the flags")
 
 
 def save(flags: Mapping[str, Any], path: Path = Path("wmo.toml")) -> None:

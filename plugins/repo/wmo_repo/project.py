@@ -1,7 +1,6 @@
-"""Turn a command line and the repository around it into a subject for the search."""
+"""Turn the options and the repository around us into a subject for the search."""
 
 import os
-from argparse import Namespace
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,23 +21,24 @@ class Project:
     protection: Protection
 
     @classmethod
-    def open(cls, context: Context, args: Namespace, *, needs_target: bool = True) -> "Project":
+    def open(
+        cls, context: Context, given: Options, *, save: bool = False, needs_target: bool = True
+    ) -> "Project":
+        """What is not set in `given` comes from the settings. With `save`, the rest joins them."""
         repository = Repository.around_here()
         head = context.service(Candidates).get("HEAD", repository.root)
-        flags = {k: v for k, v in vars(args).items() if k in Options.model_fields and v is not None}
+        flags = given.model_dump(exclude_unset=True)
         with closing(command_benchmark(context, **flags)) as benchmark:
-            options = benchmark.options
-        folder = Path.cwd().resolve().relative_to(repository.root).as_posix()
-        paths = {
-            name: [_inside(repository, path) for path in getattr(options, name)]
-            for name in ("targets", "protect", "link")
-        }
-        known = {"folder": "" if folder == "." else folder, "baseline": head.id}
-        options = options.model_copy(update=paths | known)
+            options = benchmark.options.model_copy()
+        options.targets = [_inside(repository, path) for path in options.targets]
+        options.protect = [_inside(repository, path) for path in options.protect]
+        options.link = [_inside(repository, path) for path in options.link]
+        options.folder = "/".join(Path.cwd().resolve().relative_to(repository.root).parts)
+        options.baseline = head.id
         project = cls(repository, head, options, Protection(head, options))
         project._check(needs_target)
-        if args.save:
-            settings.save({name: getattr(options, name) for name in flags})
+        if save:
+            settings.save(options.model_dump(include=set(flags)))
             context.say("Saved the settings in wmo.toml.")
         return project
 

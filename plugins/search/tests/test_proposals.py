@@ -8,9 +8,18 @@ from random import Random
 import pytest
 
 from simulation import Lab, PassFail, Suite, edits, effect
-from wmo_core import CandidateError, Outcome, Proposal, ToolCall, hookimpl
-from wmo_search.frontier import Node, parents
-from wmo_search.plan import Options
+from wmo_core import (
+    CandidateError,
+    Contender,
+    Context,
+    Frontier,
+    Outcome,
+    ParentChoice,
+    Proposal,
+    SearchOptions,
+    ToolCall,
+    hookimpl,
+)
 
 
 def fates(root, propose, world=None, subject=None, **options):
@@ -168,10 +177,10 @@ def test_every_event_reaches_a_plugin_even_if_its_hook_raises(tmp_path):
     assert [e for e in events if e != "outcome"] == ["running", "edit 1", "champion", "finished"]
 
 
-NODES = [
-    Node("copy", 0.4, {"x": 1, "y": 0, "z": 0, "none": 0}),
-    Node("best", 0.9, {"x": 1, "y": 1, "z": 0, "none": 0}),
-    Node("niche", 0.1, {"x": 0, "y": 0, "z": 1, "none": 0}),
+CONTENDERS = [
+    Contender("copy", 0.4, {"x": 1, "y": 0, "z": 0, "none": 0}),
+    Contender("best", 0.9, {"x": 1, "y": 1, "z": 0, "none": 0}),
+    Contender("niche", 0.1, {"x": 0, "y": 0, "z": 1, "none": 0}),
 ]
 
 
@@ -187,13 +196,16 @@ NODES = [
     ],
 )
 def test_each_strategy_picks_parents_as_often_as_it_should(options, shares):
-    rng, chosen = Random(0), Options(**options)
-    picks = Counter(parents(NODES, chosen, rng)[0] for _ in range(2000))
+    choice = ParentChoice(CONTENDERS, Random(0), SearchOptions(**options))
+    frontier = Context().create(Frontier, choice.options.frontier)
+    picks = Counter(frontier.choose(choice) for _ in range(2000))
     assert {name: n / 2000 for name, n in picks.items()} == pytest.approx(shares, abs=0.03)
 
 
 def test_top_k_gives_the_best_in_order():
-    assert parents(NODES, Options(frontier="top_k", frontier_k=2), Random(0)) == ["best", "copy"]
+    frontier, options = Context().create(Frontier, "top_k"), SearchOptions(frontier_k=2)
+    picks = [frontier.choose(ParentChoice(CONTENDERS, Random(0), options, n)) for n in range(3)]
+    assert picks == ["best", "copy", "best"]
 
 
 def test_the_error_of_a_validation_task_is_shown_to_the_user_alone(tmp_path):

@@ -4,8 +4,6 @@ from wmo_core import Component, hookimpl
 
 WMO_API = 1
 _COMMANDS = [
-    ("optimize harness", "harness:OptimizeHarness", "Search for a better harness, and prove it."),
-    ("optimize world", "world:OptimizeWorld", "Search for a better prompt for a world's model."),
     ("compare", "compare:Compare", "Test two harnesses, models or commits against each other."),
     ("runs list", "runs:ListRuns", "List runs."),
     ("runs show", "runs:ShowRun", "Show a run and the fate of each candidate."),
@@ -16,11 +14,18 @@ _COMMANDS = [
     ("runs prune", "steering:Prune", "Keep the search from building on a candidate."),
     ("runs restore", "steering:Restore", "Let the search build on a pruned candidate again."),
 ]
+_FRONTIERS = {
+    "pareto_per_task": "One that is best at some task, weighted by the tasks that it wins.",
+    "argmax": "The best.",
+    "top_k": "The best few, in turn.",
+    "epsilon_greedy": "The best, or now and then any.",
+    "softmax": "Any, and a better one more often.",
+}
 
 
 @hookimpl
 def wmo_commands() -> list[Component]:
-    return [*[Component(name, f"wmo_search.commands.{at}", says) for name, at, says in _COMMANDS]]
+    return [Component(name, f"wmo_search.commands.{at}", says) for name, at, says in _COMMANDS]
 
 
 @hookimpl
@@ -40,5 +45,19 @@ def wmo_proposers() -> list[Component]:
 
 
 @hookimpl
+def wmo_frontiers() -> list[Component]:
+    return [
+        Component(name, f"wmo_search.frontiers:{name}", says) for name, says in _FRONTIERS.items()
+    ]
+
+
+@hookimpl
 def wmo_services() -> list[Component]:
-    return [Component("search", "wmo_search.service:SearchService", "The loop and the gate.")]
+    return [
+        Component("optimizer", "wmo_search.optimizer:SearchOptimizer", "The loop and the gate."),
+        Component(
+            "search",
+            "wmo_search.commands.adapter:SearchByFlags",
+            "The optimizer's options, and the way to it by parsed flags.",
+        ),
+    ]

@@ -1,7 +1,7 @@
 """Keep a run within its dollars, rollouts and time, with enough held back for the proof."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 
 from wmo_core import BudgetError, Meter, Outcome, UsageError
 from wmo_search.run import Run
@@ -12,54 +12,60 @@ HEADROOM = 1.5  # a finalist's episodes are often longer than the mean so far
 class Budget:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._rollouts_usd = 0.0
-        self._limit = run.options.max_usd
-        self._reserved = 0
-        models = {**run.subject.models, "proposer": run.options.proposer_model}
-        try:
-            self._meter: Meter | None = run.context.service(Meter)
-        except UsageError:
-            if self._limit or any(models.values()):
-                raise
-            self._meter = None
-            return
-        self._meter.open_account(run.id, max_usd=self._limit, spent=run.summary.bill.usd or 0)
-        for role, spec in models.items():
-            if spec:
-                self._meter.assign(role, spec)
-                self._meter.model(spec, role)  # a wrong name or price stops before any spending
+        self._meter = _open_account(run)
+        self._meters_limit = run.options.max_usd
+        self._usd_of_rollouts = 0.0
+        self._reserved_rollouts = 0
 
     @contextmanager
     def holding_back(self, rollouts: int) -> Iterator[None]:
         """Keep these rollouts, and what they would cost, for later: at most half of a budget."""
-        self._reserved = rollouts
+        self._reserved_rollouts = rollouts
         try:
             yield
         finally:
-            self._reserved = 0
+            self._reserved_rollouts = 0
 
     def count(self, outcome: Outcome) -> None:
         self._run.summary.rollouts += 1
-        self._rollouts_usd += outcome.bill.usd or 0
+        self._usd_of_rollouts += outcome.bill.usd or 0
 
     def allow(self, rollouts: int) -> None:
-        """Raise `BudgetError` unless this many more may start."""
-        options, done = self._run.options, self._run.summary.rollouts
-        if (most := options.max_rollouts) and done + rollouts > self._usable(most, self._reserved):
-            raise BudgetError(f"the budget of {most} rollouts is spent")
-        ahead = self._reserved * HEADROOM / done if done else 0
-        seconds = self._run.seconds
-        if (limit := options.max_seconds) and seconds > self._usable(limit, seconds * ahead):
-            raise BudgetError(f"the budget of {limit:g} seconds is spent")
-        if options.max_usd and self._meter:
-            limit = self._usable(options.max_usd, self._rollouts_usd * ahead)
-            if limit != self._limit:
-                self._limit, spent = limit, self._run.ledger.run(self._run.id).bill.usd
-                self._meter.open_account(self._run.id, max_usd=limit, spent=spent or 0)
+        """Raise `BudgetError` unless this many more may start. The meter watches the dollars."""
+        run, options, reserved = self._run, self._run.options, self._reserved_rollouts
+        done, seconds = run.summary.rollouts, run.seconds
+        if options.max_rollouts and done + rollouts > _usable(options.max_rollouts, reserved):
+            raise BudgetError(f"the budget of {options.max_rollouts} rollouts is spent")
+        # The reserve will take this many times the time and money that have gone so far.
+        times = reserved * HEADROOM / done if done else 0
+        if options.max_seconds and seconds > _usable(options.max_seconds, seconds * times):
+            raise BudgetError(f"the budget of {options.max_seconds:g} seconds is spent")
+        if options.max_usd:
+            self._limit_the_meter(_usable(options.max_usd, self._usd_of_rollouts * times))
 
-    def charging(self, candidate: str | None) -> AbstractContextManager[object]:
-        return self._meter.charging(candidate) if self._meter else nullcontext()
+    def _limit_the_meter(self, usd: float) -> None:
+        if self._meter and usd != self._meters_limit:
+            self._meters_limit = usd
+            spent = self._run.ledger.run(self._run.id).bill.usd
+            self._meter.open_account(self._run.id, max_usd=usd, spent=spent or 0)
 
-    @staticmethod
-    def _usable(total: float, held: float) -> float:
-        return total - min(held, total / 2)
+
+def _usable(total: float, held_back: float) -> float:
+    return total - min(held_back, total / 2)
+
+
+def _open_account(run: Run) -> Meter | None:
+    """The meter, charging this run. A run that names no model and no dollars can do without."""
+    models = {**run.subject.models, "proposer": run.options.proposer_model}
+    try:
+        meter = run.context.service(Meter)
+    except UsageError:
+        if run.options.max_usd or any(models.values()):
+            raise
+        return None
+    meter.open_account(run.id, max_usd=run.options.max_usd, spent=run.summary.bill.usd or 0)
+    for role, spec in models.items():
+        if spec:
+            meter.assign(role, spec)
+            meter.model(spec, role)  # a wrong name or price stops before any spending
+    return meter

@@ -2,74 +2,73 @@
 
 from statistics import fmean
 
-from wmo_core import Receipts, Report, Task, Usage, table
-from wmo_search import telling
-from wmo_search.gates import repeats, tasks
+from wmo_core import Estimate, Meter, Pricing, Task, Usage
+from wmo_search import sentences
+from wmo_search.gates import repeat_screening, task_screening
 from wmo_search.run import Run
 from wmo_search.splits import spread
 
 CHARACTERS_A_TOKEN, REPLY_TOKENS, USUAL_CALLS = 4, 100, 3
 
 
-def estimate(run: Run) -> Report:
-    rollouts, calls, usage, usd = most_rollouts(run), 0, Usage(), None
+def estimate(run: Run) -> Estimate:
+    sizes = {name: len(spread(groups)) for name, groups in run.plan.split}
+    result = Estimate(
+        candidates=run.options.max_candidates,
+        tasks=sizes,
+        provable=not sentences.too_few(run),
+        rollouts=_most_rollouts(run, sizes),
+    )
     if run.subject.tasks:
-        fixed = sum(map(len, run.candidate(run.baseline).files.values()))
-        fixed += sum(len(tool.model_dump_json()) for tool in run.subject.tools)
-        calls = round(rollouts * fmean(map(_calls, run.subject.tasks)))
-        prompt = fixed + fmean(map(_characters, run.subject.tasks))
-        one = Usage(input_tokens=round(prompt / CHARACTERS_A_TOKEN), output_tokens=REPLY_TOKENS)
-        usage = Usage(input_tokens=one.input_tokens * calls, output_tokens=REPLY_TOKENS * calls)
-        if model := run.subject.models.get("agent"):
-            prices = (book.price(model, one) for book in run.context.every(Receipts).values())
-            usd = next((price * calls for price in prices if price is not None), None)
-    split = {name: len(spread(groups)) for name, groups in run.plan.split}
-    data = {
-        "dry_run": True,
-        "candidates": run.options.max_candidates,
-        "tasks": split,
-        "provable": not telling.too_few(run),
-        "rollouts": rollouts,
-        "calls": calls,
-        **usage.model_dump(include={"input_tokens", "output_tokens"}),
-        "usd": usd,
-    }
-    rows = [("rollouts", f"about {rollouts:,} at most, and fewer as losers stop early")]
-    if calls:
-        rows += [
-            ("tasks", ", ".join(f"{count} {name}" for name, count in split.items())),
-            (
-                "agent",
-                f"about {calls:,} calls and {usage.input_tokens + usage.output_tokens:,} tokens",
-            ),
-            ("cost", "price unknown" if usd is None else f"about ${usd:,.2f}"),
-        ]
-    note = "Nothing was run. The calls of proposers, judges and the world are not counted."
-    return Report(data, f"{table(rows)}\n\n{note}")
+        usage = _usage_of_a_call(run)
+        result.calls = round(result.rollouts * fmean(map(_calls, run.subject.tasks)))
+        result.input_tokens = usage.input_tokens * result.calls
+        result.output_tokens = usage.output_tokens * result.calls
+        if (price := _price_of_a_call(run, usage)) is not None:
+            result.usd = price * result.calls
+    return result
 
 
-def most_rollouts(run: Run) -> int:
-    options, split = run.options, run.plan.split
-    tried = 0 if run.plan.challenger else options.max_candidates
+def _most_rollouts(run: Run, sizes: dict[str, int]) -> int:
+    options = run.options
+    candidates = 0 if run.plan.challenger else options.max_candidates
     if run.subject.tasks:
-        train, validation, test = (len(spread(groups)) for _, groups in split)
-        raced = min(validation, options.screen_tasks) * options.k
-        most = tried * min(train, tasks.STUDY_BATCH) + (tried + 1) * raced + 2 * test * options.k
+        studying = candidates * min(sizes["train"], task_screening.STUDY_BATCH)
+        racing = (candidates + 1) * min(sizes["validation"], options.screen_tasks) * options.k
+        most = studying + racing + 2 * sizes["test"] * options.k
     elif options.deterministic:
-        most = 1 + max(1, tried)
+        most = 1 + max(1, candidates)
     else:
-        play_off = sum(min(size, tried) for size in repeats.PLAY_OFF) * repeats.PLAY_OFF_PAIRS
-        most = 1 + 2 * (tried * repeats.SCREEN_PAIRS + play_off + options.max_pairs)
+        most = 1 + 2 * (repeat_screening.most_pairs(candidates) + options.max_pairs)
     return min(most, options.max_rollouts or most)
+
+
+def _usage_of_a_call(run: Run) -> Usage:
+    characters = fmean(map(_prompt_characters, run.subject.tasks))
+    characters += sum(map(len, run.candidate(run.baseline).files.values()))
+    characters += sum(len(tool.model_dump_json()) for tool in run.subject.tools)
+    return Usage(input_tokens=round(characters / CHARACTERS_A_TOKEN), output_tokens=REPLY_TOKENS)
+
+
+def _price_of_a_call(run: Run, usage: Usage) -> float | None:
+    """As the meter would bill it. Where a challenger has a model of its own, each makes half."""
+    model = run.subject.models.get("agent")
+    if not model or not run.context.registry.has("service", "meter"):
+        return None
+    meter = run.context.service(Meter)
+    if not isinstance(meter, Pricing):
+        return None
+    baseline = meter.price(model, usage)
+    challenger = meter.price(run.plan.challenger_options.get("model", model), usage)
+    return None if baseline is None or challenger is None else (baseline + challenger) / 2
 
 
 def _calls(task: Task) -> int:
     return sum(message.role == "assistant" for message in task.reference) or USUAL_CALLS
 
 
-def _characters(task: Task) -> float:
+def _prompt_characters(task: Task) -> float:
     """The mean prompt of an episode's calls: all the history, and half of what follows."""
-    history, reference = (
-        sum(len(m.content) for m in part) for part in (task.history, task.reference)
-    )
+    history = sum(len(message.content) for message in task.history)
+    reference = sum(len(message.content) for message in task.reference)
     return len(task.instruction) + history + reference / 2

@@ -1,24 +1,14 @@
 """A run's state. Every change goes to the ledger before anything acts on it."""
 
 import time
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from random import Random
 
-from wmo_core import (
-    Candidate,
-    CandidateRecord,
-    Candidates,
-    Context,
-    Ledger,
-    RunSummary,
-    Task,
-    placeholders_in,
-)
+from wmo_core import Candidate, CandidateRecord, Candidates, Context, Ledger, RunSummary, Task
 from wmo_search.plan import Plan
+from wmo_search.records import headline
 
-# In a reason, what follows either of these comes from held-out data, and is kept from proposers.
-PROOF_MARK, EXAMPLE_MARK = ". In the proof it ", " errors, such as: "
+EPISODES_AT_ONCE = 8
 
 
 class Run:
@@ -27,7 +17,9 @@ class Run:
         self.id, self.baseline = summary.run, summary.baseline.id
         self.subject, self.options = plan.subject, plan.options
         self.ledger, self.store = context.service(Ledger), context.service(Candidates)
-        self.concurrency = self.options.concurrency or (8 if self.subject.tasks else 1)
+        self.concurrency = self.options.concurrency or (
+            EPISODES_AT_ONCE if self.subject.tasks else 1
+        )
         self._tasks = {task.task_id: task for task in self.subject.tasks}
         self._candidates: dict[str, Candidate] = {}
         self._began = time.monotonic() - summary.seconds
@@ -40,13 +32,30 @@ class Run:
     def seconds(self) -> float:
         return time.monotonic() - self._began
 
-    @cached_property
-    def placeholders(self) -> list[str]:
-        """The tasks' variables that the baseline's prompt uses, and that a candidate's must."""
-        names = {name for task in self.subject.tasks for name in task.variables}
-        if not names:
-            return []
-        return placeholders_in(self.candidate(self.baseline).files.get("SYSTEM.md", ""), names)
+    @property
+    def is_searching(self) -> bool:
+        return not self.plan.proving and self.plan.challenger is None
+
+    @property
+    def has_budget(self) -> bool:
+        return any((self.options.max_usd, self.options.max_rollouts, self.options.max_seconds))
+
+    @property
+    def candidates_left(self) -> int:
+        """How many more proposals the run may take. The first record is the baseline's."""
+        return self.options.max_candidates - (len(self.records) - 1)
+
+    @property
+    def champion(self) -> Candidate:
+        return self.candidate(self.summary.champion.id)
+
+    @property
+    def has_champion_to_keep(self) -> bool:
+        return self.summary.improved and bool(self.subject.save_as) and not self.summary.saved_as
+
+    def proposers_with_ideas(self, parent: str) -> list[str]:
+        spent = self.plan.out_of_ideas
+        return [spec for spec in self.options.proposer if (parent, spec) not in spent]
 
     def having(self, *statuses: str) -> list[CandidateRecord]:
         return [record for record in self.records if record.status in statuses]
@@ -66,11 +75,23 @@ class Run:
         """The same numbers for the same purpose, however often the run was resumed."""
         return Random(repr((self.options.rng_seed, *purpose)))
 
-    def add(self, record: CandidateRecord, candidate: Candidate | None = None) -> None:
-        if candidate is not None:
-            self._candidates[record.id] = candidate
+    def commit(
+        self, parent: Candidate, changes: Mapping[str, str | None], message: str
+    ) -> Candidate:
+        candidate = self.store.commit(parent, changes, message)
+        self._candidates[candidate.id] = candidate
+        return candidate
+
+    def add(self, record: CandidateRecord) -> None:
         self.ledger.save_candidates(self.id, [record])
         self.records.append(record)
+
+    def nominate(self, finalist: CandidateRecord) -> None:
+        """Send a candidate to the proof, unless it has been there before."""
+        if finalist.id not in self.plan.finalists:
+            self.plan.finalists.append(finalist.id)
+            self.plan.proving = True
+            self.save(plan=True)
 
     def settle(self, record: CandidateRecord) -> None:
         """Save a change to a candidate's fate, and show it."""
@@ -86,17 +107,7 @@ class Run:
 
     def save(self, *, plan: bool = False) -> None:
         self.summary.seconds = round(self.seconds, 3)
-        self.ledger.save_run(self.summary, self.plan.model_dump(mode="json") if plan else None)
+        self.ledger.save_run(self.summary, self.plan.stored() if plan else None)
 
     def emit(self, event: str, **details: object) -> None:
         self.context.emit(f"wmo_{event}", run=self.summary, **details)
-
-
-def passed_screening(record: CandidateRecord) -> bool:
-    """Whatever a proof said later: a search that goes on must not steer by that."""
-    return record.status == "promising" or PROOF_MARK in record.reason
-
-
-def headline(text: str, width: int = 160) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= width else line[: width - 1] + "…"

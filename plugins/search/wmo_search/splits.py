@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import chain, zip_longest
 
@@ -12,6 +13,7 @@ from wmo_core import Task
 Groups = list[list[str]]
 TEST_SHARE, VALIDATION_SHARE = 0.4, 0.25
 MOST_TEST_SHARE = 0.65
+GROUPS_TO_SEARCH_ON = 2  # one to train on, and one to validate on
 
 
 class Split(BaseModel):
@@ -32,15 +34,23 @@ def split(tasks: Sequence[Task], needed: int, holdout: Sequence[Task] = ()) -> S
     failed = {task.task_id for task in tasks if task.label == "failed"}
     if holdout:
         held = {task.task_id for task in holdout}
-        test = [ids for group in rest if (ids := [name for name in group if name in held])]
+        test = _only(rest, held)
         rest = [group for group in rest if held.isdisjoint(group)]
     else:
-        share = _test_share(sum(not failed.isdisjoint(group) for group in rest), needed)
-        size = max(needed, round(len(rest) * share)) if len(rest) >= needed + 2 else 0
-        test, rest = _take(rest, size, failed)
-    size = max(1, round(len(rest) * VALIDATION_SHARE / (1 - TEST_SHARE)))
-    validation, train = _take(rest, size, failed)
+        test, rest = _take(rest, _test_size(rest, needed, failed), failed)
+    validation, train = _take(rest, _validation_size(len(rest)), failed)
     return Split(train=train or rest, validation=validation, test=test)
+
+
+def _test_size(groups: Groups, needed: int, failed: set[str]) -> int:
+    if len(groups) < needed + GROUPS_TO_SEARCH_ON:
+        return 0
+    failed_groups = sum(not failed.isdisjoint(group) for group in groups)
+    return max(needed, round(len(groups) * _test_share(failed_groups, needed)))
+
+
+def _validation_size(not_tested: int) -> int:
+    return max(1, round(not_tested * VALIDATION_SHARE / (1 - TEST_SHARE)))
 
 
 def _test_share(failed_groups: int, needed: int) -> float:
@@ -64,23 +74,33 @@ def _take(groups: Groups, size: int, failed: Collection[str]) -> tuple[Groups, G
 
 def groups(tasks: Sequence[Task]) -> Groups:
     """Task ids by group, in an order that looks random. Copies of a task join their groups."""
-    leader: dict[str, str] = {}
-
-    def find(name: str) -> str:
-        while leader.setdefault(name, name) != name:
-            name = leader[name]
-        return name
-
+    names = _GroupNames()
     first_copy: dict[str, str] = {}
     for task in tasks:
-        own = find(task.group or task.task_id)
+        own = names.current(task.group or task.task_id)
         content = json.dumps(task.model_dump(exclude={"task_id", "group"}), default=str)
-        other = find(first_copy.setdefault(_hash(content), own))
-        leader[max(own, other)] = min(own, other)
-    members: dict[str, set[str]] = {}
+        names.join(own, first_copy.setdefault(_hash(content), own))
+    members = defaultdict(set)
     for task in tasks:
-        members.setdefault(find(task.group or task.task_id), set()).add(task.task_id)
+        members[names.current(task.group or task.task_id)].add(task.task_id)
     return [sorted(members[name], key=_hash) for name in sorted(members, key=_hash)]
+
+
+class _GroupNames:
+    """Groups that have been joined all go by the name that sorts first."""
+
+    def __init__(self) -> None:
+        self._joined_to: dict[str, str] = {}
+
+    def current(self, name: str) -> str:
+        while name in self._joined_to:
+            name = self._joined_to[name]
+        return name
+
+    def join(self, one: str, other: str) -> None:
+        kept, given_up = sorted([self.current(one), self.current(other)])
+        if kept != given_up:
+            self._joined_to[given_up] = kept
 
 
 def spread(groups: Groups) -> list[str]:
@@ -90,9 +110,10 @@ def spread(groups: Groups) -> list[str]:
 
 def sample(whole: Split, tasks: int, needed: int) -> Split:
     """About this many tasks of the split, in its proportions, with as many groups as possible."""
-    test = max(needed, round(tasks * TEST_SHARE)) if tasks >= needed + 2 else 0
-    test = min(test, len(spread(whole.test)))
-    validation = max(1, round((tasks - test) * VALIDATION_SHARE / (1 - TEST_SHARE)))
+    test = 0
+    if tasks >= needed + GROUPS_TO_SEARCH_ON:
+        test = min(max(needed, round(tasks * TEST_SHARE)), len(spread(whole.test)))
+    validation = _validation_size(tasks - test)
     return Split(
         train=first(whole.train, max(1, tasks - test - validation)),
         validation=first(whole.validation, validation),
@@ -101,8 +122,14 @@ def sample(whole: Split, tasks: int, needed: int) -> Split:
 
 
 def first(groups: Groups, tasks: int) -> Groups:
-    kept = set(spread(groups)[:tasks])
-    return [ids for group in groups if (ids := [name for name in group if name in kept])]
+    """So many tasks, from as many of the groups as possible."""
+    return _only(groups, set(spread(groups)[:tasks]))
+
+
+def _only(groups: Groups, task_ids: set[str]) -> Groups:
+    """The groups with only these tasks in them, less those that are then empty."""
+    narrowed = [[name for name in group if name in task_ids] for group in groups]
+    return [group for group in narrowed if group]
 
 
 def _hash(text: str) -> str:

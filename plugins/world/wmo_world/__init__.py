@@ -9,6 +9,11 @@ WMO_API = 1
 def wmo_commands() -> list[Component]:
     return [
         Component(
+            "optimize world",
+            "wmo_world.commands.optimize:OptimizeWorld",
+            "Search for a better prompt for a world's model.",
+        ),
+        Component(
             "build", "wmo_world.commands.build:BuildCommand", "Build a world from trace files."
         ),
         Component(
@@ -65,3 +70,8 @@ def wmo_services() -> list[Component]:
         Component("worlds", "wmo_world.store:WorldStore", "Keep worlds under the root."),
         Component("sessions", "wmo_world.play.sessions:WorldSessions", "Step, fork and score."),
     ]
+
+
+@hookimpl
+def wmo_subjects() -> list[Component]:
+    return [Component("prompt", "wmo_world.prompt_subject:PromptKind", "A world's prompt.")]

@@ -15,7 +15,7 @@ from wmo_core import (
     suggest,
     table,
 )
-from wmo_search import telling
+from wmo_search import reports
 
 
 class OfRun:
@@ -40,7 +40,7 @@ class ListRuns(OfRun):
 
     def run(self, args: Namespace) -> Report:
         runs = self.ledger.runs()
-        facts = [telling.facts(summary) for summary in runs]
+        facts = [reports.facts(summary) for summary in runs]
         columns = ["run", "started", "subject", "status", "baseline", "champion", "tried", "cost"]
         text = table([columns, *([row[name] for name in columns] for row in facts)])
         empty = "There are no runs yet. Start one with wmo optimize, or try wmo demo."
@@ -49,7 +49,8 @@ class ListRuns(OfRun):
 
 class ShowRun(OfRun):
     def run(self, args: Namespace) -> Report:
-        return telling.report(self.ledger.run(args.run), candidates=True)
+        summary = self.ledger.run(args.run)
+        return Report(summary.model_dump(mode="json"), reports.of_run(summary, candidates=True))
 
 
 class DiffRun(OfRun):
@@ -100,7 +101,7 @@ class CompareRuns(OfRun):
 
     def run(self, args: Namespace) -> Report:
         runs = [self.ledger.run(name) for name in (args.run, *args.others)]
-        facts = [telling.facts(summary) for summary in runs]
+        facts = [reports.facts(summary) for summary in runs]
         text = table([name, *(row[name] for row in facts)] for name in facts[0])
         note = "This is no test of one champion against another: export them, and use wmo compare."
         return Report([run.model_dump(mode="json") for run in runs], f"{text}\n\n{note}")

@@ -1,23 +1,21 @@
 """The `wmo runs` commands that change how a run goes on."""
 
 from argparse import ArgumentParser, Namespace
-from typing import cast
+from functools import partial
 
-from wmo_core import Report, Search, UsageError
-from wmo_search import flags
+from wmo_core import Optimizer, Report, SearchOptions, UsageError, add_search_flags, run_report
 from wmo_search.commands.runs import OfRun, find
-from wmo_search.run import passed_screening
-from wmo_search.service import SearchService
+from wmo_search.records import passed_screening
 
 
 class ResumeRun(OfRun):
     def configure(self, parser: ArgumentParser) -> None:
         super().configure(parser)
-        flags.add(parser, "budgets, for the whole run", ("max_candidates", *flags.BUDGETS))
-        flags.add(parser, "running", flags.RUNNING)
+        add_search_flags(parser, "resume")
 
     def run(self, args: Namespace) -> Report:
-        return cast(SearchService, self.context.service(Search)).resume(args.run, args)
+        optimizer, options = self.context.service(Optimizer), SearchOptions.from_flags(vars(args))
+        return run_report(self.context, partial(optimizer.resume, args.run, options))
 
 
 class Prune(OfRun):

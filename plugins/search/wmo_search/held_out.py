@@ -1,12 +1,11 @@
-"""Reasons to reject a proposal before anything is spent on it."""
+"""Find what a proposal has taken from the validation and test tasks."""
 
-import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from wmo_core import CandidateError, Subject, Task, covers, placeholders_in
+from wmo_core import CandidateError, Task
 
 _CODE = re.compile(r"[\w@#][\w@#.-]*\w")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -14,23 +13,6 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 class LeakError(CandidateError):
     """A proposal holds held-out data. Its source must not reach a proposer."""
-
-
-def check_paths(subject: Subject, paths: Iterable[str]) -> None:
-    for path in sorted(map(posixpath.normpath, paths)):
-        if covers(subject.protected, path):
-            raise CandidateError(f"it changes {path}, which is protected")
-        if subject.targets and not covers(subject.targets, path):
-            raise CandidateError(f"it changes {path}, which is outside the targets")
-
-
-def check_placeholders(wanted: Sequence[str], prompt: str) -> None:
-    kept = placeholders_in(prompt, wanted)
-    if dropped := [f"{{{{{name}}}}}" for name in wanted if name not in kept]:
-        raise CandidateError(
-            f"SYSTEM.md drops the placeholder {', '.join(dropped)}, which each task fills with a "
-            "value of its own. Keep every placeholder as it is"
-        )
 
 
 class HeldOut:

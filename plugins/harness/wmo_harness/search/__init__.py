@@ -1,0 +1,1 @@
+"""A harness as the subject of a search."""

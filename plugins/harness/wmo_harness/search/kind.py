@@ -1,0 +1,104 @@
+"""What the search must be told of a harness: how to check one, keep one, and compare two."""
+
+from collections.abc import Mapping
+
+from wmo_core import (
+    Candidate,
+    CandidateError,
+    Candidates,
+    Challenger,
+    Comparison,
+    Context,
+    Harnesses,
+    SearchOptions,
+    Subject,
+    SubjectKind,
+    TaskSet,
+    placeholders_in,
+)
+from wmo_harness.search.subject import harness_subject, task_set
+
+
+class HarnessKind(SubjectKind):
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._placeholders: dict[str, list[str]] = {}
+
+    def usual_proposers(self, subject: Subject, options: SearchOptions) -> list[str]:
+        """A model that runs in this process is too small to propose, unless the user says so."""
+        model = subject.models.get("proposer") or subject.models.get("agent")
+        if options.proposer_model or (model and not model.startswith("local:")):
+            return ["examples", "gepa"]
+        return ["examples"]
+
+    def rules(self, subject: Subject) -> list[str]:
+        if names := self._placeholders_of(subject):
+            return [f"Each task fills these in SYSTEM.md, so keep them all: {_written(names)}"]
+        return []
+
+    def check(self, subject: Subject, parent: Candidate, changes: Mapping[str, str | None]) -> None:
+        changed = {**parent.files, **changes}
+        files = {path: text for path, text in changed.items() if text is not None}
+        self._context.service(Harnesses).check(files)
+        wanted = self._placeholders_of(subject)
+        kept = placeholders_in(files["SYSTEM.md"], wanted)
+        if dropped := [name for name in wanted if name not in kept]:
+            raise CandidateError(
+                f"SYSTEM.md drops the placeholder {_written(dropped)}, which each task fills with "
+                "a value of its own. Keep every placeholder as it is"
+            )
+
+    def keep(self, subject: Subject, champion: Candidate) -> str:
+        return self._context.service(Harnesses).save(str(subject.save_as), champion.files)
+
+    def sides(self, comparison: Comparison) -> tuple[Subject, Challenger] | None:
+        if comparison.are_models:
+            return self._two_models(comparison)
+        if comparison.model:
+            return self._two_harnesses(comparison)
+        return None
+
+    def _two_harnesses(self, comparison: Comparison) -> tuple[Subject, Challenger]:
+        context = self._context
+        harnesses, store = context.service(Harnesses), context.service(Candidates)
+        tasks = task_set(context, comparison, [comparison.a, comparison.b])
+        old = harnesses.files(comparison.a, tasks.world)
+        new = harnesses.files(comparison.b, tasks.world)
+        subject = harness_subject(context, old, tasks.for_prompt(new["SYSTEM.md"]), comparison)
+        changes = {**dict.fromkeys(old), **new}  # None deletes a file that only A has
+        candidate = store.commit(store.get(subject.baseline), changes, comparison.b)
+        return subject, Challenger(candidate, _hypothesis(comparison, tasks))
+
+    def _two_models(self, comparison: Comparison) -> tuple[Subject, Challenger]:
+        """Both models run the same harness, and meet the same user and the same judge."""
+        context = self._context
+        store = context.service(Candidates)
+        tasks = task_set(context, comparison, [comparison.agent])
+        files = context.service(Harnesses).files(comparison.agent, tasks.world)
+        subject = harness_subject(context, files, tasks, comparison)
+        subject.options["user_model"] = comparison.user_model or comparison.a
+        subject.models.setdefault("judge", comparison.a)
+        candidate = store.commit(store.get(subject.baseline), {}, comparison.b)
+        hypothesis = _hypothesis(comparison, tasks)
+        return subject, Challenger(candidate, hypothesis, {"model": comparison.b})
+
+    def _placeholders_of(self, subject: Subject) -> list[str]:
+        """The tasks' variables that the baseline's prompt uses, and that a candidate's must."""
+        names = {name for task in subject.tasks for name in task.variables}
+        if not names:
+            return []
+        if subject.baseline not in self._placeholders:
+            baseline = self._context.service(Candidates).get(subject.baseline, subject.repository)
+            prompt = baseline.files.get("SYSTEM.md", "")
+            self._placeholders[subject.baseline] = placeholders_in(prompt, names)
+        return self._placeholders[subject.baseline]
+
+
+def _written(names: list[str]) -> str:
+    return ", ".join("{{" + name + "}}" for name in names)
+
+
+def _hypothesis(comparison: Comparison, tasks: TaskSet) -> str:
+    if tasks.measures == "agreement":
+        return f"{comparison.b} agrees with the recorded agent more often than {comparison.a}"
+    return f"{comparison.b} is better than {comparison.a}"

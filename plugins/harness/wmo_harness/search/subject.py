@@ -1,0 +1,57 @@
+"""Describe a harness, its world and its tasks to the search."""
+
+from collections.abc import Mapping, Sequence
+
+from wmo_core import Audits, Candidates, Context, Subject, TaskOptions, TaskSet, anchored
+from wmo_harness.benchmark import WorldBenchmark
+
+EPISODES_AT_ONCE = 8  # the size of a search's batches
+
+
+def task_set(context: Context, options: TaskOptions, agents: Sequence[str]) -> TaskSet:
+    """The tasks in the file, or else the world's, as these agents are to play them."""
+    judges, env = options.judge, options.env
+    if not options.benchmark:  # the benchmark's settings may name either too
+        settings = _benchmark_settings(context, options)
+        judges, env = settings.judge, settings.env
+    return context.service(Audits).task_set(
+        options.world,
+        options.tasks,
+        judges=judges,
+        real=bool(env or options.benchmark),
+        needs_world="default" in agents,
+    )
+
+
+def harness_subject(
+    context: Context, files: Mapping[str, str], tasks: TaskSet, options: TaskOptions
+) -> Subject:
+    world = tasks.world
+    models = {"agent": options.model, "user": options.user_model, "judge": options.judge_model}
+    subject = Subject(
+        kind="harness",
+        baseline=context.service(Candidates).commit(None, files, "The baseline").id,
+        benchmark=anchored(options.benchmark or "world"),
+        options={
+            "world": world.name if world else None,
+            "no_world": world is None,
+            "env": anchored(options.env) if options.env else None,
+            "model": options.model,
+            "user_model": options.user_model,
+            "judge": [anchored(spec) for spec in options.judge] or None,
+        },
+        models={role: spec for role, spec in models.items() if spec},
+        tasks=tasks.for_prompt(files["SYSTEM.md"]).tasks,
+        tools=list(world.tools) if world else [],
+        own_checks=tasks.own_checks,
+    )
+    if subject.benchmark == "world":
+        settings = _benchmark_settings(context, options)
+        if "concurrency" not in settings.model_fields_set:
+            subject.options["concurrency"] = EPISODES_AT_ONCE
+    return subject
+
+
+def _benchmark_settings(context: Context, options: TaskOptions) -> WorldBenchmark.Options:
+    given = {"judge": options.judge or None, "env": options.env}
+    return context.settings.options("benchmark", "world", WorldBenchmark.Options, given)

@@ -1,0 +1,39 @@
+"""What the search must be told of a repository: only how to compare two commits."""
+
+from pathlib import Path
+
+from wmo_core import Candidates, Challenger, Comparison, Context, Subject, SubjectKind
+from wmo_repo.options import Options
+from wmo_repo.repository import Repository
+
+
+class RepoKind(SubjectKind):
+    """A champion stays in its run, until the user takes it with `wmo runs apply`."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def sides(self, comparison: Comparison) -> tuple[Subject, Challenger] | None:
+        if comparison.model:
+            return None
+        given = {
+            "command": comparison.benchmark or None,
+            "gates": comparison.gate or None,
+            "metric": comparison.metric,
+        }
+        options = self._context.settings.options("benchmark", "command", Options, given)
+        if not options.command:
+            return None
+        root, store = Repository.around_here().root, self._context.service(Candidates)
+        old, new = store.get(comparison.a, root), store.get(comparison.b, root)
+        if inside := Path.cwd().resolve().relative_to(root).parts:
+            options.folder = "/".join(inside)
+        subject = Subject(
+            kind="repo",
+            baseline=old.id,
+            repository=root,
+            benchmark="command",
+            options=options.model_dump(mode="json"),
+            metric=options.metric,
+        )
+        return subject, Challenger(new, f"{comparison.b} is better than {comparison.a}")

@@ -1,0 +1,82 @@
+"""Put the loop together and run it. However it ends, the ledger and the caller are told."""
+
+import traceback
+from contextlib import ExitStack, closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from wmo_core import (
+    BudgetError,
+    InfrastructureError,
+    RunError,
+    RunInterrupt,
+    RunSummary,
+    WmoError,
+    describe,
+)
+from wmo_search import sentences
+from wmo_search.admission import Admission
+from wmo_search.budget import Budget
+from wmo_search.evidence import EvidenceFolder
+from wmo_search.gates.gate import Gate
+from wmo_search.kinds import kind_of
+from wmo_search.loop import Loop
+from wmo_search.measurements import Measurements
+from wmo_search.proposing import Proposers
+from wmo_search.run import Run
+from wmo_search.turns import Turns
+
+
+def drive(run: Run) -> RunSummary:
+    """Run the loop to its end. The caller holds the run in the ledger."""
+    with ExitStack() as stack:
+        loop = _assemble(run, stack)  # first, so that a wrong name or key saves no run
+        run.summary.status, run.summary.result = "running", ""
+        run.ledger.save_candidates(run.id, run.records)
+        run.save(plan=True)
+        run.context.say(sentences.start(run))
+        stop = _go(loop)
+        try:
+            loop.gate.show_baseline()
+            run.save(plan=True)
+            run.reread()
+        except InfrastructureError:
+            if stop is None:
+                raise  # otherwise a failed ledger may be failing again: tell the first cause
+    run.emit("run_finished")
+    if stop:
+        raise stop
+    return run.summary
+
+
+def _assemble(run: Run, stack: ExitStack) -> Loop:
+    kind, budget = kind_of(run.context, run.subject), Budget(run)
+    admission = Admission(run, kind)
+    proposers = Proposers(run, budget, admission)
+    gate = Gate(run, budget, stack.enter_context(closing(Measurements(run, budget))))
+    folder = Path(stack.enter_context(TemporaryDirectory(prefix="wmo-evidence-")))
+    evidence = EvidenceFolder(run, kind, gate.screening, folder)
+    return Loop(run, kind, Turns(run, gate), evidence, proposers, admission, gate)
+
+
+def _go(loop: Loop) -> RunError | RunInterrupt | None:
+    """Set the run's status and result, and give what is to be raised once those are saved."""
+    run, summary = loop.run, loop.run.summary
+    try:
+        run.emit("run_started")
+        loop.go()
+        summary.status, summary.result = "finished", sentences.result(summary, run.plan.verdict)
+    except BudgetError:
+        summary.status, summary.result = "interrupted", sentences.budget_spent(run)
+    except KeyboardInterrupt:
+        summary.status, summary.result = "interrupted", sentences.interrupted(summary)
+        return RunInterrupt(summary)
+    except Exception as error:
+        if run.context.debug:
+            traceback.print_exc()
+        cause = str(error) if isinstance(error, WmoError) else describe(error)
+        summary.status, summary.result = "failed", sentences.failed(summary, cause)
+        failure = RunError(summary, error.exit_status if isinstance(error, WmoError) else 1)
+        failure.__cause__ = error
+        return failure
+    return None

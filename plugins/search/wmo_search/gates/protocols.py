@@ -1,0 +1,70 @@
+"""The two halves of a gate. Each differs with the data: many tasks, or runs of one benchmark."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from wmo_core import CandidateRecord, Contender, Outcome, Proof, Standing
+from wmo_search.measurements import Job
+
+
+@dataclass(frozen=True)
+class Fate:
+    """How a candidate's race ended. `error` is one of its errors, from a held-out task."""
+
+    status: Literal["dropped", "promising"]
+    finding: str
+    gain: float | None = None
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A proof, with the two scores behind it and its `figures` in words.
+
+    `notes` are whole sentences that the verdict adds. It is not ahead if it only did less.
+    """
+
+    proof: Proof
+    opponent: Standing
+    challenger: Standing
+    scored_on: str
+    figures: str
+    notes: Sequence[str] = ()
+    is_ahead: bool = True
+
+
+class Screening(Protocol):
+    """The cheap measurements that steer a search. They prove nothing."""
+
+    def study(self, parent: str) -> list[Outcome]:
+        """A parent's outcomes, for proposers to read. A broken baseline is an error."""
+
+    def scores_for_proposers(self, candidate: str) -> dict[str, float]: ...
+
+    def jobs(self, record: CandidateRecord, look: int) -> list[Job]:
+        """What a racing candidate plays up to this look at its results, the first being 1."""
+
+    def fate(self, record: CandidateRecord, look: int) -> Fate | None:
+        """How its race ended, or None if it goes on."""
+
+    def fault(self, candidate: str) -> str:
+        """An error that rules it out whatever its scores, if it has had one."""
+
+    def contender(self, record: CandidateRecord) -> Contender: ...
+
+    def standing(self, candidate: str) -> tuple[Standing, str]:
+        """A score before any proof, and the data behind it."""
+
+    def finalist(self, records: Sequence[CandidateRecord]) -> CandidateRecord: ...
+
+
+class Prover(Protocol):
+    """The test of one candidate against another, on data that screening never used."""
+
+    @property
+    def reserve(self) -> int:
+        """The rollouts to hold back for it."""
+
+    def prove(self, challenger: str, opponent: str, alpha: float) -> Trial | None:
+        """The trial, or None where there is too little data to prove anything."""

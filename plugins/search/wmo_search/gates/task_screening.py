@@ -1,0 +1,129 @@
+"""Screening on tasks: study a parent on the train split, and race on the validation split."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from wmo_core import CandidateRecord, Contender, Outcome, Standing, Task
+from wmo_search import sentences
+from wmo_search.gates.pairs import Pair, saving, score
+from wmo_search.gates.protocols import Fate
+from wmo_search.gates.task_results import SMALLEST_BATCH, TaskResults, standing_of
+from wmo_search.measurements import Job
+from wmo_search.run import Run
+from wmo_search.splits import spread
+from wmo_search.statistics import signs, wealth
+
+FIRST_LOOK = 24  # the most tasks that a racing candidate plays before it can be dropped
+STUDY_BATCH, MOST_STUDY_BATCHES = 12, 4
+CHILDREN_A_STUDY_BATCH = 3
+CLEAR_LOSS = 3  # a racing candidate is dropped once a bet against it has grown this many times
+
+
+class TaskScreening:
+    def __init__(self, run: Run, results: TaskResults) -> None:
+        self._run, self._results = run, results
+        self._train = run.tasks(spread(run.plan.split.train))
+        self._validation = run.tasks(spread(run.plan.split.validation))[: run.options.screen_tasks]
+        self._seeks_cost = run.options.objective == "cost"
+        self._margin = run.options.tolerance
+
+    def fate(self, record: CandidateRecord, look: int) -> Fate | None:
+        """A clear loser is dropped at any look. The rest are judged after the last task."""
+        tasks = self._raced(look)
+        to_parent = self._results.pairs(record.id, str(record.parent), "validation", tasks)
+        to_baseline = self._results.pairs(record.id, self._run.baseline, "validation", tasks)
+        over_parent = [pair.difference for pair in to_parent]
+        over_baseline = fmean(pair.difference for pair in to_baseline)
+
+        if wealth([-difference for difference in over_parent], self._margin) >= CLEAR_LOSS:
+            passes, finding = False, "clearly worse than its parent:"
+        elif len(tasks) < len(self._validation):
+            return None
+        elif self._seeks_cost:
+            saved = saving([to_parent])
+            passes = saved > 0 and over_baseline > -self._margin
+            finding = f"costs {-saved:+.0%} against its parent, and"
+        else:
+            passes = signs([sum(over_parent), over_baseline]) == [1, 1]  # ahead of them both
+            better = sentences.better(self._run.summary)
+            finding = f"{better} than its parent:" if passes else f"no {better} than its parent:"
+
+        errors = _errors(to_parent)
+        return Fate(
+            status="promising" if passes else "dropped",
+            finding=f"{finding} {_figures(to_parent, errors)}",
+            gain=saving([to_baseline]) if self._seeks_cost else over_baseline,
+            error=errors[0] if errors else "",
+        )
+
+    def jobs(self, record: CandidateRecord, look: int) -> list[Job]:
+        sides = list(dict.fromkeys([self._run.baseline, str(record.parent), record.id]))
+        return self._results.jobs(sides, "validation", self._raced(look), self._run.options.k)
+
+    def study(self, parent: str) -> list[Outcome]:
+        """More tasks for a parent that is chosen often, or that has no failure to learn from."""
+        measurements = self._results.measurements
+        children = sum(record.parent == parent for record in self._run.records)
+        fewest_batches = 1 + children // CHILDREN_A_STUDY_BATCH
+        for batches in range(1, MOST_STUDY_BATCHES + 1):
+            tasks = self._train[: batches * STUDY_BATCH]
+            measurements.collect(self._results.jobs([parent], "train", tasks, times=1))
+            outcomes = measurements.everything(parent, "train")
+            self._results.require_a_working_baseline(outcomes)
+            has_failure = any(score([outcome]) != 1 for outcome in outcomes)
+            if batches >= fewest_batches and (has_failure or self._seeks_cost):
+                break
+        return [o for task in self._train for o in measurements.of(parent, "train", task)]
+
+    def scores_for_proposers(self, candidate: str) -> dict[str, float]:
+        return self._results.scores(candidate, "train", self._train)
+
+    def fault(self, candidate: str) -> str:
+        return ""  # an error costs only its own task
+
+    def contender(self, record: CandidateRecord) -> Contender:
+        if self._seeks_cost:  # to win a task says nothing of its cost
+            return Contender(record.id, record.gain or 0)
+        scores = self._results.scores(record.id, "validation", self._validation)
+        return Contender(record.id, record.gain or 0, scores)
+
+    def standing(self, candidate: str) -> tuple[Standing, str]:
+        """On the validation tasks, or until it has played any on the training tasks."""
+        split = self._run.plan.split
+        for stage, tasks, groups in (
+            ("validation", self._validation, split.validation),
+            ("train", self._train, split.train),
+        ):
+            scores = self._results.scores(candidate, stage, tasks)
+            if scores and self._results.baseline_works():
+                by_group = [[scores.get(task_id) for task_id in group] for group in groups]
+                return standing_of(candidate, by_group), f"{len(scores)} {stage} tasks"
+        return Standing(id=candidate), ""
+
+    def finalist(self, records: Sequence[CandidateRecord]) -> CandidateRecord:
+        return max(records, key=lambda record: record.gain or 0)
+
+    def _raced(self, look: int) -> list[Task]:
+        """Batches start small, so that losers stop early, and double up to the concurrency."""
+        concurrency = self._run.concurrency
+        starts_wide = concurrency >= FIRST_LOOK and not self._run.has_budget
+        first = FIRST_LOOK if starts_wide else FIRST_LOOK // 2
+        played = 0
+        for _ in range(look):
+            batch = min(concurrency, max(played, first))
+            played += max(SMALLEST_BATCH, batch)
+        return self._validation[:played]
+
+
+def _errors(pairs: Sequence[Pair]) -> list[str]:
+    return [outcome.error for pair in pairs for outcome in pair.challenger if outcome.error]
+
+
+def _figures(pairs: Sequence[Pair], errors: Sequence[str]) -> str:
+    results = signs(pair.difference for pair in pairs)
+    text = f"won {results.count(1)} and lost {results.count(-1)} of {len(pairs)} validation tasks"
+    if lessened := sum(pair.is_lessened for pair in pairs):
+        text += f"; {lessened} wins came of doing less, and count for less"
+    if errors:
+        text += f"; {len(errors)} errors"
+    return text

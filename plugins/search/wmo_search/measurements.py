@@ -1,0 +1,195 @@
+"""Get outcomes from a benchmark: each paid for once, saved at once, and retried if need be."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Literal
+
+from wmo_core import (
+    Benchmark,
+    CandidateError,
+    Closable,
+    InfrastructureError,
+    Json,
+    Outcome,
+    Task,
+    WmoError,
+    as_finished,
+)
+from wmo_search.budget import Budget
+from wmo_search.outlines import outline
+from wmo_search.plan import RUNNING
+from wmo_search.run import Run
+
+# A run stops after this many passes in a row, and this many errors, without one outcome to keep.
+FRUITLESS_PASSES, FRUITLESS_ERRORS = 2, 6
+SUSPICIOUS_ERRORS = 3
+
+
+@dataclass(frozen=True)
+class Job:
+    """`times` outcomes of a candidate on a task. `check` may turn one into an error."""
+
+    candidate: str
+    stage: str
+    task: Task
+    times: int = 1
+    check: Callable[[Outcome], Outcome] = lambda outcome: outcome
+
+
+class Measurements:
+    """Every outcome of a run, by candidate, stage and task."""
+
+    def __init__(self, run: Run, budget: Budget) -> None:
+        self._run, self._budget = run, budget
+        self._known: dict[str, dict[tuple[str, str], list[Outcome]]] = defaultdict(dict)
+        self._benchmark = self._build({})
+        self._challengers_benchmark = self._benchmark
+        if run.plan.challenger_options:
+            self._challengers_benchmark = self._build(run.plan.challenger_options)
+        self._read_back()
+
+    def collect(self, jobs: Sequence[Job]) -> None:
+        """Play whatever the ledger lacks for these jobs."""
+        fruitless_passes = fruitless_errors = 0
+        while missing := self._missing(jobs):
+            if fruitless_passes:
+                time.sleep(0.05 * 2**fruitless_passes)
+            self._budget.allow(len(missing))
+            played = [self._save(job, outcome) for job, outcome in self._play(missing)]
+            self._rule_out_an_outage(played)
+            self._run.save()
+            if not all(outcome.retry for outcome in played):
+                fruitless_passes = fruitless_errors = 0
+                continue
+            fruitless_passes += 1
+            fruitless_errors += len(played)
+            if fruitless_passes >= FRUITLESS_PASSES and fruitless_errors >= FRUITLESS_ERRORS:
+                raise InfrastructureError(str(played[-1].error))
+
+    def of(self, candidate: str, stage: str, task: Task) -> list[Outcome]:
+        return self._known[candidate].get((stage, task.task_id), [])
+
+    def everything(self, candidate: str, stage: str | None = None) -> list[Outcome]:
+        """A candidate's outcomes in one stage, or in all."""
+        found = []
+        for (own_stage, _), outcomes in self._known[candidate].items():
+            if stage in (None, own_stage):
+                found += outcomes
+        return found
+
+    def close(self) -> None:
+        if isinstance(self._benchmark, Closable):
+            self._benchmark.close()
+        other = self._challengers_benchmark
+        if other is not self._benchmark and isinstance(other, Closable):
+            other.close()
+
+    def _build(self, own_options: Json) -> Benchmark:
+        run = self._run
+        running = run.options.model_dump(include=set(RUNNING))
+        given = {name: value for name, value in running.items() if value}
+        options = run.subject.options | given | own_options
+        return run.context.create(Benchmark, run.subject.benchmark, **options)
+
+    def _read_back(self) -> None:
+        """Take in a resumed run's outcomes. If it had failed, the user has mended the cause, so
+        the errors that were no candidate's fault are played again."""
+        run, summary = self._run, self._run.summary
+        summary.rollouts = summary.errors = summary.unknown_episodes = 0
+        saved = run.ledger.outcomes(run.id)
+        baseline_works = any(name == run.baseline and not o.error for name, _, o in saved)
+        for number, (candidate, stage, outcome) in enumerate(saved):
+            blameless = outcome.owner == "infrastructure" or (outcome.error and not baseline_works)
+            if blameless and summary.status == "failed":
+                run.plan.excused_errors.add(number)
+            if number not in run.plan.excused_errors:
+                self._keep(candidate, stage, outcome)
+
+    def _missing(self, jobs: Sequence[Job]) -> list[Job]:
+        unique = {(job.candidate, job.stage, job.task.task_id): job for job in jobs}.values()
+        return [
+            job for job in unique if len(self.of(job.candidate, job.stage, job.task)) < job.times
+        ]
+
+    def _play(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
+        """A benchmark with tasks plays them at once by itself. Whole runs are spread out here."""
+        if self._run.subject.tasks:
+            batches = defaultdict(list)
+            for job in jobs:
+                batches[job.candidate, job.stage].append(job)
+            for batch in batches.values():
+                yield from self._call(batch)
+        elif self._run.concurrency == 1:
+            for job in jobs:
+                yield from self._call([job])
+        else:
+            finished = as_finished(lambda job: list(self._call([job])), jobs, self._run.concurrency)
+            with closing(finished):
+                for results in finished:
+                    yield from results
+
+    def _call(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
+        """Exactly one outcome for each job of one candidate, whatever the benchmark does."""
+        name, waiting = jobs[0].candidate, {job.task.task_id: job for job in jobs}
+        is_challenger = name == self._run.plan.challenger
+        benchmark = self._challengers_benchmark if is_challenger else self._benchmark
+        owner: Literal["candidate", "infrastructure"] = "infrastructure"
+        cause, retry = "the benchmark gave no outcome for this task", False
+        try:
+            for outcome in benchmark.run(self._run.candidate(name), [job.task for job in jobs]):
+                if not isinstance(outcome, Outcome):
+                    raise WmoError(f"a benchmark must yield Outcome, and yielded {outcome!r:.60}.")
+                if job := waiting.pop(outcome.task_id, None):
+                    yield job, outcome
+        except CandidateError as error:
+            owner, cause = "candidate", str(error)
+        except InfrastructureError as error:
+            cause, retry = str(error), True
+        for task_id, job in waiting.items():
+            yield job, Outcome(task_id=task_id, error=cause, owner=owner, retry=retry)
+
+    def _rule_out_an_outage(self, played: Sequence[Outcome]) -> None:
+        """Errors that no retry mends may lie with the task or the candidate, or with an endpoint
+        that has broken. Only then does the baseline fail where it has had a score."""
+        run = self._run
+        unjudged = sum(o.owner == "infrastructure" and not o.retry for o in played)
+        if unjudged < min(SUSPICIOUS_ERRORS, len(played)):
+            return
+        scored = [o.task_id for o in self.everything(run.baseline) if o.score is not None]
+        if not scored:
+            return
+        for attempt in range(SUSPICIOUS_ERRORS):
+            [task] = run.tasks([scored[attempt % len(scored)]])
+            [(_, control)] = self._call([Job(run.baseline, "control", task)])
+            if control.owner != "infrastructure":
+                return
+        raise InfrastructureError(str(control.error))
+
+    def _save(self, job: Job, outcome: Outcome) -> Outcome:
+        run, outcome = self._run, job.check(outcome)
+        if outcome.retry and outcome.owner != "infrastructure":
+            outcome = outcome.model_copy(update={"retry": False})
+        run.ledger.save_outcomes(run.id, job.candidate, job.stage, [outcome])
+        self._keep(job.candidate, job.stage, outcome)
+        run.emit("outcome_recorded", candidate=job.candidate, outcome=outcome)
+        where = f"{job.candidate} on {job.stage.partition(':')[0]}"
+        progress = f"  {where}: {run.summary.rollouts:,} rollouts, {run.seconds:.0f} s"
+        run.context.say(progress, passing=True)
+        return outcome
+
+    def _keep(self, candidate: str, stage: str, outcome: Outcome) -> None:
+        """Only proposers read whole episodes, so outside training an outline saves memory."""
+        summary = self._run.summary
+        if outcome.error is not None:
+            summary.errors += 1
+        if outcome.retry:
+            return
+        self._budget.count(outcome)
+        if outcome.unknown:
+            summary.unknown_episodes += 1
+        if outcome.episode and stage != "train":
+            outcome = outcome.model_copy(update={"episode": outline(outcome.episode)})
+        self._known[candidate].setdefault((stage, outcome.task_id), []).append(outcome)

@@ -1,0 +1,126 @@
+"""Turn a subject and its options into a new run, which is not yet saved."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from wmo_core import (
+    CandidateError,
+    CandidateRecord,
+    Candidates,
+    Challenger,
+    Context,
+    RunSummary,
+    SearchOptions,
+    Standing,
+    Subject,
+    Task,
+    UsageError,
+    anchored,
+    measures_of,
+)
+from wmo_search import splits, statistics
+from wmo_search.admission import check_paths
+from wmo_search.kinds import kind_of
+from wmo_search.plan import Plan
+from wmo_search.records import note_screening
+from wmo_search.run import Run
+
+
+def new_search(context: Context, subject: Subject, options: SearchOptions) -> Run:
+    proposers = options.proposer or _usual_proposers(context, subject, options)
+    options.proposer = list(dict.fromkeys(map(anchored, proposers)))
+    options.frontier = anchored(options.frontier)
+    plan = Plan(subject=subject, options=options)
+    if subject.tasks:
+        holdout = _with_ids_of_their_own(subject.holdout, subject.tasks)
+        every_task = [*subject.tasks, *holdout]
+        plan.subject = subject.model_copy(update={"tasks": every_task, "holdout": []})
+        plan.split = _split(subject.tasks, holdout, options)
+    return _new_run(context, plan)
+
+
+def new_proof(
+    context: Context, subject: Subject, challenger: Challenger, options: SearchOptions
+) -> Run:
+    """With no search to steer, every task is test data."""
+    store = context.service(Candidates)
+    if challenger.candidate.id == subject.baseline:  # each side's outcomes need an id of their own
+        same_files = store.commit(challenger.candidate, {}, challenger.hypothesis)
+        challenger = replace(challenger, candidate=same_files)
+    candidate = challenger.candidate
+    options.proposer, options.proposer_model = [], None
+    test = splits.first(splits.groups(subject.tasks), options.max_tasks or len(subject.tasks))
+    plan = Plan(
+        subject=subject,
+        options=options,
+        split=splits.Split(test=test),
+        challenger=candidate.id,
+        challenger_options=challenger.options,
+    )
+    run = _new_run(context, plan)
+    record = CandidateRecord(
+        id=candidate.id,
+        parent=run.baseline,
+        status="pending",
+        round=1,
+        hypothesis=challenger.hypothesis,
+        tree=store.tree(candidate),
+    )
+    run.records.append(record)
+    try:
+        if subject.targets or subject.protected:
+            check_paths(subject, store.changed(run.candidate(run.baseline), candidate))
+    except CandidateError as error:
+        record.status = "rejected"
+        note_screening(record, str(error))
+    else:
+        plan.finalists, plan.proving = [candidate.id], True
+    return run
+
+
+def _usual_proposers(context: Context, subject: Subject, options: SearchOptions) -> list[str]:
+    wanted = kind_of(context, subject).usual_proposers(subject, options)
+    installed = [name for name in wanted if context.registry.has("proposer", name)]
+    if not installed:
+        raise UsageError(
+            'nothing would propose changes. Add --proposer "command:CMD", '
+            "or --proposer-model PROVIDER:MODEL to let a model do it."
+        )
+    return installed
+
+
+def _with_ids_of_their_own(holdout: Sequence[Task], tasks: Sequence[Task]) -> list[Task]:
+    """Two files may number their tasks alike."""
+    by_id = {task.task_id: task for task in tasks}
+    renamed = []
+    for task in holdout:
+        if task.task_id in by_id and by_id[task.task_id] != task:
+            task = task.model_copy(update={"task_id": f"holdout/{task.task_id}"})
+        renamed.append(task)
+    return renamed
+
+
+def _split(tasks: Sequence[Task], holdout: Sequence[Task], options: SearchOptions) -> splits.Split:
+    needed = statistics.groups_needed(statistics.share(options.alpha, 0), options.tolerance)
+    split = splits.split(tasks, needed, holdout)
+    if not split.train:
+        raise UsageError("every task is also held out. Give the search tasks of its own.")
+    return splits.sample(split, options.max_tasks, needed) if options.max_tasks else split
+
+
+def _new_run(context: Context, plan: Plan) -> Run:
+    subject, store = plan.subject, context.service(Candidates)
+    baseline = store.get(subject.baseline, subject.repository)
+    summary = RunSummary(
+        run=f"{datetime.now():%m%d}-{secrets.token_hex(3)}",
+        subject=subject.kind,
+        repository=subject.repository,
+        metric=subject.metric,
+        baseline=Standing(id=baseline.id),
+        champion=Standing(id=baseline.id),
+        candidates=[CandidateRecord(id=baseline.id, status="baseline", tree=store.tree(baseline))],
+        measures=measures_of(subject.tasks, own_checks=subject.own_checks),
+    )
+    return Run(context, summary, plan)

@@ -1,0 +1,43 @@
+"""A folder that proposers read and should not change, with a list of what is in it."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from wmo_core import Json
+
+FILE_CHARACTERS = 100_000
+
+
+class ReadOnlyFolder:
+    """`listing` gives each file's size in `bytes`, and whether it was `cut`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.listing: dict[str, Json] = {}
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self.path.mkdir(exist_ok=True)  # a proposer may have removed it
+        self.path.chmod(0o700)
+        yield
+        self.path.chmod(0o555)
+
+    def write(self, name: str, text: str) -> None:
+        size = self.write_unlisted(name, text[:FILE_CHARACTERS])
+        self.listing[name] = {"bytes": size, "cut": len(text) > FILE_CHARACTERS}
+
+    def write_unlisted(self, name: str, text: str) -> int:
+        """Write the whole text, and give its size in bytes."""
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        size = path.write_bytes(text.encode(errors="replace"))
+        path.chmod(0o444)
+        return size
+
+    def clear(self, folder: str) -> None:
+        shutil.rmtree(self.path / folder, ignore_errors=True)
+        for name in [name for name in self.listing if name.startswith(f"{folder}/")]:
+            del self.listing[name]

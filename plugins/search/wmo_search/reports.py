@@ -1,0 +1,96 @@
+"""A run or an estimate, laid out for a terminal."""
+
+from collections.abc import Iterator
+
+from wmo_core import Bill, CandidateRecord, Estimate, RunSummary, Standing, table
+from wmo_search import sentences
+from wmo_search.records import headline
+
+
+def of_run(summary: RunSummary, *, candidates: bool = False) -> str:
+    parts = [summary.result, table(_rows(summary))]
+    if candidates:
+        parts += [_fate(record) for record in summary.candidates[1:]]
+    return "\n\n".join(filter(None, parts))
+
+
+def of_estimate(estimate: Estimate) -> str:
+    rows = [("rollouts", f"about {estimate.rollouts:,} at most, and fewer as losers stop early")]
+    if estimate.calls:
+        tokens = estimate.input_tokens + estimate.output_tokens
+        rows += [
+            ("tasks", ", ".join(f"{count} {name}" for name, count in estimate.tasks.items())),
+            ("agent", f"about {estimate.calls:,} calls and {tokens:,} tokens"),
+            ("cost", "price unknown" if estimate.usd is None else f"about ${estimate.usd:,.2f}"),
+        ]
+    note = "Nothing was run. The calls of proposers, judges and the world are not counted."
+    return f"{table(rows)}\n\n{note}"
+
+
+def facts(summary: RunSummary) -> dict[str, str]:
+    """A run as one row of a table."""
+    score = summary.baseline.score
+    return {
+        "run": summary.run,
+        "started": f"{summary.started.astimezone():%Y-%m-%d %H:%M}",
+        "subject": summary.subject,
+        "status": summary.status,
+        "baseline": "-" if score is None else f"{score:.4g}",
+        "champion": f"{summary.champion.score:.4g}, proven" if summary.improved else "-",
+        "proof": sentences.gain(summary.proof) if summary.proof else "-",
+        "scored on": summary.scored_on or "-",
+        "tried": str(len(summary.candidates) - 1),
+        "rollouts": f"{summary.rollouts:,}",
+        "cost": _cost(summary.bill),
+        "time": f"{summary.seconds:.0f} s",
+    }
+
+
+def _cost(bill: Bill) -> str:
+    if bill.calls and bill.usd is None:
+        return "unpriced"
+    dollars = f"${bill.usd or 0:.4f}"
+    return f"{dollars} and unpriced calls" if bill.unpriced_calls else dollars
+
+
+def _rows(summary: RunSummary) -> Iterator[tuple[str, str]]:
+    yield "run", f"{summary.run} ({summary.status})"
+    if summary.baseline.score is not None:
+        yield "baseline", _scores(summary.baseline)
+        if summary.improved:
+            yield "champion", _scores(summary.champion)
+        direction = ", where lower is better" if summary.metric == "min" else ""
+        yield "scored on", summary.scored_on + direction
+    yield "work", _work(summary)
+    yield "bill", str(summary.bill)
+    if summary.saved_as:
+        yield "saved as", summary.saved_as
+    if summary.improved:
+        take = f"apply {summary.run}" if summary.repository else f"export {summary.run} DIR"
+        yield "next", f"wmo runs diff {summary.run}; wmo runs {take}"
+
+
+def _scores(standing: Standing) -> str:
+    if standing.score is None:
+        return f"{standing.id} has no score"
+    low, high = standing.interval or (0, 0)
+    interval = f" ({low:.3g} to {high:.3g})" if low != high else ""
+    return f"{standing.id} scores {standing.score:.4g}{interval}"
+
+
+def _work(summary: RunSummary) -> str:
+    work = f"{summary.rollouts:,} rollouts in {summary.seconds:.0f} s"
+    if summary.unknown_episodes:
+        work += f"; {summary.unknown_episodes:,} hit a call that the world could not answer"
+    if summary.errors:
+        work += f"; errors: {summary.errors:,}"
+    return work
+
+
+def _fate(record: CandidateRecord) -> str:
+    status = f"{record.status} (pruned)" if record.pruned else record.status
+    return (
+        f"{record.id} {status}, from {record.parent} by {headline(record.proposer, 60) or 'you'}\n"
+        f"  hypothesis: {headline(record.hypothesis, 400) or 'none given'}\n"
+        f"  reason:     {headline(record.reason, 600) or 'not yet decided'}"
+    )

@@ -1,0 +1,81 @@
+"""Whose turn it is to propose, and on which parent."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+
+from wmo_core import Candidate, CandidateRecord, Contender, Frontier, ParentChoice, UsageError
+from wmo_search.gates.gate import Gate
+from wmo_search.records import passed_screening
+from wmo_search.run import Run
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One request to one proposer, for the `wanted` proposals that its round still lacks."""
+
+    round: int
+    parent: Candidate
+    proposer: str
+    wanted: int
+
+
+class Turns:
+    def __init__(self, run: Run, gate: Gate) -> None:
+        self._run, self._gate = run, gate
+        self._frontier = run.context.create(Frontier, run.options.frontier)
+
+    def of_next_round(self) -> Iterator[Turn]:
+        """Turns until the round has a batch of candidates, or no proposer has an idea left."""
+        run = self._run
+        number, at_start = run.records[-1].round + 1, len(run.records)
+        while True:
+            made = len(run.records) - at_start
+            wanted = min(run.candidates_left, run.options.batch - made)
+            contenders = self._contenders() if wanted > 0 else []
+            if not contenders:
+                return
+            rng = run.rng("parent", len(run.records))
+            choice = ParentChoice(contenders, rng, run.options, len(run.records) - 1, made)
+            parent = self._choose(choice)
+            proposer = _choose_proposer(run.proposers_with_ideas(parent), run.records, rng)
+            yield Turn(number, run.candidate(parent), proposer, wanted)
+
+    def _contenders(self) -> list[Contender]:
+        """The promising candidates, or until there is one the baseline."""
+        run = self._run
+        records = self._gate.promising() or [run.record(run.baseline)]
+        children = Counter(record.parent for record in run.records)
+        return [
+            replace(self._gate.screening.contender(record), children=children[record.id])
+            for record in records
+            if run.proposers_with_ideas(record.id)
+        ]
+
+    def _choose(self, choice: ParentChoice) -> str:
+        """The frontier gets a copy of the options, so that it cannot change the run's own."""
+        ids = [contender.id for contender in choice.contenders]
+        chosen = self._frontier.choose(
+            replace(choice, options=choice.options.model_copy(deep=True))
+        )
+        if chosen not in ids:
+            raise UsageError(
+                f"the frontier {self._run.options.frontier} chose {chosen!r:.60}. "
+                "It must return the id of one of choice.contenders."
+            )
+        return chosen
+
+
+def _choose_proposer(specs: Sequence[str], records: Sequence[CandidateRecord], rng: Random) -> str:
+    """Each proposer once, and from then on by Thompson sampling of how often each does well."""
+
+    def sampled_rate(spec: str) -> float:
+        own = [record for record in records if record.proposer == spec]
+        if not own:
+            return math.inf
+        passed = sum(map(passed_screening, own))
+        return rng.betavariate(1 + passed, 1 + len(own) - passed)
+
+    return max(specs, key=sampled_rate)
