@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from wmo_core import (
     Action,
@@ -14,7 +15,6 @@ from wmo_core import (
     Env,
     EnvState,
     InfrastructureError,
-    Message,
     Model,
     NoNativeToolsError,
     Observation,
@@ -24,69 +24,98 @@ from wmo_core import (
     WmoError,
     describe,
 )
+from wmo_harness.asking import request_for
 
 
 class Stopped(BaseException):
     """Nobody wants this episode any more. No `except Exception` in a runtime may swallow that."""
 
 
-class Overtime(CandidateError):
-    """The episode has had its time."""
+class OutOfTime(CandidateError):
+    """The episode has passed its time limit."""
+
+
+class _Call(NamedTuple):
+    """A call that is under way. `to` is "the model" or "the environment"."""
+
+    to: str
+    began: float
 
 
 class Clock:
-    """Calls that add up to the limit are the candidate's fault. One that takes it all is not."""
+    """The time that one episode has used, out of `limit` seconds.
+
+    Many calls that add up to the limit are the candidate's fault. One call that takes all of it is
+    the infrastructure's. Another thread may ask for the `timeout_error`, or `abandon` the episode.
+    """
 
     def __init__(self, limit: float | None, stop: threading.Event) -> None:
         self.limit = limit
-        self.abandoned = False
         self._stop = stop
+        self._abandoned = False
         self._began = time.monotonic()
-        self._call: tuple[str, float] | None = None
+        self._call: _Call | None = None
 
     @contextmanager
-    def calling(self, whom: str) -> Iterator[None]:
-        if self.abandoned or self._stop.is_set():
+    def calling(self, to: str) -> Iterator[None]:
+        """Time a call, and refuse it if the episode is out of time or no longer wanted."""
+        if self._abandoned or self._stop.is_set():
             raise Stopped
-        if error := self.overrun():
-            raise error
-        self._call = (whom, time.monotonic())
+        self.check()
+        self._call = _Call(to, time.monotonic())
         try:
             yield
-            if error := self.overrun():
-                raise error
+            self.check()
         finally:
             self._call = None
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Time that is not the agent's, such as the user's or the judge's."""
-        limit, self.limit, since = self.limit, None, time.monotonic()
+        """Time that is not the agent's, such as the user's or the judge's. It has no limit."""
+        limit, paused_at = self.limit, time.monotonic()
+        self.limit = None
         try:
             yield
         finally:
-            self._began += time.monotonic() - since
+            self._began += time.monotonic() - paused_at
             self.limit = limit
 
-    def excuse(self, seconds: float) -> None:
+    def discount(self, seconds: float) -> None:
         """Take off what the call under way spent on throttling and failed attempts."""
         self._began += seconds
-        self._call = self._call and (self._call[0], self._call[1] + seconds)
+        if self._call:
+            self._call = _Call(self._call.to, self._call.began + seconds)
 
-    def overrun(self, grace: float = 0) -> WmoError | None:
-        limit, call, now = self.limit, self._call, time.monotonic() - grace
-        if limit is not None and call and now - call[1] > limit:
+    def abandon(self) -> None:
+        """Make the episode's next call raise `Stopped`."""
+        self._abandoned = True
+
+    def check(self) -> None:
+        """Raise if the limit has been passed."""
+        if error := self.timeout_error():
+            raise error
+
+    def timeout_error(self, grace: float = 0) -> WmoError | None:
+        """The error to report if the limit was passed more than `grace` seconds ago."""
+        limit, call = self.limit, self._call  # read once, since the episode's thread changes them
+        if limit is None:
+            return None
+        began = call.began if call else self._began
+        if time.monotonic() - began <= limit + grace:
+            return None
+        if call:
             return InfrastructureError(
-                f"{call[0]} did not answer within {limit:g} s. Check it, or raise --timeout."
+                f"{call.to} did not answer within {limit:g} s. Check it, or raise --timeout."
             )
-        if limit is not None and not call and now - self._began > limit:
-            return Overtime(f"the episode took more than {limit:g} s (--timeout).")
-        return None
+        return OutOfTime(f"the episode took more than {limit:g} s (--timeout).")
 
 
 @dataclass
 class TimedModel:
-    """Episodes share `refused_tools`, so that an endpoint refuses tool schemas only once."""
+    """A model whose calls are on an episode's clock.
+
+    Episodes share `refused_tools`, so that an endpoint refuses tool schemas only once.
+    """
 
     model: Model
     clock: Clock
@@ -104,18 +133,19 @@ class TimedModel:
             except NoNativeToolsError:
                 self.refused_tools.set()
                 raise
-            self.clock.excuse(reply.waited)
+            self.clock.discount(reply.waited)
             return reply
 
     def ask(self, prompt: str, *, system: str = "", max_tokens: int = 4096) -> str:
-        messages = [Message(role="system", content=system)] * bool(system)
-        messages.append(Message(role="user", content=prompt))
-        return self.chat(ChatRequest(messages=messages, max_tokens=max_tokens)).message.content
+        return self.chat(request_for(prompt, system, max_tokens)).message.content
 
 
 @dataclass
 class TimedEnv:
-    """Its `steps` are what is left of an episode whose runtime raised."""
+    """An environment whose calls are on an episode's clock, and whose faults are never the agent's.
+
+    It records its `steps`, which are all that is left of an episode whose runtime raised.
+    """
 
     env: Env
     clock: Clock

@@ -20,8 +20,56 @@ _GREETING = "Hello. How can I help?"
 _PROMPT = Template((files(__package__) / "prompts/user.md").read_text(encoding="utf-8"))
 
 
-def as_asked(task: Task, instruction: str, history: Sequence[Message]) -> Task:
-    """As much of a task as its agent may see. What would pass it is kept back."""
+Agent = Callable[[Task], Episode]
+
+
+def play_recorded_turns(task: Task, agent: Agent) -> Episode:
+    """Play the task's instruction, and then each of its `follow_ups`."""
+    episode = agent(_turn_task(task, task.instruction, task.history))
+    opening = [*task.history, Message(role="user", content=task.instruction)]
+    for said in task.follow_ups:
+        if episode.stop != "done":
+            break
+        turn = agent(_turn_task(task, said, opening + episode.messages))
+        _add_turn(episode, said, turn)
+    return episode
+
+
+def converse(
+    task: Task,
+    agent: Agent,
+    user: Callable[[Sequence[Message]], str],
+    *,
+    max_turns: int,
+    closing_tools: Collection[str],
+) -> Episode:
+    """Each message of the user's is a task of its own, so any runtime can hold a conversation.
+
+    It ends when the user is done, or with the turn in which one of the `closing_tools` worked.
+    """
+    episode = Episode()
+    for _ in range(max_turns):
+        history = task.history + episode.messages
+        text = user(history)
+        if not episode.messages:  # the user may not leave before the agent has had a turn
+            text = _without_stop(text)
+        if not text:
+            raise InfrastructureError(
+                "the model that plays the user said nothing. Choose another with --user-model."
+            )
+        if text == STOP:
+            return episode
+        # "Yes, go ahead" with the stop word still needs the agent to go ahead.
+        said = _without_stop(text)
+        turn = agent(_turn_task(task, said, history))
+        _add_turn(episode, said, turn)
+        if STOP in text or turn.stop == "max_turns" or _used_any(turn, closing_tools):
+            return episode
+    return episode.model_copy(update={"stop": "max_turns"})
+
+
+def _turn_task(task: Task, instruction: str, history: Sequence[Message]) -> Task:
+    """As much of a task as its agent may see in one turn. What would pass it is kept back."""
     return Task(
         task_id=task.task_id,
         instruction=instruction,
@@ -30,54 +78,20 @@ def as_asked(task: Task, instruction: str, history: Sequence[Message]) -> Task:
     )
 
 
-def follow_up(task: Task, agent: Callable[[Task], Episode]) -> Episode:
-    """The task's turn, and then one for each of its `follow_ups`."""
-    whole = agent(as_asked(task, task.instruction, task.history))
-    before = [*task.history, Message(role="user", content=task.instruction)]
-    for said in task.follow_ups:
-        if whole.stop == "done":
-            _add(whole, said, agent(as_asked(task, said, before + whole.messages)))
-    return whole
+def _add_turn(episode: Episode, said: str, turn: Episode) -> None:
+    episode.messages = [*episode.messages, Message(role="user", content=said), *turn.messages]
+    episode.steps = [*episode.steps, *turn.steps]
+    episode.answer, episode.stop = turn.answer, turn.stop
 
 
-def converse(
-    task: Task,
-    agent: Callable[[Task], Episode],
-    user: Callable[[Sequence[Message]], str],
-    *,
-    max_turns: int,
-    closing: Collection[str],
-) -> Episode:
-    """Each message of the user's is a task of its own, so any runtime can hold a conversation.
-
-    It ends when the user is done, or with the turn in which a `closing` tool worked.
-    """
-    whole = Episode()
-    for _ in range(max_turns):
-        history = task.history + whole.messages
-        text = user(history)
-        if not whole.messages:
-            text = text.replace(STOP, "").strip()
-        if not text:
-            raise InfrastructureError(
-                "the model that plays the user said nothing. Choose another with --user-model."
-            )
-        if text == STOP:
-            return whole
-        # "Yes, go ahead" with the stop word still needs the agent to go ahead.
-        said = text.replace(STOP, "").strip()
-        turn = agent(as_asked(task, said, history))
-        _add(whole, said, turn)
-        worked = {call.name for call, end in calls_in(turn.messages) if end and not end.is_error}
-        if STOP in text or turn.stop == "max_turns" or worked.intersection(closing):
-            return whole
-    return whole.model_copy(update={"stop": "max_turns"})
+def _without_stop(text: str) -> str:
+    return text.replace(STOP, "").strip()
 
 
-def _add(whole: Episode, said: str, turn: Episode) -> None:
-    whole.messages = [*whole.messages, Message(role="user", content=said), *turn.messages]
-    whole.steps = [*whole.steps, *turn.steps]
-    whole.answer, whole.stop = turn.answer, turn.stop
+def _used_any(turn: Episode, tools: Collection[str]) -> bool:
+    """Whether a call to one of these tools worked."""
+    calls = calls_in(turn.messages)
+    return any(call.name in tools and result and not result.is_error for call, result in calls)
 
 
 def next_user_message(model: Model, instruction: str, chat: Sequence[Message]) -> str:

@@ -1,9 +1,9 @@
 """The service that turns what a user calls an agent into the files of a harness."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import groupby, islice
+from itertools import islice
 from pathlib import Path
 
 from wmo_core import (
@@ -12,6 +12,7 @@ from wmo_core import (
     Harness,
     HarnessConfig,
     HarnessDoc,
+    Message,
     Runtime,
     UsageError,
     World,
@@ -22,6 +23,7 @@ from wmo_core import (
 from wmo_harness.store import HarnessStore, read_doc, read_folder
 
 PROMPT_SUFFIXES = (".md", ".txt")
+_TRACES_SAMPLED = 500
 
 
 class HarnessFolders:
@@ -51,9 +53,10 @@ class HarnessFolders:
         raise UsageError(f'the agent "{agent}" is no folder and no saved harness. {hint}')
 
     def saved_name(self, agent: str) -> str | None:
-        name = agent.partition("@")[0]
-        is_other = agent == "default" or _is_harness(Path(agent)) or _is_prompt(Path(agent))
-        return name if not is_other and self._store.exists(name) else None
+        if agent == "default" or _is_harness(Path(agent)) or _is_prompt(Path(agent)):
+            return None  # each of these beats a saved harness of the same name
+        name, _, _ = agent.partition("@")
+        return name if self._store.exists(name) else None
 
     def check(self, files: Mapping[str, str]) -> None:
         kind = checked(self._context, files).config.runtime_kind
@@ -97,6 +100,7 @@ def checked(context: Context, files: Mapping[str, str]) -> Harness:
 
 @contextmanager
 def store_errors() -> Iterator[None]:
+    """Turn the errors of a `HarnessStore`, which are those of 0.2.0, into a `UsageError`."""
     try:
         yield
     except (ValueError, OSError) as error:
@@ -116,19 +120,26 @@ def _recorded_agent(world: World | None) -> dict[str, str]:
     if world is None:
         raise UsageError('"default" is the agent recorded in a world. Name a world, or a folder.')
     info = WorldInfo.of(world)
-    files, config = {"SYSTEM.md": info.recorded_agent.template.strip() + "\n"}, []
+    files = {"SYSTEM.md": info.recorded_agent.template.strip() + "\n"}
+    config = []
     if len(info.agents) > 1 and info.recorded_agent.tools:  # the others' tools are not its own
         config.append(f"tools = {json.dumps(info.recorded_agent.tools)}")
-    longest = max(
-        (
-            sum(message.role == "assistant" for message in turn)
-            for trace in islice(world.traces(), 500)
-            for _, turn in groupby(trace.messages, key=lambda message: message.role == "user")
-        ),
-        default=0,
-    )
+    traces = islice(world.traces(), _TRACES_SAMPLED)
+    longest = max((_longest_turn(trace.messages) for trace in traces), default=0)
     if longest >= HarnessConfig().max_turns:
         config.append(f"max_turns = {longest + 1}")
     if config:
         files["config.toml"] = "\n".join(["[harness]", *config, ""])
     return files
+
+
+def _longest_turn(messages: Sequence[Message]) -> int:
+    """The most replies that the agent made between two messages of the user's."""
+    longest = replies = 0
+    for message in messages:
+        if message.role == "user":
+            replies = 0
+        elif message.role == "assistant":
+            replies += 1
+            longest = max(longest, replies)
+    return longest

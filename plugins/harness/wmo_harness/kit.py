@@ -24,7 +24,7 @@ from wmo_core import (
     tools_of,
     with_skills,
 )
-from wmo_harness.examples import examples_played, examples_told
+from wmo_harness.examples import examples_as_turns, examples_in_prompt
 from wmo_harness.text_calls import as_text, parse_calls
 
 RUNTIME_TOOLS = ("submit", "read_skill")
@@ -36,7 +36,11 @@ class OverBudget(CandidateError):
 
 
 class Kit:
-    """One episode. Its `steps` leave out the runtime's own tools, which judges do not know."""
+    """The model and the tools of one episode, and its record so far.
+
+    Its `steps` leave out the runtime's own tools, which judges do not know. `submitted` is the
+    answer that the agent gave to `submit`, once it has.
+    """
 
     def __init__(
         self, harness: Harness, task: Task, env: Env, offered: Sequence[ToolSpec], model: Model
@@ -50,7 +54,7 @@ class Kit:
         self._env, self._model = env, model
         self._offered = {tool.name for tool in offered}
         self._native = model.native_tools
-        self._ids = sum(len(message.tool_calls) for message in task.history)
+        self._calls_seen = sum(len(message.tool_calls) for message in task.history)
 
     def chat(
         self,
@@ -68,16 +72,18 @@ class Kit:
             temperature=config.temperature if temperature is None else temperature,
             max_tokens=max_tokens or config.max_output_tokens,
         )
-        examples = self.harness.examples if tools or not self.tools else ()  # not in a side call
+        # A request that leaves the tools out, such as for a summary, has no use for examples.
+        is_side_request = bool(self.tools) and not tools
+        examples = () if is_side_request else self.harness.examples
         if self._native and tools:
-            told = {"messages": examples_told(request.messages, examples)}
+            native = {"messages": examples_in_prompt(request.messages, examples)}
             try:
-                return self._message(self._model.chat(request.model_copy(update=told)), tools)
+                return self._message(self._model.chat(request.model_copy(update=native)), tools)
             except NoNativeToolsError:
                 self._native = False
         in_text = {
-            "messages": as_text(examples_played(messages, examples), tools),
-            "preamble": len(as_text(examples_played([], examples), tools)),
+            "messages": as_text(examples_as_turns(messages, examples), tools),
+            "preamble": len(as_text(examples_as_turns([], examples), tools)),
             "tools": [],
         }
         return self._message(self._model.chat(request.model_copy(update=in_text)), tools)
@@ -90,19 +96,23 @@ class Kit:
             return self._record(call, _error(f'there is no tool "{call.name}". {hint}'))
         if call.unparsed is not None:
             return self._record(call, _error("the arguments are not a valid JSON object."))
+        env_has_it = call.name in self._offered
         if call.name == "submit" and "submit" in self.harness.config.tools:
             answer = call.arguments.get("answer", "")
             self.submitted = answer if isinstance(answer, str) else json.dumps(answer)
-            if "submit" not in self._offered:
+            if not env_has_it:
                 return Observation(content="Submitted.")
-        if call.name == "read_skill" and (self.harness.skills or call.name not in self._offered):
+        if call.name == "read_skill" and (self.harness.skills or not env_has_it):
             return self._skill(str(call.arguments.get("name", "")))
-        own = Action.model_validate(Action.of(call).model_dump())  # an environment may change it
-        return self._record(call, self._env.step(own))
+        copy = Action.model_validate(Action.of(call).model_dump())  # an environment may change it
+        return self._record(call, self._env.step(copy))
 
-    def identified(self, call: ToolCall) -> ToolCall:
-        self._ids += 1
-        return call if call.id else call.model_copy(update={"id": f"call{self._ids:05}"})
+    def with_id(self, call: ToolCall) -> ToolCall:
+        """The call, numbered if it came with no id."""
+        self._calls_seen += 1
+        if call.id:
+            return call
+        return call.model_copy(update={"id": f"call{self._calls_seen:05}"})
 
     def episode(self, answer: str, stop: Literal["done", "max_turns"] = "done") -> Episode:
         return Episode(messages=self.messages, steps=self.steps, answer=answer, stop=stop)
@@ -112,25 +122,33 @@ class Kit:
         return observation
 
     def _message(self, reply: ChatReply, tools: Sequence[ToolSpec]) -> Message:
+        """The message in a reply, with its calls read from its text if need be, and their ids."""
+        self._check(reply, tools)
         message = reply.message
-        if reply.finish == "filtered":
-            raise CandidateError("the model's content filter withheld its reply.")
-        blank = not (message.content.strip() or message.tool_calls)
-        if blank and reply.finish == "length":
-            raise CandidateError(
-                "the model used all its output tokens before it said anything. "
-                "Raise max_output_tokens in config.toml."
-            )
-        if blank and tools and not (self.messages or self.steps):  # later, it means "I am done"
-            raise CandidateError("the model's first reply was empty.")
         if tools and not message.tool_calls:
             names = [tool.name for tool in tools]
             written = parse_calls(message.content, names, cut=reply.finish == "length")
             # With native tools, a written call counts only if it stands alone.
-            if written.tool_calls and not (self._native and written.content):
+            is_only_mentioned = self._native and written.content
+            if written.tool_calls and not is_only_mentioned:
                 message = written
-        calls = [self.identified(call) for call in message.tool_calls]
+        calls = [self.with_id(call) for call in message.tool_calls]
         return message.model_copy(update={"tool_calls": calls})
+
+    def _check(self, reply: ChatReply, tools: Sequence[ToolSpec]) -> None:
+        """Raise if the model gave nothing that the episode can go on from."""
+        if reply.finish == "filtered":
+            raise CandidateError("the model's content filter withheld its reply.")
+        if reply.message.content.strip() or reply.message.tool_calls:
+            return
+        if reply.finish == "length":
+            raise CandidateError(
+                "the model used all its output tokens before it said anything. "
+                "Raise max_output_tokens in config.toml."
+            )
+        is_first = not self.messages and not self.steps  # later, an empty reply means "I am done"
+        if tools and is_first:
+            raise CandidateError("the model's first reply was empty.")
 
     def _skill(self, name: str) -> Observation:
         bodies = {skill.name: skill.body for skill in self.harness.skills}

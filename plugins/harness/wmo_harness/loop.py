@@ -13,13 +13,13 @@ from wmo_core import (
     Env,
     Episode,
     Harness,
-    Host,
     Message,
     Model,
     Sandbox,
     Task,
     ToolSpec,
 )
+from wmo_harness.hosted_loop import serve
 from wmo_harness.kit import Kit, result_of
 
 
@@ -67,8 +67,5 @@ class AgentLoop:
         guest = (files(__package__) / "guest.py").read_text(encoding="utf-8")
         # -S and the interpreter behind any virtual environment: the standard library, and no more.
         command = [str(Path(sys.executable).resolve()), "-I", "-S", "-B", "-c", guest]
-        host, timeout = self._context.service(Host), self._options.timeout
         with self._context.service(Sandbox).start(command, confinement) as process:
-            return host.serve(
-                process, harness, task, env, tools=tools, model=model, timeout=timeout
-            )
+            return serve(process, Kit(harness, task, env, tools, model), self._options.timeout)

@@ -1,6 +1,5 @@
 """Play one task with one harness, and judge the episode."""
 
-import re
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
@@ -24,12 +23,12 @@ from wmo_core import (
     Meter,
     Outcome,
     Runtime,
+    SavedWorld,
     Step,
     Task,
     ToolCall,
     UsageError,
     Verdict,
-    World,
     WorldInfo,
     Worlds,
     describe,
@@ -37,15 +36,18 @@ from wmo_core import (
     steps_in,
 )
 from wmo_harness.clock import Clock, TimedEnv, TimedModel
-from wmo_harness.conversation import converse, follow_up, next_user_message
+from wmo_harness.conversation import converse, next_user_message, play_recorded_turns
 from wmo_harness.environments import environments_of
 from wmo_harness.kit import result_of
+from wmo_harness.stuck import gave_up_at_an_unknown
 
 _GRACE = 1.0
 """Seconds for a runtime or a provider to notice the time limit itself, and say more than we can."""
 
 
 class PlayOptions(BaseModel):
+    """Where episodes are played, on which models, and who judges them."""
+
     world: str | None = None
     no_world: bool = False
     env: str | None = None
@@ -58,9 +60,14 @@ class PlayOptions(BaseModel):
 
 
 @dataclass
-class _Attempt:
-    """What is known of an episode so far, which another thread may have to report."""
+class Attempt:
+    """One episode while it is played. If it hangs, another thread reports what is known of it.
 
+    `candidate` is who its model calls are charged to.
+    """
+
+    candidate: str | None
+    harness: Harness
     task: Task
     clock: Clock
     bill: Bill = field(default_factory=Bill)
@@ -79,22 +86,21 @@ class _Attempt:
 
 
 class Player:
-    """It is built from plain options, so another machine can build the same one."""
+    """What plays and judges episodes, from any number of threads. `bills` has one for each.
+
+    It is built from plain options, so another machine can build the same one.
+    """
 
     def __init__(self, context: Context, options: PlayOptions) -> None:
         self._context, self._options = context, options
         self._meter = context.service(Meter)
-        self.world = _world(context, options)
+        self.world = _open_world(context, options)
         self.environments = environments_of(options.env, self.world)
         self._info = WorldInfo.of(self.world) if self.world else WorldInfo(name="")
         if options.model:
             self._meter.assign("agent", options.model)
         self._model = context.model(options.model, role="agent")
-        specs = options.judge or ["auto"]
-        if len(specs) == 1:
-            self._judge = context.create(Judge, specs[0])
-        else:
-            self._judge = context.create(Judge, "all", judges=specs)
+        self._judge = _create_judge(context, options.judge or ["auto"])
         self._runtimes: dict[str, Runtime] = {}
         self._refused_tools = threading.Event()
         self.bills: list[Bill] = []
@@ -102,34 +108,41 @@ class Player:
     def outcome(
         self, candidate: str | None, harness: Harness, task: Task, stop: threading.Event
     ) -> Outcome:
-        """Only `BudgetError` and `UsageError` are raised, and `Stopped` once `stop` is set."""
-        attempt = _Attempt(task, Clock(self._options.timeout, stop))
-        if self._options.timeout is None:
-            return self._attempt(candidate, harness, attempt)
+        """Play the task and judge the episode. What goes wrong is in the outcome.
+
+        Only `BudgetError` and `UsageError` are raised, and `Stopped` once `stop` is set.
+        """
+        clock = Clock(self._options.timeout, stop)
+        attempt = Attempt(candidate, harness, self._with_defaults(task), clock)
+        if clock.limit is None:
+            return self._play_and_judge(attempt)
+        return self._under_a_watchdog(attempt)
+
+    def _under_a_watchdog(self, attempt: Attempt) -> Outcome:
+        """Play on a thread of its own. One that hangs cannot be ended, so it is left behind."""
         result: Future[Outcome] = Future()
 
         def work() -> None:
             try:
-                result.set_result(self._attempt(candidate, harness, attempt))
+                result.set_result(self._play_and_judge(attempt))
             except BaseException as error:
                 result.set_exception(error)
 
-        # A thread that hangs cannot be ended, only left behind.
         threading.Thread(target=work, daemon=True).start()
         while not wait([result], timeout=0.2).done:
-            if error := attempt.clock.overrun(_GRACE):
-                attempt.clock.abandoned = True
+            if error := attempt.clock.timeout_error(_GRACE):
+                attempt.clock.abandon()
                 return attempt.failed(error)
         return result.result()
 
-    def _attempt(self, candidate: str | None, harness: Harness, attempt: _Attempt) -> Outcome:
-        task = self._with_defaults(attempt.task)
+    def _play_and_judge(self, attempt: Attempt) -> Outcome:
+        task = attempt.task
         try:
-            with self._meter.charging(candidate) as attempt.bill:
-                self.bills.append(attempt.bill)
-                episode = attempt.episode = self._play(harness, task, attempt)
-                if late := attempt.clock.overrun():
-                    raise late
+            with self._meter.charging(attempt.candidate) as bill:
+                attempt.bill = bill
+                self.bills.append(bill)
+                episode = attempt.episode = self._play(attempt)
+                attempt.clock.check()
                 with attempt.clock.paused():
                     verdict = Verdict.of(self._judge_of(task), task, episode)
             if verdict.score is None:
@@ -139,24 +152,55 @@ class Player:
         except Exception as error:
             self._context.log.debug("an episode failed", task=task.task_id, exc_info=error)
             return attempt.failed(error)
+        passed_an_audited_task = bool(task.judges) and verdict.score > 0
         return Outcome(
             task_id=task.task_id,
             score=verdict.score,
             reason=verdict.reason,
             episode=episode,
             bill=attempt.bill,
-            stuck=bool(task.judges and verdict.score) and _gave_up_at_an_unknown(task, episode),
+            stuck=passed_an_audited_task and gave_up_at_an_unknown(task, episode),
         )
 
+    def _play(self, attempt: Attempt) -> Episode:
+        """Set up a runtime and an environment, and play every turn of the task."""
+        task, clock = attempt.task, attempt.clock
+        harness = _with_variables(attempt.harness, task)
+        with clock.paused():
+            runtime = self._runtime(harness.config.runtime_kind)
+            env = TimedEnv(self.environments.make(steps_in(task.history)), clock, attempt.steps)
+        model = TimedModel(self._model, clock, self._refused_tools)
+        agent = partial(runtime.run, harness, env=env, tools=self.environments.tools, model=model)
+        try:
+            env.begin(task)
+            if not task.conversation:
+                return play_recorded_turns(task, agent)
+            return converse(
+                task,
+                agent,
+                partial(self._user_message, attempt),
+                max_turns=self._options.max_user_turns,
+                closing_tools=_closing_tools(task, harness),
+            )
+        finally:
+            with suppress(Exception):
+                env.close()
+
+    def _user_message(self, attempt: Attempt, chat: Sequence[Message]) -> str:
+        model = self._context.model(self._options.user_model, role="user")
+        with attempt.clock.paused():
+            timed = TimedModel(model, attempt.clock)
+            return next_user_message(timed, attempt.task.instruction, chat)
+
     def _with_defaults(self, task: Task) -> Task:
-        """The task with the world's word on whatever it leaves open."""
-        filled = task.with_defaults(
+        """A copy of the task, with the world's values for whatever it leaves open."""
+        task = task.with_defaults(
             harmless=self.environments.harmless_tools,
             free_text=self._info.free_text,
             unordered=self._info.unordered,
         )
-        filled.variables = self._info.recorded_agent.variables | task.variables
-        return filled
+        task.variables = self._info.recorded_agent.variables | task.variables
+        return task
 
     def _judge_of(self, task: Task) -> Judge:
         return self._audited_judge if task.judges or task.must_act else self._judge
@@ -165,43 +209,40 @@ class Player:
     def _audited_judge(self) -> Judge:
         return self._context.service(Audits).judge(self.world, self._options.judge)
 
-    def _play(self, harness: Harness, task: Task, attempt: _Attempt) -> Episode:
-        clock, harness = attempt.clock, _filled(harness, task)
-        with clock.paused():
-            runtime = self._runtime(harness.config.runtime_kind)
-            env = TimedEnv(self.environments.make(steps_in(task.history)), clock, attempt.steps)
-        model = TimedModel(self._model, clock, self._refused_tools)
-        agent = partial(runtime.run, harness, env=env, tools=self.environments.tools, model=model)
-
-        def user(chat: Sequence[Message]) -> str:
-            actor = self._context.model(self._options.user_model, role="user")
-            with clock.paused():
-                return next_user_message(TimedModel(actor, clock), task.instruction, chat)
-
-        try:
-            env.begin(task)
-            if not task.conversation:
-                return follow_up(task, agent)
-            closing = {
-                *task.metadata.get("closing_tools", ()),
-                *{"submit"} & {*harness.config.tools},
-            }
-            turns = self._options.max_user_turns
-            return converse(task, agent, user, max_turns=turns, closing=closing)
-        finally:
-            with suppress(Exception):
-                env.close()
-
     def _runtime(self, kind: str) -> Runtime:
         if kind not in self._runtimes:
             # By name only: a config.toml that a model wrote must not choose a file to import.
             self._context.registry.find("runtime", kind)
-            flags = self._options.model_dump(include={"timeout", "allow_unsandboxed"})
-            self._runtimes[kind] = self._context.create(Runtime, kind, **flags)
+            self._runtimes[kind] = self._context.create(
+                Runtime,
+                kind,
+                timeout=self._options.timeout,
+                allow_unsandboxed=self._options.allow_unsandboxed,
+            )
         return self._runtimes[kind]
 
 
-def _filled(harness: Harness, task: Task) -> Harness:
+def _open_world(context: Context, options: PlayOptions) -> SavedWorld | None:
+    if options.no_world:
+        return None
+    if not options.env:
+        return context.service(Worlds).open(options.world)
+    # Beside a real environment, a world gives only its tools and its agent, and is optional.
+    try:
+        return context.service(Worlds).open(options.world, model=False)
+    except UsageError:
+        if options.world:
+            raise
+        return None
+
+
+def _create_judge(context: Context, specs: list[str]) -> Judge:
+    if len(specs) == 1:
+        return context.create(Judge, specs[0])
+    return context.create(Judge, "all", judges=specs)
+
+
+def _with_variables(harness: Harness, task: Task) -> Harness:
     """The harness with the task's own values in its prompt."""
     if not task.variables:
         return harness
@@ -210,32 +251,16 @@ def _filled(harness: Harness, task: Task) -> Harness:
     return replace(harness, system_prompt=prompt, files=files)
 
 
-def _gave_up_at_an_unknown(task: Task, episode: Episode) -> bool:
-    """Not if it wrote something, or told the user a figure that it had found."""
-    if [step.observation.metadata.get("source") for step in episode.steps[-1:]] != ["unknown"]:
-        return False
-    worked = [step for step in episode.steps if not step.observation.failed]
-    found = _figures(" ".join(step.observation.content for step in worked))
-    told = found & (_figures(episode.answer) - _figures(task.instruction))
-    return not told and all(step.action.name in (task.harmless or []) for step in worked)
-
-
-def _figures(text: str) -> set[str]:
-    return set(re.findall(r"\d+", text))
-
-
-def _world(context: Context, options: PlayOptions) -> World | None:
-    if options.no_world:
-        return None
-    try:
-        return context.service(Worlds).open(options.world)
-    except UsageError:
-        if options.env and not options.world:  # a real environment needs no world
-            return None
-        raise
+def _closing_tools(task: Task, harness: Harness) -> set[str]:
+    """The tools that end a conversation, such as one that hands it to a person."""
+    tools = set(task.metadata.get("closing_tools", ()))
+    if "submit" in harness.config.tools:
+        tools.add("submit")
+    return tools
 
 
 def _episode_of(steps: Sequence[Step]) -> Episode:
+    """An episode made of its steps alone, for when the runtime's own record was lost."""
     messages = []
     for number, step in enumerate(steps):
         name, arguments = step.action.name or "", step.action.arguments

@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from wmo_core import HarnessDoc, UsageError, parse, read_text, suggest, write_whole
@@ -16,7 +16,10 @@ _MAX_READ = 32 * 2**20
 
 
 class HarnessStore:
-    """A harness that is missing raises `FileNotFoundError`; any other fault, `ValueError`."""
+    """The saved harnesses under a root.
+
+    One that is missing raises `FileNotFoundError`, and any other fault `ValueError`.
+    """
 
     def __init__(self, root: Path | str = ".wmo") -> None:
         self.root = Path(root)
@@ -61,8 +64,9 @@ class HarnessStore:
             hint = suggest(name, self.list_names())
             raise FileNotFoundError(f'no harness is saved as "{name}". {hint}')
         aliases = self.aliases(name)
-        refs = aliases | {f"{v}{n}": n for n in versions for v in ("v", "")}
-        version = aliases.get("champion", versions[-1]) if ref is None else refs.get(str(ref))
+        refs = aliases | {f"v{n}": n for n in versions} | {str(n): n for n in versions}
+        champion = aliases.get("champion", versions[-1])
+        version = champion if ref is None else refs.get(str(ref))
         if version not in versions:
             known = ", ".join([*(f"v{n}" for n in versions), *aliases])
             raise ValueError(f'"{name}" has no version "{ref or version}". Choose from: {known}.')
@@ -79,7 +83,7 @@ class HarnessStore:
         with tempfile.TemporaryDirectory(dir=home, prefix=".") as scratch:
             draft = Path(scratch, "draft")
             write_folder(draft, doc.to_files())
-            while draft.exists():
+            while draft.exists():  # if another process takes the number first, try the next
                 version = max(self.versions(doc.name), default=0) + 1
                 doc = doc.model_copy(update={"version": version})
                 text = json.dumps({"format": FORMAT, **doc.model_dump()}, indent=2)
@@ -103,30 +107,36 @@ def read_doc(folder: Path) -> HarnessDoc:
         value = json.loads(read_text(path))
     except ValueError as error:
         raise UsageError(f"{path} is not valid JSON: {error}. Mend it or remove it.") from error
-    if isinstance(value, dict) and (found := value.get("format", FORMAT)) != FORMAT:
+    found = value.get("format", FORMAT) if isinstance(value, dict) else FORMAT
+    if found != FORMAT:
         raise UsageError(f"{path} has format {found!r}, and this wmo reads {FORMAT}. Upgrade it.")
     return parse(HarnessDoc, value, str(path))
 
 
 def read_folder(folder: Path) -> dict[str, str]:
     """A harness's files, less hidden ones, Python's caches and the store's own."""
-    files, size = {}, 0
+    files = {}
+    size = 0
+    for path in _visible_paths(folder):
+        name = path.relative_to(folder).as_posix()
+        if not path.is_file() or not path.resolve().is_relative_to(folder.resolve()):
+            raise UsageError(f"{name} is not a file inside the harness. Replace it with a copy.")
+        size += path.stat().st_size
+        if size > _MAX_READ:
+            raise UsageError(f"the folder is over 8 MiB at {name}. Keep only the harness there.")
+        if name not in ("doc.json", "aliases.toml"):
+            files[name] = read_text(path)
+    return files
+
+
+def _visible_paths(folder: Path) -> Iterator[Path]:
+    """Files, and links to folders too, so that those are refused and not skipped in silence."""
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if name[0] != "." and name != "__pycache__"]
         links = [name for name in folders if Path(parent, name).is_symlink()]
-        for path in (Path(parent, name) for name in names + links if name[0] != "."):
-            name = path.relative_to(folder).as_posix()
-            if not path.is_file() or not path.resolve().is_relative_to(folder.resolve()):
-                raise UsageError(
-                    f"{name} is not a file inside the harness. Replace it with a copy."
-                )
-            if (size := size + path.stat().st_size) > _MAX_READ:
-                raise UsageError(
-                    f"the folder is over 8 MiB at {name}. Keep only the harness there."
-                )
-            if name not in ("doc.json", "aliases.toml"):
-                files[name] = read_text(path)
-    return files
+        for name in names + links:
+            if not name.startswith("."):
+                yield Path(parent, name)
 
 
 def write_folder(folder: Path, files: Mapping[str, str]) -> None:

@@ -20,23 +20,23 @@ class _StoreCommand:
     def configure(self, parser: ArgumentParser) -> None:
         parser.add_argument("--world", metavar="NAME", help="the world whose agent is default")
 
-    def _files(self, args: Namespace) -> Mapping[str, str]:
-        if args.agent != "default":
-            return self._harnesses.files(args.agent, None)
-        world = self._context.service(Worlds).open(args.world, model=False)
-        return self._harnesses.files(args.agent, world)
+    def _files(self, agent: str, world: str | None) -> Mapping[str, str]:
+        if agent != "default":
+            return self._harnesses.files(agent, None)
+        return self._harnesses.files(agent, self._context.service(Worlds).open(world, model=False))
 
-    def _doc(self, args: Namespace) -> HarnessDoc:
-        """As it was saved, where it was: files alone do not keep every surface apart."""
-        if name := self._harnesses.saved_name(args.agent):
+    def _doc(self, agent: str, world: str | None) -> HarnessDoc:
+        """The saved document if there is one, since files alone do not keep every surface apart."""
+        if name := self._harnesses.saved_name(agent):
+            _, _, ref = agent.partition("@")
             with store_errors():
-                return self._store.load(name, args.agent.partition("@")[2] or None)
-        files = self._files(args)
-        if args.agent != "default" and Path(args.agent).is_dir():
-            return read_doc(Path(args.agent))
-        if args.agent == "baseline":
+                return self._store.load(name, ref or None)
+        files = self._files(agent, world)
+        if agent != "default" and Path(agent).is_dir():
+            return read_doc(Path(agent))
+        if agent == "baseline":
             return HarnessDoc.baseline()
-        return HarnessDoc.from_files(args.agent, files)
+        return HarnessDoc.from_files(agent, files)
 
 
 class InitCommand(_StoreCommand):
@@ -48,7 +48,7 @@ class InitCommand(_StoreCommand):
     def run(self, args: Namespace) -> Report:
         if self._store.exists(args.name):
             raise UsageError(f'a harness is already saved as "{args.name}". Choose another name.')
-        doc = self._doc(args) if args.agent else HarnessDoc.baseline()
+        doc = self._doc(args.agent, args.world) if args.agent else HarnessDoc.baseline()
         self._context.folder("harnesses")
         with store_errors():
             named = doc.model_copy(update={"name": args.name})
@@ -71,9 +71,8 @@ class ListCommand(_StoreCommand):
                 self._context.log.warning(str(error))
                 aliases = {}
             saved.append({"name": name, "versions": versions, "aliases": aliases})
-            rows.append(
-                (name, f"v{versions[-1]}", " ".join(f"{a}=v{n}" for a, n in aliases.items()))
-            )
+            listed = " ".join(f"{alias}=v{version}" for alias, version in aliases.items())
+            rows.append((name, f"v{versions[-1]}", listed))
         if not saved:
             return Report([], "No harness is saved. Save one with: wmo harness init NAME")
         return Report(saved, table([("NAME", "LATEST", "ALIASES"), *rows]))
@@ -85,7 +84,7 @@ class ShowCommand(_StoreCommand):
         super().configure(parser)
 
     def run(self, args: Namespace) -> Report:
-        doc = self._doc(args)
+        doc = self._doc(args.agent, args.world)
         title = f"{doc.name}@v{doc.version}" if doc.version else doc.name
         parts = [f"--- {s.id} ({s.content_hash[:12]})\n{s.content.rstrip()}" for s in doc.surfaces]
         data = {**doc.model_dump(mode="json"), "doc_hash": doc.doc_hash}
@@ -99,7 +98,7 @@ class ExportCommand(_StoreCommand):
         super().configure(parser)
 
     def run(self, args: Namespace) -> Report:
-        folder, files = args.folder, self._files(args)
+        folder, files = args.folder, self._files(args.agent, args.world)
         if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
             raise UsageError(f"{folder} is not an empty folder. Choose another.")
         with store_errors():

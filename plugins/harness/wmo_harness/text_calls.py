@@ -1,51 +1,51 @@
 """Tool calls as text, for a model that has no native ones: `{"tool": …, "arguments": {…}}`."""
 
-import ast
 import json
 import re
-import warnings
 from collections.abc import Collection, Sequence
 from importlib.resources import files
 from string import Template
-from typing import Any
 
-from wmo_core import Message, ToolCall, ToolSpec, calls_in, tools_text
+from wmo_core import Json, Message, ToolCall, ToolSpec, calls_in, tools_text
+from wmo_harness.loose_json import object_at
 
 _PROMPT = Template((files(__package__) / "prompts/text-calls.md").read_text(encoding="utf-8"))
 _MOST_OBJECTS = 64
-_ARGUMENTS = ("arguments", "parameters", "args", "input")
-_OPENING = re.compile(r"""\{\s*+["']?\w++["']?\s*+:""")
-_NAMED = re.compile(r"""\{\s*["']?tool["']?\s*:\s*["']([\w.:/-]+)""")
-_BETWEEN = re.compile(r"(?:[\s,\[\]]|```(?:json)?|</?tool_calls?>)*")
-_LEAD_IN = re.compile(r"(?:\[|```(?:json)?|<tool_calls?>)\s*+\[?\s*+\Z")
-_TOKEN = re.compile(r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?|[A-Za-z_]\w*|[][{}]""", re.DOTALL)
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_CONSTANTS = {"true": "True", "false": "False", "null": "None"}
+_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
+# `{"key":`, with either kind of quotes or none
+_OBJECT_START = re.compile(r"""\{\s*+["']?\w++["']?\s*+:""")
+# `{"tool": "NAME`, which shows that even a broken object was meant as a call
+_CALL_START = re.compile(r"""\{\s*["']?tool["']?\s*:\s*["']([\w.:/-]+)""")
+# All that may stand between two calls: commas, brackets, code fences and <tool_call> tags
+_BETWEEN_CALLS = re.compile(r"(?:[\s,\[\]]|```(?:json)?|</?tool_calls?>)*")
+# The bracket, fence or tag that is left at the end of the words before the first call
+_BEFORE_CALLS = re.compile(r"(?:\[|```(?:json)?|<tool_calls?>)\s*+\[?\s*+\Z")
+_SURROGATE = re.compile("[\ud800-\udfff]")  # half of a character, which UTF-8 cannot hold
 
 
 def with_tools(prompt: str, tools: Sequence[ToolSpec]) -> str:
+    """A system prompt that goes on to list the tools, and to say how a call is written."""
     listing = _PROMPT.substitute(tools=tools_text(tools)) if tools else ""
     return f"{prompt}\n\n{listing}".strip()
 
 
 def as_text(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> list[Message]:
     """The same chat with no tool messages. It grows only at its end, so a cache can hold it."""
-    names = {id(result): call.name for call, result in calls_in(messages)}
+    tool_of_result = {id(result): call.name for call, result in calls_in(messages)}
     system = "\n\n".join(message.content for message in messages if message.role == "system")
     system = with_tools(system, tools)
     chat = [Message(role="system", content=system)] if system else []
     for message in messages:
         if message.role == "system":
             continue
-        role, text = message.role, message.content
         if message.role == "tool":
-            how = "Error from" if message.is_error else "Result of"
-            role, text = "user", f"{how} {names.get(id(message), 'the tool')}: {text}"
-        elif message.tool_calls:
-            text = "\n".join(filter(None, [text.strip(), *map(_written, message.tool_calls)]))
-        if chat and chat[-1].role == role:  # many chat templates insist that roles alternate
-            text = f"{chat.pop().content}\n{text}"
-        chat.append(Message(role=role, content=text))
+            plain = _result_as_text(message, tool_of_result.get(id(message), "the tool"))
+        else:
+            plain = Message(role=message.role, content=_content_with_calls(message))
+        if chat and chat[-1].role == plain.role:  # many chat templates insist that roles alternate
+            chat[-1].content += f"\n{plain.content}"
+        else:
+            chat.append(plain)
     return chat
 
 
@@ -54,76 +54,79 @@ def parse_calls(text: str, known: Collection[str], *, cut: bool = False) -> Mess
 
     What follows the calls is dropped: it is the model's guess at their results.
     """
-    position = first = max(text.rfind("</think>"), 0)
+    position = max(text.rfind("</think>"), 0)  # a call that was only thought of is not made
+    words = ""
     calls: list[ToolCall] = []
     for _ in range(_MOST_OBJECTS):
-        opening = _OPENING.search(text, position)
-        if not opening or (calls and not _BETWEEN.fullmatch(text, position, opening.start())):
+        match = _OBJECT_START.search(text, position)
+        if not match:
             break
-        start = opening.start()
-        value, end = _object_at(text, start, cut)
-        call = _call(value, known)
-        if value is None and (named := _NAMED.match(text, start)):
-            call = ToolCall(name=named[1], unparsed=text[start:end])
-        if call and call not in calls:  # a small model often repeats itself
-            first = first if calls else start
+        start = match.start()
+        if calls and not _BETWEEN_CALLS.fullmatch(text, position, start):
+            break
+        found = object_at(text, start, cut=cut)
+        if found.value is None:
+            call = _broken_call(text, start, found.end)
+        else:
+            call = _call_in(found.value, known)
+        if call is None:
+            position = start + 1  # a call may be wrapped in this object
+            continue
+        if not calls:
+            words = _BEFORE_CALLS.sub("", text[:start]).strip()
+        if call not in calls:  # a small model often repeats itself
             calls.append(call)
-        position = end if call else start + 1  # a call may be wrapped in another object
-    if not calls:
-        return Message(role="assistant", content=text)
-    return Message(
-        role="assistant", content=_LEAD_IN.sub("", text[:first]).strip(), tool_calls=calls
-    )
+        position = found.end
+    return Message(role="assistant", content=words if calls else text, tool_calls=calls)
 
 
-def _written(call: ToolCall) -> str:
-    if call.unparsed is not None and _NAMED.match(call.unparsed):
+def _result_as_text(result: Message, tool: str) -> Message:
+    heading = "Error from" if result.is_error else "Result of"
+    return Message(role="user", content=f"{heading} {tool}: {result.content}")
+
+
+def _content_with_calls(message: Message) -> str:
+    if not message.tool_calls:
+        return message.content
+    lines = [message.content.strip(), *map(_call_as_text, message.tool_calls)]
+    return "\n".join(line for line in lines if line)
+
+
+def _call_as_text(call: ToolCall) -> str:
+    """A broken call is shown to the model as the model wrote it."""
+    if call.unparsed is not None and _CALL_START.match(call.unparsed):
         return call.unparsed
     arguments = call.arguments if call.unparsed is None else call.unparsed
     return json.dumps({"tool": call.name, "arguments": arguments}, ensure_ascii=False)
 
 
-def _object_at(text: str, start: int, cut: bool) -> tuple[Any, int]:
-    """The object that begins here, or None, and its end. It may be JSON or a Python literal."""
-    try:
-        return json.JSONDecoder(strict=False).raw_decode(text, start)
-    except (ValueError, RecursionError):
-        pass
-    closers, end = "", len(text)
-    for token in _TOKEN.finditer(text, start):
-        if token[0] in ("{", "["):
-            closers = {"{": "}", "[": "]"}[token[0]] + closers
-        elif token[0] in ("}", "]") and not (closers := closers[1:]):
-            end = token.end()
-            break
-    source = text[start:end].rstrip("` \n")
-    if closers and (cut or not source.endswith("}")):
-        return None, end
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            value = ast.literal_eval(_TOKEN.sub(_as_python, source) + closers)
-        return json.loads(json.dumps(value)), end
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None, end
+def _broken_call(text: str, start: int, end: int) -> ToolCall | None:
+    """An object that cannot be read is still a call if it begins by naming a tool."""
+    named = _CALL_START.match(text, start)
+    return ToolCall(name=named[1], unparsed=text[start:end]) if named else None
 
 
-def _as_python(token: re.Match[str]) -> str:
-    is_key = token[0].isidentifier() and token.string.startswith(":", token.end())
-    return repr(token[0]) if is_key else _CONSTANTS.get(token[0], token[0])
-
-
-def _call(value: Any, known: Collection[str]) -> ToolCall | None:
+def _call_in(value: object, known: Collection[str]) -> ToolCall | None:
     """An answer may hold JSON too, so a call names a known tool or has a call's exact keys."""
     if not isinstance(value, dict):
         return None
-    key = "tool" if "tool" in value else "name"
-    name = value.get(key)
-    if not isinstance(name, str) or not (name in known or {"tool", "arguments"} <= value.keys()):
+    name_key = "tool" if "tool" in value else "name"
+    name = value.get(name_key)
+    has_exact_keys = "tool" in value and "arguments" in value
+    if not isinstance(name, str) or not (name in known or has_exact_keys):
         return None
-    beside = {k: item for k, item in value.items() if k != key}
-    arguments = next((value[k] for k in _ARGUMENTS if k in value), beside) or {}
-    if isinstance(arguments, str) and arguments.startswith("{"):
-        arguments = _object_at(arguments, 0, cut=True)[0] or arguments
+    arguments = _arguments_in(value, name_key)
     if not isinstance(arguments, dict) or _SURROGATE.search(json.dumps(value, ensure_ascii=False)):
         return ToolCall(name=_SURROGATE.sub("?", name), unparsed=json.dumps(value))
     return ToolCall(name=name, arguments=arguments)
+
+
+def _arguments_in(call: Json, name_key: str) -> object:
+    """They have a key of their own, or stand beside the name, as in `{"tool": "get", "id": 1}`."""
+    own_keys = [key for key in _ARGUMENT_KEYS if key in call]
+    if not own_keys:
+        return {key: value for key, value in call.items() if key != name_key}
+    arguments = call[own_keys[0]] or {}
+    if isinstance(arguments, str) and arguments.startswith("{"):  # JSON inside a string
+        return object_at(arguments, 0, cut=True).value or arguments
+    return arguments

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from wmo_core import (
     Backend,
@@ -74,11 +74,11 @@ class AgentProject:
                 workspace=workspace,
                 allow_unsandboxed=allow_unsandboxed,
             )
-        elif not hasattr(sandbox, "entries"):
+        elif not isinstance(sandbox, Place):
             raise TypeError("give AgentProject a folder, or use AgentProject.create()")
         self.workspace = sandbox.workspace
         self._project = PlacedProject(self._context, sandbox, allow_unsandboxed=allow_unsandboxed)
-        self._releases: list[Callable[[], None]] = [sandbox.close] * owns_sandbox
+        self._releases: list[Callable[[], None]] = [sandbox.close] if owns_sandbox else []
         self._opened = time.monotonic()
         self._closed: float | None = None
 
@@ -95,10 +95,16 @@ class AgentProject:
     ) -> Self:
         """A project in a new folder or sandbox, which `close` removes. The first four are E2B's."""
         if backend == "e2b":
-            own: dict[str, Any] = {"template": template, "api_key": api_key, "metadata": metadata}
-            own |= {"timeout_seconds": max(60, round(timeout)), "allow_internet_access": False}
-            place = LeasedPlace(Context(default_root()).create(Backend, "e2b", **own))
-            return cls(place, allow_unsandboxed=allow_unsandboxed)
+            e2b = Context(default_root()).create(
+                Backend,
+                "e2b",
+                template=template,
+                api_key=api_key,
+                metadata=metadata,
+                timeout_seconds=max(60, round(timeout)),
+                allow_internet_access=False,
+            )
+            return cls(LeasedPlace(e2b), allow_unsandboxed=allow_unsandboxed)
         if backend != "local":
             raise ValueError(f'unknown backend "{backend}": a project is "local", or on "e2b"')
         folder = TemporaryDirectory(prefix="wmo-project-", ignore_cleanup_errors=True)
@@ -143,7 +149,7 @@ class AgentProject:
     def run(
         self,
         agent: HarnessDoc,
-        provider: Any,
+        provider: object,
         instruction: str,
         *,
         timeout: float = _SIX_HOURS,
@@ -153,7 +159,8 @@ class AgentProject:
         retry_recoverable: bool = True,
     ) -> AgentProjectRun:
         """One turn on a new transcript. `provider` is a provider object, or `PROVIDER:MODEL`."""
-        project, events = self._open, list[Event]()
+        project = self._open
+        events: list[Event] = []
         if retry_recoverable and "bash" in agent.tools():
             raise ValueError(
                 "a turn with bash cannot safely be played twice. Pass retry_recoverable=False."
@@ -174,7 +181,7 @@ class AgentProject:
                     timeout=timeout,
                     writable=writable_files,
                     on_event=record,
-                    should_cancel=should_cancel or bool,
+                    should_cancel=should_cancel or (lambda: False),
                 )
         except WmoError as error:
             raise RuntimeError(f"the agent's turn failed: {error}") from error
@@ -198,6 +205,7 @@ class AgentProject:
 
     @property
     def _open(self) -> PlacedProject:
+        """The project, unless it is closed."""
         if self._closed:
             raise RuntimeError("the project is closed")
         return self._project

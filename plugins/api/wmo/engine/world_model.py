@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 from uuid import uuid4
 
 from wmo.config.store import WorldModelStore
@@ -34,7 +34,10 @@ __all__ = ["WorldModel"]
 
 
 class WorldModel:
-    """Many threads may use one. An unknown session id raises `KeyError`."""
+    """An open world and its sessions, which many threads may use at once.
+
+    An unknown session id raises `KeyError`.
+    """
 
     knowledge = None
 
@@ -46,10 +49,10 @@ class WorldModel:
     def load(
         cls,
         artifact_dir: str | Path = ".wmo",
-        provider: Any = None,
+        provider: object = None,
         embedder: object = None,
         telemetry_root: str | Path | None = None,
-        reward_provider: Any = None,
+        reward_provider: object = None,
         max_fidelity: bool = False,
         *,
         name: str | None = None,
@@ -67,10 +70,10 @@ class WorldModel:
             provider = built_with(folder)
         grader = reward_provider or provider
         context = Context(root)
-        model = _LateModel(context, provider, "world") if provider else None
+        model = _LazyModel(context, provider, "world") if provider else None
         # A meter knows a provider by its model's name, which two different objects may share.
-        apart = Context(root) if reward_provider else context
-        judge = _LateModel(apart, grader, "judge") if grader else None
+        judge_context = Context(root) if reward_provider else context
+        judge = _LazyModel(judge_context, grader, "judge") if grader else None
         world = context.service(Worlds).open(folder, model=model or False)
         return cls(world, context.service(Sessions), judge)
 
@@ -142,10 +145,10 @@ def built_with(folder: Path) -> str | None:
     return None if folders.is_old(folder) else folders.read_manifest(folder)[0].model
 
 
-class _LateModel:
-    """Made at its first call, so that the steps which need no model need no key either."""
+class _LazyModel:
+    """A `Model` that is made at its first call, so that steps which need none need no key."""
 
-    def __init__(self, context: Context, provider: Any, role: str) -> None:
+    def __init__(self, context: Context, provider: object, role: str) -> None:
         self._context, self._provider, self._role = context, provider, role
 
     @cached_property

@@ -7,7 +7,10 @@ __all__ = ["Env", "WorldModelEnv"]
 
 
 class WorldModelEnv:
-    """One session at a time. With `score_on_close`, each is scored just before it ends."""
+    """An `Env` that plays one session of a world at a time.
+
+    With `score_on_close`, each session is scored just before it ends.
+    """
 
     def __init__(self, world_model: WorldModel, *, score_on_close: bool = False) -> None:
         self._world, self._scores = world_model, score_on_close

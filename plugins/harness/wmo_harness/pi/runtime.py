@@ -1,4 +1,4 @@
-"""The runtime `pi-node`: pi runs the loop in a sandbox, and the host makes its calls."""
+"""The runtime `pi-node`: pi runs the loop in a sandbox, and this process makes its calls."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +11,6 @@ from wmo_core import (
     Env,
     Episode,
     Harness,
-    Host,
     Model,
     Mount,
     Sandbox,
@@ -19,6 +18,8 @@ from wmo_core import (
     ToolSpec,
     UsageError,
 )
+from wmo_harness.hosted_loop import serve
+from wmo_harness.kit import Kit
 from wmo_harness.pi.install import find_node, pi_folder
 
 _RUNNER = Path(__file__).with_name("runner.mjs")
@@ -37,19 +38,17 @@ class PiRuntime:
         node = find_node()
         needed = [folder, _RUNNER, node, node.parent.parent / "lib"]
         self._context = context
+        self._options: PiRuntime.Options = context.options
         self._command = [str(node), "--no-warnings", str(_RUNNER), str(folder / "node_modules")]
         self._confinement = Confinement(
             mounts=[Mount(path) for path in needed if path.exists()],
-            memory_mb=context.options.memory_mb,
+            memory_mb=self._options.memory_mb,
             output_bytes=16 * 2**20,
-            allow_unsandboxed=context.options.allow_unsandboxed,
+            allow_unsandboxed=self._options.allow_unsandboxed,
         )
 
     def run(
         self, harness: Harness, task: Task, env: Env, *, tools: Sequence[ToolSpec], model: Model
     ) -> Episode:
-        host, timeout = self._context.service(Host), self._context.options.timeout
         with self._context.service(Sandbox).start(self._command, self._confinement) as process:
-            return host.serve(
-                process, harness, task, env, tools=tools, model=model, timeout=timeout
-            )
+            return serve(process, Kit(harness, task, env, tools, model), self._options.timeout)

@@ -4,11 +4,12 @@ import base64
 import shlex
 import threading
 
-from wmo_core import Backend, Candidate, Finished
-from wmo_harness.projects.place import STREAM_BYTES
+from wmo_core import Backend, Candidate, Closable, Finished
+from wmo_harness.projects.place import FOLDER_MARK, OTHER_MARK, STREAM_BYTES
 
 _OWN_TIMEOUT = 120
 _LARGEST_FILE = 1 << 30
+# What each exit status of the scripts below means
 _FAULTS: dict[int | None, tuple[type[Exception], str]] = {
     10: (ValueError, "is a link that leaves the project"),
     11: (ValueError, "is not a regular file"),
@@ -22,21 +23,26 @@ _RESOLVE = """
 """
 _READ = '[ -e "$real" ] || exit 12; [ -f "$real" ] || exit 13; head -c {limit} "$real" >read'
 _WRITE = '[ ! -d "$real" ] || exit 13; mkdir -p "${real%/*}" && base64 -d >"$real"'
+# Each entry is a letter for its type, its name, and a null character.
 _LIST = r"""
     [ -e "$real" ] || exit 12
     cd "$real" && find . -mindepth 1 -maxdepth 1 -printf '%y%f\0'
 """
+_MARK_OF_TYPE = {"f": "", "d": FOLDER_MARK}
 
 
 class LeasedPlace:
-    """The workspace is the lease's scratch folder. Its checkout is empty, and carries our reads."""
+    """A `Place` in a lease's scratch folder.
+
+    A lease can fetch files only from its checkout, so a file is read by copying it there first.
+    """
 
     def __init__(self, backend: Backend) -> None:
-        self._close = getattr(backend, "close", lambda: None)
+        self._backend = backend
         try:
             self._lease = backend.lease(Candidate("", {}))
         except BaseException:
-            self._close()
+            self._close_backend()
             raise
         self.workspace = self._lease.scratch
         self._lock = threading.Lock()
@@ -44,15 +50,18 @@ class LeasedPlace:
     def read(self, path: str, limit: int = -1) -> bytes:
         limit = _LARGEST_FILE if limit < 0 else limit
         with self._lock:
-            self._on(path, _READ.format(limit=limit))
+            self._run_on(path, _READ.format(limit=limit))
             return self._lease.fetch(".", limit=limit)["read"]
 
     def write(self, path: str, data: bytes) -> None:
-        self._on(path, _WRITE, base64.b64encode(data).decode())
+        self._run_on(path, _WRITE, base64.b64encode(data).decode())
 
     def entries(self, folder: str) -> list[str]:
-        found = sorted(self._on(folder, _LIST).split("\0")[:-1], key=lambda entry: entry[1:])
-        return [entry[1:] + {"d": "/", "f": ""}.get(entry[0], "@") for entry in found]
+        marks = {}
+        for entry in self._run_on(folder, _LIST).split("\0")[:-1]:
+            file_type, name = entry[0], entry[1:]
+            marks[name] = _MARK_OF_TYPE.get(file_type, OTHER_MARK)
+        return [name + marks[name] for name in sorted(marks)]
 
     def run(self, command: str, timeout: float) -> Finished:
         bash = shlex.join(["bash", "--noprofile", "--norc", "-c", command])
@@ -62,9 +71,14 @@ class LeasedPlace:
 
     def close(self) -> None:
         self._lease.release()
-        self._close()
+        self._close_backend()
 
-    def _on(self, path: str, script: str, stdin: str = "") -> str:
+    def _close_backend(self) -> None:
+        if isinstance(self._backend, Closable):
+            self._backend.close()
+
+    def _run_on(self, path: str, script: str, stdin: str = "") -> str:
+        """The output of a script, in which `$real` is the path with its links resolved."""
         env = {"WORKSPACE": self.workspace, "NAME": path}
         done = self._lease.run(_RESOLVE + script, env=env, stdin=stdin, timeout=_OWN_TIMEOUT)
         if done.exit_status != 0:

@@ -4,16 +4,21 @@ import os
 import threading
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from wmo_core import Confinement, Context, Finished, Mount, Sandbox, UsageError
 
 WORKSPACE = "/home/user/project"
 STREAM_BYTES = 16 * 1024
+FOLDER_MARK, OTHER_MARK = "/", "@"  # what follows a name in a listing, as with `ls -F`
 
 
+@runtime_checkable
 class Place(Protocol):
-    """A path is relative, with no `..`. A bad file is an `OSError`, a bad link a `ValueError`."""
+    """A project's folder, on this machine or on another. Commands see it at `workspace`.
+
+    A path is relative, with no `..`. A bad file is an `OSError`, and a bad link a `ValueError`.
+    """
 
     workspace: str
 
@@ -34,7 +39,10 @@ class Place(Protocol):
 
 
 class LocalPlace:
-    """A folder of this machine. Only `run` needs the sandbox."""
+    """A `Place` in a folder of this machine. Only `run` needs the sandbox.
+
+    Each of the `shown` folders appears in it under its name, and is read-only.
+    """
 
     def __init__(
         self,
@@ -68,13 +76,15 @@ class LocalPlace:
     def entries(self, folder: str) -> list[str]:
         with self._lock, os.scandir(self._real(folder)) as found:
             marks = {entry.name: _mark(entry) for entry in found}
-        marks |= dict.fromkeys(self._shown if folder == "." else (), "/")
+        if folder == ".":
+            marks |= dict.fromkeys(self._shown, FOLDER_MARK)
         return [name + marks[name] for name in sorted(marks)]
 
     def run(self, command: str, timeout: float) -> Finished:
         sandbox = self._context.service(Sandbox)
         mounts = [Mount(self._folder, self.workspace, writable=True)]
-        mounts += [Mount(at, f"{self.workspace}/{name}") for name, at in self._shown.items()]
+        for name, source in self._shown.items():
+            mounts.append(Mount(source, f"{self.workspace}/{name}"))
         confinement = Confinement(
             mounts=mounts,
             cwd=self.workspace,
@@ -92,10 +102,14 @@ class LocalPlace:
         """The folder is its owner's to remove."""
 
     def _real(self, path: str) -> Path:
-        """A command may have left a link to anywhere, or a pipe that would never open."""
-        top, *rest = PurePosixPath(path).parts or (".",)
-        root = self._shown.get(top, self._folder)
-        real = Path(os.path.realpath(root.joinpath(*rest) if top in self._shown else root / path))
+        """Where a path leads on this machine.
+
+        A command may have left a link to anywhere, or a pipe that would never open.
+        """
+        root, parts = self._folder, PurePosixPath(path).parts
+        if parts and parts[0] in self._shown:
+            root, parts = self._shown[parts[0]], parts[1:]
+        real = Path(os.path.realpath(root.joinpath(*parts)))
         if not real.is_relative_to(root):
             raise ValueError(f'"{path}" is a link that leaves the project')
         if real.exists() and not (real.is_file() or real.is_dir()):
@@ -103,6 +117,7 @@ class LocalPlace:
         return real
 
     def _link_if_unmounted(self, sandbox: Sandbox) -> None:
+        """With no sandbox nothing is mounted, so links stand in for the shown folders."""
         try:
             sandbox.check()
         except UsageError:
@@ -113,8 +128,8 @@ class LocalPlace:
 
 def _mark(entry: os.DirEntry[str]) -> str:
     if entry.is_dir(follow_symlinks=False):
-        return "/"
-    return "" if entry.is_file(follow_symlinks=False) else "@"
+        return FOLDER_MARK
+    return "" if entry.is_file(follow_symlinks=False) else OTHER_MARK
 
 
 def relative(path: str, workspace: str | None = None) -> str:

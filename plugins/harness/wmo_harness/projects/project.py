@@ -3,12 +3,17 @@
 from collections.abc import Callable, Collection, Iterator
 
 from wmo_core import Context, Episode, HarnessDoc, Model, Runtime, Task, describe
-from wmo_harness.projects.place import Place, relative
+from wmo_harness.kit import RUNTIME_TOOLS
+from wmo_harness.projects.place import FOLDER_MARK, OTHER_MARK, Place, relative
 from wmo_harness.projects.tools import TOOLS
 from wmo_harness.projects.turn import Event, Turn
 
+_IDLE_REASONS = {"done": "completed", "max_turns": "turn_limit"}
+
 
 class PlacedProject:
+    """A `Project` whose files and commands are in a `Place`."""
+
     def __init__(self, context: Context, place: Place, *, allow_unsandboxed: bool = False) -> None:
         self.place = place
         self._context, self._allow_unsandboxed = context, allow_unsandboxed
@@ -21,10 +26,13 @@ class PlacedProject:
 
     def snapshot(self, folder: str, max_files: int, max_bytes: int) -> dict[str, str]:
         """Every file under a folder, or a `ValueError`: never some of them."""
-        folder, files, room = relative(folder), dict[str, str](), max_bytes
+        folder = relative(folder)
+        files: dict[str, str] = {}
+        bytes_left = max_bytes
         for path in self._walk(folder, ""):
-            room -= len(data := self.place.read(relative(f"{folder}/{path}"), room + 1))
-            if room < 0 or len(files) == max_files:
+            data = self.place.read(relative(f"{folder}/{path}"), bytes_left + 1)
+            bytes_left -= len(data)
+            if bytes_left < 0 or len(files) == max_files:
                 raise ValueError(f"{folder} is over {max_files:,} files or {max_bytes:,} bytes")
             try:
                 files[path] = data.decode()
@@ -43,31 +51,41 @@ class PlacedProject:
         on_event: Callable[[Event], None] = lambda event: None,
         should_cancel: Callable[[], bool] = lambda: False,
     ) -> Episode:
-        if foreign := sorted(set(agent.tools()) - {*TOOLS, "submit", "read_skill"}):
-            raise ValueError(f"a project has no tool {', '.join(foreign)}")
-        harness, granted = agent.harness(), writable and {relative(path) for path in writable}
+        """Play one turn on a new transcript. `write_file` may change only `writable`, if given."""
+        if unknown := sorted(set(agent.tools()) - {*TOOLS, *RUNTIME_TOOLS}):
+            raise ValueError(f"a project has no tool {', '.join(unknown)}")
+        harness = agent.harness()
+        if writable is not None:
+            writable = {relative(path) for path in writable}
         kind = self._context.registry.find("runtime", harness.config.runtime_kind).name
         runtime = self._context.create(Runtime, kind, allow_unsandboxed=self._allow_unsandboxed)
         offered = [TOOLS[name] for name in agent.tools() if name in TOOLS]
-        turn = Turn(self.place, model, timeout, granted, on_event, should_cancel)
-        turn.tell("user_message", text=instruction)
-        turn.tell("state", status="running")
+        turn = Turn(self.place, model, timeout, writable, on_event, should_cancel)
+        turn.emit("user_message", text=instruction)
+        turn.emit("state", status="running")
         try:
             task = Task(task_id=agent.name, instruction=instruction)
             episode = runtime.run(harness, task, turn, tools=offered, model=turn)
         except Exception as error:
-            turn.tell("error", message=describe(error))
+            turn.emit("error", message=describe(error))
             raise
-        if episode.stop == "done" and episode.messages and episode.messages[-1].role == "tool":
-            turn.tell("submit", answer=episode.answer)
-        turn.tell("state", status="idle", reason=_REASONS[episode.stop])
+        if _ended_with_submit(episode):
+            turn.emit("submit", answer=episode.answer)
+        turn.emit("state", status="idle", reason=_IDLE_REASONS[episode.stop])
         return episode
 
-    def _walk(self, folder: str, inner: str) -> Iterator[str]:
-        for name in self.place.entries(relative(f"{folder}/{inner}")):
-            if name.endswith("@"):
-                raise ValueError(f'"{inner}{name[:-1]}" is a link, or not a regular file')
-            yield from self._walk(folder, inner + name) if name.endswith("/") else [inner + name]
+    def _walk(self, folder: str, prefix: str) -> Iterator[str]:
+        """The paths, relative to `folder`, of the files under its subfolder `prefix`."""
+        for name in self.place.entries(relative(f"{folder}/{prefix}")):
+            path = prefix + name
+            if name.endswith(OTHER_MARK):
+                raise ValueError(f'"{path[:-1]}" is a link, or not a regular file')
+            if name.endswith(FOLDER_MARK):
+                yield from self._walk(folder, path)
+            else:
+                yield path
 
 
-_REASONS = {"done": "completed", "max_turns": "turn_limit"}
+def _ended_with_submit(episode: Episode) -> bool:
+    """No other tool's result is the last message of an episode that is done."""
+    return episode.stop == "done" and bool(episode.messages) and episode.messages[-1].role == "tool"

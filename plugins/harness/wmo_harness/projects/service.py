@@ -38,7 +38,7 @@ class LocalProjects:
             MAX_OUTPUT_TOKENS_ID: "16384",
             RUNTIME_KIND_ID: runtime,
         }
-        return _with(HarnessDoc.baseline(name), parts)
+        return _with_surfaces(HarnessDoc.baseline(name), parts)
 
     def guide(self, subject: str) -> str:
         loop = next(s.content for s in code_baseline().surfaces if s.id == CODE_RUNTIME_ID)
@@ -49,12 +49,14 @@ class LocalProjects:
 def default_agent(name: str = "default", *, runtime: str = "kit-python") -> HarnessDoc:
     """A shell agent. With our runtime, its loop is the editable surface `code:runtime`."""
     base = code_baseline(name) if runtime == "kit-python" else HarnessDoc.baseline(name)
-    return _with(base, {MAX_OUTPUT_TOKENS_ID: "4096", RUNTIME_KIND_ID: runtime})
+    return _with_surfaces(base, {MAX_OUTPUT_TOKENS_ID: "4096", RUNTIME_KIND_ID: runtime})
 
 
-def _with(base: HarnessDoc, parts: Mapping[str, str]) -> HarnessDoc:
-    kept = [surface for surface in base.surfaces if surface.id not in parts]
-    return HarnessDoc(name=base.name, surfaces=kept + [Surface.of(*p) for p in parts.items()])
+def _with_surfaces(base: HarnessDoc, contents: Mapping[str, str]) -> HarnessDoc:
+    """The harness with surfaces added or replaced. `contents` gives the text for each id."""
+    kept = [surface for surface in base.surfaces if surface.id not in contents]
+    new = [Surface.of(surface_id, content) for surface_id, content in contents.items()]
+    return HarnessDoc(name=base.name, surfaces=kept + new)
 
 
 def _prompt(name: str) -> str:

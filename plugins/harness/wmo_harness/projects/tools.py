@@ -29,31 +29,49 @@ def answer(
     action: Action, place: Place, writable: Collection[str] | None, seconds: float
 ) -> Observation:
     """A mistake of the agent's becomes an error for it to read, which names no path of the host."""
-    arguments = action.arguments
     try:
         if action.name == "bash":
-            if len((command := _text(arguments, "command")).encode()) > _MOST_COMMAND_BYTES:
-                raise ValueError("the command is too long. Split it")
-            return _told(place.run(command, min(seconds, COMMAND_SECONDS)))
-        path = relative(_text(arguments, "path"), place.workspace)
+            return _bash(action.arguments, place, min(seconds, COMMAND_SECONDS))
         if action.name == "read_file":
-            return Observation(content=_page(_contents(place, path), arguments.get("offset") or 0))
-        if writable is not None and path not in writable:
-            raise ValueError(f"files you may write: {', '.join(sorted(writable)) or 'none'}")
-        place.write(path, _text(arguments, "content").encode())
-        return Observation(content=f"Wrote {path}.")
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or error
-        return Observation(content=f"{action.name} failed: {reason}.", is_error=True)
+            return _read_file(action.arguments, place)
+        return _write_file(action.arguments, place, writable)
+    except OSError as error:
+        reason = error.strerror or str(error)
+    except ValueError as error:
+        reason = str(error)
+    return Observation(content=f"{action.name} failed: {reason}.", is_error=True)
+
+
+def _bash(arguments: Json, place: Place, seconds: float) -> Observation:
+    command = _text(arguments, "command")
+    if len(command.encode()) > _MOST_COMMAND_BYTES:
+        raise ValueError("the command is too long. Split it")
+    done = place.run(command, seconds)
+    return Observation(content=_output_of(done), is_error=done.exit_status != 0)
+
+
+def _read_file(arguments: Json, place: Place) -> Observation:
+    path = relative(_text(arguments, "path"), place.workspace)
+    return Observation(content=_page(_contents(place, path), arguments.get("offset") or 0))
+
+
+def _write_file(arguments: Json, place: Place, writable: Collection[str] | None) -> Observation:
+    path = relative(_text(arguments, "path"), place.workspace)
+    if writable is not None and path not in writable:
+        raise ValueError(f"files you may write: {', '.join(sorted(writable)) or 'none'}")
+    place.write(path, _text(arguments, "content").encode())
+    return Observation(content=f"Wrote {path}.")
 
 
 def _text(arguments: Json, name: str) -> str:
-    if not isinstance(value := arguments.get(name), str):
+    value = arguments.get(name)
+    if not isinstance(value, str):
         raise ValueError(f'"{name}" must be a string')
     return value
 
 
 def _contents(place: Place, path: str) -> str:
+    """The text of a file, or the names in a folder."""
     try:
         data = place.read(path, _MOST_BYTES + 1)
     except IsADirectoryError:
@@ -68,12 +86,21 @@ def _page(text: str, offset: object) -> str:
         raise ValueError('"offset" must be a whole number')
     start = int(str(offset))
     end = start + PAGE_CHARACTERS
-    more = f"\n[{len(text) - end} more characters: read on with offset {end}]"
-    return (text[start:end] + more * (end < len(text))) or "[empty]"
+    page = text[start:end]
+    if end < len(text):
+        page += f"\n[{len(text) - end} more characters: read on with offset {end}]"
+    return page or "[empty]"
 
 
-def _told(done: Finished) -> Observation:
-    status = done.exit_status
-    ending = "[stopped: it ran out of time]" if status is None else f"[exit {status}]"
-    parts = [done.stdout, done.stderr and f"[stderr]\n{done.stderr}", ending * (status != 0)]
-    return Observation(content="\n".join(filter(None, parts)) or ending, is_error=status != 0)
+def _output_of(done: Finished) -> str:
+    """What a command printed, and how it ended if it failed or printed nothing."""
+    parts = []
+    if done.stdout:
+        parts.append(done.stdout)
+    if done.stderr:
+        parts.append(f"[stderr]\n{done.stderr}")
+    if done.exit_status is None:
+        parts.append("[stopped: it ran out of time]")
+    elif done.exit_status != 0 or not parts:
+        parts.append(f"[exit {done.exit_status}]")
+    return "\n".join(parts)

@@ -11,10 +11,10 @@ from wmo_core import (
     EnvState,
     InfrastructureError,
     Json,
-    Message,
     Model,
     Observation,
 )
+from wmo_harness.asking import request_for
 from wmo_harness.projects import tools
 from wmo_harness.projects.place import Place
 
@@ -27,13 +27,18 @@ class CancelledError(RuntimeError):
 
 @dataclass(frozen=True)
 class Event:
+    """Something that happened in a turn, such as a `tool_call`."""
+
     kind: str
     payload: Json
 
 
 @dataclass
 class Turn:
-    """It tells of each call, and before each checks that the turn may go on."""
+    """Both the `Model` and the `Env` of one turn.
+
+    It emits an event for each call, and before each checks that the turn may go on.
+    """
 
     place: Place
     model: Model
@@ -54,16 +59,14 @@ class Turn:
         try:
             reply = self.model.chat(request)
         except InfrastructureError:
-            self._seconds_left()
+            self._seconds_left()  # if the turn is over, that is the error to report
             raise
         if reply.message.content:
-            self.tell("assistant_message", text=reply.message.content)
+            self.emit("assistant_message", text=reply.message.content)
         return reply
 
     def ask(self, prompt: str, *, system: str = "", max_tokens: int = 4096) -> str:
-        said = [Message(role="system", content=system), Message(role="user", content=prompt)]
-        request = ChatRequest(messages=said[not system :], max_tokens=max_tokens)
-        return self.chat(request).message.content
+        return self.chat(request_for(prompt, system, max_tokens)).message.content
 
     def reset(self, task: str | None = None, seed_state: EnvState | None = None) -> EnvState:
         return EnvState()
@@ -72,20 +75,22 @@ class Turn:
         seconds = self._seconds_left()
         self._calls += 1
         call = f"call-{self._calls}"
-        self.tell("tool_call", call_id=call, name=action.name, arguments=action.arguments)
+        self.emit("tool_call", call_id=call, name=action.name, arguments=action.arguments)
         seen = tools.answer(action, self.place, self.writable, seconds)
-        self.tell("tool_result", call_id=call, content=seen.content, is_error=seen.is_error)
+        self.emit("tool_result", call_id=call, content=seen.content, is_error=seen.is_error)
         return seen
 
     def close(self) -> None:
         """The project outlasts the turn."""
 
-    def tell(self, kind: str, **payload: object) -> None:
+    def emit(self, kind: str, **payload: object) -> None:
         self.on_event(Event(kind, payload))
 
     def _seconds_left(self) -> float:
+        """Raise if there are none, or if the turn was cancelled."""
         if self.should_cancel():
             raise CancelledError("the agent's turn was cancelled")
-        if (left := self.timeout - (time.monotonic() - self._began)) <= 0:
+        left = self._began + self.timeout - time.monotonic()
+        if left <= 0:
             raise TimeoutError(f"the agent did not finish in {self.timeout:g} seconds")
         return left

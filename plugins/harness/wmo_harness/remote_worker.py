@@ -1,0 +1,186 @@
+"""What a cluster's worker runs to play one episode, and what passes between it and `remote.py`.
+
+The worker builds an ordinary `Player`. Only its meter differs: every model that it gives out sends
+its calls back to the machine that asked for the episode.
+"""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from secrets import token_hex
+from typing import Any, TypeVar
+
+from wmo_core import (
+    Bill,
+    ChatReply,
+    ChatRequest,
+    Context,
+    Episode,
+    Harness,
+    Meter,
+    Model,
+    Outcome,
+    Provider,
+    Task,
+    UsageError,
+)
+from wmo_harness.player import Player, PlayOptions
+from wmo_harness.remote_settings import WorkerSettings
+
+T = TypeVar("T")
+
+ENTRY_POINT = f"{__name__}:play"
+_PLAYERS_KEPT = 4
+
+
+@dataclass(frozen=True)
+class EpisodeRequest:
+    """All that a worker needs to play an episode. Those of one `player_id` share a `Player`."""
+
+    player_id: str
+    options: PlayOptions
+    settings: WorkerSettings
+    has_world: bool
+    files: dict[str, str]
+    task: Task
+
+
+@dataclass(frozen=True)
+class ModelQuestion(ABC):
+    """What a worker wants of the model that `spec` and `role` name."""
+
+    spec: str | None
+    role: str
+
+    @abstractmethod
+    def put_to(self, model: Model) -> object: ...
+
+
+@dataclass(frozen=True)
+class _NativeTools(ModelQuestion):
+    def put_to(self, model: Model) -> bool:
+        return model.native_tools
+
+
+@dataclass(frozen=True)
+class _Chat(ModelQuestion):
+    request: ChatRequest
+
+    def put_to(self, model: Model) -> ChatReply:
+        return model.chat(self.request)
+
+
+@dataclass(frozen=True)
+class _Ask(ModelQuestion):
+    prompt: str
+    system: str
+    max_tokens: int
+
+    def put_to(self, model: Model) -> str:
+        return model.ask(self.prompt, system=self.system, max_tokens=self.max_tokens)
+
+
+Relay = Callable[[ModelQuestion], Any]
+"""Sends a question to the machine that asked for an episode, and returns the answer."""
+
+# Episodes share a world and its model, so it is the thread that says whose relay a call takes.
+_relay_of_thread: ContextVar[Relay] = ContextVar("relay")
+_relay_of_episode: dict[str, Relay] = {}
+_players: dict[tuple[str, Path], Player] = {}
+_players_lock = threading.Lock()
+
+
+def play(request: EpisodeRequest, world_folder: Path, relay: Relay) -> Outcome:
+    """Play one episode. The score of its outcome means nothing, since no judge is here."""
+    episode_id = token_hex(8)
+    _relay_of_thread.set(relay)
+    _relay_of_episode[episode_id] = relay
+    try:
+        harness = Harness.from_files(request.files)
+        player = _player_for(request, world_folder)
+        return player.outcome(episode_id, harness, request.task, threading.Event())
+    finally:
+        del _relay_of_episode[episode_id]
+
+
+def no_judge(task: Task, episode: Episode) -> float:
+    return 0
+
+
+def _player_for(request: EpisodeRequest, world_folder: Path) -> Player:
+    """The last few players are kept, since it takes time to open a world."""
+    key = (request.player_id, world_folder)
+    with _players_lock:
+        if key not in _players:
+            _players[key] = _new_player(request, world_folder)
+            for old_key in list(_players)[:-_PLAYERS_KEPT]:
+                del _players[old_key]
+        return _players[key]
+
+
+def _new_player(request: EpisodeRequest, world_folder: Path) -> Player:
+    options = request.options.model_copy()
+    options.world = str(world_folder) if request.has_world else None
+    options.judge = [f"{__name__}:no_judge"]
+    return Player(_WorkerContext(world_folder.parent / "root", settings=request.settings), options)
+
+
+@dataclass
+class _RelayedModel:
+    """A `Model` on the machine that asked for this thread's episode."""
+
+    spec: str | None
+    role: str
+
+    @cached_property
+    def native_tools(self) -> bool:
+        relay = _relay_of_thread.get()
+        return bool(relay(_NativeTools(self.spec, self.role)))
+
+    def chat(self, request: ChatRequest) -> ChatReply:
+        relay = _relay_of_thread.get()
+        reply: ChatReply = relay(_Chat(self.spec, self.role, request))
+        return reply
+
+    def ask(self, prompt: str, *, system: str = "", max_tokens: int = 4096) -> str:
+        relay = _relay_of_thread.get()
+        return str(relay(_Ask(self.spec, self.role, prompt, system, max_tokens)))
+
+
+class _RelayedMeter(Meter):
+    """A worker's `Meter`. The real one, on the other machine, keeps the budget and the receipts."""
+
+    def model(self, spec: str | None, role: str) -> Model:
+        return _RelayedModel(spec, role)
+
+    def assign(self, role: str, spec: str) -> None:
+        """The real meter has been told already."""
+
+    def adopt(self, spec: str, provider: Provider) -> None:
+        raise UsageError(f"a worker cannot call a provider object, as {spec} is. Drop --backend.")
+
+    def open_account(
+        self, run: str | None, *, max_usd: float | None = None, spent: float = 0
+    ) -> None:
+        """The real meter's account is open already."""
+
+    @contextmanager
+    def charging(self, candidate: str | None) -> Iterator[Bill]:
+        """`play` gives the episode's id as the candidate, so a new thread finds its relay here."""
+        if candidate is not None:
+            _relay_of_thread.set(_relay_of_episode[candidate])
+        yield Bill()
+
+
+class _WorkerContext(Context):
+    """A context whose meter is the `_RelayedMeter`."""
+
+    def service(self, protocol: type[T]) -> T:
+        stand_ins: dict[type, Any] = {Meter: _RelayedMeter()}
+        service: T = stand_ins.get(protocol) or super().service(protocol)
+        return service
