@@ -6,7 +6,13 @@ from argparse import ArgumentParser, Namespace
 from wmo_core import Context, Ledger, Report, RunSummary, UsageError
 from wmo_repo.repository import Repository
 
-_NOBODY = {"NAME": "wmo", "EMAIL": "wmo@localhost"}
+_LONGEST_SUBJECT = 72
+_WMO_AS_AUTHOR = {
+    "GIT_AUTHOR_NAME": "wmo",
+    "GIT_AUTHOR_EMAIL": "wmo@localhost",
+    "GIT_COMMITTER_NAME": "wmo",
+    "GIT_COMMITTER_EMAIL": "wmo@localhost",
+}
 
 
 class Apply:
@@ -27,10 +33,10 @@ class Apply:
         repository.git("check-ref-format", "--branch", branch)
         tree = repository.git("rev-parse", f"{run.champion.id}^{{tree}}")
         listing = repository.git("branch", "--list", "--format=%(objectname) %(tree)", branch)
-        commit, _, found = listing.partition(" ")
-        if found and found != tree:
+        commit, _, branch_tree = listing.partition(" ")
+        if branch_tree and branch_tree != tree:
             raise UsageError(f'the branch "{branch}" exists. Name a new one with --branch.')
-        if not found:
+        if not branch_tree:
             commit = _commit(repository, tree, run)
             repository.git("branch", "--", branch, commit)
         return Report(
@@ -44,18 +50,28 @@ def _commit(repository: Repository, tree: str, run: RunSummary) -> str:
     try:
         return repository.git(*words)
     except UsageError:  # git does not know who the user is
-        roles = ("AUTHOR", "COMMITTER")
-        env = {f"GIT_{role}_{key}": value for role in roles for key, value in _NOBODY.items()}
-        return repository.git(*words, env=env)
+        return repository.git(*words, env=_WMO_AS_AUTHOR)
 
 
 def _message(run: RunSummary) -> str:
     """The hypotheses that led to the champion, the last as the subject, and then the proof."""
-    records = {record.id: record for record in run.candidates if record.status != "rejected"}
-    steps, at = [], run.champion.id
-    while at != run.baseline.id and (record := records.pop(at, None)):
-        steps.append(" ".join(record.hypothesis.replace("\0", "").split()))
-        at = record.parent or ""
-    subject = steps[0] if steps and 0 < len(steps[0]) <= 72 else f"Apply the champion of {run.run}"
-    body = "\n".join(f"- {step}" for step in reversed(steps)) if steps != [subject] else ""
+    hypotheses = _hypotheses(run)
+    subject = f"Apply the champion of {run.run}"
+    if hypotheses and 0 < len(hypotheses[-1]) <= _LONGEST_SUBJECT:
+        subject = hypotheses[-1]
+    body = ""
+    if hypotheses != [subject]:
+        body = "\n".join(f"- {hypothesis}" for hypothesis in hypotheses)
     return "\n\n".join(filter(None, [subject, body, run.result, f"wmo run: {run.run}"]))
+
+
+def _hypotheses(run: RunSummary) -> list[str]:
+    """One line for each candidate on the way from the baseline to the champion."""
+    records = {record.id: record for record in run.candidates if record.status != "rejected"}
+    hypotheses = []
+    candidate_id = run.champion.id
+    while candidate_id != run.baseline.id and candidate_id in records:
+        record = records.pop(candidate_id)
+        hypotheses.append(" ".join(record.hypothesis.replace("\0", "").split()))
+        candidate_id = record.parent or ""
+    return hypotheses[::-1]

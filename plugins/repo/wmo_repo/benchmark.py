@@ -12,9 +12,11 @@ from wmo_core import (
     Candidate,
     CandidateError,
     Candidates,
+    Closable,
     Context,
     InfrastructureError,
     Lease,
+    LocalBackend,
     Outcome,
     Task,
     UsageError,
@@ -25,11 +27,9 @@ from wmo_repo.checkout import Checkout, CommandError
 from wmo_repo.protection import Protection
 from wmo_repo.repository import Repository, some
 
-_TAIL, _LAST_WORDS = 4000, 300
-
-
-def choose_backend(context: Context, spec: str | None) -> Backend:
-    return context.create(Backend, spec or "worktree")
+# How much of a failed command's output goes into the outcome's reason, and into its error.
+_REASON_CHARACTERS = 4000
+_ERROR_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -41,16 +41,32 @@ class Measurement:
     cost: dict[str, float] = field(default_factory=dict)
 
 
-@dataclass
-class _Record:
-    """What is found out once for each candidate."""
+class _Checks:
+    """The checks that a candidate must pass only once, however often it is measured.
 
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    passed: set[str] = field(default_factory=set)
-    failure: CandidateError | None = None
+    After a `failure`, every later run of the candidate fails in the same way.
+    """
+
+    def __init__(self) -> None:
+        self.failure: CandidateError | None = None
+        self._passed: set[str] = set()
+        self._lock = threading.Lock()
+
+    def once(self, name: str, check: Callable[[], None]) -> None:
+        with self._lock:
+            if name not in self._passed and not self.failure:
+                try:
+                    check()
+                    self._passed.add(name)
+                except CandidateError as error:
+                    self.failure = error
+            if self.failure:
+                raise self.failure
 
 
 class CommandBenchmark:
+    """A `Benchmark` whose tasks are repeated runs of the user's command: run-1, run-2 and so on."""
+
     Options = options.Options
 
     def __init__(self, context: Context) -> None:
@@ -62,16 +78,16 @@ class CommandBenchmark:
             )
         self._context = context
         self._variables = context.service(Variables)
-        self._backend = choose_backend(context, self.options.backend)
-        self._local = bool(getattr(self._backend, "local", False))
+        self._backend = context.create(Backend, self.options.backend or "worktree")
+        self._local = isinstance(self._backend, LocalBackend) and bool(self._backend.local)
         if self.options.link and not self._local:
             raise UsageError(
                 "--link needs a backend on this machine. Fetch the files with --setup."
             )
-        self._records: dict[str, _Record] = {}
-        self._protections: dict[str, Protection] = {}
-        self._outputs: set[str] = set()
-        self._baseline_prints = False
+        self._checks: dict[str, _Checks] = {}  # for each candidate whose measuring has begun
+        self._protections: dict[str, Protection] = {}  # for each baseline
+        self._rewritten_by_baseline: set[str] = set()
+        self._baseline_prints_result = False
         self._leases: dict[int, Lease] = {}
         self._closed = False
 
@@ -84,24 +100,25 @@ class CommandBenchmark:
         self._closed = True
         for lease in list(self._leases.values()):
             lease.release()
-        getattr(self._backend, "close", lambda: None)()
+        if isinstance(self._backend, Closable):
+            self._backend.close()
 
     def measure(self, candidate: Candidate, task_id: str) -> Measurement:
-        record = self._records.setdefault(candidate.id, _Record())
-        attempt = max(1, int(re.sub(r"\D", "", task_id)[:9] or 1))
+        """Run the benchmark once. A candidate's first run also runs the gates, before and after."""
+        checks = self._checks.setdefault(candidate.id, _Checks())
         checkout = None
 
         def progress(tasks: int) -> None:
             self._context.say(f"{candidate.id} {task_id}: {tasks} tasks traced", passing=True)
 
         try:
-            self._once(record, "before", lambda: self._admit(candidate))
+            checks.once("before", lambda: self._check_before_measuring(candidate))
             with self._checkout(candidate) as checkout:
                 started = time.monotonic()
-                result = checkout.measure(candidate.id, attempt, progress)
+                result = checkout.measure(candidate.id, _run_number(task_id), progress)
                 seconds = time.monotonic() - started
-                self._refuse_forgery(candidate, wrote_result=checkout.wrote_result)
-                self._once(record, "after", lambda: _pass(checkout, self.options.gates))
+                self._refuse_forged_result(candidate, wrote_result=checkout.wrote_result)
+                checks.once("after", lambda: checkout.run_gates(self.options.gates))
         except InfrastructureError as error:
             cause = self._variables.mask(str(error))
             lost = Outcome(task_id=task_id, error=cause, owner="infrastructure", retry=error.retry)
@@ -114,6 +131,7 @@ class CommandBenchmark:
 
     @contextmanager
     def _checkout(self, candidate: Candidate) -> Iterator[Checkout]:
+        """A fresh checkout that is set up. Afterwards, the protected files must be as they were."""
         loaded = self._variables.loaded()
         lease = self._backend.lease(candidate)
         self._leases[id(lease)] = lease
@@ -128,75 +146,81 @@ class CommandBenchmark:
             lease.release()
         self._refuse_tampering(candidate, checkout.rewritten)
 
-    def _once(self, record: _Record, phase: str, gates: Callable[[], None]) -> None:
-        with record.lock:
-            if phase not in record.passed and not record.failure:
-                try:
-                    gates()
-                    record.passed.add(phase)
-                except CandidateError as error:
-                    record.failure = error
-            if record.failure:
-                raise record.failure
-
-    def _admit(self, candidate: Candidate) -> None:
-        if found := self._protection(candidate).impostors(candidate.files):
-            raise CandidateError(f"{found[0]} would be imported in place of a standard module")
+    def _check_before_measuring(self, candidate: Candidate) -> None:
+        shadowing = self._protection(candidate).shadowing_modules(candidate.files)
+        if shadowing:
+            raise CandidateError(f"{shadowing[0]} would be imported in place of a standard module")
         if self.options.pre_gates:
             # In a checkout of their own, so that nothing they leave behind is measured.
             with self._checkout(candidate) as checkout:
-                _pass(checkout, self.options.pre_gates)
+                checkout.run_gates(self.options.pre_gates)
 
     def _refuse_tampering(self, candidate: Candidate, rewritten: set[str]) -> None:
-        """A protected file that the baseline rewrites too is only the benchmark's output."""
+        """Fail a candidate that rewrote a protected file while it ran.
+
+        A file that the baseline rewrites too is only the benchmark's output, and does not count.
+        """
         if self._is_baseline(candidate):
-            self._outputs |= rewritten
+            self._rewritten_by_baseline |= rewritten
             return
-        if rewritten and self.options.baseline not in self._records:  # as in a resumed run
-            self.measure(self._protection(candidate).baseline, "run-1")
-        if tampered := sorted(rewritten - self._outputs):
+        if rewritten:
+            self._observe_baseline(candidate)
+        tampered = sorted(rewritten - self._rewritten_by_baseline)
+        if tampered:
             failure = CandidateError(f"it rewrote the protected {some(tampered)} while it ran")
-            self._records[candidate.id].failure = failure
+            self._checks[candidate.id].failure = failure
             raise failure
 
-    def _refuse_forgery(self, candidate: Candidate, *, wrote_result: bool) -> None:
-        """A result file beats stdout, so the code under test could slip one in."""
+    def _refuse_forged_result(self, candidate: Candidate, *, wrote_result: bool) -> None:
+        """Fail a candidate that wrote a result file, if the baseline prints its result.
+
+        A result file beats stdout, so the code under test could slip one in.
+        """
         if self._is_baseline(candidate):
-            self._baseline_prints = not wrote_result
+            self._baseline_prints_result = not wrote_result
             return
-        protection, resumed = (
-            self._protection(candidate),
-            self.options.baseline not in self._records,
-        )
-        if wrote_result and resumed and not protection.mentions_result_file():
-            self.measure(protection.baseline, "run-1")
-        if wrote_result and self._baseline_prints:
+        if not wrote_result:
+            return
+        if not self._has_run_baseline() and not self._protection(candidate).mentions_result_file():
+            self._observe_baseline(candidate)
+        if self._baseline_prints_result:
             raise CandidateError("it wrote a result file, where the benchmark prints its result")
 
+    def _observe_baseline(self, candidate: Candidate) -> None:
+        """See what the baseline writes, if it has not run in this process, as after a resume."""
+        if not self._has_run_baseline():
+            self.measure(self._protection(candidate).baseline, "run-1")
+
+    def _has_run_baseline(self) -> bool:
+        return self.options.baseline in self._checks
+
     def _is_baseline(self, candidate: Candidate) -> bool:
+        """With no baseline in the options, each candidate is its own."""
         return self.options.baseline in (None, candidate.id)
 
     def _protection(self, candidate: Candidate) -> Protection:
-        name = self.options.baseline or candidate.id
-        if name not in self._protections:
-            baseline = candidate
-            if name != candidate.id:
-                baseline = self._context.service(Candidates).get(name, candidate.repository)
-            self._protections[name] = Protection(baseline, self.options)
-        return self._protections[name]
+        """The protection of this candidate's baseline."""
+        baseline_id = self.options.baseline or candidate.id
+        if baseline_id not in self._protections:
+            if baseline_id == candidate.id:
+                baseline = candidate
+            else:
+                baseline = self._context.service(Candidates).get(baseline_id, candidate.repository)
+            self._protections[baseline_id] = Protection(baseline, self.options)
+        return self._protections[baseline_id]
 
     def _failed(
         self, candidate: Candidate, task_id: str, error: CandidateError, parts: list[Outcome]
     ) -> Outcome:
-        output = self._variables.mask(error.output if isinstance(error, CommandError) else "")
-        cause = self._variables.mask(str(error))
-        last_words = " | ".join(line.strip() for line in output[-_TAIL:].splitlines()[-3:])
-        cause += f". It printed: {last_words[-_LAST_WORDS:]}" if last_words else "."
+        output = error.output if isinstance(error, CommandError) else ""
+        output = self._variables.mask(output)[-_REASON_CHARACTERS:]
+        cause = self._variables.mask(str(error)) + "."
+        last_lines = " | ".join(line.strip() for line in output.splitlines()[-3:])
+        if last_lines:
+            cause += f" It printed: {last_lines[-_ERROR_CHARACTERS:]}"
         if self._is_baseline(candidate):
-            cause += f"\n{self._hints(candidate, output[-_TAIL:])}".rstrip()
-        return Outcome(
-            task_id=task_id, error=cause, owner="candidate", reason=output[-_TAIL:], parts=parts
-        )
+            cause += f"\n{self._hints(candidate, output)}".rstrip()
+        return Outcome(task_id=task_id, error=cause, owner="candidate", reason=output, parts=parts)
 
     def _hints(self, baseline: Candidate, output: str) -> str:
         untracked = []
@@ -210,13 +234,16 @@ class CommandBenchmark:
         return " ".join(filter(None, found))
 
     def _masked(self, parts: list[Outcome]) -> list[Outcome]:
-        reasons = self._variables.mask("\0".join(p.reason.replace("\0", "") for p in parts))
+        """Hide the keys in each reason. Masking reads files, so all are masked as one text."""
+        joined = "\0".join(part.reason.replace("\0", "") for part in parts)
+        reasons = self._variables.mask(joined).split("\0")
         return [
             part.model_copy(update={"reason": reason})
-            for part, reason in zip(parts, reasons.split("\0"), strict=False)
+            for part, reason in zip(parts, reasons, strict=False)
         ]
 
 
-def _pass(checkout: Checkout, gates: Sequence[str]) -> None:
-    for command in gates:
-        checkout.run(f"the gate `{command}`", command)
+def _run_number(task_id: str) -> int:
+    """3 for the task `run-3`, and 1 for a task with no number."""
+    digits = re.sub(r"\D", "", task_id)[:9]
+    return max(1, int(digits or 1))

@@ -97,20 +97,26 @@ def _summary(runs: Sequence[Measurement]) -> Json:
 
 
 def _warnings(runs: Sequence[Measurement], data: Json, project: Project) -> list[str]:
-    found = {
-        f"Breaking {some(project.options.targets)} did not change the score. The benchmark may "
-        "read another copy, such as an installed package or an absolute path, and not the "
-        "checkout's: use {target}, {worktree} or PYTHONPATH.": data["reads_targets"] is False,
-        "The number of tasks differs between runs, and a run with fewer than the baseline's "
-        "is an error.": len({len(run.outcome.parts) for run in runs}) > 1,
-        "There is no gate, so a change that breaks the code can still win. Add --gate CMD.": (
-            not data["gates"]
-        ),
-        "No task leaves a trace, so proposers see only scores. See wmo instrument.": not any(
-            part.reason for part in runs[0].outcome.parts
-        ),
-    }
-    return [warning for warning, applies in found.items() if applies]
+    warnings = []
+    if data["reads_targets"] is False:
+        warnings.append(
+            f"Breaking {some(project.options.targets)} did not change the score. The benchmark may "
+            "read another copy, such as an installed package or an absolute path, and not the "
+            "checkout's: use {target}, {worktree} or PYTHONPATH."
+        )
+    task_counts = {len(run.outcome.parts) for run in runs}
+    if len(task_counts) > 1:
+        warnings.append(
+            "The number of tasks differs between runs, and a run with fewer than the baseline's "
+            "is an error."
+        )
+    if not data["gates"]:
+        warnings.append(
+            "There is no gate, so a change that breaks the code can still win. Add --gate CMD."
+        )
+    if not any(part.reason for part in runs[0].outcome.parts):
+        warnings.append("No task leaves a trace, so proposers see only scores. See wmo instrument.")
+    return warnings
 
 
 def _text(data: Json) -> str:

@@ -10,14 +10,14 @@ from pathlib import Path
 from wmo_core import CandidateError, Finished, InfrastructureError, Json, Lease
 from wmo_repo import results
 from wmo_repo.options import Options
-from wmo_repo.reach import from_root
+from wmo_repo.paths import from_root
 from wmo_repo.shell import fill
 
 MAX_RESULT = 16 << 20
 _MAX_TRACE = 1 << 20
 _MAX_MISSING = 20
 _POLL_SECONDS = 1.0
-_OWN_TIMEOUT = 600
+_HOUSEKEEPING_TIMEOUT = 600
 _HASH = "exec git hash-object --no-filters --stdin-paths"
 
 
@@ -30,12 +30,17 @@ class CommandError(CandidateError):
 
 
 class Checkout:
-    """`rewritten` holds each watched file that differed after one of the user's commands."""
+    """A leased checkout of one candidate, in which the user's commands run.
+
+    `rewritten` holds each watched file that differed after one of those commands.
+    """
 
     def __init__(
         self, lease: Lease, options: Options, loaded: Mapping[str, str], repository: Path | None
     ) -> None:
-        self._lease, self._options, self._loaded = lease, options, loaded
+        self._lease = lease
+        self._options = options
+        self._loaded = loaded
         self._repository = str(repository or "")
         self._trace_files: dict[str, bytes] = {}
         self._watched: dict[str, str] = {}
@@ -47,21 +52,23 @@ class Checkout:
         return results.read_traces(self._trace_files)
 
     def prepare(self, watched: Sequence[str]) -> None:
+        """Note the hashes of the files to watch, make the links, and run the set-up commands."""
         self._watched = self._hashes(watched)
-        for path in (from_root(self._options.folder, path) for path in self._options.link):
-            source, place = shlex.quote(f"{self._repository}/{path}"), shlex.quote(f"./{path}")
-            self._own(
-                f'[ -e {place} ] || {{ mkdir -p "$(dirname {place})"; ln -s {source} {place}; }}'
-            )
+        for path in self._options.link:
+            self._link(from_root(self._options.folder, path))
         for command in self._options.setup:
             self.run(f"the set-up command `{command}`", command)
+
+    def run_gates(self, gates: Sequence[str]) -> None:
+        for command in gates:
+            self.run(f"the gate `{command}`", command)
 
     def run(self, what: str, command: str, env: Mapping[str, str] | None = None) -> Finished:
         """Run one of the user's commands, which must succeed."""
         folder, timeout = self._options.folder, self._options.timeout
-        target = from_root(folder, next(iter(self._options.targets), "."))
+        first_target = self._options.targets[0] if self._options.targets else "."
         paths = {
-            "target": from_root(self._lease.folder, target),
+            "target": from_root(self._lease.folder, from_root(folder, first_target)),
             "worktree": self._lease.folder,
             "repository": self._repository,
         }
@@ -80,20 +87,25 @@ class Checkout:
     def measure(
         self, candidate: str, attempt: int, progress: Callable[[int], None]
     ) -> results.Result:
-        places = {n: f"{self._lease.scratch}/{n}" for n in ("result", "traces", "checkpoint")}
-        self._own(shlex.join(["mkdir", "-p", *places.values()]))
+        """Run the benchmark, and read its result from the result file, or else from stdout."""
+        result_folder = f"{self._lease.scratch}/result"
+        traces_folder = f"{self._lease.scratch}/traces"
+        checkpoint_folder = f"{self._lease.scratch}/checkpoint"
+        folders = [result_folder, traces_folder, checkpoint_folder]
+        self._run_preparation(shlex.join(["mkdir", "-p", *folders]))
         values = {
-            "RESULT_PATH": f"{places['result']}/result.json",
-            "TRACES_DIR": places["traces"],
-            "CHECKPOINT_DIR": places["checkpoint"],
+            "RESULT_PATH": f"{result_folder}/result.json",
+            "TRACES_DIR": traces_folder,
+            "CHECKPOINT_DIR": checkpoint_folder,
             "WORKTREE": self._lease.folder,
             "EXPERIMENT_ID": candidate,
             "ATTEMPT": str(attempt),
         }
-        env = {f"{tool}_{name}": value for tool in ("EVO", "WMO") for name, value in values.items()}
-        with self._streaming(places["traces"], progress):
+        env = {f"EVO_{name}": value for name, value in values.items()}
+        env |= {f"WMO_{name}": value for name, value in values.items()}
+        with self._gathering_traces(traces_folder, progress):
             done = self.run("the benchmark", self._options.command, env)
-        file = self._lease.fetch(places["result"], limit=MAX_RESULT + 1).get("result.json")
+        file = self._lease.fetch(result_folder, limit=MAX_RESULT + 1).get("result.json")
         self.wrote_result = file is not None
         try:
             if file is not None and len(file) > MAX_RESULT:
@@ -103,22 +115,29 @@ class Checkout:
         except CandidateError as error:
             raise CommandError(str(error), done) from error
 
+    def _link(self, path: str) -> None:
+        """Link a path to the same one in the user's repository, unless the checkout has it."""
+        source = shlex.quote(f"{self._repository}/{path}")
+        place = shlex.quote(f"./{path}")
+        self._run_preparation(
+            f'[ -e {place} ] || {{ mkdir -p "$(dirname {place})"; ln -s {source} {place}; }}'
+        )
+
     def _hashes(self, paths: Sequence[str]) -> dict[str, str]:
         """A hash of each file that is there. Git stops at a missing one, so go on after it."""
         hashes: dict[str, str] = {}
         for _ in range(_MAX_MISSING):
             if not paths:
                 break
-            spelt = ("".join(f"\\{byte:03o}" for byte in os.fsencode(path)) for path in paths)
-            listed = "".join(f'"{path}"\n' for path in spelt)
-            done = self._lease.run(_HASH, env={}, stdin=listed, timeout=_OWN_TIMEOUT)
+            listed = "".join(f"{_quote_for_git(path)}\n" for path in paths)
+            done = self._lease.run(_HASH, env={}, stdin=listed, timeout=_HOUSEKEEPING_TIMEOUT)
             found = done.stdout.split()
             hashes.update(zip(paths, found, strict=False))
             paths = paths[len(found) + 1 :]
         return hashes
 
     @contextmanager
-    def _streaming(self, folder: str, progress: Callable[[int], None]) -> Iterator[None]:
+    def _gathering_traces(self, folder: str, progress: Callable[[int], None]) -> Iterator[None]:
         """Gather traces while the benchmark runs, and once more at its end, however it ends."""
         ended = threading.Event()
 
@@ -139,7 +158,13 @@ class Checkout:
             # A trace may have been half written, or written again, since it was first seen.
             self._trace_files |= self._lease.fetch(folder, limit=_MAX_TRACE)
 
-    def _own(self, command: str) -> None:
-        done = self._lease.run(command, env={}, timeout=_OWN_TIMEOUT)
+    def _run_preparation(self, command: str) -> None:
+        done = self._lease.run(command, env={}, timeout=_HOUSEKEEPING_TIMEOUT)
         if done.exit_status != 0:
             raise InfrastructureError(f"cannot prepare the checkout: {done.stderr.strip()[-200:]}")
+
+
+def _quote_for_git(path: str) -> str:
+    """Every byte as an octal escape, so that a path may hold any character."""
+    escapes = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
+    return f'"{escapes}"'

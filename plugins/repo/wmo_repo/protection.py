@@ -3,14 +3,15 @@
 import posixpath
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from glob import escape
 
 from wmo_core import Candidate, covers
+from wmo_repo.command_files import CommandFiles
 from wmo_repo.options import Options
-from wmo_repo.reach import Reach, from_root
+from wmo_repo.paths import from_root, parent_folders
 
-_SOURCE = re.compile(
+_SOURCE_FILE = re.compile(
     r".*\.(py[xi]?|[cm]?[jt]sx?|c|cc|cpp|cu|h|hpp|rs|go|java|kt|scala|rb|php|lua|jl|r|swift|cs|zig|sql)"
 )
 _TEST_FILE = re.compile(r"test_.*|tests?\.\w+|.*[._](test|spec)\.\w+|.*Tests?\.\w+|conftest\.py")
@@ -21,56 +22,41 @@ _JUDGING_NAME = re.compile(
     r"|expected|gold(en)?|answers?|labels?|cases|tasks|fixtures?|reference|data(sets?)?)[/._-]",
     re.IGNORECASE,
 )
-_REPORTS = re.compile(r"(EVO|WMO)_RESULT_PATH|evo[_-]agent|wmo_bench")
-_SCORES = re.compile(r"""["']score\\?["']|\bscore:""")
-_IMPORT = re.compile(r"^.*\b(?:import|require|source|include)\b.*", re.MULTILINE)
+_WRITES_RESULT = re.compile(r"(EVO|WMO)_RESULT_PATH|evo[_-]agent|wmo_bench")
+_MENTIONS_SCORE = re.compile(r"""["']score\\?["']|\bscore:""")
+_IMPORT_LINE = re.compile(r"^.*\b(?:import|require|source|include)\b.*", re.MULTILINE)
 _PYTEST_SETTINGS = "pytest.ini .pytest.ini pytest.toml pyproject.toml tox.ini setup.cfg"
-_IMPORTED_UNASKED = re.compile(r"(site|user)customize|_?pytest|evo_agent|wmo_bench")
+# Beside the standard library: what Python imports as it starts, the test runner and the SDKs.
+_TRUSTED_MODULE = re.compile(r"(site|user)customize|_?pytest|evo_agent|wmo_bench")
+_TOP_LEVEL_MODULE = re.compile(r"(?P<name>\w+)(/__init__)?\.py")
 
 
 class Protection:
-    """`files` are the protected ones. A guess gives way to a target that names that very file."""
+    """The files of a baseline that no candidate may change, which are listed in `files`.
+
+    Some are protected for certain. Others are only guessed to measure, and a guess gives way to a
+    target that names that very file. `targets` and `asked` are --target and --protect, as paths
+    from the root.
+    """
 
     def __init__(self, baseline: Candidate, options: Options) -> None:
-        self.baseline, self._folder = baseline, options.folder
-        self._tree = files = baseline.files
+        self.baseline = baseline
         self.targets = [from_root(options.folder, path) for path in options.targets]
         self.asked = [from_root(options.folder, path) for path in options.protect]
-        benchmark = Reach(files, [options.command], options.folder)
-        gates = Reach(files, [*options.gates, *options.pre_gates], options.folder)
-        self.runs_target = benchmark.runs_target
-        # A benchmark often runs the very code that it measures, and a script nearly always does.
-        certain = gates.programs | set(filter(self._seems_to_measure, benchmark.programs))
-        indirect = filter(self._seems_to_measure, benchmark.indirect | gates.indirect)
-        self._programs = {*benchmark.programs, *gates.programs, *indirect}
-        self._settings = {
-            from_root(folder, name)
-            for folder in ("", options.folder)
-            for name in _PYTEST_SETTINGS.split()
-            if "pytest" in benchmark.words | gates.words
-        }
-        guessed = {
-            *self._programs,
-            *self._settings,
-            *self._used_by_programs(),
-            *filter(self._is_named_for_measuring, files),
-            *(
-                path
-                for path in benchmark.arguments | gates.arguments
-                if not _SOURCE.fullmatch(path)
-            ),
-        }
-        self.files = sorted(
-            path
-            for path in files
-            if path in certain
-            or (path in guessed and path not in self.targets)
-            or _TEST_FILE.fullmatch(posixpath.basename(path))
-            or covers(self.asked, path)
-        )
+        self._folder = options.folder
+        self._tree = baseline.files
+        self._benchmark = CommandFiles(self._tree, [options.command], options.folder)
+        self._gates = CommandFiles(self._tree, [*options.gates, *options.pre_gates], options.folder)
+        self.runs_target = self._benchmark.runs_target
+        self._programs = self._find_programs()
+        self._pytest_settings = self._find_pytest_settings()
+
+        protected = self._certain() | (self._guessed() - set(self.targets))
+        self.files = sorted(path for path in self._tree if path in protected)
 
     def mentions_result_file(self) -> bool:
-        return any(_REPORTS.search(self._tree[path]) for path in self._programs)
+        """Whether one of the measuring programs seems to write a result file."""
+        return any(_WRITES_RESULT.search(self._tree[path]) for path in self._programs)
 
     def changeable(self) -> list[str]:
         protected = set(self.files)
@@ -78,63 +64,136 @@ class Protection:
 
     def patterns(self) -> list[str]:
         """What the search must refuse inside the targets, including files yet to be written."""
-        protected = set(self.files)
-        open_ = {f for path in self._tree if path not in protected for f in _folders_of(path)}
-        open_ |= {folder for target in self.targets for folder in _folders_of(f"{target}/")}
-        # A folder that holds only protected files takes no new ones, such as easy test cases.
-        inside = dict.fromkeys(
-            next((folder for folder in _folders_of(path) if folder not in open_), path)
-            for path in self.files
-            if covers(self.targets, path)
-        )
-        unwritten = ["conftest.py", "*/conftest.py", *sorted(self._settings - set(self._tree))]
-        if all(target in self._tree for target in self.targets):
-            unwritten = []
-        return [*self.asked, *map(escape, inside), *unwritten]
+        patterns = [*self.asked, *map(escape, self._protected_inside_targets())]
+        allows_new_files = any(target not in self._tree for target in self.targets)
+        if allows_new_files:
+            patterns += ["conftest.py", "*/conftest.py"]
+            patterns += sorted(self._pytest_settings - set(self._tree))
+        return patterns
 
-    def impostors(self, paths: Iterable[str]) -> list[str]:
-        """New files that Python would import in place of a module that the benchmark relies on."""
-        searched = {self._folder, *map(posixpath.dirname, self._programs)}
-        return [
-            path
-            for path in paths
-            if path not in self._tree
-            for folder in searched
-            if path.startswith(prefix := f"{folder}/" if folder else "")
-            and (module := re.fullmatch(r"(\w+)(/__init__)?\.py", path.removeprefix(prefix)))
-            and (module[1] in sys.stdlib_module_names or _IMPORTED_UNASKED.fullmatch(module[1]))
-        ]
+    def shadowing_modules(self, paths: Iterable[str]) -> list[str]:
+        """New files that Python would import in place of a module that the benchmark relies on.
+
+        A new `json.py` beside the benchmark is one.
+        """
+        import_path = {self._folder, *map(posixpath.dirname, self._programs)}
+        new = [path for path in paths if path not in self._tree]
+        return [path for path in new if any(_shadows(path, folder) for folder in import_path)]
+
+    def _find_programs(self) -> set[str]:
+        """What the commands run, and what their scripts run if it seems to measure.
+
+        A script nearly always runs the measured code too, which must stay free to change.
+        """
+        indirect = self._benchmark.indirect_programs | self._gates.indirect_programs
+        measuring = set(filter(self._seems_to_measure, indirect))
+        return self._benchmark.programs | self._gates.programs | measuring
+
+    def _find_pytest_settings(self) -> set[str]:
+        """Where pytest would look for settings, if it is run. These files need not exist."""
+        if "pytest" not in self._benchmark.words | self._gates.words:
+            return set()
+        names = _PYTEST_SETTINGS.split()
+        return {*names, *(from_root(self._folder, name) for name in names)}
+
+    def _certain(self) -> set[str]:
+        """The gates' programs, the benchmark's that measure, tests, and what the user named."""
+        certain = set(self._gates.programs)
+        # A benchmark command often runs the very code that it measures.
+        certain.update(filter(self._seems_to_measure, self._benchmark.programs))
+        for path in self._tree:
+            if _TEST_FILE.fullmatch(posixpath.basename(path)) or covers(self.asked, path):
+                certain.add(path)
+        return certain
+
+    def _guessed(self) -> set[str]:
+        """The other programs, their settings, helpers and data, and files with telltale names."""
+        arguments = self._benchmark.arguments | self._gates.arguments
+        data_files = {path for path in arguments if not _SOURCE_FILE.fullmatch(path)}
+        named = set(filter(self._is_named_for_measuring, self._tree))
+        return (
+            self._programs | self._pytest_settings | self._used_by_programs() | data_files | named
+        )
 
     def _seems_to_measure(self, path: str) -> bool:
-        name, text = posixpath.basename(path), self._tree[path]
-        named = _BENCHMARK_FILE.fullmatch(name) or _JUDGING_NAME.search(name)
-        return bool(named or _REPORTS.search(text) or _SCORES.search(text))
+        name = posixpath.basename(path)
+        if _BENCHMARK_FILE.fullmatch(name) or _JUDGING_NAME.search(name):
+            return True
+        text = self._tree[path]
+        return bool(_WRITES_RESULT.search(text) or _MENTIONS_SCORE.search(text))
 
     def _is_named_for_measuring(self, path: str) -> bool:
-        # The folders that lead to a target say nothing about what is in it.
-        leading = [posixpath.dirname(t) for t in self.targets if path.startswith(f"{t}/")]
-        leading += [self._folder] if path.startswith(f"{self._folder}/") else []
-        *folders, name = path.removeprefix(max(leading, key=len, default="")).split("/")
-        return bool(_BENCHMARK_FILE.fullmatch(name)) or any(
-            map(_MEASURING_FOLDER.fullmatch, folders)
-        )
+        *folders, name = path.removeprefix(self._given_prefix(path)).split("/")
+        if _BENCHMARK_FILE.fullmatch(name):
+            return True
+        return any(_MEASURING_FOLDER.fullmatch(folder) for folder in folders)
 
-    def _used_by_programs(self) -> Iterator[str]:
+    def _given_prefix(self, path: str) -> str:
+        """The folders that only lead to a target or to where wmo was run, and so say nothing.
+
+        With the target `evals/agent`, the file `evals/agent/main.py` is not one of the evals.
+        """
+        prefixes = [""]
+        for target in self.targets:
+            if path.startswith(f"{target}/"):
+                prefixes.append(posixpath.dirname(target))
+        if path.startswith(f"{self._folder}/"):
+            prefixes.append(self._folder)
+        return max(prefixes, key=len)
+
+    def _used_by_programs(self) -> set[str]:
         """Files that a program mentions, if they look like its scoring, data or reporting."""
         text = "\n".join(self._tree[path] for path in self._programs)
         mentioned = set(re.findall(r"[\w.-]+", text))
-        imported = set(re.findall(r"[\w-]+", "\n".join(_IMPORT.findall(text))))
+        imported = set(re.findall(r"[\w-]+", "\n".join(_IMPORT_LINE.findall(text))))
+        used = set()
         for path in self._tree:
             name = posixpath.basename(path)
-            if not _SOURCE.fullmatch(path):
-                if name in mentioned and _JUDGING_NAME.search(path):
-                    yield path
-            elif (name in mentioned or name.partition(".")[0] in imported) and (
-                _JUDGING_NAME.search(name) or _REPORTS.search(self._tree[path])
-            ):
-                yield path
+            if _SOURCE_FILE.fullmatch(path):
+                is_used = name in mentioned or name.partition(".")[0] in imported
+                if is_used and self._scores_or_reports(path):
+                    used.add(path)
+            elif name in mentioned and _JUDGING_NAME.search(path):
+                used.add(path)
+        return used
+
+    def _scores_or_reports(self, path: str) -> bool:
+        if _JUDGING_NAME.search(posixpath.basename(path)):
+            return True
+        return bool(_WRITES_RESULT.search(self._tree[path]))
+
+    def _protected_inside_targets(self) -> list[str]:
+        """Each protected file there, or else its outermost folder that holds only such files.
+
+        That folder then takes no new files, such as easy test cases.
+        """
+        open_folders = self._open_folders()
+        found = []
+        for path in self.files:
+            if covers(self.targets, path):
+                closed = [folder for folder in parent_folders(path) if folder not in open_folders]
+                found.append(closed[0] if closed else path)
+        return list(dict.fromkeys(found))
+
+    def _open_folders(self) -> set[str]:
+        """The folders that hold an unprotected file, are a target, or lead to one."""
+        protected = set(self.files)
+        folders = set()
+        for path in self._tree:
+            if path not in protected:
+                folders.update(parent_folders(path))
+        for target in self.targets:
+            folders.update(parent_folders(target), [target])
+        return folders
 
 
-def _folders_of(path: str) -> list[str]:
-    """The folders that a path lies in, the outermost first."""
-    return [path[: slash.start()] for slash in re.finditer("/", path)]
+def _shadows(path: str, folder: str) -> bool:
+    """Whether a file would hide a trusted module, if `folder` were first on the import path."""
+    prefix = f"{folder}/" if folder else ""
+    if not path.startswith(prefix):
+        return False
+    module = _TOP_LEVEL_MODULE.fullmatch(path.removeprefix(prefix))
+    if not module:
+        return False
+    name = module["name"]
+    return name in sys.stdlib_module_names or bool(_TRUSTED_MODULE.fullmatch(name))

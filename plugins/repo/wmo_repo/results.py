@@ -5,22 +5,29 @@ import math
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
 from wmo_core import CandidateError, Json, Outcome, encoding_of
 
-_OBJECT = re.compile(r'(?P<inside>(?:":|[\[,])[ \t]*(?:\r?\n[ \t]+)?)?(?P<brace>\{)(?=\s*["}])')
+# The `{` that opens a JSON object. It is `nested` if `":`, `[` or `,` leads up to it.
+_OBJECT_START = re.compile(
+    r'(?P<nested>(?:":|[\[,])[ \t]*(?:\r?\n[ \t]+)?)?(?P<brace>\{)(?=\s*["}])'
+)
 _LAST_OBJECTS = 500
 _TRACE_FILE = re.compile(r"task_(.*)\.json", re.DOTALL)
-_TRACE_TEXT, _SHORTEST_TRACE_TEXT, _ALL_TRACE_TEXT = 4000, 200, 200_000
+# Characters of evidence: for one task at most and at least, and for all of a run's tasks.
+_MAX_EVIDENCE = 4000
+_MIN_EVIDENCE = 200
+_TOTAL_EVIDENCE = 200_000
 _NOT_EVIDENCE = ("experiment_id", "task_id", "score", "direction", "started_at", "ended_at")
 
 
 @dataclass(frozen=True)
 class Result:
-    """`cost` adds up the numbers that the traces give under that key."""
+    """A valid result: its score, an outcome for each task, and the sum of the traces' costs."""
 
     score: float
     parts: list[Outcome] = field(default_factory=list)
@@ -41,18 +48,22 @@ def from_file(data: bytes) -> Json:
 
 
 def from_stdout(text: str) -> Json:
-    """The last JSON object. If that is broken, neither a piece of it nor an earlier one will do."""
-    outermost = (match.start("brace") for match in _OBJECT.finditer(text) if not match["inside"])
+    """The last JSON object that was printed.
+
+    If a broken one that may hold a score follows it, that is an error: neither a piece of the
+    broken one nor an earlier object may stand in for it.
+    """
     last: Json | None = None
-    broken, end = "", 0
-    for start in deque(outermost, maxlen=_LAST_OBJECTS):
-        if start < end:
+    broken = ""
+    read_up_to = 0
+    for start in _object_starts(text):
+        if start < read_up_to:
             continue
         try:
-            last, end = json.JSONDecoder().raw_decode(text, start)
+            last, read_up_to = json.JSONDecoder().raw_decode(text, start)
             broken = ""
         except (ValueError, RecursionError) as error:
-            end = getattr(error, "pos", len(text))
+            read_up_to = error.pos if isinstance(error, json.JSONDecodeError) else len(text)
             if text.find('"score"', start) >= 0:
                 broken = " ".join(text[start : start + 80].split())
     if broken:
@@ -65,16 +76,28 @@ def from_stdout(text: str) -> Json:
     return last
 
 
+def _object_starts(text: str) -> Iterable[int]:
+    """Where each of the last outermost objects begins."""
+    starts: deque[int] = deque(maxlen=_LAST_OBJECTS)
+    for match in _OBJECT_START.finditer(text):
+        if not match["nested"]:
+            starts.append(match.start("brace"))
+    return starts
+
+
 def read_traces(files: Mapping[str, bytes]) -> dict[str, Json]:
     """Traces by task id. One that is cut short is still evidence, as text."""
     traces = {}
     for name, data in sorted(files.items()):
-        if named := _TRACE_FILE.fullmatch(name):
-            try:
-                trace = from_file(data)
-            except CandidateError:
-                trace = {"unparsed": data[:_TRACE_TEXT].decode(errors="replace")}
-            traces[str(trace.get("task_id", unquote(named[1])))] = trace
+        match = _TRACE_FILE.fullmatch(name)
+        if not match:
+            continue
+        try:
+            trace = from_file(data)
+        except CandidateError:
+            trace = {"unparsed": data[:_MAX_EVIDENCE].decode(errors="replace")}
+        task_id = trace.get("task_id", unquote(match[1]))
+        traces[str(task_id)] = trace
     return traces
 
 
@@ -82,88 +105,101 @@ def validate(result: Json, traces: Mapping[str, Json]) -> Result:
     if "score" not in result:
         raise CandidateError(f'the result has no "score"; its keys are {list(result)!r:.100}')
     score = _number(result["score"], "the score")
-    tasks, meta = result.get("tasks"), result.get("tasks_meta") or {}
-    if tasks is None:
-        tasks = {name: trace["score"] for name, trace in traces.items() if "score" in trace}
-    elif not isinstance(tasks, dict):
-        raise CandidateError(f'"tasks" must map each id to its score, and is {tasks!r:.60}')
-    elif not tasks and not _is_score_alone(result, score):
-        raise CandidateError('the result has zero tasks; report one, or leave "tasks" out')
-    if not isinstance(meta, dict) or not all(isinstance(item, dict) for item in meta.values()):
+    task_scores = _task_scores(result, score, traces)
+    metadata = result.get("tasks_meta") or {}
+    if not isinstance(metadata, dict) or not all(isinstance(m, dict) for m in metadata.values()):
         raise CandidateError('"tasks_meta" must map each id to an object with a "direction"')
-    room = _room(len(tasks))
+    limit = _evidence_limit(len(task_scores))
     parts = [
-        _part(name, given, traces.get(name, {}), meta.get(name, {}), room)
-        for name, given in tasks.items()
+        _task_outcome(name, task_score, traces.get(name, {}), metadata.get(name, {}), limit)
+        for name, task_score in task_scores.items()
     ]
-    return Result(score, parts, _cost(traces.values()))
+    return Result(score, parts, _total_cost(traces.values()))
 
 
 def salvage(traces: Mapping[str, Json]) -> list[Outcome]:
     """The tasks of a run that failed: evidence for proposers, and no part of any score."""
-    parts, room = [], _room(len(traces))
+    limit = _evidence_limit(len(traces))
+    parts = []
     for name, trace in traces.items():
         try:
-            parts.append(_part(name, trace.get("score"), trace, {}, room))
+            part = _task_outcome(name, trace.get("score"), trace, {}, limit)
         except CandidateError as error:
-            reason = _evidence(trace, room)
-            parts.append(
-                Outcome(task_id=_text(name), error=str(error), owner="candidate", reason=reason)
+            part = Outcome(
+                task_id=_storable(name),
+                error=str(error),
+                owner="candidate",
+                reason=_evidence(trace, limit),
             )
+        parts.append(part)
     return parts
 
 
-def _is_score_alone(result: Json, score: float) -> bool:
-    """evo's SDK writes empty tasks for `finish(score=…)` too; with no score given, it writes 0."""
-    return "ended_at" in result and score != 0
+def _task_scores(result: Json, score: float, traces: Mapping[str, Json]) -> Json:
+    """The result's `tasks`, or else the scores in the traces. They are yet to be checked."""
+    tasks = result.get("tasks")
+    if tasks is None:
+        return {name: trace["score"] for name, trace in traces.items() if "score" in trace}
+    if not isinstance(tasks, dict):
+        raise CandidateError(f'"tasks" must map each id to its score, and is {tasks!r:.60}')
+    # evo's SDK writes empty tasks for `finish(score=…)` too. With no score given, it writes 0.
+    score_was_given = "ended_at" in result and score != 0
+    if not tasks and not score_was_given:
+        raise CandidateError('the result has zero tasks; report one, or leave "tasks" out')
+    return tasks
 
 
-def _part(name: str, score: Any, trace: Json, meta: Json, room: int) -> Outcome:
-    direction = meta.get("direction") or trace.get("direction")
+def _task_outcome(name: str, score: Any, trace: Json, metadata: Json, limit: int) -> Outcome:
+    direction = metadata.get("direction") or trace.get("direction")
     if direction not in (None, "max", "min"):
         raise CandidateError(f"the direction of task {name!r} is {direction!r:.40}, not max or min")
     return Outcome(
-        task_id=_text(name),
+        task_id=_storable(name),
         score=_number(score, f"the score of task {name!r:.80}"),
         metric=direction,
-        reason=_evidence(trace, room),
+        reason=_evidence(trace, limit),
     )
 
 
 def _number(value: Any, what: str) -> float:
-    try:
-        if not isinstance(value, bool) and math.isfinite(number := float(value)):
+    with suppress(TypeError, ValueError, OverflowError):
+        number = float(value)
+        if math.isfinite(number) and not isinstance(value, bool):
             return number
-    except (TypeError, ValueError, OverflowError):
-        pass
     raise CandidateError(f"{what} is {json.dumps(value):.60}, not a finite number")
 
 
-def _room(tasks: int) -> int:
-    return max(_SHORTEST_TRACE_TEXT, min(_TRACE_TEXT, _ALL_TRACE_TEXT // max(tasks, 1)))
+def _evidence_limit(tasks: int) -> int:
+    """The characters of evidence that each task gets."""
+    share = _TOTAL_EVIDENCE // max(tasks, 1)
+    return max(_MIN_EVIDENCE, min(_MAX_EVIDENCE, share))
 
 
-def _evidence(trace: Json, room: int) -> str:
+def _evidence(trace: Json, limit: int) -> str:
     """The trace as text, short fields first so that a long log cannot crowd out the reason."""
-    lines = [
-        f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for key, value in trace.items()
-        if key not in _NOT_EVIDENCE
-    ]
+    lines = []
+    for key, value in trace.items():
+        if key not in _NOT_EVIDENCE:
+            shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            lines.append(f"{key}: {shown}")
     text = "\n".join(sorted(lines, key=len))
-    return _text(text if len(text) <= room else f"{text[: room // 2]} […] {text[-room // 2 :]}")
+    if len(text) > limit:
+        text = f"{text[: limit // 2]} […] {text[-limit // 2 :]}"
+    return _storable(text)
 
 
-def _text(text: str) -> str:
-    """JSON can spell half a character, which nothing can store."""
+def _storable(text: str) -> str:
+    """Escape any lone surrogate, which JSON can spell and UTF-8 cannot."""
     return text.encode(errors="backslashreplace").decode()
 
 
-def _cost(traces: Iterable[Json]) -> dict[str, float]:
+def _total_cost(traces: Iterable[Json]) -> dict[str, float]:
+    """The sum for each unit. A trace's cost is a number, or an object such as {"usd": 0.02}."""
     total: dict[str, float] = defaultdict(float)
     for trace in traces:
         cost = trace.get("cost")
-        for unit, amount in (cost if isinstance(cost, dict) else {"cost": cost}).items():
+        amounts = cost if isinstance(cost, dict) else {"cost": cost}
+        for unit, amount in amounts.items():
             if isinstance(amount, int | float) and abs(amount) < 1e18:
                 total[unit] += amount
     return dict(total)

@@ -4,27 +4,39 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 
-_PIECE = re.compile(r"\$?\{\w+\}|\$\(|.", re.DOTALL)
+# A placeholder, a shell variable in braces, the start of a substitution, or else one character.
+_TOKEN = re.compile(r"\$?\{\w+\}|\$\(|.", re.DOTALL)
+_CLOSER = {"'": "'", '"': '"', "(": ")", "$(": ")"}
 
 
 def fill(command: str, paths: Mapping[str, str]) -> str:
     """Replace each `{name}` with its path, quoted to suit the quotes that it stands in."""
-    filled, open_ = [], [""]
+    filled = []
+    openers = [""]  # the quotes and brackets that are open, the innermost last
     escaped = False
-    for piece in _PIECE.findall(command):
-        inside = open_[-1]
+    for token in _TOKEN.findall(command):
+        inside = openers[-1]
         if escaped:
             escaped = False
-        elif piece.startswith("{") and piece[1:-1] in paths:
-            piece = _quote(paths[piece[1:-1]], inside)
-        elif piece == {"$(": ")", "(": ")"}.get(inside, inside):
-            open_.pop()
-        elif inside != "'" and piece == "\\":
+        elif token.startswith("{") and token[1:-1] in paths:
+            token = _quote(paths[token[1:-1]], inside)
+        elif token == _CLOSER.get(inside):
+            openers.pop()
+        elif token == "\\" and inside != "'":
             escaped = True
-        elif inside != "'" and (piece == "$(" or (inside != '"' and piece in ("'", '"', "("))):
-            open_.append(piece)
-        filled.append(piece)
+        elif _opens(token, inside):
+            openers.append(token)
+        filled.append(token)
     return "".join(filled)
+
+
+def _opens(token: str, inside: str) -> bool:
+    """Nothing opens inside single quotes, and only a substitution does inside double ones."""
+    if inside == "'":
+        return False
+    if inside == '"':
+        return token == "$("
+    return token in _CLOSER
 
 
 def _quote(path: str, inside: str) -> str:

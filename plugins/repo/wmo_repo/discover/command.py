@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from wmo_core import ChatRequest, Context, Json, Message, Report, UsageError, read_text, write_whole
-from wmo_repo.discover.dimensions import Dimension, propose
+from wmo_repo.discover.dimensions import Dimension, project_kinds, propose
 from wmo_repo.discover.survey import Survey
 
 _HEADING = "## Future experiment candidates"
@@ -39,29 +39,36 @@ class Discover:
         survey = Survey(args.folder)
         if not survey.code:
             raise UsageError(f"there is no source code in {args.folder}. Name a project's folder.")
-        kinds, dimensions = propose(survey)
+        kinds = project_kinds(survey)
+        dimensions = propose(survey, kinds)
         evidence = {
             "benchmarks": [*survey.benchmarks, *map(str, survey.benchmark_commands)][:_KEPT],
             "instrumentation": [str(quote) for quote in survey.instrumentation[:_KEPT]],
             "notes": [str(quote) for quote in survey.notes[:_KEPT]],
         }
-        ranked = self._rank(args.model, kinds, dimensions) if args.model and dimensions else None
+        ranked = None
+        if args.model and dimensions:
+            ranked = self._rank(args.model, kinds, dimensions)
         dimensions = ranked or dimensions
         best = next((d for d in dimensions if d.work != "Substantial"), None)
-        notes = self._context.folder() / "project.md"
-        rest = "\n".join(_describe(d, "### ") for d in dimensions if d is not best)
-        text = _with_candidates(read_text(notes) if notes.exists() else "", rest)
-        with write_whole(notes) as file:
-            file.write(text)
+        notes = self._save_notes([d for d in dimensions if d is not best])
         data = {
             "kinds": kinds,
             "evidence": evidence,
             "dimensions": [dimension.model_dump() for dimension in dimensions],
-            "recommended": best and best.name,
+            "recommended": best.name if best else None,
             "ranked_by": args.model if ranked else None,
             "saved": str(notes),
         }
         return Report(data, _text(data, dimensions, best))
+
+    def _save_notes(self, dimensions: list[Dimension]) -> Path:
+        path = self._context.folder() / "project.md"
+        notes = read_text(path) if path.exists() else ""
+        described = "\n".join(_describe(dimension, "### ") for dimension in dimensions)
+        with write_whole(path) as file:
+            file.write(_with_candidates(notes, described))
+        return path
 
     def _rank(
         self, spec: str, kinds: dict[str, str], dimensions: list[Dimension]
@@ -79,16 +86,15 @@ class Discover:
             reply = _Ranking.model_validate_json(said[said.find("{") : said.rfind("}") + 1])
         except ValidationError:
             reply = _Ranking(ranking=[])
-        left = {dimension.name: dimension for dimension in dimensions}
-        ranked = [
-            left.pop(judgement.name).model_copy(update=judgement.model_dump())
-            for judgement in reply.ranking
-            if judgement.name in left
-        ]
+        unranked = {dimension.name: dimension for dimension in dimensions}
+        ranked = []
+        for judgement in reply.ranking:
+            if dimension := unranked.pop(judgement.name, None):
+                ranked.append(dimension.model_copy(update=judgement.model_dump()))
         if not ranked:
             self._context.say(f"{spec} gave no usable ranking, so the evidence sets the order.")
             return None
-        return [*ranked, *left.values()]
+        return [*ranked, *unranked.values()]
 
 
 def _with_candidates(notes: str, candidates: str) -> str:
@@ -120,7 +126,8 @@ def _text(data: Json, dimensions: list[Dimension], best: Dimension | None) -> st
     for name, found in data["evidence"].items():
         lines.append(f"{name.capitalize()}:{'' if found else ' none found'}")
         lines += [f"  {item}" for item in found[:_SHOWN]]
-        lines += ["  and more, listed by --json"] if found[_SHOWN:] else []
+        if len(found) > _SHOWN:
+            lines.append("  and more, listed by --json")
     verdict = "Nothing can be measured with None or Minor work, so there is no recommendation."
     if best:
         verdict = f"Recommended: {best.name}. {best.next_step}"

@@ -3,9 +3,10 @@
 import re
 import tomllib
 from collections.abc import Iterable
+from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -13,14 +14,20 @@ from wmo_repo.discover.survey import Quote, Survey
 
 Work = Literal["None", "Minor", "Substantial"]
 _MOST_QUOTES = 2
+_MOST_OWN_SCORES = 3
+_APPLICATIONS = {"LLM agent", "web service", "front end"}
 
 
 class _Kind(BaseModel):
+    """A kind of project, with patterns for what such a one says about itself and for its code."""
+
     about: str = ""
     code: str = ""
 
 
-class _Usual(BaseModel):
+class _CatalogEntry(BaseModel):
+    """A dimension that is usual for some kinds of project. catalog.toml explains the fields."""
+
     name: str
     kinds: list[str]
     measures: str
@@ -36,11 +43,14 @@ class _Usual(BaseModel):
 
 class _Catalog(BaseModel):
     kinds: dict[str, _Kind]
-    dimensions: list[_Usual]
+    dimensions: list[_CatalogEntry]
 
 
 class Dimension(BaseModel):
-    """`why` and `covered_by` cite files. `work` is what it takes to get a score that wmo reads."""
+    """Something that could be measured in this project.
+
+    `why` and `covered_by` cite files. `work` is what it takes to get a score that wmo reads.
+    """
 
     name: str
     measures: str
@@ -53,75 +63,129 @@ class Dimension(BaseModel):
     cost: str
 
 
-def propose(survey: Survey) -> tuple[dict[str, str], list[Dimension]]:
-    """The project's kinds, each with its evidence, and its dimensions, the best supported first."""
+class _Weighed(NamedTuple):
+    """A dimension, and how strongly the project's files speak for it."""
+
+    dimension: Dimension
+    weight: int
+
+
+class _Effort(NamedTuple):
+    work: Work
+    next_step: str
+
+
+def project_kinds(survey: Survey) -> dict[str, str]:
+    """Each kind of project that this one seems to be, with the line that shows it."""
+    kinds = {}
+    for name, kind in _catalog().kinds.items():
+        quotes = _saying(kind.about, survey.description)
+        if not quotes:
+            quotes = list(islice(survey.grep(kind.code, [*survey.manifests, *survey.source]), 1))
+        if quotes:
+            kinds[name] = str(quotes[0])
+    if survey.source and _APPLICATIONS.isdisjoint(kinds):
+        kinds["library"] = str(survey.description[0]) if survey.description else survey.source[0]
+    return kinds
+
+
+def propose(survey: Survey, kinds: dict[str, str]) -> list[Dimension]:
+    """Scores that the project reports already, then the catalog's dimensions, the best first."""
+    weighed = []
+    for entry in _catalog().dimensions:
+        if found := _weigh(entry, survey, kinds):
+            weighed.append(found)
+    weighed.sort(key=lambda found: -found.weight)
+    dimensions = [found.dimension for found in weighed]
+
+    cited = set()
+    for dimension in dimensions:
+        if dimension.work == "None":
+            cited.update(dimension.covered_by)
+    uncited = [path for path in survey.scoring if path not in cited]
+    own_scores = [_own_score(path, survey) for path in uncited[:_MOST_OWN_SCORES]]
+    return [*own_scores, *dimensions]
+
+
+@cache
+def _catalog() -> _Catalog:
     text = Path(__file__).with_name("catalog.toml").read_text(encoding="utf-8")
-    catalog = _Catalog.model_validate(tomllib.loads(text))
-    kinds = {name: str(q) for name, kind in catalog.kinds.items() for q in _shows(kind, survey)[:1]}
-    if survey.source and not kinds.keys() & {"LLM agent", "web service", "front end"}:
-        kinds["library"] = str(next(iter(survey.description), survey.source[0]))
-    weighed = [found for usual in catalog.dimensions if (found := _weigh(usual, survey, kinds))]
-    dimensions = [dimension for _, dimension in sorted(weighed, key=lambda found: -found[0])]
-    covering = {path for d in dimensions if d.work == "None" for path in d.covered_by}
-    ready = [_own_score(path, survey) for path in survey.scoring if path not in covering]
-    return kinds, [*ready[:3], *dimensions]
+    return _Catalog.model_validate(tomllib.loads(text))
 
 
-def _shows(kind: _Kind, survey: Survey) -> list[Quote]:
-    said = _saying(kind.about, survey.description)
-    return said or list(islice(survey.grep(kind.code, [*survey.manifests, *survey.source]), 1))
+def _saying(pattern: str, quotes: Iterable[Quote]) -> list[Quote]:
+    """The quotes that match. An empty pattern matches none."""
+    if not pattern:
+        return []
+    return [quote for quote in quotes if re.search(pattern, quote.text, re.IGNORECASE)]
 
 
-def _saying(words: str, quotes: Iterable[Quote]) -> list[Quote]:
-    return [quote for quote in quotes if words and re.search(words, quote.text, re.IGNORECASE)]
+def _weigh(entry: _CatalogEntry, survey: Survey, kinds: dict[str, str]) -> _Weighed | None:
+    """The entry as a dimension of this project, or None if it does not apply.
 
-
-def _weigh(usual: _Usual, survey: Survey, kinds: dict[str, str]) -> tuple[int, Dimension] | None:
-    kind = next((kind for kind in usual.kinds if kind in kinds), None)
-    if not kind and "library" not in usual.kinds:
+    One that is usual for a library may apply to any project whose files speak for it.
+    """
+    kind = next((kind for kind in entry.kinds if kind in kinds), None)
+    if not kind and "library" not in entry.kinds:
         return None
-    goals = _saying(usual.words, [*survey.description, *survey.readme[3:]])[:_MOST_QUOTES]
-    notes = _saying(usual.words, survey.notes)[:_MOST_QUOTES]
-    covered_by = _coverage(usual, survey)
+    goals = _saying(entry.words, [*survey.description, *survey.readme[3:]])[:_MOST_QUOTES]
+    notes = _saying(entry.words, survey.notes)[:_MOST_QUOTES]
+    covered_by = _coverage(entry, survey)
     if not (kind or goals or notes or covered_by):
         return None
-    sites = list(islice(survey.grep(usual.sites, survey.source), _MOST_QUOTES))
-    why = [f"Stated at {quote}" for quote in goals] + [f"Noted at {quote}" for quote in notes]
+    sites = list(islice(survey.grep(entry.sites, survey.source), _MOST_QUOTES))
+
+    why = [f"Stated at {quote}" for quote in goals]
+    why += [f"Noted at {quote}" for quote in notes]
     why += [f"Depends on {quote}" for quote in sites]
-    if kind and not why:
-        why.append(f"Usual for this kind of project ({kind}), going by {kinds[kind]}")
-    work, next_step = _work(usual, covered_by, survey)
-    weight = 3 * len(goals) + 2 * len(notes) + len(sites) + 3 * bool(covered_by)
-    return weight * (2 if kind else 1) + 100 * (work == "None"), Dimension(
-        **usual.model_dump(include={"name", "measures", "signal", "slack", "cost"}),
-        why=why or [f"The project measures it in {covered_by[0]}"],
-        covered_by=covered_by,
-        work=work,
-        next_step=next_step,
-    )
+    if not why and kind:
+        why = [f"Usual for this kind of project ({kind}), going by {kinds[kind]}"]
+    elif not why:
+        why = [f"The project measures it in {covered_by[0]}"]
 
-
-def _coverage(usual: _Usual, survey: Survey) -> list[str]:
-    named = usual.tests and rf"\b(def test|func Test|fn |(it|test)\(.)[\w ]*({usual.tests})"
-    return [
-        *(quote.path for quote in survey.grep(usual.probes, survey.benchmarks)),
-        *(f"{q.path}:{q.line}" for q in _saying(usual.probes, survey.benchmark_commands)),
-        *(quote.path for quote in survey.grep(named, survey.tests)),
-    ]
-
-
-def _work(usual: _Usual, covered_by: list[str], survey: Survey) -> tuple[Work, str]:
-    if scoring := [path for path in covered_by if path in survey.scoring]:
-        return "None", f"{scoring[0]} reports a score already: try it with wmo check."
+    effort = _effort(entry, covered_by, survey)
+    weight = 3 * len(goals) + 2 * len(notes) + len(sites)
     if covered_by:
-        return "Minor", f"Report a score from {covered_by[0]}: see wmo instrument."
-    if usual.needs == "nothing":
-        return "Minor", "A short script will do, and it needs no data."
-    if have := survey.examples_of(usual.needs):
-        return "Minor", f"Write a short script, and look for its inputs in {have[0]}."
-    if usual.needs == "tests":
-        return "Minor", "Write a short script with made-up inputs, and a gate: no tests turned up."
-    return "Substantial", f"No {usual.needs} turned up, so inputs and answers must be made first."
+        weight += 3
+    if kind:
+        weight *= 2
+    if effort.work == "None":
+        weight += 100  # what is ready to run comes first
+    dimension = Dimension(
+        **entry.model_dump(include={"name", "measures", "signal", "slack", "cost"}),
+        why=why,
+        covered_by=covered_by,
+        work=effort.work,
+        next_step=effort.next_step,
+    )
+    return _Weighed(dimension, weight)
+
+
+def _coverage(entry: _CatalogEntry, survey: Survey) -> list[str]:
+    """The benchmarks, commands and tests that measure this already."""
+    found = [quote.path for quote in survey.grep(entry.probes, survey.benchmarks)]
+    for quote in _saying(entry.probes, survey.benchmark_commands):
+        found.append(f"{quote.path}:{quote.line}")
+    if entry.tests:
+        test_name = rf"\b(def test|func Test|fn |(it|test)\(.)[\w ]*({entry.tests})"
+        found += [quote.path for quote in survey.grep(test_name, survey.tests)]
+    return found
+
+
+def _effort(entry: _CatalogEntry, covered_by: list[str], survey: Survey) -> _Effort:
+    if scoring := [path for path in covered_by if path in survey.scoring]:
+        return _Effort("None", f"{scoring[0]} reports a score already: try it with wmo check.")
+    if covered_by:
+        return _Effort("Minor", f"Report a score from {covered_by[0]}: see wmo instrument.")
+    if entry.needs == "nothing":
+        return _Effort("Minor", "A short script will do, and it needs no data.")
+    if examples := survey.examples_of(entry.needs):
+        return _Effort("Minor", f"Write a short script, and look for its inputs in {examples[0]}.")
+    if entry.needs == "tests":
+        step = "Write a short script with made-up inputs, and a gate: no tests turned up."
+        return _Effort("Minor", step)
+    step = f"No {entry.needs} turned up, so inputs and answers must be made first."
+    return _Effort("Substantial", step)
 
 
 def _own_score(path: str, survey: Survey) -> Dimension:

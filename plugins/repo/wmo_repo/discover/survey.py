@@ -24,6 +24,7 @@ _BENCHMARK_NAME = re.compile(r"(^|[/_.-])(bench(es|marks?|marking)?|perf)[/_.-]|
 _BENCHMARK_CODE = re.compile(
     r"\bbenchmark(\.pedantic)?\(|^func Benchmark|criterion_main!|#\[bench\]|@Benchmark\b", re.M
 )
+_BENCHMARK_TARGET = re.compile(r'(\s*")?(bench|perf\b)[\w:-]*"?:(?!\s*"[~^\d])')
 _DATA = re.compile(
     r"(^|[/_.-])(evals?|datasets?|gold(en)?|labell?(s|ed)|qrels|tasks|spec)[/_.-].*(?<=\.)(jsonl?|[ct]sv)$"
 )
@@ -59,8 +60,11 @@ class Quote:
 
 
 class Survey:
+    """A project's own files, sorted by role. `scoring` are those that report a score already."""
+
     def __init__(self, folder: Path) -> None:
-        self._folder, self._texts = folder, dict[str, str]()
+        self._folder = folder
+        self._texts: dict[str, str] = {}
         own = (path for path in _paths(folder) if not _FOREIGN.search(path))
         self.paths = sorted(own, key=lambda path: (path.count("/"), path))
         self.code = [path for path in self.paths if _CODE.search(path)][:_MAX_FILES]
@@ -73,22 +77,22 @@ class Survey:
 
     def text(self, path: str) -> str:
         if path not in self._texts:
-            self._texts[path], file = "", self._folder / path
-            with suppress(OSError):
-                if file.is_file() and not file.is_symlink() and file.stat().st_size <= _MAX_BYTES:
-                    data = file.read_bytes()
-                    text = data.decode(encoding_of(data), errors="replace")
-                    self._texts[path] = re.sub(r"\r\n?", "\n", text)
+            self._texts[path] = _read_small_file(self._folder / path)
         return self._texts[path]
 
     def grep(self, pattern: str, paths: Iterable[str]) -> Iterator[Quote]:
         """The first match in each file, outside its comments and docstrings."""
+        if not pattern:
+            return
         wanted = re.compile(pattern, re.IGNORECASE | re.MULTILINE)
-        for path in paths if pattern else ():
+        for path in paths:
             text = self.text(path)
-            if wanted.search(text) and (match := wanted.search(code := _blank(_PROSE, text))):
-                number = code.count("\n", 0, match.end() - 1)
-                yield _quote(path, number + 1, text.split("\n")[number])
+            if not wanted.search(text):  # much faster than removing the comments first
+                continue
+            code = _blank(_PROSE, text)
+            if match := wanted.search(code):
+                index = code.count("\n", 0, match.end() - 1)
+                yield _quote(path, index + 1, text.split("\n")[index])
 
     @cached_property
     def readme(self) -> list[Quote]:
@@ -103,13 +107,14 @@ class Survey:
 
     @cached_property
     def benchmark_commands(self) -> list[Quote]:
+        """The scripts and make targets that are named for benchmarking."""
         runners = [path for path in self.paths if path in ("package.json", "Makefile", "justfile")]
-        return [
-            _quote(path, number, line, most=400)
-            for path in runners
-            for number, line in enumerate(self.text(path).split("\n"), 1)
-            if re.match(r'(\s*")?(bench|perf\b)[\w:-]*"?:(?!\s*"[~^\d])', line)
-        ]
+        quotes = []
+        for path in runners:
+            for number, line in enumerate(self.text(path).split("\n"), 1):
+                if _BENCHMARK_TARGET.match(line):
+                    quotes.append(_quote(path, number, line, most=400))
+        return quotes
 
     def examples_of(self, what: str) -> list[str]:
         """Files that a new benchmark could take its inputs from, the likeliest first."""
@@ -126,12 +131,13 @@ class Survey:
 
     @cached_property
     def notes(self) -> list[Quote]:
-        return [
-            _quote(path, number, line)
-            for path in self.source
-            for number, line in enumerate(self.text(path).split("\n"), 1)
-            if len(line) < 400 and _NOTE.search(line)
-        ]
+        """The TODO and FIXME comments in the source."""
+        quotes = []
+        for path in self.source:
+            for number, line in enumerate(self.text(path).split("\n"), 1):
+                if len(line) < 400 and _NOTE.search(line):
+                    quotes.append(_quote(path, number, line))
+        return quotes
 
     @cached_property
     def instrumentation(self) -> list[Quote]:
@@ -143,6 +149,15 @@ class Survey:
             return True
         is_module = path.endswith(".py") and not _RUNNABLE.search(text)
         return bool(_BENCHMARK_NAME.search(path)) and not is_module
+
+
+def _read_small_file(file: Path) -> str:
+    """The text, with plain line ends. A link, or a big or unreadable file, counts as empty."""
+    with suppress(OSError):
+        if file.is_file() and not file.is_symlink() and file.stat().st_size <= _MAX_BYTES:
+            data = file.read_bytes()
+            return re.sub(r"\r\n?", "\n", data.decode(encoding_of(data), errors="replace"))
+    return ""
 
 
 def _blank(pattern: str, text: str) -> str:

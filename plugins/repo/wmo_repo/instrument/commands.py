@@ -3,20 +3,33 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from wmo_core import Report, UsageError, write_whole
 
+
+class _Sdk(NamedTuple):
+    file: str
+    import_line: str
+
+
+class _SkillFolders(NamedTuple):
+    """Where a coding agent looks for skills."""
+
+    in_project: str
+    under_home: str
+
+
 _HERE = Path(__file__).parent
 _LANGUAGES = {
-    "python": ("wmo_bench.py", "from wmo_bench import Gate, Run"),
-    "node": ("wmo_bench.mjs", 'import { Gate, Run } from "./wmo_bench.mjs";'),
+    "python": _Sdk("wmo_bench.py", "from wmo_bench import Gate, Run"),
+    "node": _Sdk("wmo_bench.mjs", 'import { Gate, Run } from "./wmo_bench.mjs";'),
 }
 _END_OF_INLINE = "The functions above stand alone."
-# Where each agent looks for skills: in a project, and under the home folder.
 _AGENTS = {
-    "claude-code": (".claude/skills", ".claude/skills"),
-    "codex": (".agents/skills", ".agents/skills"),
-    "pi": (".pi/skills", ".pi/agent/skills"),
+    "claude-code": _SkillFolders(".claude/skills", ".claude/skills"),
+    "codex": _SkillFolders(".agents/skills", ".agents/skills"),
+    "pi": _SkillFolders(".pi/skills", ".pi/agent/skills"),
 }
 
 
@@ -28,12 +41,14 @@ class Instrument:
         parser.add_argument("--force", action="store_true", help="replace a file that differs")
 
     def run(self, args: Namespace) -> Report:
-        name, usage = _LANGUAGES[args.language or _language_here()]
-        text = (_HERE / "templates" / f"{name}.txt").read_text(encoding="utf-8")
+        sdk = _LANGUAGES[args.language or _language_here()]
+        text = (_HERE / "templates" / f"{sdk.file}.txt").read_text(encoding="utf-8")
+        usage = sdk.import_line
         if args.inline:
-            text = text[: text.rindex("\n", 0, text.index(_END_OF_INLINE))].rstrip() + "\n"
+            lines_above = text.partition(_END_OF_INLINE)[0].rpartition("\n")[0]
+            text = lines_above.rstrip() + "\n"
             usage = "Paste its functions into your benchmark, or import them."
-        paths = _write({args.dir / name: text}, force=args.force)
+        paths = _write({args.dir / sdk.file: text}, force=args.force)
         return Report({"files": paths}, f"Wrote {paths[0]}. Commit it with the benchmark.\n{usage}")
 
 
@@ -44,13 +59,12 @@ class InstallSkills:
         parser.add_argument("--force", action="store_true", help="replace a skill that differs")
 
     def run(self, args: Namespace) -> Report:
-        places = [_AGENTS[agent] for agent in args.agent or _AGENTS]
-        folders = [Path.home() / home if args.user else Path(project) for project, home in places]
-        files = {
-            folder / skill.stem / "SKILL.md": skill.read_text(encoding="utf-8")
-            for folder in folders
-            for skill in sorted((_HERE / "skills").glob("*.md"))
-        }
+        files = {}
+        for agent in args.agent or _AGENTS:
+            folders = _AGENTS[agent]
+            folder = Path.home() / folders.under_home if args.user else Path(folders.in_project)
+            for skill in sorted((_HERE / "skills").glob("*.md")):
+                files[folder / skill.stem / "SKILL.md"] = skill.read_text(encoding="utf-8")
         paths = _write(files, force=args.force)
         return Report({"files": paths}, "\n".join(f"Wrote {path}" for path in paths))
 
