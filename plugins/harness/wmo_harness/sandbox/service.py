@@ -17,20 +17,25 @@ from wmo_harness.sandbox.walls import Bwrap, environment, limited
 class Bubblewrap:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._warning = threading.Lock()
+        self._warned = threading.Lock()  # taken once, and never released
+        self._bwrap: Bwrap | None = None
+        self._why_none = ""
         private = [path.resolve() for path in (Path.home(), Path.cwd(), context.root)]
-        self._bwrap, self._lack = _probe(private)
+        try:
+            self._bwrap = _working_bwrap(private)
+        except _NoBubblewrapError as error:
+            self._why_none = str(error)
 
     def check(self, *, allow_unsandboxed: bool = False) -> None:
         if self._bwrap:
             return
         if not allow_unsandboxed:
             raise UsageError(
-                f"there is no sandbox to run a model's or a harness's code in: {self._lack}.\n"
+                f"there is no sandbox to run a model's or a harness's code in: {self._why_none}.\n"
                 "Mend that, or add --allow-unsandboxed to let it reach your files and the network."
             )
-        if self._warning.acquire(blocking=False):  # once
-            self._context.log.warning(f"running code with no sandbox: {self._lack}.")
+        if self._warned.acquire(blocking=False):
+            self._context.log.warning(f"running code with no sandbox: {self._why_none}.")
 
     def run(
         self, command: Sequence[str], confinement: Confinement, *, timeout: float, stdin: str = ""
@@ -73,12 +78,17 @@ class Bubblewrap:
             yield child
 
 
-def _probe(private: Sequence[Path]) -> tuple[Bwrap | None, str]:
-    """A bubblewrap that was seen to work, or else the reason why there is none."""
+class _NoBubblewrapError(Exception):
+    """Says why bubblewrap cannot be used here."""
+
+
+def _working_bwrap(private: Sequence[Path]) -> Bwrap:
+    """A bubblewrap that was seen to run Python."""
     if sys.platform != "linux":
-        return None, "bubblewrap needs Linux, so use a container or a virtual machine"
-    if (path := shutil.which("bwrap")) is None:
-        return None, "bubblewrap is not installed (apt install bubblewrap)"
+        raise _NoBubblewrapError("bubblewrap needs Linux, so use a container or a virtual machine")
+    path = shutil.which("bwrap")
+    if path is None:
+        raise _NoBubblewrapError("bubblewrap is not installed (apt install bubblewrap)")
     usage = subprocess.run([path, "--help"], capture_output=True, text=True, check=False).stdout
     bwrap = Bwrap(path, usage, private)
     trial = subprocess.run(
@@ -89,8 +99,8 @@ def _probe(private: Sequence[Path]) -> tuple[Bwrap | None, str]:
         check=False,
     )
     if trial.returncode:
-        return None, f"bubblewrap fails here ({' '.join(trial.stderr.split()):.200})"
-    return bwrap, ""
+        raise _NoBubblewrapError(f"bubblewrap fails here ({' '.join(trial.stderr.split()):.200})")
+    return bwrap
 
 
 def _real_cwd(confinement: Confinement) -> Path | None:

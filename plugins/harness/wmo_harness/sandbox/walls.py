@@ -29,30 +29,23 @@ class Bwrap:
     def command(self, command: Sequence[str], confinement: Confinement) -> list[str]:
         words = [self.path, "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]
         words += ["--cap-drop", "ALL", "--hostname", "sandbox", "--as-pid-1"]
-        words += ["--disable-userns"] if "--disable-userns" in self.usage else []
+        if "--disable-userns" in self.usage:
+            words.append("--disable-userns")
         # Without the remount, a sandbox that root started could write the kernel's settings.
         words += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
         size = ["--size", str(_SCRATCH_BYTES)] if "--size" in self.usage else []
         words += [*size, "--tmpfs", "/dev/shm", *size, "--tmpfs", "/tmp", "--dir", SCRATCH]
-        words += self._programs()
+        words += self._system_mounts()
         for mount in confinement.mounts:
             bind = "--bind" if mount.writable else "--ro-bind"
-            words += [
-                bind,
-                str(mount.source.resolve()),
-                mount.target or str(mount.source.absolute()),
-            ]
-        words += [
-            "--remount-ro",
-            "/dev",
-            "--remount-ro",
-            "/",
-            "--chdir",
-            confinement.cwd or SCRATCH,
-        ]
+            target = mount.target or str(mount.source.absolute())
+            words += [bind, str(mount.source.resolve()), target]
+        words += ["--remount-ro", "/dev", "--remount-ro", "/"]
+        words += ["--chdir", confinement.cwd or SCRATCH]
         return [*words, "--", *limited(command, confinement, processes=_PROCESSES)]
 
-    def _programs(self) -> list[str]:
+    def _system_mounts(self) -> list[str]:
+        """The flags that show the system's programs and Python, but no private folder in them."""
         words: list[str] = []
         visible: list[Path] = []
         for path in (*map(Path, _SYSTEM + _LOADER), *_python_folders()):
@@ -70,8 +63,9 @@ class Bwrap:
 
 
 def limited(command: Sequence[str], confinement: Confinement, *, processes: int = 0) -> list[str]:
-    """The memory limit is on data, since Node and others reserve far more space than they use.
+    """The command, run by a shell that first limits its memory, files and processes.
 
+    The memory limit is on data, since Node and others reserve far more space than they use.
     The shell stays, as the sandbox's first process: when it ends, so do all the others.
     """
     limits = [
