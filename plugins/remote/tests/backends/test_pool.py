@@ -36,7 +36,10 @@ def test_a_slot_keeps_its_caches_and_goes_back_to_its_branch(lease, slot):
     assert sorted(path.name for path in (slot / "cache").iterdir()) == ["new", "old"]
 
 
-def test_bytecode_of_another_candidate_is_never_run(lease):
+@pytest.mark.parametrize("cache", ["beside the source", "under a prefix"])
+def test_bytecode_of_another_candidate_is_never_run(cache, lease, monkeypatch, tmp_path):
+    prefix = tmp_path / "byte code" if cache == "under a prefix" else ""
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(prefix))
     script = f"touch -t 202001010000 m.py; {sys.executable} -c 'import m; print(m.n)'"
     write({".gitignore": "__pycache__/\n", "m.py": "n = 0"})
     git("add", "-A")

@@ -10,6 +10,8 @@ from wmo_store.candidates.tree import EXECUTABLE, LINK, PLAIN, SUBMODULE, Entry
 
 MAX_FILES = 2000
 MAX_BYTES = 16 << 20
+_LONGEST_PATH = 1000  # characters
+_LONGEST_NAME = 255  # bytes
 
 # What NTFS and HFS+ also take for ".git", once the characters that HFS+ ignores are gone.
 _GIT_FOLDER = re.compile(r"(\.git|git~1)[. ]*(:.*)?", re.IGNORECASE)
@@ -31,15 +33,20 @@ def import_commands(entries: Mapping[str, Entry], changes: Mapping[str, str | No
     contents = {path: _encode(path, text) for path, text in changes.items() if text is not None}
     check_size(len(changes), sum(map(len, contents.values())))
     _check_places(entries, changes)
-    commands = [b"D %s\n" % _quote(p) for p in changes if p not in contents and p in entries]
+    commands = []
+    for path, text in changes.items():
+        if text is None and path in entries:
+            commands.append(b"D %s\n" % _quote(path))
     for path, data in contents.items():
-        # A proposal holds only text, so a new script is known by its first line.
-        new_mode = EXECUTABLE if data.startswith(b"#!") else PLAIN
-        mode = entries[path].mode if path in entries else new_mode
-        commands.append(
-            b"M %s inline %s\ndata %d\n%s\n" % (mode.encode(), _quote(path), len(data), data)
-        )
+        mode = entries[path].mode if path in entries else _mode_of_new_file(data)
+        commands.append(b"M %s inline %s\n" % (mode.encode(), _quote(path)))
+        commands.append(b"data %d\n%s\n" % (len(data), data))
     return b"".join(commands)
+
+
+def _mode_of_new_file(data: bytes) -> str:
+    """A proposal holds only text, so a script is known by its first line."""
+    return EXECUTABLE if data.startswith(b"#!") else PLAIN
 
 
 def _check_path(path: str) -> None:
@@ -50,29 +57,44 @@ def _check_path(path: str) -> None:
         raise CandidateError(f"the path {path!r} leaves the tree.")
     if any(_GIT_FOLDER.fullmatch(_IGNORED_BY_HFS.sub("", part)) for part in parts):
         raise CandidateError(f"the path {path!r} is inside .git.")
-    lengths = [len(_encode(path, part)) for part in parts]
-    if "\0" in path or "." in parts or not all(0 < n < 256 for n in lengths) or len(path) > 1000:
+    sizes = [len(_encode(path, part)) for part in parts]
+    fits = len(path) <= _LONGEST_PATH and all(0 < size <= _LONGEST_NAME for size in sizes)
+    if not fits or "\0" in path or "." in parts:
         raise CandidateError(f"{path!r:.80} is not a plain path, such as folder/file.txt.")
 
 
 def _check_places(entries: Mapping[str, Entry], changes: Mapping[str, str | None]) -> None:
     """Git would let a file take a folder's place, and so delete files that nobody named."""
     written = [path for path, text in changes.items() if text is not None]
+    deleted = {path for path, text in changes.items() if text is None and path in entries}
     for path in written:
         if path in entries and entries[path].mode in (LINK, SUBMODULE):
             raise CandidateError(f"{path!r} is a link or a submodule; only files may change.")
-    kept = [path for path in entries if path not in changes or changes[path] is not None]
-    files = {_fold(path): path for path in kept}
-    for path in written:
-        if path not in entries and (twin := files.setdefault(_fold(path), path)) != path:
-            raise CandidateError(f"{path!r} and {twin!r} are one file on some disks.")
-    folders = {folder for path in files for folder in _folders_of(path)}
+
+    files = _files_after(entries, written, deleted)
+    folders: set[str] = set()
+    for path in files:
+        folders.update(_folders_of(path))
     for path in changes:
-        if _fold(path) in folders and (path not in entries or changes[path] is not None):
+        if path not in deleted and _fold(path) in folders:
             raise CandidateError(f"{path!r} is a folder. Name each file in it.")
     for path in written:
-        if blocking := next((f for f in _folders_of(_fold(path)) if f in files), None):
-            raise CandidateError(f"{path!r} goes through {files[blocking]!r}, a file or a link.")
+        for folder in _folders_of(_fold(path)):
+            if folder in files:
+                raise CandidateError(f"{path!r} goes through {files[folder]!r}, a file or a link.")
+
+
+def _files_after(
+    entries: Mapping[str, Entry], written: list[str], deleted: set[str]
+) -> dict[str, str]:
+    """Each path of the changed tree, by its folded form. No new file may share that form."""
+    files = {_fold(path): path for path in entries if path not in deleted}
+    for path in written:
+        if path not in entries:
+            other = files.setdefault(_fold(path), path)
+            if other != path:
+                raise CandidateError(f"{path!r} and {other!r} are one file on some disks.")
+    return files
 
 
 def _folders_of(path: str) -> Iterator[str]:
@@ -81,6 +103,7 @@ def _folders_of(path: str) -> Iterator[str]:
 
 
 def _fold(path: str) -> str:
+    """The path as a disk sees it that ignores case, and how accents are composed."""
     return unicodedata.normalize("NFC", path).casefold()
 
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,26 +44,8 @@ def users_git(
     folder: Path, *words: str | Path, stdin: bytes = b"", env: Mapping[str, str] | None = None
 ) -> bytes:
     """Run git with the user's settings, which say what their own working tree holds."""
-    # A git hook that runs wmo sets GIT_DIR, GIT_INDEX_FILE and the like for its own repository.
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("GIT_") or (name.startswith("GIT_CONFIG") and not _isolated(env))
-    }
-    try:
-        done = subprocess.run(
-            ["git", "-C", folder, *words],
-            input=stdin,
-            capture_output=True,
-            env={**inherited, "LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1", **(env or {})},
-        )
-    except FileNotFoundError as error:
-        raise UsageError("git is not on the path. Install it, and run this again.") from error
-    if done.returncode:
-        lines = done.stderr.decode(errors="replace").strip().splitlines()
-        fatal = [line for line in lines if line.startswith(("fatal:", "error:"))]
-        raise GitError((fatal or lines or [f"exit status {done.returncode}"])[0])
-    return done.stdout
+    settings = {name: value for name, value in os.environ.items() if name.startswith("GIT_CONFIG")}
+    return _run(folder, words, stdin, {**settings, **(env or {})})
 
 
 def git(git_dir: Path, *words: str | Path, stdin: bytes = b"", tree: Path | None = None) -> bytes:
@@ -71,12 +53,41 @@ def git(git_dir: Path, *words: str | Path, stdin: bytes = b"", tree: Path | None
     env = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": str(git_dir)}
     if tree:
         env["GIT_WORK_TREE"] = str(tree)
-    overrides = [word for setting in _OVERRIDES for word in ("-c", setting)]
-    return users_git(tree or git_dir, *overrides, *words, stdin=stdin, env=env)
+    overrides = []
+    for setting in _OVERRIDES:
+        overrides += ["-c", setting]
+    return _run(tree or git_dir, [*overrides, *words], stdin, env)
 
 
-def _isolated(env: Mapping[str, str] | None) -> bool:
-    return "GIT_DIR" in (env or {})
+def _run(folder: Path, words: Sequence[str | Path], stdin: bytes, env: Mapping[str, str]) -> bytes:
+    # A git hook that runs wmo sets GIT_DIR, GIT_INDEX_FILE and the like for its own repository.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    try:
+        done = subprocess.run(
+            ["git", "-C", folder, *words],
+            input=stdin,
+            capture_output=True,
+            env={**inherited, "LC_ALL": "C", "GIT_NO_REPLACE_OBJECTS": "1", **env},
+        )
+    except FileNotFoundError as error:
+        raise UsageError("git is not on the path. Install it, and run this again.") from error
+    if done.returncode:
+        raise GitError(_complaint(done.stderr) or f"exit status {done.returncode}")
+    return done.stdout
+
+
+def _complaint(stderr: bytes) -> str:
+    """The first error that git printed, or else its first line."""
+    lines = stderr.decode(errors="replace").strip().splitlines()
+    for line in lines:
+        if line.startswith(("fatal:", "error:")):
+            return line
+    return lines[0] if lines else ""
+
+
+def nul_separated(listing: bytes) -> list[str]:
+    """The items that git prints under -z."""
+    return os.fsdecode(listing).split("\0")[:-1]
 
 
 @dataclass(frozen=True)
@@ -86,8 +97,8 @@ class Commit:
     git_dir: Path
     name: str
 
-    def borrow(self, git_dir: Path) -> None:
-        """Make a throwaway repository at this commit, which reads our objects and writes its own.
+    def make_scratch_repository(self, git_dir: Path) -> None:
+        """Make a repository at this commit, which reads our objects and writes its own.
 
         Writing the few files by hand saves a process for each checkout.
         """
@@ -103,8 +114,8 @@ class Commit:
             shutil.copy(self.git_dir / "shallow", git_dir)
 
     def check_out(self, folder: Path, git_dir: Path) -> None:
-        """Write the commit's files into `folder`, with a throwaway repository in `git_dir`."""
-        self.borrow(git_dir)
+        """Write the commit's files into `folder`, with a scratch repository in `git_dir`."""
+        self.make_scratch_repository(git_dir)
         git(git_dir, "read-tree", "--reset", "-u", self.name, tree=folder)
 
     def pack(self, known: Collection[str]) -> bytes:

@@ -1,16 +1,17 @@
 """The `Candidates` service: commits under private refs, in our repository or the user's."""
 
+import fnmatch
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from wmo_core import Candidate, CandidateError, Context, Shipment, UsageError
 from wmo_store.candidates import edits
-from wmo_store.candidates.git import CACHES, Commit, GitError, git, users_git
+from wmo_store.candidates.git import CACHES, Commit, GitError, git, nul_separated, users_git
 from wmo_store.candidates.tree import SUBMODULE, Tree
 
 REFS = "refs/wmo/candidates"
@@ -19,6 +20,8 @@ _SIGNATURE = b"wmo <wmo@localhost> 946684800 +0000"
 
 
 class GitCandidates:
+    """A repository's candidates live in that repository, and all others in our private one."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._private = context.root.resolve() / "candidates.git"
@@ -28,15 +31,23 @@ class GitCandidates:
     def commit(
         self, parent: Candidate | None, changes: Mapping[str, str | None], message: str
     ) -> Candidate:
-        base = self.stored(parent) if parent else None
-        repository = (parent and parent.repository) or self._private
-        git_dir = base.commit.git_dir if base else self._git_dir(repository)
-        note = _message(message)
+        if parent:
+            base = self.tree_of(parent)
+            repository = parent.repository or self._private
+            git_dir = base.commit.git_dir
+            from_parent = b"from %s\n" % base.commit.name.encode()
+            entries = base.entries
+        else:
+            repository = self._private
+            git_dir = self._git_dir(repository)
+            from_parent = b""
+            entries = {}
+        encoded_message = _message(message)
         script = [
             b"commit refs/wmo/draft\nmark :1\ncommitter %s\n" % _SIGNATURE,
-            b"data %d\n%s" % (len(note), note),
-            b"from %s\n" % base.commit.name.encode() if base else b"",
-            edits.import_commands(base.entries if base else {}, changes),
+            b"data %d\n%s" % (len(encoded_message), encoded_message),
+            from_parent,
+            edits.import_commands(entries, changes),
             b"\nget-mark :1\nreset refs/wmo/draft\n\n",  # so the draft ref is never written
         ]
         name = git(git_dir, "fast-import", "--quiet", stdin=b"".join(script))
@@ -57,19 +68,19 @@ class GitCandidates:
         return self._candidate(Commit(git_dir, name.decode().strip()), repository)
 
     def tree(self, candidate: Candidate) -> str:
-        commit = self.stored(candidate).commit
+        commit = self.tree_of(candidate).commit
         return git(commit.git_dir, "rev-parse", f"{commit.name}^{{tree}}").decode().strip()
 
     def diff(self, old: Candidate, new: Candidate) -> str:
-        before, after = self.stored(old).commit, self.stored(new).commit
+        before, after = self.tree_of(old).commit, self.tree_of(new).commit
         plain = ("--no-ext-diff", "--no-textconv", "--no-renames")
         patch = git(after.git_dir, "diff-tree", "-p", *plain, before.name, after.name)
         return patch.decode(errors="replace")
 
     def changed(self, old: Candidate, new: Candidate) -> list[str]:
-        before, after = self.stored(old).commit, self.stored(new).commit
+        before, after = self.tree_of(old).commit, self.tree_of(new).commit
         names = git(after.git_dir, "diff-tree", "-r", "-z", "--name-only", before.name, after.name)
-        return os.fsdecode(names).split("\0")[:-1]
+        return nul_separated(names)
 
     def export(self, candidate: Candidate, folder: Path) -> None:
         try:
@@ -77,73 +88,66 @@ class GitCandidates:
         except OSError as error:
             raise UsageError(f"cannot make {folder}: {error.strerror}. Name a folder.") from error
         with tempfile.TemporaryDirectory(prefix="wmo-") as git_dir:
-            self.stored(candidate).commit.check_out(folder.resolve(), Path(git_dir))
+            self.tree_of(candidate).commit.check_out(folder.resolve(), Path(git_dir))
 
     def shipments(self, candidate: Candidate) -> list[Shipment]:
-        return [Shipment(path, commit.name, commit.pack) for path, commit in self.parts(candidate)]
+        commits = self.commits_to_check_out(candidate)
+        return [Shipment(path, commit.name, commit.pack) for path, commit in commits.items()]
 
-    def parts(self, candidate: Candidate, at: str = ".") -> Iterator[tuple[str, Commit]]:
-        """Each commit of a checkout, and its place. A submodule that is not fetched stays empty."""
-        tree, repository = self.stored(candidate), candidate.repository
-        yield at, tree.commit
+    def commits_to_check_out(self, candidate: Candidate, at: str = ".") -> dict[str, Commit]:
+        """The candidate's commit and its submodules', by place. One not fetched is left out."""
+        tree = self.tree_of(candidate)
+        commits = {at: tree.commit}
+        repository = candidate.repository
         if not repository or repository == self._private:
-            return
+            return commits
         for path, entry in tree.entries.items():
             if entry.mode == SUBMODULE and (repository / path / ".git").exists():
                 with suppress(UsageError):
-                    yield from self.parts(self.get(entry.blob, repository / path), f"{at}/{path}")
+                    submodule = self.get(entry.blob, repository / path)
+                    commits |= self.commits_to_check_out(submodule, f"{at}/{path}")
+        return commits
 
     def changes(self, candidate: Candidate, folder: Path) -> dict[str, str | None]:
-        commit, folder = self.stored(candidate).commit, folder.resolve()
-        # The checkout's own .git is not asked: whatever edited the files could edit that too.
-        with tempfile.TemporaryDirectory(prefix="wmo-") as temporary:
-            git_dir = Path(temporary)
-            commit.borrow(git_dir)
-            git(git_dir, "read-tree", commit.name, tree=folder)
-            status = git(git_dir, "status", "--porcelain", "-zuall", "--no-renames", tree=folder)
-        entries = self.stored(candidate).entries
-        lines = os.fsdecode(status).split("\0")[:-1]
-        return _read_changes(
-            folder,
-            {
-                line[3:]: line[1] == "D"
-                for line in lines
-                if line[3:] not in entries or entries[line[3:]].mode != SUBMODULE
-            },
-            candidate.files,
-        )
+        tree = self.tree_of(candidate)
+        folder = folder.resolve()
+        differences = _differences(tree, folder)
+        written = {one.path: folder / one.path for one in differences if not one.deleted}
+        _check_files(written, len(differences))
+        changes: dict[str, str | None] = {}
+        for path, deleted in differences:
+            if deleted:
+                changes[path] = None
+                continue
+            text = written[path].read_bytes().decode(errors="surrogateescape")
+            if text != candidate.files.get(path):  # a change of mode alone is no change
+                changes[path] = text
+        return changes
 
     def snapshot(self, repository: Path, paths: Sequence[str], message: str) -> Candidate:
-        head = self.stored(self.get("HEAD", repository))
+        head = self.tree_of(self.get("HEAD", repository))
         parent = head.commit
         paths = [path for path in paths if path in head.entries or not _is_cache(path)]
         _check_files({path: repository / path for path in paths}, len(paths))
-        # The user's own git reads the files, since their filters and line endings apply to them.
-        with tempfile.TemporaryDirectory(prefix="wmo-") as temporary:
-            quiet = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.splitIndex=false")
-            run = partial(users_git, repository, *quiet, env={"GIT_INDEX_FILE": f"{temporary}/i"})
-            listed = os.fsencode("".join(f"{path}\0" for path in paths))
-            run("read-tree", parent.name)
-            run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=listed)
-            tree = run("write-tree").strip()
+        tree = _write_working_tree(repository, parent, paths)
         text = b"tree %s\nparent %s\n" % (tree, parent.name.encode())
         text += b"author %s\ncommitter %s\n\n%s" % (_SIGNATURE, _SIGNATURE, _message(message))
         name = git(parent.git_dir, "hash-object", "-wt", "commit", "--stdin", stdin=text)
         return self._keep(Commit(parent.git_dir, name.decode().strip()), repository.resolve())
 
-    def stored(self, candidate: Candidate) -> Tree:
-        """The candidate's commit. One that was made by hand from plain files is stored first."""
-        files = candidate.files
-        if not isinstance(files, Tree):
-            by_hand = candidate.repository is None
-            made = self.commit(None, files, "") if by_hand else None
-            return self.stored(made or self.get(candidate.id, candidate.repository))
-        return files
+    def tree_of(self, candidate: Candidate) -> Tree:
+        """The candidate's files in git. One made by hand from plain files is stored first."""
+        if isinstance(candidate.files, Tree):
+            return candidate.files
+        if candidate.repository is None:
+            return self.tree_of(self.commit(None, candidate.files, ""))
+        return self.tree_of(self.get(candidate.id, candidate.repository))
 
     def _candidate(self, commit: Commit, repository: Path) -> Candidate:
         return Candidate(commit.name[:12], Tree(commit, self._texts), repository)
 
     def _keep(self, commit: Commit, repository: Path) -> Candidate:
+        """Give a commit a ref, so that git never collects it as garbage."""
         git(commit.git_dir, "update-ref", f"{REFS}/{commit.name}", commit.name)
         return self._candidate(commit, repository)
 
@@ -177,14 +181,41 @@ def _message(text: str) -> bytes:
     return text.replace("\0", "").strip().encode(errors="replace") + b"\n"
 
 
-def _read_changes(
-    folder: Path, deleted: Mapping[str, bool], before: Mapping[str, str]
-) -> dict[str, str | None]:
-    """The text of each path that git saw change. A change of mode alone is no change."""
-    written = {path: folder / path for path, gone in deleted.items() if not gone}
-    _check_files(written, len(deleted))
-    texts = {p: file.read_bytes().decode(errors="surrogateescape") for p, file in written.items()}
-    return {p: texts.get(p) for p in deleted if p not in texts or texts[p] != before.get(p)}
+class _Difference(NamedTuple):
+    path: str
+    deleted: bool
+
+
+def _differences(tree: Tree, folder: Path) -> list[_Difference]:
+    """The files in which a folder differs from a commit, less submodules and what git ignores."""
+    # The checkout's own .git is not asked: whatever edited the files could edit that too.
+    with tempfile.TemporaryDirectory(prefix="wmo-") as temporary:
+        git_dir = Path(temporary)
+        tree.commit.make_scratch_repository(git_dir)
+        git(git_dir, "read-tree", tree.commit.name, tree=folder)
+        status = git(git_dir, "status", "--porcelain", "-zuall", "--no-renames", tree=folder)
+    differences = []
+    for line in nul_separated(status):  # such as " D old.py" or "?? new.py"
+        path = line[3:]
+        is_submodule = path in tree.entries and tree.entries[path].mode == SUBMODULE
+        if not is_submodule:
+            differences.append(_Difference(path, deleted=line[1] == "D"))
+    return differences
+
+
+def _write_working_tree(repository: Path, parent: Commit, paths: Sequence[str]) -> bytes:
+    """The name of a git tree that is the parent's, with these paths as the user has them now.
+
+    The user's own git reads the files, since their filters and line endings apply to them. It is
+    given an index of ours, so theirs stays as it is.
+    """
+    with tempfile.TemporaryDirectory(prefix="wmo-") as temporary:
+        quiet = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.splitIndex=false")
+        run = partial(users_git, repository, *quiet, env={"GIT_INDEX_FILE": f"{temporary}/i"})
+        listed = os.fsencode("".join(f"{path}\0" for path in paths))
+        run("read-tree", parent.name)
+        run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=listed)
+        return run("write-tree").strip()
 
 
 def _check_files(files: Mapping[str, Path], changed: int) -> None:
@@ -195,4 +226,5 @@ def _check_files(files: Mapping[str, Path], changed: int) -> None:
 
 
 def _is_cache(path: str) -> bool:
-    return any(fnmatch(part, cache.rstrip("/")) for part in path.split("/") for cache in CACHES)
+    names = path.split("/")
+    return any(fnmatch.filter(names, cache.rstrip("/")) for cache in CACHES)

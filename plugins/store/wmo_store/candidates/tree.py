@@ -1,18 +1,20 @@
 """The files of a commit, read only when they are asked for."""
 
-import os
+import io
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from wmo_store.candidates.git import Commit, git
+from wmo_store.candidates.git import Commit, git, nul_separated
 
 PLAIN, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 _SMALL_TREE = 1 << 20
 
 
 class Entry(NamedTuple):
+    """One line of `git ls-tree`. For a submodule, `blob` names its commit."""
+
     mode: str
     blob: str
     size: int
@@ -23,13 +25,14 @@ class Tree(Mapping[str, str]):
 
     def __init__(self, commit: Commit, texts: dict[str, str]) -> None:
         """`texts` holds what has been read, by blob. Trees share it, as they share most files."""
-        self.commit, self._texts = commit, texts
+        self.commit = commit
+        self._texts = texts
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
         listing = git(self.commit.git_dir, "ls-tree", "-rlz", "--full-tree", self.commit.name)
         entries = {}
-        for line in os.fsdecode(listing).split("\0")[:-1]:
+        for line in nul_separated(listing):
             details, _, path = line.partition("\t")
             mode, _, blob, size = details.split()
             entries[path] = Entry(mode, blob, int(size) if size.isdigit() else 0)
@@ -44,7 +47,8 @@ class Tree(Mapping[str, str]):
         return sum(entry.size for entry in self._files.values()) <= _SMALL_TREE
 
     def __getitem__(self, path: str) -> str:
-        if (blob := self._files[path].blob) not in self._texts:
+        blob = self._files[path].blob
+        if blob not in self._texts:
             # One process reads a small tree whole as fast as it reads one file.
             wanted = [entry.blob for entry in self._files.values()] if self._is_small else [blob]
             blobs = [name for name in wanted if name not in self._texts]
@@ -65,11 +69,12 @@ class Tree(Mapping[str, str]):
 
 
 def _read_blobs(git_dir: Path, blobs: Sequence[str]) -> list[str]:
-    output = git(git_dir, "cat-file", "--batch", stdin="".join(f"{b}\n" for b in blobs).encode())
-    texts, at = [], 0
+    """For each blob, git prints the line `NAME blob SIZE`, the bytes, and a newline."""
+    names = "".join(f"{blob}\n" for blob in blobs)
+    output = io.BytesIO(git(git_dir, "cat-file", "--batch", stdin=names.encode()))
+    texts = []
     for _ in blobs:
-        start = output.index(b"\n", at) + 1
-        end = start + int(output[at:start].split()[2])
-        texts.append(output[start:end].decode(errors="surrogateescape"))
-        at = end + 1
+        size = int(output.readline().split()[2])
+        texts.append(output.read(size).decode(errors="surrogateescape"))
+        output.readline()
     return texts

@@ -11,8 +11,9 @@ from pathlib import Path
 from wmo_core import Candidate, ChildProcess, Context, Finished, InfrastructureError, Variables
 from wmo_store.candidates.store import GitCandidates
 
-# The janitor hears which process groups are alive. When its input closes, as it does even if wmo
-# is killed, it ends them and removes the folder.
+# The janitor is a shell that cleans up after a lease. Each line of its input lists the process
+# groups that are alive. When that input closes, as it does even if wmo is killed, it ends them,
+# runs the undo script, and removes the lease's temporary folder.
 _JANITOR = """
 while read -r line; do groups=$line; done
 for group in $groups; do kill -s KILL -- "-$group"; done
@@ -31,7 +32,7 @@ class WorktreeBackend:
     def lease(self, candidate: Candidate) -> "LocalLease":
         lease = LocalLease(self._variables.inherited())
         try:
-            for path, commit in self._store.parts(candidate):
+            for path, commit in self._store.commits_to_check_out(candidate).items():
                 commit.check_out(Path(lease.folder, path), Path(lease.folder, path, ".git"))
         except BaseException:
             lease.release()
@@ -40,10 +41,11 @@ class WorktreeBackend:
 
 
 class LocalLease:
-    """Outside the root and the user's repository, so that no tool finds either by looking up.
+    """A `Lease` on this machine.
 
-    Or else in `folder`, which the shell script `undo` puts back. The file descriptors in `locks`
-    stay open until it has.
+    Its checkout is a temporary folder outside the root and the user's repository, so that no tool
+    finds either by looking in parent folders. A pool gives its own `folder` instead, with the shell
+    script `undo` that puts it back. The file descriptors in `locks` stay open until that has run.
     """
 
     def __init__(
@@ -54,7 +56,8 @@ class LocalLease:
         locks: Collection[int] = (),
     ) -> None:
         home = Path(tempfile.mkdtemp(prefix="wmo-")).resolve()
-        self.folder, self.scratch = str(folder or home / "checkout"), str(home / "scratch")
+        self.folder = str(folder or home / "checkout")
+        self.scratch = str(home / "scratch")
         (home / "undo").write_bytes(os.fsencode(undo))
         self._inherited = inherited
         self._groups: set[int] = set()
@@ -114,5 +117,8 @@ class LocalLease:
     def _tell_janitor(self, group: int, *, alive: bool) -> None:
         assert self._janitor.stdin
         with self._lock, suppress(BrokenPipeError, ValueError):  # it has been released
-            (self._groups.add if alive else self._groups.discard)(group)
+            if alive:
+                self._groups.add(group)
+            else:
+                self._groups.discard(group)
             self._janitor.stdin.write(" ".join(map(str, self._groups)).encode() + b"\n")

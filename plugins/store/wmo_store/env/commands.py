@@ -19,7 +19,9 @@ class Show:
     def run(self, args: Namespace) -> Report:
         withheld = self.context.service(Variables).withheld()
         sources = saved_sources(self.context)
-        origins = {name: str(source.path) for source in sources for name in source.read()}
+        origins: dict[str, str] = {}
+        for source in sources:
+            origins |= dict.fromkeys(source.read(), str(source.path))
         rows = [(name, _MASK, path) for name, path in sorted(origins.items())]
         lines = [table([("NAME", "VALUE", "FROM"), *rows]) if rows else "No variable is loaded."]
         if withheld:
@@ -44,7 +46,7 @@ class Load(Show):
         if allow == []:
             raise UsageError("--allow names no variable. Write --allow K1,K2, or --all.")
         source = Source(path=args.file.expanduser().absolute(), allow=allow)
-        source.read()
+        source.read()  # to refuse a bad file now, and not in a run
         if not source.path.is_file():
             raise UsageError(f"{args.file} is not a regular file, and every run reads it again.")
         others = [

@@ -26,13 +26,11 @@ _SHORTEST_SECRET = 8  # masking a value such as "1" would only garble the text
 class LoadedVariables:
     def __init__(self, context: Context) -> None:
         self._context = context
-        installed = [
-            re.sub(r"\W", "_", component.name).upper()
-            for kind in ("provider", "backend")
-            for _, component in context.registry.components(kind)
-        ]
-        vendors = "|".join([*_VENDORS.split(), *installed])
-        self._key = re.compile(f"({vendors})_{_SECRET}|{_ALWAYS}")
+        vendors = _VENDORS.split()
+        for kind in ("provider", "backend"):
+            for _, component in context.registry.components(kind):
+                vendors.append(re.sub(r"\W", "_", component.name).upper())
+        self._key = re.compile(f"({'|'.join(vendors)})_{_SECRET}|{_ALWAYS}")
 
     def loaded(self) -> dict[str, str]:
         variables: dict[str, str] = {}
@@ -57,6 +55,7 @@ class LoadedVariables:
 
     def mask(self, text: str) -> str:
         secrets = [*self._keys().items(), *self.loaded().items()]
+        # The longest first, since one value may hold another.
         for name, value in sorted(secrets, key=lambda secret: -len(secret[1])):
             if len(value) >= _SHORTEST_SECRET:
                 text = text.replace(value, f"[{name}]")
