@@ -21,7 +21,7 @@ _MOST_EXAMPLES = 30
 
 
 @dataclass(frozen=True)
-class _Reread:
+class _ProseChange:
     """The results of one read, `before` and `after` a write."""
 
     before: str
@@ -71,7 +71,7 @@ def learn_prose_edits(
     episodes: Sequence[TraceCalls], dependencies: Dependencies
 ) -> dict[tuple[str, str], ProseEdit]:
     """By the tools of the write and the read. An edit is kept if it gives every example."""
-    examples: dict[tuple[str, str], list[_Reread]] = defaultdict(list)
+    examples: dict[tuple[str, str], list[_ProseChange]] = defaultdict(list)
     for tools, example in _rereads(episodes, dependencies):
         if len(examples[tools]) < _MOST_EXAMPLES:
             examples[tools].append(example)
@@ -85,7 +85,7 @@ def learn_prose_edits(
 
 def _rereads(
     episodes: Sequence[TraceCalls], dependencies: Dependencies
-) -> Iterator[tuple[tuple[str, str], _Reread]]:
+) -> Iterator[tuple[tuple[str, str], _ProseChange]]:
     """Each read that was made before and after just one write that could touch it."""
     for _, calls in episodes:
         last: dict[bytes, int] = {}
@@ -97,12 +97,12 @@ def _rereads(
                 between = calls[earlier:place]
                 writes = [between[n] for n in dependencies.touching(read, read.result, between)]
                 if len(writes) == 1:
-                    example = _Reread(calls[earlier].result, writes[0], read.result)
+                    example = _ProseChange(calls[earlier].result, writes[0], read.result)
                     yield (writes[0].tool, read.tool), example
             last[read.key] = place
 
 
-def _edit_of(examples: Sequence[_Reread]) -> ProseEdit | None:
+def _edit_of(examples: Sequence[_ProseChange]) -> ProseEdit | None:
     """None if some number changes in a way that no formula gives."""
     phrases: dict[str, str] = {}
     same_wording = []
@@ -123,7 +123,7 @@ def _edit_of(examples: Sequence[_Reread]) -> ProseEdit | None:
     return ProseEdit(phrases, figures)
 
 
-def _formula_for(place: int, examples: Sequence[_Reread]) -> Formula | None:
+def _formula_for(place: int, examples: Sequence[_ProseChange]) -> Formula | None:
     cases = []
     for example in examples:
         figures = _figures(example.after)
@@ -143,7 +143,7 @@ def _replaced_phrases(before: str, after: str) -> Iterator[tuple[str, str]]:
         yield "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
 
 
-def _changed_figures(example: _Reread) -> list[int]:
+def _changed_figures(example: _ProseChange) -> list[int]:
     pairs = zip(_figures(example.before), _figures(example.after), strict=True)
     return [place for place, (old, new) in enumerate(pairs) if old != new]
 

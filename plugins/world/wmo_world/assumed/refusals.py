@@ -16,7 +16,7 @@ from wmo_world.assumed.cases import Case
 from wmo_world.assumed.conditions import RefusalCondition, is_unlike
 from wmo_world.assumed.facts import AGAIN, MISSING, WORD, Feature, WriteFacts, facts_about
 from wmo_world.assumed.rewording import CallNormaliser
-from wmo_world.calls import mentions, words
+from wmo_world.calls import last_word, mentions, without_values
 from wmo_world.records import subject_of
 from wmo_world.rules.facts import RELATION, SIGN, STEM, VALUE
 from wmo_world.volatile import CODE
@@ -82,11 +82,8 @@ def learn_refusals(
 
 def _wording_of(refusal: Case) -> str:
     """The text of a refusal, less its numbers and the arguments that it repeats."""
-    text = refusal.call.result[:300]
-    for value in sorted(refusal.call.values, key=len, reverse=True):
-        if len(value) > 2:
-            text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "", text)
-    return CODE.sub("", text)
+    arguments = [value for value in refusal.call.values if len(value) > 2]
+    return CODE.sub("", without_values(refusal.call.result[:300], arguments))
 
 
 def _conditions_explaining(
@@ -169,16 +166,13 @@ def _penalty(condition: RefusalCondition, features: int) -> int:
     feature = condition.feature
     case, value = condition.refusals[0]
     message = case.call.result.lower()
-    subject_words = words(feature.subject)
-    last_word = subject_words[-1] if subject_words else ""
-    is_named = len(last_word) > 3 and mentions(message, last_word)
+    field = last_word(feature.subject)
+    is_named = len(field) > 3 and mentions(message, field)
     if feature.kind == WORD:
         return 1 if is_named and value == "yes" else features
 
     is_quoted = isinstance(value, str) and len(value) > 3 and mentions(message, value.lower())
-    is_a_state = feature.kind == VALUE and (
-        last_word in _STATE_FIELDS or value in ("True", "False")
-    )
+    is_a_state = feature.kind == VALUE and (field in _STATE_FIELDS or value in ("True", "False"))
     if is_a_state or is_quoted or feature.kind in (MISSING, AGAIN):
         return 1
     if is_named or feature.is_an_age or feature.kind in (SIGN, RELATION, STEM):

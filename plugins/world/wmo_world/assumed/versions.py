@@ -48,7 +48,7 @@ class Version:
         return first <= day <= last
 
 
-class _Sighting(NamedTuple):
+class _DatedRead(NamedTuple):
     """A read, with the start, origin and day of the trace that made it. The day may be ""."""
 
     call: Call
@@ -81,12 +81,12 @@ def write_versions(
 
 
 def _collect(
-    sightings: Iterable[_Sighting], normaliser: CallNormaliser
+    reads: Iterable[_DatedRead], normaliser: CallNormaliser
 ) -> dict[_ReadKey, dict[str, Version]]:
     """The versions of each read, by their content."""
     versions: dict[_ReadKey, dict[str, Version]] = defaultdict(dict)
     origins_kept: set[tuple[bytes, str, str]] = set()
-    for call, start, origin, day in sightings:
+    for call, start, origin, day in reads:
         key, query = normaliser.key(call), normaliser.query(call)
         by_content = versions[_ReadKey(call.tool, key)]
         # Of a record that is named, two results that differ only in their times are one version.
@@ -135,7 +135,7 @@ class Versions:
 
 def _untouched_reads(
     world: World, learned: Learned, normaliser: CallNormaliser
-) -> Iterator[_Sighting]:
+) -> Iterator[_DatedRead]:
     """The reads that no earlier write had touched, less those that the recorded rung will lend."""
     dependencies = learned.dependencies
     tools = {tool for tool, effect in dependencies.effects.items() if effect == "read"}
@@ -154,7 +154,7 @@ def _untouched_reads(
             if call.tool not in tools or not call.is_reliable:
                 continue
             if not dependencies.touching(call, call.result, calls[:place]):
-                yield _Sighting(call, start, origin, day)
+                yield _DatedRead(call, start, origin, day)
 
 
 def _fields_that_differ(results: list[Observation]) -> set[str]:
