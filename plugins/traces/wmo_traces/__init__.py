@@ -1,4 +1,15 @@
-"""Read traces: from chat logs, coding agents, evaluations and tracing platforms."""
+"""Read traces: from chat logs, coding agents, evaluations and tracing platforms.
+
+Where something new goes:
+
+- A file format is a module in `readers/`, and a line in `wmo_readers` below. Its class has
+  `recognises` and `read`; `readers/evals/tau_bench.py` is a short one to copy.
+- A span platform is a module in `readers/spans/`, and a line below. Its class is a `SpanReader`
+  with `fits` and `spans`; copy `readers/spans/braintrust.py`.
+- A message shape is a case in `_from_object`, in `decoding/messages.py`. Every reader then has it.
+
+The other modules are shared by all readers, and a new format changes none of them.
+"""
 
 from wmo_core import Component, hookimpl
 
@@ -6,71 +17,50 @@ WMO_API = 1
 
 
 @hookimpl
+def wmo_readers() -> list[Component]:
+    """A file goes to the first that recognises it, but the three chat readers are asked last."""
+    return [
+        _reader("claude-code", "agents.claude_code:ClaudeCodeReader", "Claude Code sessions."),
+        _reader("codex", "agents.codex:CodexReader", "Codex rollouts and exec events."),
+        _reader("pi", "agents.pi:PiReader", "Sessions of the pi coding agent."),
+        _reader("atif", "agents.atif:AtifReader", "Agent Trajectory Interchange Format."),
+        _reader("swe-agent", "agents.swe_agent:SweAgentReader", "SWE-agent trajectories."),
+        _reader(
+            "mini-swe-agent",
+            "agents.mini_swe_agent:MiniSweAgentReader",
+            "mini-swe-agent trajectories.",
+        ),
+        _reader("openai-chat", "chat.apis:OpenAIChatReader", "OpenAI Chat Completions."),
+        _reader("openai-responses", "chat.apis:OpenAIResponsesReader", "OpenAI Responses."),
+        _reader("anthropic-messages", "chat.apis:AnthropicReader", "Anthropic Messages."),
+        _reader("inspect", "evals.inspect_ai:InspectReader", "Inspect logs."),
+        _reader("tau-bench", "evals.tau_bench:TauBenchReader", "Runs of tau-bench."),
+        _reader("tau2", "evals.tau2:Tau2Reader", "Results of tau2-bench."),
+        _reader("wmo", "own_output:OwnOutputReader", "The output of wmo ingest."),
+        _reader("otlp", "spans.otlp:OtlpReader", "OTLP, as JSON or protobuf."),
+        _reader("otel-spans", "spans.otel_spans:OtelSpansReader", "Bare lists of spans."),
+        _reader("jaeger", "spans.jaeger:JaegerReader", "Jaeger's JSON."),
+        _reader("langfuse", "spans.langfuse:LangfuseReader", "Langfuse exports."),
+        _reader("langsmith", "spans.langsmith:LangSmithReader", "LangSmith exports."),
+        _reader("mlflow", "spans.mlflow:MLflowReader", "MLflow exports."),
+        _reader("braintrust", "spans.braintrust:BraintrustReader", "Braintrust exports."),
+        _reader("mastra", "spans.mastra:MastraReader", "Mastra exports."),
+        _reader("posthog", "spans.posthog:PostHogReader", "PostHog exports."),
+    ]
+
+
+def _reader(name: str, target: str, summary: str) -> Component:
+    return Component(name, f"wmo_traces.readers.{target}", summary)
+
+
+@hookimpl
 def wmo_commands() -> list[Component]:
     return [
         Component(
             "ingest",
-            "wmo_traces.command:IngestCommand",
+            "wmo_traces.ingest.command:IngestCommand",
             "Convert trace files to one JSON-lines file.",
         )
-    ]
-
-
-@hookimpl
-def wmo_readers() -> list[Component]:
-    return [
-        Component("wmo", "wmo_traces.own_output:OwnReader", "The output of wmo ingest."),
-        Component(
-            "openai-chat", "wmo_traces.chat_logs.apis:OpenAIChat", "OpenAI Chat Completions."
-        ),
-        Component(
-            "openai-responses", "wmo_traces.chat_logs.apis:OpenAIResponses", "OpenAI Responses."
-        ),
-        Component(
-            "anthropic-messages", "wmo_traces.chat_logs.apis:Anthropic", "Anthropic Messages."
-        ),
-        Component(
-            "claude-code", "wmo_traces.agent_logs.claude_code:ClaudeCode", "Claude Code sessions."
-        ),
-        Component("codex", "wmo_traces.agent_logs.codex:Codex", "Codex rollouts and exec events."),
-        Component("pi", "wmo_traces.agent_logs.pi:Pi", "Sessions of the pi coding agent."),
-        Component(
-            "atif", "wmo_traces.agent_logs.atif:Atif", "Agent Trajectory Interchange Format."
-        ),
-        Component(
-            "swe-agent", "wmo_traces.agent_logs.swe_agent:SweAgent", "SWE-agent trajectories."
-        ),
-        Component(
-            "mini-swe-agent",
-            "wmo_traces.agent_logs.mini:MiniSweAgent",
-            "mini-swe-agent trajectories.",
-        ),
-        Component("inspect", "wmo_traces.eval_logs.inspect_ai:InspectReader", "Inspect logs."),
-        Component(
-            "tau-bench", "wmo_traces.eval_logs.tau_bench:TauBenchReader", "Runs of tau-bench."
-        ),
-        Component("tau2", "wmo_traces.eval_logs.tau2:Tau2Reader", "Results of tau2-bench."),
-        Component("otlp", "wmo_traces.spans.otel.otlp:OtlpReader", "OTLP, as JSON or protobuf."),
-        Component("otel-spans", "wmo_traces.spans.otel.bare:BareReader", "Bare lists of spans."),
-        Component("jaeger", "wmo_traces.spans.otel.jaeger:JaegerReader", "Jaeger's JSON."),
-        Component(
-            "langfuse", "wmo_traces.spans.platforms.langfuse:LangfuseReader", "Langfuse exports."
-        ),
-        Component(
-            "langsmith",
-            "wmo_traces.spans.platforms.langsmith:LangSmithReader",
-            "LangSmith exports.",
-        ),
-        Component("mlflow", "wmo_traces.spans.platforms.mlflow:MLflowReader", "MLflow exports."),
-        Component(
-            "braintrust",
-            "wmo_traces.spans.platforms.braintrust:BraintrustReader",
-            "Braintrust exports.",
-        ),
-        Component("mastra", "wmo_traces.spans.platforms.mastra:MastraReader", "Mastra exports."),
-        Component(
-            "posthog", "wmo_traces.spans.platforms.posthog:PostHogReader", "PostHog exports."
-        ),
     ]
 
 
@@ -78,9 +68,13 @@ def wmo_readers() -> list[Component]:
 def wmo_services() -> list[Component]:
     return [
         Component(
-            "ingest", "wmo_traces.service:FileIngest", "Open trace files and pick their readers."
+            "ingest",
+            "wmo_traces.ingest.service:FileIngest",
+            "Open trace files and pick their readers.",
         ),
         Component(
-            "decoder", "wmo_traces.decoding:ShapeDecoder", "Decode messages, calls and tools."
+            "decoder",
+            "wmo_traces.decoding.service:DecoderService",
+            "Decode messages, calls and tools.",
         ),
     ]

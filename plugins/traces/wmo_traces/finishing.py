@@ -1,67 +1,100 @@
-"""Turn what a reader yields into a whole trace."""
+"""Turn what a reader yields into a whole trace, with its steps, system prompt and task."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from wmo_core import Action, EnvState, Message, Observation, Step, ToolCall, ToolResult, Trace
-from wmo_traces.json_text import is_cut
-from wmo_traces.pairing import pair
+from wmo_core import Action, EnvState, Message, Observation, Step, ToolCall, Trace
+from wmo_traces.decoding.cut_text import looks_cut
+from wmo_traces.decoding.results import was_cut
+from wmo_traces.pairing import pair_conversation
 
 _NO_STATE = EnvState()  # shared, since copying the default costs more than the rest of a step
 
 
 @dataclass(frozen=True)
-class Finished:
+class FinishedTrace:
+    """A whole trace, the number of its calls with no result, and why anything was left out."""
+
     trace: Trace
     unanswered: int
-    lost: list[str]
+    skipped: list[str]
 
 
-def finish(trace: Trace, reader: str) -> Finished:
-    """Whatever the reader filled in stands."""
-    prompts = dict.fromkeys(m.content for m in trace.messages if m.role == "system")
-    logged = [m for m in trace.messages if m.role != "system"] or _messages_of(trace)
-    for message in logged:
-        if message.role == "tool" and message.content.lstrip().startswith("{"):
-            # Frameworks flag only a tool that raised, and many a tool returns its error instead.
-            message.is_error = message.is_error or Observation(content=message.content).failed
-    paired = pair(logged)
-    task = trace.task or next((m.content for m in logged if m.role == "user"), None)
-    steps = trace.steps or [
-        _step(p.call, p.result, task) for p in paired.pairs if p.result is not None
-    ]
-    for step in steps:
-        unparsed = step.action.content
-        if is_cut(step.observation.content) or (unparsed and is_cut(unparsed)):
-            step.observation.metadata["cut"] = True
+def finish(trace: Trace, reader: str) -> FinishedTrace:
+    """Fill in what the reader left out. Whatever it filled in stands."""
+    logged = [message for message in trace.messages if message.role != "system"]
+    if not logged:
+        logged = _messages_from_steps(trace)
+    _flag_returned_errors(logged)
+    paired = pair_conversation(logged)
+    task = trace.task or first_user_text(logged)
+    steps = trace.steps
+    if not steps:
+        steps = [make_step(p.call, p.result, task) for p in paired.pairs if p.result is not None]
+    _flag_cut_steps(steps)
     whole = trace.model_copy(
         update={
             "source": reader if trace.source == "unknown" else trace.source,
-            "system_prompt": trace.system_prompt or "\n\n".join(prompts),
+            "system_prompt": trace.system_prompt or system_prompt_of(trace.messages),
             "messages": paired.messages,
             "steps": steps,
             "task": task,
         }
     )
-    return Finished(whole, sum(p.result is None for p in paired.pairs), paired.lost)
+    unanswered = [pair for pair in paired.pairs if pair.result is None]
+    return FinishedTrace(whole, len(unanswered), paired.skipped)
 
 
-def _step(call: ToolCall, result: Message, task: str | None) -> Step:
-    metadata = {"cut": True} if isinstance(result, ToolResult) and result.cut else {}
+def system_prompt_of(messages: list[Message]) -> str:
+    """The system messages as one text, each once."""
+    return "\n\n".join(dict.fromkeys(m.content for m in messages if m.role == "system"))
+
+
+def first_user_text(messages: list[Message]) -> str | None:
+    return next((message.content for message in messages if message.role == "user"), None)
+
+
+def make_step(
+    call: ToolCall,
+    result: Message,
+    task: str | None,
+    state_before: Any = _NO_STATE,
+    attribution: Any = None,
+) -> Step:
+    """The step of a call and its result. The last two may be as logged: `Step` validates them."""
+    metadata = {"cut": True} if was_cut(result) else {}
+    observation = Observation(content=result.content, is_error=result.is_error, metadata=metadata)
     return Step(
         action=Action.of(call),
-        observation=Observation(
-            content=result.content, is_error=result.is_error, metadata=metadata
-        ),
-        state_before=_NO_STATE,
+        observation=observation,
+        state_before=state_before,
         task=task,
         raw_span_ids=[],
+        attribution=attribution,
     )
 
 
-def _messages_of(trace: Trace) -> list[Message]:
+def _flag_returned_errors(messages: list[Message]) -> None:
+    """Frameworks flag only a tool that raised, and many a tool returns its error as JSON."""
+    for message in messages:
+        if message.role == "tool" and message.content.lstrip().startswith("{"):
+            message.is_error = message.is_error or Observation(content=message.content).failed
+
+
+def _flag_cut_steps(steps: list[Step]) -> None:
+    for step in steps:
+        unparsed_arguments = step.action.content
+        has_cut_arguments = unparsed_arguments is not None and looks_cut(unparsed_arguments)
+        if has_cut_arguments or looks_cut(step.observation.content):
+            step.observation.metadata["cut"] = True
+
+
+def _messages_from_steps(trace: Trace) -> list[Message]:
     """The conversation of a trace that was recorded as steps alone."""
-    task = trace.task or next((step.task for step in trace.steps), None)
-    messages = [Message(role="user", content=task)] if task and trace.steps else []
+    if not trace.steps:
+        return []
+    task = trace.task or trace.steps[0].task
+    messages = [Message(role="user", content=task)] if task else []
     for step in trace.steps:
         action, seen = step.action, step.observation
         if action.name:

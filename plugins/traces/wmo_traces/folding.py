@@ -1,75 +1,94 @@
-"""One conversation from successive views of it."""
+"""One conversation from successive histories of it, each of which may repeat earlier ones."""
 
 from collections.abc import Hashable, Iterable, Sequence
 
 from pydantic_core import to_json
 
-from wmo_core import Message, ToolResult
-
-_RANDOM_ID = 16
+from wmo_core import Message, ToolCall
+from wmo_traces.decoding.results import was_cut
+from wmo_traces.pairing import is_random_id
 
 
 def fold(histories: Iterable[Sequence[Message]]) -> list[Message]:
-    """Each view adds what it does not repeat. The first system prompt stands."""
+    """Each history adds what it does not repeat. The first system prompt stands."""
     system: list[Message] = []
     known: list[Message] = []
-    keys: list[Hashable] = []
+    known_keys: list[Hashable] = []
     for history in histories:
-        system = system or [message for message in history if message.role == "system"]
-        view = [message for message in history if message.role != "system"]
-        view_keys = [_identity(message) for message in view]
-        places = _places(keys, view_keys)
-        for place, message in zip(places, view, strict=False):
-            if isinstance(old := known[place], ToolResult) and old.cut:
-                known[place] = max(old, message, key=lambda m: len(m.content))
-        known += view[len(places) :]
-        keys += view_keys[len(places) :]
+        if not system:
+            system = [message for message in history if message.role == "system"]
+        messages = [message for message in history if message.role != "system"]
+        keys = [_key(message) for message in messages]
+        repeated = _repeated_positions(known_keys, keys, messages)
+        for position, repeat in zip(repeated, messages, strict=False):
+            earlier = known[position]
+            if was_cut(earlier) and len(repeat.content) > len(earlier.content):
+                known[position] = repeat
+        known += messages[len(repeated) :]
+        known_keys += keys[len(repeated) :]
     return system + known
 
 
-def beginnings(conversation: str, messages: Sequence[Message]) -> list[int]:
-    """A hash of each beginning of a conversation, from none of it to all of it.
+def prefix_hashes(name: str, messages: Sequence[Message]) -> list[int]:
+    """A hash of each beginning of the conversation called `name`, from none of it to all of it.
 
-    A random call id shows two records to be of one conversation, whatever each is called.
+    A random call id shows two records to be of one conversation, so from there on the name is
+    left out.
     """
-    hashes, said = [hash(conversation)], 0
+    hashes = [hash(name)]
+    so_far = 0
     for message in messages:
-        if conversation and any(len(call.id) >= _RANDOM_ID for call in message.tool_calls):
-            conversation = ""
-        said = hash((said, _identity(message)))
-        hashes.append(hash((conversation, said)))
+        if name and any(is_random_id(call.id) for call in message.tool_calls):
+            name = ""
+        so_far = hash((so_far, _key(message)))
+        hashes.append(hash((name, so_far)))
     return hashes
 
 
-def _identity(message: Message) -> Hashable:
-    """Equal for two records of one message."""
-    if calls := message.tool_calls:
-        return tuple([(c.id, c.name, to_json(sorted(c.arguments.items()))) for c in calls])
-    if not (id := message.tool_call_id):
+def _key(message: Message) -> Hashable:
+    """A value that is equal for two records of one message."""
+    if message.tool_calls:
+        return tuple([_call_key(call) for call in message.tool_calls])
+    call_id = message.tool_call_id
+    if not call_id:
         return message.role, message.content
-    # Clients shorten old results, so a result goes by its id, unless that may be a mere counter.
-    return message.role, id, "" if len(id) >= _RANDOM_ID else message.content
+    if is_random_id(call_id):  # clients shorten old results, so the text does not count
+        return message.role, call_id, ""
+    return message.role, call_id, message.content
 
 
-def _places(known: list[Hashable], view: list[Hashable]) -> list[int]:
-    """Where each of a view's leading messages already stands.
+def _call_key(call: ToolCall) -> Hashable:
+    return call.id, call.name, to_json(sorted(call.arguments.items()))
 
-    A view may repeat the start of the conversation, then a later stretch (a sliding window).
+
+def _repeated_positions(
+    known: list[Hashable], keys: list[Hashable], messages: list[Message]
+) -> list[int]:
+    """Where each of a history's leading messages already stands in the conversation.
+
+    A history may repeat the start, and then a later stretch (a sliding window). If A B C D is
+    known, A C D E gives the positions 0, 2 and 3.
     """
-    start = _run(known, 0, view)
-    rest = view[start:]
-    for at in range(start, len(known)) if rest else ():
-        if known[at] == rest[0]:
-            length = _run(known, at, rest)
-            # A stretch with a call is a repeat wherever it ends; a lone "yes" may be said again.
-            has_call = any(isinstance(k, tuple) and isinstance(k[0], tuple) for k in rest[:length])
-            if at + length == len(known) or (has_call and length == len(rest)):
-                return [*range(start), *range(at, at + length)]
+    start = _common_length(known, 0, keys)
+    rest = keys[start:]
+    if not rest:
+        return list(range(start))
+    for position in range(start, len(known)):
+        if known[position] != rest[0]:
+            continue
+        length = _common_length(known, position, rest)
+        reaches_the_end = position + length == len(known)
+        # A stretch with a call is a repeat wherever it ends; a lone "yes" may be said again.
+        repeats_calls = length == len(rest) and any(m.tool_calls for m in messages[start:])
+        if reaches_the_end or repeats_calls:
+            return [*range(start), *range(position, position + length)]
     return list(range(start))
 
 
-def _run(known: list[Hashable], at: int, view: list[Hashable]) -> int:
-    length, most = 0, min(len(known) - at, len(view))
-    while length < most and known[at + length] == view[length]:
+def _common_length(known: list[Hashable], position: int, keys: list[Hashable]) -> int:
+    """How many of the leading keys equal those of the conversation from this position on."""
+    most = min(len(known) - position, len(keys))
+    length = 0
+    while length < most and known[position + length] == keys[length]:
         length += 1
     return length

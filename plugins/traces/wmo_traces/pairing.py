@@ -4,159 +4,233 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from wmo_core import Message, ToolCall, ToolResult
+from wmo_core import Message, ToolCall
+from wmo_traces.decoding.results import tool_name_of
+
+_SHORTEST_RANDOM_ID = 16
 
 
 @dataclass(eq=False)
 class Pair:
+    """A call, and its result if one has been found."""
+
     call: ToolCall
     result: Message | None = None
 
 
 @dataclass
-class Paired:
-    """In `messages`, call ids are unique and results follow their calls. `lost` says what went."""
+class PairedConversation:
+    """A conversation in which call ids are unique and results follow their calls."""
 
     messages: list[Message] = field(default_factory=list)
     pairs: list[Pair] = field(default_factory=list)
-    lost: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # the reason for each thing that was left out
 
 
-def pair(messages: Sequence[Message]) -> Paired:
-    if (in_order := _in_order(messages)) is not None:
-        return in_order
-    paired, ids = Paired(), set[str]()
-    for message, pairs in _matched(messages, paired.lost):
-        if not pairs:
-            if message.content:
-                paired.messages.append(message)
-            continue
-        for each in [p for p in pairs if _is_a_guess(p, pairs)]:
-            paired.lost.append("a result could belong to either of two calls")
-            each.result = None
-        named = [p for p in pairs if p.call.name]
-        paired.lost += ["a call has no tool name"] * (len(pairs) - len(named))
-        for each in named:
-            _make_unique(each, ids)
-        if (calls := [p.call for p in named]) != message.tool_calls:
+def is_random_id(call_id: str) -> bool:
+    """Whether an id is long enough to be unique. A shorter one may be a counter, which restarts."""
+    return len(call_id) >= _SHORTEST_RANDOM_ID
+
+
+def calls_of(messages: list[Message]) -> list[ToolCall]:
+    return [call for message in messages for call in message.tool_calls]
+
+
+def calls_with_results(messages: Sequence[Message]) -> list[Pair]:
+    """Each call with its result. Both are the very objects given."""
+    return _Matcher(messages).pairs
+
+
+def pair_conversation(messages: Sequence[Message]) -> PairedConversation:
+    """Put each result after its call, under an id of their own. Leave out what cannot be paired."""
+    paired = _already_paired(messages)
+    if paired is not None:
+        return paired
+
+    matcher = _Matcher(messages)
+    paired = PairedConversation(skipped=matcher.skipped)
+    used_ids: set[str] = set()
+    for message, pairs in matcher.pairs_by_message:
+        _drop_guessed_results(pairs, paired.skipped)
+        named = _drop_unnamed_calls(pairs, paired.skipped)
+        for pair in named:
+            _give_unique_id(pair, used_ids)
+        calls = [pair.call for pair in named]
+        if calls != message.tool_calls:
             message = Message(role="assistant", content=message.content, tool_calls=calls)
         if message.content or message.tool_calls:
-            paired.messages += [message, *(p.result for p in named if p.result is not None)]
+            paired.messages.append(message)
+        paired.messages += [pair.result for pair in named if pair.result is not None]
         paired.pairs += named
     return paired
 
 
-def pairs_in(messages: Sequence[Message]) -> list[tuple[ToolCall, Message | None]]:
-    return [(p.call, p.result) for _, pairs in _matched(messages, []) for p in pairs]
-
-
-def _in_order(messages: Sequence[Message]) -> Paired | None:
+def _already_paired(messages: Sequence[Message]) -> PairedConversation | None:
     """A short cut for the usual log, in which results follow their calls in order and by id."""
-    paired, ids, rest = Paired(), set[str](), iter(messages)
-    for message in rest:
+    pairs = []
+    used_ids = set()
+    remaining = iter(messages)
+    for message in remaining:
         if message.role == "tool" or not (message.content or message.tool_calls):
             return None
-        paired.messages.append(message)
         for call in message.tool_calls:
-            result = next(rest, None)
-            if not (result and result.role == "tool" and call.name and call.id):
+            if not call.name or not call.id or call.id in used_ids:
                 return None
-            if result.tool_call_id != call.id or call.id in ids:
+            result = next(remaining, None)
+            if result is None or result.role != "tool" or result.tool_call_id != call.id:
                 return None
-            ids.add(call.id)
-            paired.messages.append(result)
-            paired.pairs.append(Pair(call, result))
-    return paired
+            used_ids.add(call.id)
+            pairs.append(Pair(call, result))
+    return PairedConversation(list(messages), pairs)
 
 
-def _matched(messages: Sequence[Message], lost: list[str]) -> list[tuple[Message, list[Pair]]]:
-    turns: list[tuple[Message, list[Pair]]] = []
-    waiting: dict[str, list[list[Pair]]] = {}  # by id: the unanswered calls of each message
-    latest: list[list[Pair]] = []  # the calls made since the last result, by message
-    strays: list[Message] = []
-    for are_results, run in groupby(messages, lambda message: message.role == "tool"):
-        if are_results:
-            results = list(run)
-            recent = _last_calls(latest, len(results))
-            # Results with an id go first, so that one without cannot take their call.
-            for result in sorted(results, key=lambda result: not result.tool_call_id):
-                if owner := _owner(result, waiting, recent):
-                    owner.result = result
-                else:
-                    strays.append(result)
-            continue
-        said = [(message, [Pair(call) for call in message.tool_calls]) for message in run]
-        turns += said
-        calls = [pairs for _, pairs in said if pairs]
-        latest = calls or latest
-        for pairs in calls:
-            for id in {p.call.id for p in pairs}:
-                waiting.setdefault(id, []).append([p for p in pairs if p.call.id == id])
-    for message in strays:
-        # Rows can be written out of order, so a result may come before the call of its id.
-        if message.tool_call_id and (owner := _owner(message, waiting, [])):
-            owner.result = message
-        elif not _is_repeat(message, turns):
-            lost.append(f"the result {message.tool_call_id or 'with no id':.50} has no call")
-    return turns
+class _Matcher:
+    """One pass through a conversation that finds each result's call, and changes no message.
 
-
-def _last_calls(latest: list[list[Pair]], results: int) -> list[Pair]:
-    """The calls of as few of the latest messages as can account for so many results."""
-    calls: list[Pair] = []
-    for pairs in reversed(latest):
-        if len(calls) < results:
-            calls = pairs + calls
-    return calls
-
-
-def _owner(
-    result: Message, waiting: dict[str, list[list[Pair]]], latest: list[Pair]
-) -> Pair | None:
-    """The latest unanswered call of the result's id.
-
-    Where either side has no id, it is the first of the latest calls that is unanswered, and to the
-    tool that the result names. Two different ids never pair.
+    A result goes to the latest unanswered call with its id. Where either has no id, it goes to
+    the first unanswered one among the latest calls. Two different ids never pair.
     """
-    name, id = _tool_named(result), result.tool_call_id
-    for pairs in reversed(waiting.get(id, [])) if id else ():
-        if free := [p for p in pairs if p.result is None]:
-            return next((p for p in free if p.call.name == name), free[0])
-    free = [p for p in latest if p.result is None and not (id and p.call.id)]
-    return next((p for p in free if name in ("", p.call.name)), None)
+
+    def __init__(self, messages: Sequence[Message]) -> None:
+        self.pairs: list[Pair] = []
+        self.pairs_by_message: list[tuple[Message, list[Pair]]] = []
+        self.skipped: list[str] = []
+        # In these two, each inner list holds calls of one message.
+        self._by_id: dict[str, list[list[Pair]]] = {}
+        self._latest: list[list[Pair]] = []  # since the results before them
+        self._unplaced: list[Message] = []
+
+        for are_results, stretch in groupby(messages, key=lambda message: message.role == "tool"):
+            if are_results:
+                self._place_results(list(stretch))
+            else:
+                self._note_calls(list(stretch))
+        for result in self._unplaced:
+            self._place_early_result(result)
+
+    def _note_calls(self, messages: list[Message]) -> None:
+        latest = []
+        for message in messages:
+            pairs = [Pair(call) for call in message.tool_calls]
+            self.pairs_by_message.append((message, pairs))
+            if pairs:
+                self._index(pairs)
+                latest.append(pairs)
+        if latest:
+            self._latest = latest
+
+    def _index(self, pairs: list[Pair]) -> None:
+        self.pairs += pairs
+        for call_id in {pair.call.id for pair in pairs}:
+            with_id = [pair for pair in pairs if pair.call.id == call_id]
+            self._by_id.setdefault(call_id, []).append(with_id)
+
+    def _place_results(self, results: list[Message]) -> None:
+        # Results with an id go first, so that one without cannot take their call.
+        for result in sorted(results, key=lambda result: not result.tool_call_id):
+            owner = self._owner_by_id(result) or self._owner_by_order(result, len(results))
+            if owner is None:
+                self._unplaced.append(result)
+            else:
+                owner.result = result
+
+    def _place_early_result(self, result: Message) -> None:
+        """Rows can be written out of order, so a result may come before the call of its id."""
+        if owner := self._owner_by_id(result):
+            owner.result = result
+        elif not self._is_repeat(result):
+            self.skipped.append(no_call_for(result))
+
+    def _owner_by_id(self, result: Message) -> Pair | None:
+        """The latest unanswered call with the result's id. Parallel ones go by the tool's name."""
+        if not result.tool_call_id:
+            return None
+        for pairs in reversed(self._by_id.get(result.tool_call_id, [])):
+            unanswered = [pair for pair in pairs if pair.result is None]
+            for pair in unanswered:
+                if pair.call.name == tool_name_of(result):
+                    return pair
+            if unanswered:
+                return unanswered[0]
+        return None
+
+    def _owner_by_order(self, result: Message, result_count: int) -> Pair | None:
+        for pair in self._latest_calls(result_count):
+            if pair.result is None and may_answer_by_order(result, pair.call):
+                return pair
+        return None
+
+    def _latest_calls(self, result_count: int) -> list[Pair]:
+        """The calls of as few of the latest messages as can account for so many results."""
+        calls: list[Pair] = []
+        for pairs in reversed(self._latest):
+            if len(calls) >= result_count:
+                break
+            calls = pairs + calls
+        return calls
+
+    def _is_repeat(self, result: Message) -> bool:
+        """Whether a call with the result's id already has a result in the same words."""
+        if not result.tool_call_id:
+            return False
+        for pairs in self._by_id.get(result.tool_call_id, []):
+            if any(pair.result and pair.result.content == result.content for pair in pairs):
+                return True
+        return False
 
 
-def _tool_named(result: Message) -> str:
-    return result.name if isinstance(result, ToolResult) else ""
+def may_answer_by_order(result: Message, call: ToolCall) -> bool:
+    """Whether only order can pair these: one has no id, and the result names no other tool."""
+    if result.tool_call_id and call.id:
+        return False
+    return tool_name_of(result) in ("", call.name)
 
 
-def _is_a_guess(each: Pair, parallel: list[Pair]) -> bool:
-    """Order tells results apart only while none is missing."""
-    call, result = each.call, each.result
-    return result is not None and any(
-        other.result is None
-        and (other.call.id == call.id or not result.tool_call_id)
-        and _tool_named(result) in ("", other.call.name)
-        and (other.call.name, other.call.arguments) != (call.name, call.arguments)
-        for other in parallel
-    )
+def no_call_for(result: Message) -> str:
+    """The reason for skipping a result that has no call."""
+    return f"the result {result.tool_call_id or 'with no id':.50} has no call"
 
 
-def _is_repeat(result: Message, turns: list[tuple[Message, list[Pair]]]) -> bool:
-    return bool(result.tool_call_id) and any(
-        p.call.id == result.tool_call_id and p.result and p.result.content == result.content
-        for _, pairs in reversed(turns)
-        for p in pairs
-    )
+def _drop_guessed_results(parallel: list[Pair], skipped: list[str]) -> None:
+    """Order tells the results of parallel calls apart only while none is missing."""
+    unanswered = [pair.call for pair in parallel if pair.result is None]
+    for pair in parallel:
+        if any(_might_be_for(pair, other) for other in unanswered):
+            skipped.append("a result could belong to either of two calls")
+            pair.result = None
 
 
-def _make_unique(each: Pair, ids: set[str]) -> None:
-    id, number = each.call.id, len(ids)
-    while not id or id in ids:
+def _might_be_for(pair: Pair, other: ToolCall) -> bool:
+    """Whether a pair's result could as well be that of another call, which asks something else."""
+    call, result = pair.call, pair.result
+    if result is None:
+        return False
+    if result.tool_call_id and other.id != call.id:
+        return False
+    if tool_name_of(result) not in ("", other.name):
+        return False
+    return other.name != call.name or other.arguments != call.arguments
+
+
+def _drop_unnamed_calls(pairs: list[Pair], skipped: list[str]) -> list[Pair]:
+    named = []
+    for pair in pairs:
+        if pair.call.name:
+            named.append(pair)
+        else:
+            skipped.append("a call has no tool name")
+    return named
+
+
+def _give_unique_id(pair: Pair, used_ids: set[str]) -> None:
+    """Put a call and its result under an id that no other has. What changes is copied."""
+    call_id = pair.call.id
+    number = len(used_ids)
+    while not call_id or call_id in used_ids:
         number += 1
-        id = f"{each.call.id or 'call'}_{number}"
-    ids.add(id)
-    if id != each.call.id:
-        each.call = each.call.model_copy(update={"id": id})
-    if each.result is not None and each.result.tool_call_id != id:
-        each.result = each.result.model_copy(update={"tool_call_id": id})
+        call_id = f"{pair.call.id or 'call'}_{number}"
+    used_ids.add(call_id)
+    if pair.call.id != call_id:
+        pair.call = pair.call.model_copy(update={"id": call_id})
+    if pair.result is not None and pair.result.tool_call_id != call_id:
+        pair.result = pair.result.model_copy(update={"tool_call_id": call_id})

@@ -3,81 +3,70 @@
 from typing import Any
 
 from wmo_core import Json, ToolCall
-from wmo_traces.json_text import dumps, structure
+from wmo_traces.decoding.json_text import dumps, parse_if_json
+from wmo_traces.fields import first_value
 
+ARGUMENT_KEYS = ("arguments", "args", "input", "parameters", "kwargs", "tool_input", "params")
 _NAME_KEYS = ("name", "toolName", "tool_name", "function_name", "function", "tool")
 _ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "toolUseId", "id")
-_ARGUMENT_KEYS = ("arguments", "args", "input", "parameters", "kwargs", "tool_input", "params")
-_WRAPPERS = {*_ARGUMENT_KEYS, "inputs"}
-
-
-def first(fields: Json, keys: tuple[str, ...]) -> Any:
-    """The value of the first of these keys that has one."""
-    for key in keys:
-        if (value := fields.get(key)) is not None:
-            return value
-    return None
 
 
 def decode_call(entry: Any) -> ToolCall:
     """A call in any API's spelling. One that cannot be read has no name, and is reported later."""
-    if not isinstance(entry := structure(entry), dict):
+    entry = parse_if_json(entry)
+    if not isinstance(entry, dict):
         return make_call("", None, "")
-    if isinstance(inner := entry.get("tool_call"), dict):
-        return decode_call(inner)
-    if isinstance(custom := entry.get("custom"), dict):
+    if isinstance(entry.get("tool_call"), dict):  # OpenInference
+        return decode_call(entry["tool_call"])
+    if isinstance(entry.get("custom"), dict):  # OpenAI's tools that take free text
+        custom = entry["custom"]
         return make_call(custom.get("name"), {"input": custom.get("input")}, entry.get("id"))
-    fields = entry["function"] if isinstance(entry.get("function"), dict) else entry
-    arguments = first(fields, _ARGUMENT_KEYS)
+
+    function = entry.get("function")
+    if not isinstance(function, dict):
+        function = entry
+    arguments = first_value(function, *ARGUMENT_KEYS)
     if arguments is None:
-        arguments = first(entry, _ARGUMENT_KEYS)
-    return make_call(first(fields, _NAME_KEYS), arguments, first(entry, _ID_KEYS))
+        arguments = first_value(entry, *ARGUMENT_KEYS)
+    return make_call(first_value(function, *_NAME_KEYS), arguments, first_value(entry, *_ID_KEYS))
 
 
-def make_call(name: Any, arguments: Any, id: Any) -> ToolCall:
-    value, unparsed = {} if arguments is None else structure(arguments), None
-    if isinstance(value, list):
-        value = _by_name(value)
-    elif not isinstance(value, dict):
-        text = value if isinstance(value, str) else dumps(value)
-        value, unparsed = {}, None if text.strip() in ("", "null", '""') else text
+def make_call(name: Any, arguments: Any, call_id: Any) -> ToolCall:
+    """A call from its logged parts. Arguments that are no object or list stay as text."""
+    parsed = parse_if_json(arguments)
+    unparsed = None
+    if isinstance(parsed, list):
+        parsed = named_arguments(parsed)
+    elif not isinstance(parsed, dict):
+        unparsed = _as_text(parsed)
+        parsed = {}
     return ToolCall(
-        id="" if id is None else str(id),
+        id="" if call_id is None else str(call_id),
         name=name if isinstance(name, str) else "",
-        arguments=value,
+        arguments=parsed,
         unparsed=unparsed,
     )
 
 
-def unwrapped(arguments: Any) -> Any:
-    """A tool's input without the key under which a framework logged it.
-
-    Only for what a framework logged: a model may really fill a sole parameter called `input`.
-    """
-    value = structure(arguments)
-    if not isinstance(value, dict):
-        return value
-    if value.get("type") == "tool_call" and "args" in value:
-        return value["args"]
-    if value.keys() - {"sanitize_inputs_outputs"} == {"args", "kwargs"} and isinstance(
-        value["kwargs"], dict
-    ):
-        positional = structure(value["args"])
-        if isinstance(positional, list):
-            return _by_name(positional) | value["kwargs"]
-    if len(value) == 1 and value.keys() <= _WRAPPERS:
-        inner = structure(*value.values())
-        if isinstance(inner, dict):
-            return unwrapped(inner) if inner.keys() == {"args", "kwargs"} else inner
-    return value
-
-
-def _by_name(items: list[Any]) -> Json:
-    """Arguments given as a list: one object, name and value pairs, or bare values."""
-    if all(isinstance(item, dict) for item in items):
-        for key in ("name", "key"):
-            if all(item.keys() - {"type"} == {key, "value"} for item in items):
-                return {str(item[key]): item["value"] for item in items}
-    if len(items) == 1 and isinstance(only := structure(items[0]), dict):
-        return only
+def named_arguments(items: list[Any]) -> Json:
+    """Arguments given as a list: name and value pairs, one object, or bare values."""
+    for key in ("name", "key"):
+        if all(_is_pair(item, key) for item in items):
+            return {str(item[key]): item["value"] for item in items}
+    if len(items) == 1:
+        only = parse_if_json(items[0])
+        if isinstance(only, dict):
+            return only
     return {"args": items}
+
+
+def _is_pair(item: Any, key: str) -> bool:
+    return isinstance(item, dict) and item.keys() - {"type"} == {key, "value"}
+
+
+def _as_text(arguments: Any) -> str | None:
+    """The text of arguments that could not be parsed, or None if it says that there are none."""
+    if arguments is None:
+        return None
+    text = arguments if isinstance(arguments, str) else dumps(arguments)
+    return None if text.strip() in ("", "null", '""') else text

@@ -6,152 +6,217 @@ from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
 from wmo_core import Record, UsageError
-from wmo_traces.json_text import MAX_DEPTH, TooDeepError, cleaned, loads
+from wmo_traces.decoding.json_text import (
+    LAX_DECODER,
+    MAX_DEPTH,
+    TooDeepError,
+    as_strict_json,
+    loads,
+)
+
+Skip = Callable[[int, str], None]  # takes a line and a reason
 
 _CHUNK = 1 << 18
-_FIRST_LINE = 1 << 24
+_LONGEST_LOOKAHEAD = 1 << 24
+_LONGEST_INDENT = 200
+_LONGEST_TOKEN = 16  # an error this near the end of the buffer may be a token that was split
 _GAP = re.compile(r"[\s,\ufeff\x00\x1a\x1e]*")  # with what `cat`, a crash or an old editor leaves
-_ARRAY_LINES = re.compile(r"\[[^\n]*[^\s,\[][^\S\n]*\n(?:[^\S\n]*\n)*\[")
+_ARRAY_ON_EACH_LINE = re.compile(r"\[[^\n]*[^\s,\[][^\S\n]*\n(?:[^\S\n]*\n)*\[")
 _THREE_LINES = re.compile(r"(?:[^\n]*+\n\s*+){2}\S")
-_INDENTED = re.compile(r"\{\n+[ \t]")
-_LOG_TAG = re.compile(r"\[(?:[A-Z]|\d+[-:/])")
+_INDENTED_OBJECT = re.compile(r"\{\n+[ \t]")
+_LOG_TAG = re.compile(r"\[(?:[A-Z]|\d+[-:/])")  # such as [INFO] or [2025-01-01]
+# A byte that is not UTF-8 arrives as a surrogate, and is read as Windows-1252.
 _STRAY_BYTES = {0xDC00 + b: bytes([b]).decode("cp1252", "replace") for b in range(0x80, 0x100)}
-_DECODER = json.JSONDecoder(strict=False)
 
 
-class Scanner:
-    """After a broken record, reading goes on at the next line that begins as that record did."""
+class RecordScanner:
+    """An iterator over the JSON objects and lists in a text stream, read a chunk at a time.
 
-    def __init__(
-        self, stream: TextIO, name: str, max_record_mb: int, skip: Callable[[int, str], None]
-    ) -> None:
-        self._stream, self._name, self._skip = stream, name, skip
-        self._limit = max_record_mb << 20
-        self._text, self._at, self._line = "", 0, 1
-        self._indent, self._by_line = "", False
+    After a broken record, reading goes on at the next line that begins as that record did.
+    """
+
+    def __init__(self, stream: TextIO, name: str, max_record_mb: int, skip: Skip) -> None:
+        self._stream = stream
+        self._name = name
+        self._skip = skip
+        self._max_size = max_record_mb << 20
+        self._buffer = ""
+        self._position = 0  # in the buffer
+        self._line = 1  # of that position
+        self._indent = ""  # of the current record
+        self._is_json_lines = False
 
     def __iter__(self) -> Iterator[Record]:
         in_array = False
-        while mark := self._next_mark():
-            if mark == "]" if in_array else mark == "[" and self._opens_file_array():
-                in_array = not in_array
-                self._advance(self._at + 1)
-                continue
-            line = self._line
-            try:
-                yield Record(self._value(whole_line=not in_array), line)
-            except (TooDeepError, RecursionError):
-                raise UsageError(
-                    f"{self._name} line {line} is nested more than {MAX_DEPTH} levels deep. "
-                    "Remove that record."
-                ) from None
-            except ValueError as error:
-                self._skip(self._line_of(error), _reason(error))
-                if not self._resume():
-                    return
+        while character := self._pass_gap():
+            if in_array and character == "]":
+                in_array = False
+                self._advance(self._position + 1)
+            elif not in_array and character == "[" and self._opens_array_of_records():
+                in_array = True
+                self._advance(self._position + 1)
+            else:
+                line = self._line
+                try:
+                    yield Record(self._read_record(in_array), line)
+                except (TooDeepError, RecursionError):
+                    raise self._too_deep(line) from None
+                except ValueError as error:
+                    self._skip(self._line_of(error), _reason(error))
+                    if not self._pass_broken_record():
+                        return
         if in_array:
             self._skip(self._line, "the file ends before its array does")
 
-    def _opens_file_array(self) -> bool:
-        """Whether this bracket holds the file's records, and is not one line among others."""
-        enough = min(_FIRST_LINE, self._limit // 4)
-        while not self._by_line and not _THREE_LINES.match(self._text, self._at):
-            if len(self._text) - self._at >= enough or not self._more():
-                break
-        self._by_line = self._by_line or bool(_ARRAY_LINES.match(self._text, self._at))
-        return not self._by_line and not _LOG_TAG.match(self._text, self._at)
-
-    def _line_of(self, error: ValueError) -> int:
-        """The line of the fault within an indented document, and otherwise the record's own."""
-        if isinstance(error, json.JSONDecodeError) and _INDENTED.match(self._text, self._at):
-            start = self._at if len(error.doc) == len(self._text) else 0
-            return self._line + error.doc.count("\n", start, error.pos)
-        return self._line
-
-    def _next_mark(self) -> str:
-        """The first character of the next record, or "" at the end."""
-        line = self._line
+    def _pass_gap(self) -> str:
+        """Move to the next record and note its indent. Return its first character, or ""."""
+        first_line = self._line
         while True:
-            gap = _GAP.match(self._text, self._at)
+            gap = self._match(_GAP)
             assert gap
             _, newline, indent = gap[0].rpartition("\n")
-            if newline or self._line > line:  # a gap within a line is no indent
-                self._indent = indent if newline else (self._indent + indent)[:200]
+            if newline:
+                self._indent = indent
+            elif self._line > first_line:  # the indent goes on from the last chunk
+                self._indent = (self._indent + indent)[:_LONGEST_INDENT]
             self._advance(gap.end())
-            if self._at < len(self._text) or not self._more():
-                return self._text[self._at : self._at + 1]
+            if self._position < len(self._buffer):
+                return self._buffer[self._position]
+            if not self._read_more():
+                return ""
 
-    def _value(self, *, whole_line: bool) -> Any:
-        if whole_line and (end := self._text.find("\n", self._at)) > 0:
-            try:
-                value = loads(self._text[self._at : end])
-            except ValueError:
-                value = None
-            if isinstance(value, dict | list):
-                self._check_size(end)
-                self._at, self._by_line = end, True
+    def _opens_array_of_records(self) -> bool:
+        """Whether this bracket holds the file's records, and is not one line among others."""
+        if self._is_json_lines:
+            return False
+        lookahead = min(_LONGEST_LOOKAHEAD, self._max_size // 4)
+        while not self._match(_THREE_LINES) and self._unread() < lookahead:
+            if not self._read_more():
+                break
+        self._is_json_lines = bool(self._match(_ARRAY_ON_EACH_LINE))
+        return not self._is_json_lines and not self._match(_LOG_TAG)
+
+    def _read_record(self, in_array: bool) -> Any:
+        """The object or list that begins here. A broken one raises `ValueError`."""
+        if not in_array:
+            value = self._read_whole_line()
+            if value is not None:
                 return value
-        end = self._extent()
+        end = self._find_end()
         self._check_size(end)
-        text = self._text[self._at : end]
-        try:
-            value = loads(text)
-        except TooDeepError:
-            raise
-        except ValueError:
-            # Python allows raw control characters, so a cut string could swallow the next line.
-            if "\n" in text:
-                json.loads(text)
-            value = cleaned(_DECODER.decode(text.translate(_STRAY_BYTES)))
+        value = _parse(self._buffer[self._position : end])
         self._advance(end)
         return value
 
-    def _extent(self) -> int:
+    def _read_whole_line(self) -> Any:
+        """A short cut for JSON lines: the record that fills the rest of this line, or None."""
+        end = self._buffer.find("\n", self._position)
+        if end < 0:
+            return None
+        try:
+            value = loads(self._buffer[self._position : end])
+        except ValueError:
+            return None
+        if not isinstance(value, dict | list):
+            return None
+        self._check_size(end)
+        self._position = end
+        self._is_json_lines = True
+        return value
+
+    def _find_end(self) -> int:
+        """Where the record that begins here ends, reading on until it is all in the buffer."""
         while True:
             try:
-                value, end = _DECODER.raw_decode(self._text, self._at)
+                value, end = LAX_DECODER.raw_decode(self._buffer, self._position)
             except json.JSONDecodeError as error:
-                broken = self._text.find("\n", error.pos) >= 0 or (
-                    error.pos < len(self._text) - 16 and "Unterminated" not in error.msg
-                )
-                if broken or not self._more():
+                if not self._may_be_incomplete(error) or not self._read_more():
                     raise
             else:
-                if isinstance(value, dict | list):
-                    return end
-                raise ValueError("not a JSON object")
+                if not isinstance(value, dict | list):
+                    raise ValueError("not a JSON object")
+                return end
 
-    def _resume(self) -> bool:
+    def _may_be_incomplete(self, error: json.JSONDecodeError) -> bool:
+        """Whether an error may only mean that the buffer ends before the record does."""
+        if self._buffer.find("\n", error.pos) >= 0:
+            return False
+        return "Unterminated" in error.msg or error.pos >= len(self._buffer) - _LONGEST_TOKEN
+
+    def _line_of(self, error: ValueError) -> int:
+        """The line of the fault within an indented document, and otherwise the record's own."""
+        if not isinstance(error, json.JSONDecodeError) or not self._match(_INDENTED_OBJECT):
+            return self._line
+        parsed_whole_buffer = len(error.doc) == len(self._buffer)
+        record_start = self._position if parsed_whole_buffer else 0
+        return self._line + error.doc.count("\n", record_start, error.pos)
+
+    def _pass_broken_record(self) -> bool:
+        """Move to where the next record may begin. Return False if there is no such place."""
         # Between lines of JSON, each broken line is reported; within a document, only the first.
-        by_line = self._by_line and not _INDENTED.match(self._text, self._at)
-        opening = r"\s*\S" if by_line else rf"(?:{re.escape(self._indent)})?[\[{{]"
-        start = re.compile(rf"\n(?={opening})")
-        while not (found := start.search(self._text, self._at)):
-            self._advance(max(self._at, len(self._text) - len(self._indent) - 2))
-            if not self._more():
+        if self._is_json_lines and not self._match(_INDENTED_OBJECT):
+            next_record = re.compile(r"\n(?=\s*\S)")
+        else:
+            next_record = re.compile(rf"\n(?=(?:{re.escape(self._indent)})?[\[{{])")
+        while True:
+            if found := next_record.search(self._buffer, self._position):
+                self._advance(found.start())
+                return True
+            # Keep enough for a match that the end of the buffer has split.
+            self._advance(max(self._position, len(self._buffer) - len(self._indent) - 2))
+            if not self._read_more():
                 return False
-        self._advance(found.start())
+
+    def _match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        return pattern.match(self._buffer, self._position)
+
+    def _unread(self) -> int:
+        return len(self._buffer) - self._position
+
+    def _advance(self, position: int) -> None:
+        self._line += self._buffer.count("\n", self._position, position)
+        self._position = position
+
+    def _read_more(self) -> bool:
+        """Add a chunk to what is unread. Return False at the end of the stream."""
+        self._check_size(len(self._buffer))
+        unread = self._unread()
+        # A large record is parsed again after each chunk, so the chunks grow with it.
+        growth = min(3 * unread, self._max_size + 1 - unread)
+        chunk = self._stream.read(max(_CHUNK, growth))
+        chunk += self._stream.readline(_CHUNK)  # a line that is split would be parsed twice
+        if not chunk:
+            return False
+        self._buffer = self._buffer[self._position :] + chunk
+        self._position = 0
         return True
 
-    def _advance(self, to: int) -> None:
-        self._line += self._text.count("\n", self._at, to)
-        self._at = to
-
-    def _more(self) -> bool:
-        self._check_size(len(self._text))
-        held = len(self._text) - self._at
-        chunk = self._stream.read(max(_CHUNK, min(3 * held, self._limit + 1 - held)))
-        chunk += self._stream.readline(_CHUNK)  # a line that is split would be parsed twice
-        if chunk:
-            self._text, self._at = self._text[self._at :] + chunk, 0
-        return bool(chunk)
-
     def _check_size(self, end: int) -> None:
-        if end - self._at > self._limit:
+        if end - self._position > self._max_size:
+            megabytes = self._max_size >> 20
             raise UsageError(
-                f"{self._name} line {self._line} begins a record of over {self._limit >> 20} MB. "
+                f"{self._name} line {self._line} begins a record of over {megabytes} MB. "
                 "Split it, or raise max_record_mb under [service.ingest] in wmo.toml."
             )
+
+    def _too_deep(self, line: int) -> UsageError:
+        return UsageError(
+            f"{self._name} line {line} is nested more than {MAX_DEPTH} levels deep. "
+            "Remove that record."
+        )
+
+
+def _parse(text: str) -> Any:
+    """The value of one record, which may hold stray bytes or control characters."""
+    try:
+        return loads(text)
+    except TooDeepError:
+        raise
+    except ValueError:
+        if "\n" in text:
+            # Raise for a raw newline in a string: a cut string may have swallowed the next line.
+            json.loads(text)
+        return as_strict_json(LAX_DECODER.decode(text.translate(_STRAY_BYTES)))
 
 
 def _reason(error: ValueError) -> str:

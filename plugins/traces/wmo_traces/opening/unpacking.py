@@ -20,24 +20,27 @@ else:
     from backports import zstd
     from backports.zstd import zipfile
 
-__all__ = ["DAMAGE", "Allowance", "Guarded", "decompressor", "zipfile"]
+__all__ = ["UNPACK_ERRORS", "TolerantStream", "UnpackLimit", "decompressor", "zipfile"]
 
 # The last two are how zipfile refuses an encrypted member, or an unknown method.
-DAMAGE = (
+UNPACK_ERRORS = (
     *(OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile),
     *(RuntimeError, ValueError),
 )
 _ALWAYS_ALLOWED = 256 << 20
 
 
-def decompressor(magic: bytes) -> Callable[[Any], Any] | None:
-    if magic.startswith(b"\x1f\x8b"):
+def decompressor(first_bytes: bytes) -> Callable[[Any], Any] | None:
+    """The function that opens a compressed stream which begins so, or None for a plain one."""
+    if first_bytes.startswith(b"\x1f\x8b"):
         return gzip.open
-    return zstd.open if magic.startswith(b"\x28\xb5\x2f\xfd") else None
+    if first_bytes.startswith(b"\x28\xb5\x2f\xfd"):
+        return zstd.open
+    return None
 
 
 @dataclass
-class Allowance:
+class UnpackLimit:
     """How much one file on disk may unpack to, with all the archives inside it."""
 
     name: str
@@ -45,34 +48,50 @@ class Allowance:
     ratio: int
     used: int = 0
 
-    def take(self, amount: int) -> None:
-        self.used += amount
-        if self.used > max(_ALWAYS_ALLOWED, self.size * self.ratio):
+    def check(self, amount: int) -> None:
+        """Raise if so many more bytes would pass the limit."""
+        if self.used + amount > max(_ALWAYS_ALLOWED, self.size * self.ratio):
             raise UsageError(
                 f"{self.name} unpacks to over {self.ratio} times its size. Unpack it yourself, "
                 "or raise max_unpack_ratio under [service.ingest] in wmo.toml."
             )
 
+    def use(self, amount: int) -> None:
+        self.check(amount)
+        self.used += amount
 
-class Guarded(io.RawIOBase):
-    """A stream that tells how far it has come, and that ends where its bytes are damaged."""
+
+class TolerantStream(io.RawIOBase):
+    """A stream that ends where its bytes are damaged, and that tells how far it has come."""
 
     def __init__(
-        self, stream: Any, reached: Callable[[int], None], damaged: Callable[[Exception], None]
+        self,
+        stream: Any,
+        on_position: Callable[[int], None],
+        on_damage: Callable[[Exception], None],
     ) -> None:
-        self._stream, self._reached, self._damaged = stream, reached, damaged
-        self._position, self._ended = 0, False
+        self._stream = stream
+        self._on_position = on_position
+        self._on_damage = on_damage
+        self._position = 0
+        self._is_damaged = False
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        try:
-            data = b"" if self._ended else self._stream.read1(len(buffer))
-        except DAMAGE as error:
-            data, self._ended = b"", True
-            self._damaged(error)
+        data = self._read(len(buffer))
         buffer[: len(data)] = data
         self._position += len(data)
-        self._reached(self._position)
+        self._on_position(self._position)
         return len(data)
+
+    def _read(self, size: int) -> Any:
+        if self._is_damaged:
+            return b""
+        try:
+            return self._stream.read1(size)
+        except UNPACK_ERRORS as error:
+            self._is_damaged = True
+            self._on_damage(error)
+            return b""

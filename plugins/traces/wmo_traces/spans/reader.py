@@ -1,22 +1,22 @@
-"""What the readers share. Each of them only turns a record into spans."""
+"""The base class of the span readers. A subclass only turns a row into spans."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any, ClassVar
 
-from wmo_core import Context, Decoder, Json, Record, Source, Trace
+from wmo_core import Json, Record, Source, Trace
+from wmo_traces.spans.duplicates import DuplicateFilter
+from wmo_traces.spans.session import SessionBuilder
+from wmo_traces.spans.skips import SpanSkips
 from wmo_traces.spans.span import Span
-from wmo_traces.spans.tree.echoes import Echoes
-from wmo_traces.spans.tree.session import Session
-from wmo_traces.spans.tree.store import Store
+from wmo_traces.spans.store import SpanStore
 
 
 class SpanReader(ABC):
-    wrappers: ClassVar[tuple[str, ...]] = ()  # the keys under which an export may list its rows
+    """A reader of one span format. A subclass defines `fits` and `spans`."""
 
-    def __init__(self, context: Context) -> None:
-        self.decode = context.service(Decoder)
+    wrappers: ClassVar[tuple[str, ...]] = ()  # the keys under which an export may list its rows
 
     @abstractmethod
     def fits(self, row: Json) -> bool:
@@ -26,24 +26,8 @@ class SpanReader(ABC):
     def spans(self, row: Json) -> Iterator[Span]:
         """The spans in a row that fits."""
 
-    def recognises(self, source: Source) -> bool:
-        rows = (row for value in source.head() for row in self.rows(value))
-        return any(isinstance(row, dict) and self.fits(row) for row in rows)
-
-    def read(self, sources: Sequence[Source]) -> Iterator[Trace]:
-        with closing(Store()) as store:
-            for number, source in enumerate(sources):
-                for record in self.records(source):
-                    self._keep(record, source, number, store)
-            echoes = Echoes()
-            for name, traces in store.sessions():
-                session = Session(name, self.decode, sources)
-                for spans in traces:
-                    session.add(spans)
-                if not echoes.repeats(session):
-                    yield from session.traces()
-
     def records(self, source: Source) -> Iterator[Record]:
+        """The records of a file. Override this for a format that is not JSON."""
         return source.records()
 
     def rows(self, value: Any) -> list[Any]:
@@ -56,16 +40,43 @@ class SpanReader(ABC):
                     return self.rows(value[key])
         return [value]
 
-    def _keep(self, record: Record, source: Source, number: int, store: Store) -> None:
-        """One row that is broken costs no other."""
-        with source.skipping(record.line):
-            for row in self.rows(record.value):
+    def recognises(self, source: Source) -> bool:
+        return any(isinstance(row, dict) and self.fits(row) for row in self.first_rows(source))
+
+    def first_rows(self, source: Source) -> Iterator[Any]:
+        for value in source.head():
+            yield from self.rows(value)
+
+    def read(self, sources: Sequence[Source]) -> Iterator[Trace]:
+        skips = SpanSkips(sources)
+        duplicates = DuplicateFilter()
+        with closing(SpanStore()) as store:
+            for file_number, source in enumerate(sources):
+                self._store_file(source, file_number, store)
+            for name, traces in store.sessions():
+                session = SessionBuilder(name, skips)
+                for spans in traces:
+                    session.add_trace(spans)
+                if not duplicates.is_duplicate(session):
+                    yield from session.traces()
+
+    def _store_file(self, source: Source, file_number: int, store: SpanStore) -> None:
+        """Store a file's spans. A row that is broken is skipped, and costs no other."""
+        for record in self.records(source):
+            rows = []
+            with source.skipping(record.line):
+                rows = self.rows(record.value)
+            for row in rows:
                 try:
-                    if not (isinstance(row, dict) and self.fits(row)):
-                        raise ValueError("it is not a span")
-                    for span in self.spans(row):
-                        span.place = number, record.line
-                        store.add(span)
-                except Exception:
+                    self._store_row(row, file_number, record.line, store)
+                except Exception:  # entered only on failure, which is quicker
                     with source.skipping(record.line):
                         raise
+
+    def _store_row(self, row: Any, file_number: int, line: int, store: SpanStore) -> None:
+        if not isinstance(row, dict) or not self.fits(row):
+            raise ValueError("it is not a span")
+        for span in self.spans(row):
+            span.file_number = file_number
+            span.line = line
+            store.add(span)

@@ -1,114 +1,128 @@
-"""What every format's spans have in common."""
+"""The span that every format's rows become, and readers for its logged times, errors and scores."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic_core import from_json
-
 from wmo_core import Json
+from wmo_traces.fields import first_value
 
-# An `aside` and all below it is no part of the agent's work: a scorer, say, or an embedding.
-# `work` comes from a format with no type for tools, and is a tool's if nothing else shows one.
-Kind = Literal["model", "tool", "agent", "aside", "work", ""]
+Kind = Literal[
+    "model",  # one call to a model
+    "tool",  # one run of a tool
+    "agent",  # an agent's whole run, around its model and tool spans
+    "ignored",  # no part of the agent's work, and nor is anything below it: a scorer, say
+    "maybe_tool",  # from a format with no type for tools; a tool's if nothing else shows one
+    "",  # anything else
+]
+
+# What platforms and conventions call each kind, in lower case.
+KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("tool", "execute_tool", "ai.toolcall", "tools/call"), "tool"),
+    **dict.fromkeys(("llm", "chat", "chat_model", "generation", "call_llm"), "model"),
+    **dict.fromkeys(("completion", "text_completion", "generate_content", "responses"), "model"),
+    **dict.fromkeys(("agent", "invoke_agent"), "agent"),
+    **dict.fromkeys(("embedding", "embeddings", "evaluator", "guardrail", "score"), "ignored"),
+    **dict.fromkeys(("chain", "task", "workflow", "prompt", "parser", "retriever"), ""),
+}
+# What tracers write in place of an input or an output.
+PLACEHOLDERS = ("__REDACTED__", "<not specified>", "<not serializable>", "N/A")
 
 
-@dataclass
+@dataclass(eq=False)
 class Span:
-    """Times are in nanoseconds. What was not recorded is None, or empty.
-
-    `input`, `output`, `system` and `tools` are as logged. `error` is "" for a failure without
-    words. `events` hold `("input" or "output", message)`, and stand in for a side that is missing.
-    `step` holds further fields for the step that this span asks for.
-    """
+    """One timed piece of work. What was not recorded is None, or empty."""
 
     trace: str
     id: str = ""
     parent: str = ""
     name: str = ""
     kind: Kind = ""
-    start: int = 0
+    start: int = 0  # nanoseconds since 1970
     end: int = 0
-    input: Any = None
+    input: Any = None  # as logged, like `output`, `system` and `tools`
     output: Any = None
-    error: str | None = None
+    error: str | None = None  # "" for a failure without words
     call_id: str = ""
     system: Any = None
     tools: Any = None
     session: str = ""
-    events: list[tuple[str, Any]] = field(default_factory=list)
+    input_events: list[Json] = field(default_factory=list)  # messages, if `input` is missing
+    output_events: list[Json] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
     metadata: Json = field(default_factory=dict)
-    step: Json | None = None
-    place: tuple[int, int] = (0, 0)  # the number of its file, and its line
+    step_fields: Json | None = None  # further fields of the `Step` that this span asks for
+    file_number: int = 0  # where it was read; `SpanReader` fills these two in
+    line: int = 0
 
-    def update(self, later: "Span") -> None:
-        """Take in another row about this span: its end, a log record, or a mere repeat."""
-        events = self.events + [event for event in later.events if event not in self.events]
-        scores = self.scores | later.scores
-        for key, value in vars(later).items():
-            if value or (value is not None and getattr(self, key) is None):
-                setattr(self, key, value)
-        self.events, self.scores = events, scores
+    def has_events(self) -> bool:
+        return bool(self.input_events or self.output_events)
 
     def overlaps(self, other: "Span") -> bool:
         return self.start < other.end and other.start < self.end
 
-
-def first(fields: Json, *keys: str) -> Any:
-    """The value of the first of these keys that has one."""
-    for key in keys:
-        if (value := fields.get(key)) is not None:
-            return value
-    return None
-
-
-def word(fields: Json, *keys: str) -> str:
-    """The same for an id or a name, which is always text."""
-    for key in keys:
-        if (value := fields.get(key)) and isinstance(value, str | int):
-            return str(value)
-    return ""
-
-
-def mapping(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
+    def update(self, later: "Span") -> None:
+        """Take in another row about this span: its end, a log record, or a mere repeat."""
+        input_events = _extended(self.input_events, later.input_events)
+        output_events = _extended(self.output_events, later.output_events)
+        scores = self.scores | later.scores
+        own = vars(self)
+        for name, value in vars(later).items():
+            if value or own[name] is None:
+                own[name] = value
+        self.input_events = input_events
+        self.output_events = output_events
+        self.scores = scores
+        self.file_number = later.file_number
+        self.line = later.line
 
 
-def unquoted(value: Any) -> Any:
-    """A text that was logged as JSON, without its quotes."""
-    if isinstance(value, str) and value.startswith('"'):
-        with suppress(ValueError):
-            return from_json(value)
-    return value
+def _extended(events: list[Json], more: list[Json]) -> list[Json]:
+    return events + [event for event in more if event not in events]
 
 
-def failure(error: Any) -> str | None:
-    """The words of an error that was logged as text or as an object."""
-    if isinstance(error, dict) and error:
-        return str(first(error, "message", "error") or error)
-    return str(error) if error else None
+def error_text(error: Any) -> str | None:
+    """The words of an error that was logged as text or as an object, or None if there is none."""
+    if not error:
+        return None
+    if isinstance(error, dict):
+        return str(first_value(error, "message", "error") or error)
+    return str(error)
 
 
-def scores_of(pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
-    """The scores that are numbers or flags. A label has no agreed value."""
-    return {str(name): float(value) for name, value in pairs if isinstance(value, int | float)}
+def numeric_scores(scores: Iterable[tuple[Any, Any]]) -> dict[str, float]:
+    """Of these names and values, those that are numbers or flags. A label has no agreed value."""
+    return {str(name): float(value) for name, value in scores if isinstance(value, int | float)}
 
 
 def nanoseconds(time: Any) -> int:
     """A date, or a count since 1970 in any unit, which may be written as a string."""
-    if isinstance(time, str) and time:
-        try:
-            time = int(time) if time.isdigit() else float(time)
-        except ValueError:
-            date = datetime.fromisoformat(time)
-            return round(date.replace(tzinfo=date.tzinfo or UTC).timestamp() * 1e6) * 1000
-    elif isinstance(time, list):  # the JavaScript SDK's seconds and nanoseconds
+    if isinstance(time, list):  # the JavaScript SDK's seconds and nanoseconds
         return int(time[0]) * 10**9 + int(time[1])
-    if not time or time != time:
+    if not time or time != time:  # a data frame has NaN for a missing time
         return 0
-    return int(
-        time * (1 if time > 1e17 else 1000 if time > 1e14 else 10**6 if time > 1e11 else 10**9)
-    )
+    if isinstance(time, str):
+        try:
+            count = int(time) if time.isdigit() else float(time)
+        except ValueError:
+            return _from_date(time)
+        return nanoseconds(count)
+    return int(time * _nanoseconds_per_unit(time))
+
+
+def _from_date(text: str) -> int:
+    date = datetime.fromisoformat(text)
+    seconds = date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+    return round(seconds * 1e6) * 1000
+
+
+def _nanoseconds_per_unit(count: float) -> int:
+    """Tell a count's unit from its size: only one unit makes it a date of our time."""
+    if count > 1e17:
+        return 1
+    if count > 1e14:
+        return 10**3
+    if count > 1e11:
+        return 10**6
+    return 10**9

@@ -1,1 +1,1 @@
-"""OpenTelemetry: the file formats, and the conventions that name attributes."""
+"""What OpenTelemetry's spans mean, whichever file format or platform carried them."""

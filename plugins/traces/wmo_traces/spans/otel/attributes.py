@@ -1,31 +1,33 @@
 """Attributes as one flat mapping, and the lists that were spread over indexed keys."""
 
-import base64
-import re
 from typing import Any
 
 from wmo_core import Json
 
 _NAMESPACES = {"gen_ai", "llm", "openinference", "tool", "input", "output", "session", "ai"}
 _PAYLOADS = {"value", "arguments", "args", "result", "parameters", "input", "output"}
-_BASE64_ID = re.compile(r"[\w+/-]{11}=|[\w+/-]{22}==")
-_HEX_ID = re.compile(r"(?:0x)?([0-9a-fA-F]{16}|[0-9a-fA-F]{32})")
+_DEEPEST_KEY = 12
 
 
-def attributes_of(logged: Any) -> Json:
-    """From OTLP's list of typed pairs, a flat object, or Phoenix's nested one."""
+def flat_attributes(logged: Any) -> Json:
+    """Attributes by dotted name, from OTLP's typed pairs, a flat object or Phoenix's nested one."""
     if isinstance(logged, list):
-        return {pair["key"]: value_of(pair.get("value")) for pair in logged}
-    if not logged or _NAMESPACES.isdisjoint(logged):
-        return dict(logged or {})
+        return _from_pairs(logged)
+    if not logged:
+        return {}
+    if _NAMESPACES.isdisjoint(logged):
+        return dict(logged)
     flat: Json = {}
     for key, value in logged.items():
-        flat |= _flat(key, value) if key in _NAMESPACES else {key: value}
+        if key in _NAMESPACES:
+            flat |= _flattened(key, value)
+        else:
+            flat[key] = value
     return flat
 
 
-def value_of(typed: Any) -> Any:
-    """An OTLP `AnyValue` as plain JSON. A 64-bit integer is written as a string."""
+def plain_value(typed: Any) -> Any:
+    """An OTLP `AnyValue` as plain JSON: `{"intValue": "7"}` is 7."""
     if not isinstance(typed, dict):
         return typed
     if "stringValue" in typed:
@@ -39,55 +41,61 @@ def value_of(typed: Any) -> Any:
             case "doubleValue" | "double_value" | "bytesValue" | "bytes_value":
                 return value
             case "arrayValue" | "array_value":
-                return [value_of(item) for item in value.get("values") or []]
+                return [plain_value(item) for item in value.get("values") or []]
             case "kvlistValue" | "kvlist_value":
-                return {p["key"]: value_of(p.get("value")) for p in value.get("values") or []}
+                return _from_pairs(value.get("values") or [])
     return typed or None
 
 
-def id_of(logged: Any) -> str:
-    """One spelling for an id, be it hex, base64 or a number."""
-    if not isinstance(logged, str):
-        return f"{logged:0{32 if logged >> 64 else 16}x}" if isinstance(logged, int) else ""
-    if logged.endswith("=") and _BASE64_ID.fullmatch(logged):
-        return base64.urlsafe_b64decode(logged).hex()
-    return found[1].lower() if (found := _HEX_ID.fullmatch(logged)) else logged
-
-
-def indexed(attributes: Json, name: str) -> list[Any]:
+def indexed_list(attributes: Json, name: str) -> list[Any]:
     """The list that was spread over `NAME.0.…`, `NAME.1.…`, or that stands under `NAME`."""
     prefix = f"{name}."
-    spread = {key[len(prefix) :]: v for key, v in attributes.items() if key.startswith(prefix)}
-    if not spread and isinstance(whole := attributes.get(name), list):
-        return [_nested(item) if isinstance(item, dict) else item for item in whole]
-    return listed(_nested(spread))
+    spread = {k.removeprefix(prefix): v for k, v in attributes.items() if k.startswith(prefix)}
+    if not spread and isinstance(attributes.get(name), list):
+        return items_of(attributes[name])
+    return items_of(_nested(spread))
 
 
-def listed(value: Any) -> list[Any]:
-    """A list, from one whose indexes became keys."""
+def items_of(value: Any) -> list[Any]:
+    """The items of a list, or of an object whose keys are a list's indexes."""
     if isinstance(value, dict):
-        return [value[key] for key in sorted(filter(str.isdecimal, value), key=int)]
-    return (
-        [_nested(v) if isinstance(v, dict) else v for v in value] if isinstance(value, list) else []
-    )
+        indexes = sorted((key for key in value if key.isdecimal()), key=int)
+        return [value[index] for index in indexes]
+    if isinstance(value, list):
+        return [_nested(item) if isinstance(item, dict) else item for item in value]
+    return []
 
 
-def _flat(key: str, value: Any) -> Json:
-    if not isinstance(value, dict) or ("." in key and key.rpartition(".")[2] in _PAYLOADS):
+def _from_pairs(pairs: list[Json]) -> Json:
+    return {pair["key"]: plain_value(pair.get("value")) for pair in pairs}
+
+
+def _flattened(key: str, value: Any) -> Json:
+    """`"llm", {"model_name": "m"}` becomes `{"llm.model_name": "m"}`. A payload stays whole."""
+    if not isinstance(value, dict) or _is_payload(key, value):
         return {key: value}
-    if key in ("input", "output") and "value" not in value:
-        return {key: value}
-    return {k: v for name, inner in value.items() for k, v in _flat(f"{key}.{name}", inner).items()}
+    flat: Json = {}
+    for name, inner in value.items():
+        flat |= _flattened(f"{key}.{name}", inner)
+    return flat
+
+
+def _is_payload(key: str, value: Json) -> bool:
+    """Whether an object is the application's own data, and not more attributes."""
+    if key in ("input", "output"):
+        return "value" not in value
+    return "." in key and key.rpartition(".")[2] in _PAYLOADS
 
 
 def _nested(flat: Json) -> Json:
-    tree: Json = {}
+    """`{"message.role": "user"}` becomes `{"message": {"role": "user"}}`."""
+    root: Json = {}
     for key, value in flat.items():
-        *path, leaf = key.split(".", 12)
-        node = tree
+        *path, leaf = key.split(".", _DEEPEST_KEY)
+        node = root
         for part in path:
-            if not isinstance(inner := node.get(part), dict):
-                inner = node[part] = {}
-            node = inner
+            if not isinstance(node.get(part), dict):
+                node[part] = {}
+            node = node[part]
         node.setdefault(leaf, value)
-    return tree
+    return root

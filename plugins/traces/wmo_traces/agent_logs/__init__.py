@@ -1,1 +1,0 @@
-"""Read traces from the logs of coding agents."""

@@ -1,1 +1,0 @@
-"""Read traces from chat logs."""

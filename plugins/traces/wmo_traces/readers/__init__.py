@@ -1,0 +1,1 @@
+"""One module for each trace format, by family. The package's `__init__.py` announces them."""

@@ -1,0 +1,1 @@
+"""Readers of the logs of coding agents."""

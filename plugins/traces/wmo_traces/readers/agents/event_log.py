@@ -1,0 +1,128 @@
+"""Gather a coding agent's log of events, one a line, into conversations."""
+
+import re
+import sqlite3
+import weakref
+from collections.abc import Callable, Hashable, Iterator, Sequence
+
+from wmo_core import Json, Message, Record, Source, Trace
+
+_TABLE = """
+PRAGMA journal_mode = OFF; PRAGMA cache_size = -64000;
+CREATE TABLE rows (id INTEGER PRIMARY KEY, session);
+"""
+_MOST_HELD = 1000  # messages
+# Agents put their own notes to the model in user messages. Those, and commands, are no task.
+_INJECTED = re.compile(r"<|# AGENTS\.md|Caveat:|This session is being continued|/\w+$")
+_AGENTS_BY_ROW_TYPE = {
+    **dict.fromkeys(("user", "assistant"), "claude-code"),
+    **dict.fromkeys(("response_item", "item.completed", "function_call"), "codex"),
+    **dict.fromkeys(("session", "message_end"), "pi"),
+}
+
+RowReader = Callable[[Json, "EventLog"], None]
+
+
+class EventLog:
+    """The sessions in one agent's logs. For each row, `read_row` sets `session` and calls `add`.
+
+    `session` is `ID`, or `ID/AGENT` for a subagent. A resumed or forked session copies the rows
+    of its parent, and then continues that trace.
+    """
+
+    def __init__(self, agent: str, read_row: RowReader) -> None:
+        self.session = ""
+        self._agent = agent
+        self._read_row = read_row
+        self._seen_rows = sqlite3.connect("", check_same_thread=False)  # a log may have millions
+        self._seen_rows.executescript(_TABLE)
+        weakref.finalize(self, self._seen_rows.close)
+        self._parents: dict[str, str] = {}  # the session that each resumed one continues
+        self._held: dict[str, list[Message]] = {}  # by session
+        self._held_count = 0
+        self._parts: list[Trace] = []
+
+    def traces(self, sources: Sequence[Source]) -> Iterator[Trace]:
+        """Read the files. A long conversation comes in parts, which `Ingest` joins."""
+        for source in sources:
+            for number, record in enumerate(source.records()):
+                # A file with no header goes on from the last, unless its header was broken.
+                if number == 0 and record.line > 1:
+                    self.session = ""
+                self._read_record(record, source)
+                if self._held_count > _MOST_HELD:
+                    self.end_parts()
+                yield from self._parts
+                self._parts.clear()
+            self.end_parts()
+            yield from self._parts
+            self._parts.clear()
+
+    def add(self, row_id: Hashable, messages: list[Message]) -> None:
+        """Add a row's messages to the current session. A row that has an id is added only once."""
+        session = self._parents.get(self.session, self.session)
+        if row_id:
+            earlier = self._session_that_had(_row_hash(row_id, messages), session)
+            if earlier is not None:
+                self._parents[session] = earlier
+                return
+        held = self._held.setdefault(session, [])
+        for message in messages:
+            only_calls = message.tool_calls and not message.content
+            if only_calls and held and held[-1].role == "assistant":
+                held[-1].tool_calls += message.tool_calls  # a reply's calls are logged one a row
+            else:
+                held.append(message)
+        self._held_count += len(messages)
+
+    def end_parts(self) -> None:
+        """Make a part of a trace from the messages that are held for each session."""
+        for session, messages in self._held.items():
+            if messages:
+                group = session.partition("/")[0] or None
+                part = Trace(trace_id=session, messages=messages, task=_task(messages), group=group)
+                self._parts.append(part)
+        self._held = {}
+        self._held_count = 0
+
+    def _read_record(self, record: Record, source: Source) -> None:
+        """A reader passes over rows of types that it does not know, and so would lose another's."""
+        with source.skipping(record.line):
+            writer = _agent_that_wrote(record.value)
+            if writer is None or writer == self._agent:
+                self._read_row(record.value, self)
+            else:
+                source.skip(record.line, f"a row of {writer} needs a file of its own")
+
+    def _session_that_had(self, row_hash: int, session: str) -> str | None:
+        """The session that had this row first. A new row gives None, and becomes `session`'s."""
+        insert = "INSERT OR IGNORE INTO rows VALUES (?, ?)"
+        if self._seen_rows.execute(insert, (row_hash, session)).rowcount:
+            return None
+        query = "SELECT session FROM rows WHERE id = ?"
+        (earlier,) = self._seen_rows.execute(query, (row_hash,)).fetchone()
+        return str(earlier)
+
+
+def _agent_that_wrote(row: Json) -> str | None:
+    row_type = row.get("type")
+    if row_type == "message" and "message" in row:
+        return "pi"
+    return _AGENTS_BY_ROW_TYPE.get(str(row_type))
+
+
+def _row_hash(row_id: Hashable, messages: list[Message]) -> int:
+    """A hash of a row's id and content, since a timestamp that serves as an id may recur."""
+    parts: list[Hashable] = [row_id]
+    for message in messages:
+        parts.append((message.content, message.tool_call_id))
+        for call in message.tool_calls:
+            parts.append((call.id, call.name, repr(call.arguments)))
+    return hash(tuple(parts))
+
+
+def _task(messages: list[Message]) -> str | None:
+    for message in messages:
+        if message.role == "user" and not _INJECTED.match(message.content):
+            return message.content
+    return None

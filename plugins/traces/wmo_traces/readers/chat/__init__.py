@@ -1,0 +1,1 @@
+"""Readers of logged requests to model APIs, and of plain conversations."""

@@ -1,0 +1,1 @@
+"""Readers of the results of evaluations and benchmarks."""

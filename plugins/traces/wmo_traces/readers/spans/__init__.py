@@ -1,0 +1,1 @@
+"""Readers of OpenTelemetry files and of tracing platforms. Each is a `SpanReader`."""

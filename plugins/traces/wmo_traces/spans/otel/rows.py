@@ -1,0 +1,113 @@
+"""A span from a row in OTLP's JSON, or in any SDK's spelling of it."""
+
+from typing import Any
+
+from wmo_core import Json
+from wmo_traces.decoding.json_text import json_object, parse_if_json
+from wmo_traces.fields import as_dict, first_text, first_value
+from wmo_traces.spans.otel.attributes import flat_attributes
+from wmo_traces.spans.otel.conventions import apply_conventions
+from wmo_traces.spans.otel.events import SpanEvent
+from wmo_traces.spans.otel.ids import normal_id
+from wmo_traces.spans.span import KINDS, Span, nanoseconds
+
+_STARTS = ("startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "timestamp")
+_ENDS = ("endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime")
+_PARENTS = ("parentSpanId", "parent_span_id", "parent_id", "parentId")
+_COLUMN_PREFIX = "attributes."
+_ERROR_STATUS = 2
+
+
+def span_from_row(row: Json) -> Span:
+    attributes = _attributes(row)
+    ids = as_dict(row.get("context")) or row
+    span = Span(
+        trace=normal_id(first_value(ids, "traceId", "trace_id", "context.trace_id")),
+        id=normal_id(first_value(ids, "spanId", "span_id", "context.span_id", "id")),
+        parent=normal_id(_parent_id(row)),
+        name=first_text(row, "name"),
+        start=nanoseconds(first_value(row, *_STARTS)),
+        end=nanoseconds(first_value(row, *_ENDS)),
+        error=_error(row),
+        session=first_text(row, "session_id"),
+    )
+    if not span.trace:
+        raise KeyError("traceId")
+    if "span_kind" in row:
+        span.kind = KINDS.get(first_text(row, "span_kind").lower(), "")
+    apply_conventions(span, attributes, _events(row))
+    if span.kind in ("model", "tool"):
+        _read_optimizer_extras(span, attributes)
+    return span
+
+
+def is_mlflow_span(row: Any) -> bool:
+    attributes = as_dict(as_dict(row).get("attributes"))
+    return "mlflow.traceRequestId" in attributes or "mlflow.spanType" in attributes
+
+
+def _attributes(row: Json) -> Json:
+    attributes = flat_attributes(parse_if_json(row.get("attributes")))
+    if "context.span_id" in row:  # a row of Phoenix's data frame, with a column for each
+        for column, value in row.items():
+            is_empty = value is None or value != value  # null or NaN
+            if column.startswith(_COLUMN_PREFIX) and not is_empty:
+                attributes[column.removeprefix(_COLUMN_PREFIX)] = value
+    return attributes
+
+
+def _parent_id(row: Json) -> Any:
+    parent = row.get("parent") or row.get("parentSpanContext")
+    if parent and isinstance(parent, dict):
+        return first_value(parent, "span_id", "spanId")
+    return first_value(row, *_PARENTS)
+
+
+def _events(row: Json) -> list[SpanEvent]:
+    events = []
+    for event in row.get("events") or row.get("span_events") or ():
+        name = first_text(event, "name", "event_name")
+        events.append(SpanEvent(name, flat_attributes(event.get("attributes"))))
+    return events
+
+
+def _error(row: Json) -> str | None:
+    """The message of a span that failed. Its status is an object, or fields of the row itself."""
+    status = row.get("status")
+    fields = status if isinstance(status, dict) else row
+    code = first_value(fields, "code", "status_code") or status
+    is_named_error = isinstance(code, str) and code.upper().endswith(("ERROR", "2"))
+    if is_named_error or code == _ERROR_STATUS:
+        return first_text(fields, "message", "description", "status_message")
+    return None
+
+
+def _read_optimizer_extras(span: Span, attributes: Json) -> None:
+    """Read what world-model-optimizer adds to the spans that it writes."""
+    if span.end and not span.start:
+        span.start = 1  # it numbers its spans from the time 0, which here means no time
+    if span.kind == "tool":
+        if span.name == "tool" and span.input is None and "gen_ai.tool.message" in attributes:
+            # It logs the user's answer as the result of a tool named `tool`.
+            span.kind = "model"
+            span.input = span.output
+            span.output = None
+        return
+    if "wmo.trace.metadata" in attributes:
+        span.metadata = json_object(attributes["wmo.trace.metadata"])
+        reward = span.metadata.get("reward")
+        if isinstance(reward, int | float):
+            span.scores["reward"] = reward
+    span.step_fields = _step_fields(attributes) or None
+
+
+def _step_fields(attributes: Json) -> Json:
+    fields: Json = {}
+    if "wmo.state.structured" in attributes or "wmo.state.scratchpad" in attributes:
+        fields["state_before"] = {
+            "structured": json_object(attributes.get("wmo.state.structured")),
+            "scratchpad": first_text(attributes, "wmo.state.scratchpad"),
+        }
+    if attribution := json_object(attributes.get("wmo.attribution")):
+        fields["attribution"] = attribution
+    return fields

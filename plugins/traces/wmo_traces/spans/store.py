@@ -1,0 +1,88 @@
+"""Spans held on disk until all are read, since those of one trace may lie anywhere."""
+
+import marshal
+import sqlite3
+from collections.abc import Iterator
+from itertools import groupby
+
+from wmo_traces.spans.span import Span
+
+_TABLES = """
+PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA cache_size = -16000;
+CREATE TABLE batches (trace, session, start, spans);
+"""
+# `place` numbers the sessions. A trace with no session counts as a session of its own.
+_TRACES_BY_SESSION = """
+WITH traces AS (
+    SELECT trace, max(session) AS session, min(start) AS start, min(rowid) AS seen
+    FROM batches GROUP BY trace
+)
+SELECT min(seen) OVER same AS place, session, trace FROM traces
+WINDOW same AS (PARTITION BY session, CASE session WHEN '' THEN trace END)
+ORDER BY min(start) OVER same, place, start, seen
+"""
+_LARGEST_BATCH = 64
+
+
+class SpanStore:
+    """A temporary database of spans. Neighbouring spans of one trace are written as one batch."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("")  # a file that deletes itself
+        self._db.executescript(_TABLES)
+        self._batch: list[Span] = []
+
+    def add(self, span: Span) -> None:
+        batch = self._batch
+        if batch and (span.trace != batch[0].trace or len(batch) == _LARGEST_BATCH):
+            self._write_batch()
+        self._batch.append(span)
+
+    def sessions(self) -> Iterator[tuple[str, Iterator[list[Span]]]]:
+        """Each session's name and its traces, all by time. A trace of no session comes alone."""
+        if self._batch:
+            self._write_batch()
+        self._db.execute("CREATE INDEX by_trace ON batches (trace, session, start)")
+        rows = self._db.execute(_TRACES_BY_SESSION)
+        for (_, session), traces in groupby(rows, key=lambda row: row[:2]):
+            yield session, (self._merged_spans(trace) for _, _, trace in traces)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _write_batch(self) -> None:
+        batch = self._batch
+        self._batch = []
+        session = max(span.session for span in batch)
+        start = min((float(span.start) for span in batch if span.start), default=None)
+        data = marshal.dumps([list(vars(span).values()) for span in batch])
+        row = batch[0].trace, session, start, data
+        self._db.execute("INSERT INTO batches VALUES (?, ?, ?, ?)", row)
+
+    def _merged_spans(self, trace: str) -> list[Span]:
+        """A trace's spans, with the rows about one span merged into one."""
+        spans: dict[str, Span] = {}
+        for span in self._stored_spans(trace):
+            key = span.id or _content_key(span)
+            if key in spans and _begins_after(span, spans[key]):
+                key += f"@{span.start}"  # a later span, to which its writer gave the same id
+            if key in spans:
+                spans[key].update(span)
+            else:
+                spans[key] = span
+        return list(spans.values())
+
+    def _stored_spans(self, trace: str) -> Iterator[Span]:
+        query = "SELECT spans FROM batches WHERE trace = ? ORDER BY rowid"
+        for (batch,) in self._db.execute(query, (trace,)):
+            for values in marshal.loads(batch):
+                yield Span(*values)
+
+
+def _content_key(span: Span) -> str:
+    """What stands for the id of a span that has none: all of it but where it was read."""
+    return repr(vars(span) | {"file_number": 0, "line": 0})
+
+
+def _begins_after(span: Span, earlier: Span) -> bool:
+    return earlier.end != 0 and earlier.start < earlier.end <= span.start

@@ -1,1 +1,0 @@
-"""From spans, whatever wrote them, to traces."""
