@@ -307,6 +307,12 @@ def test_the_outer_spans_call_id_stands_if_it_has_one(outer, expected):
     assert call_ids(*spans) == [expected]
 
 
+def test_nested_spans_with_one_short_id_are_one_call_only_if_they_share_it():
+    outer = tool("x", 1, "f", {"n": 1}, "r", "a", end=5)
+    inner = tool("y", 2, "f", {"n": 2}, "s", "b", parent="x")
+    assert told(outer, inner) == "f(n=1) | =r || f(n=2) | =s"
+
+
 # Two model spans
 
 
@@ -325,6 +331,29 @@ def test_overlapping_model_spans_are_one_if_question_and_calls_agree(
 ):
     first = model("m", 1, [ASK], calls(("f", {})))
     assert told(first, model("n", start, history, reply)) == expected
+
+
+@pytest.mark.parametrize(("first", "text"), [(bot("No."), "No."), (calls(("g", {})), "g()")])
+def test_overlapping_model_spans_with_other_calls_are_two(first, text):
+    earlier = model("l", 0, [], calls(("f", {})))
+    spans = [earlier, model("m", 1, [], first), model("n", 1.1, [], calls(("f", {})))]
+    assert told(*spans) == f"f() | {text} | f()"
+
+
+def test_a_cut_call_with_no_id_is_not_taken_for_one_that_has_an_id():
+    spans = [model("m", 1, [], calls(("f", CUT, "a"))), model("n", 2, [calls(("f", '{"m'))])]
+    assert told(*spans) == f'f({CUT}) | f({{"m)'
+
+
+def test_a_reply_with_a_used_id_and_other_arguments_is_a_new_call():
+    first, second = (calls(("f", {"n": n}, ID)) for n in (1, 2))
+    assert told(model("m", 1, [], first), model("n", 2, [], second)) == "f(n=1) | f(n=2)"
+
+
+def test_a_history_without_results_adds_no_call():
+    asked = calls(("f", {}))
+    spans = [model("m", 1, [asked, answer("1"), asked, answer("2")]), model("n", 2, [asked])]
+    assert told(*spans) == "f() | =1 | f() | =2"
 
 
 def test_a_reply_in_the_same_words_is_new_unless_the_spans_overlap():
@@ -532,6 +561,22 @@ def test_a_graphs_node_that_is_named_after_a_tool_is_no_call():
     assert told(node, asked, span("x", 2, name="f", output="r", parent="node")) == "Go. | f() | =r"
 
 
+def test_a_plain_span_below_one_of_another_tools_name_is_a_call_too():
+    asked = model("m", 1, [], calls(("f", {}), ("g", {})))
+    outer = span("x", 2, 5, name="f", output="r")
+    inner = span("y", 3, name="g", output="s", parent="x")
+    assert told(asked, outer, inner) == "f() g() | =r || g() | =s"
+
+
+def test_an_agents_span_gives_its_last_message_only_if_that_is_a_reply():
+    whole = agent("a", 0, [], bot("So?"), user("Bye."))
+    assert told(whole, model("m", 1, [ASK])) == "Go."
+
+
+def test_an_agents_span_with_no_messages_adds_nothing():
+    assert told(agent("a", 0, []), tool("x", 1, "f", {}, "r")) == "f() | =r"
+
+
 def test_an_agents_span_supplies_what_its_model_spans_lack():
     whole = agent("a", 0, [system("Lead."), user("Outer?")], bot("Done."), parent="root")
     spans = [span("root", 0), whole]
@@ -624,3 +669,18 @@ def test_the_reward_is_the_score_so_named_or_the_only_one_where_more_is_better(s
     ]
     main, subagent = read(ran, tool("y", 2, "g", {}, "s", parent="x"))
     assert (main.reward, main.metadata["scores"], subagent.reward) == (reward, scores, None)
+
+
+def test_a_step_keeps_the_attribution_and_the_cut_mark_that_its_spans_give():
+    asked = model("m", 1, [ASK], calls(("f", {}, "a"), ("g", {}, "b")))
+    asked["attributes"]["wmo.attribution"] = json.dumps({"model": "small"})
+    text = json.dumps([{"tool_call_id": "a"} | answer("x" * 90, "a")])
+    (trace,) = read(asked, model("n", 2, [], input_messages=text[:-40]))
+    (step,) = trace.steps
+    assert (step.attribution.model, step.observation.metadata) == ("small", {"cut": True})
+
+
+def test_two_sessions_stay_two_though_one_begins_like_the_other():
+    short = model("m", 1, [ASK], trace="t", conversation_id="one")
+    long = model("n", 2, [ASK], bot("Done."), trace="u", conversation_id="two")
+    assert [trace.trace_id for trace in read(short, long)] == ["one", "two"]
