@@ -175,6 +175,20 @@ def test_a_rung_of_the_users_own_joins_the_ladder(wmo, request, play):
     )
 
 
+def test_a_rung_of_the_users_own_may_describe_itself(wmo, request):
+    Path("mine.py").write_text(
+        "class Mute:\n"
+        "    def learn(self, world, folder): pass\n"
+        "    def load(self, world, folder): pass\n"
+        "    def answer(self, action, session): return None\n"
+        "class Fog(Mute):\n"
+        "    def describe(self): return ['always foggy']\n"
+    )
+    Path("wmo.toml").write_text('[service.worlds]\nrungs = ["mine.py:Mute", "mine.py:Fog"]')
+    request.getfixturevalue("sky")
+    assert wmo("show", "--json").json["learned"] == {"Fog": ["always foggy"]}
+
+
 def test_components_keep_their_contracts(worlds):
     worlds.build("tracker", record(Tracker, range(12)))
     check_simulator("recorded")

@@ -13,7 +13,7 @@ from wmo_world.tool_names import Effect, verb_effect
 _CHANGES_TO_OVERRULE_A_NAME = 3
 
 
-class _Reread(NamedTuple):
+class _RepeatedCall(NamedTuple):
     """A repeated call of the tool `reader`, and the tools that were called in between."""
 
     reader: str
@@ -28,7 +28,7 @@ class _Suspicion(NamedTuple):
     reader: str
 
 
-class _Sighting(NamedTuple):
+class _ShownRecord(NamedTuple):
     """A record, and the tool that showed it."""
 
     tool: str
@@ -43,34 +43,38 @@ def hidden_writers(
     verbless = {tool for tool in suspects if verb_effect(tool) is None}
     # A name that says "read" is overruled only by more evidence, and once the others have had
     # their turn.
-    writers = _sole_causes(_rereads(episodes, known | verbless), verbless, is_strict=False)
-    writers |= _sole_causes(
-        _rereads(episodes, known | suspects), suspects - writers, is_strict=True
-    )
+    repeated = _repeated_calls(episodes, known | verbless)
+    writers = _sole_causes(repeated, verbless, is_strict=False)
+    repeated = _repeated_calls(episodes, known | suspects)
+    writers |= _sole_causes(repeated, suspects - writers, is_strict=True)
     for episode in episodes:
         if any(call.tool in verbless for call in episode.calls):
             writers |= verbless.intersection(_returning_changed_records(episode.calls, effects))
     return writers
 
 
-def _rereads(episodes: Sequence[TraceCalls], possible_writers: set[str]) -> list[_Reread]:
+def _repeated_calls(
+    episodes: Sequence[TraceCalls], possible_writers: set[str]
+) -> list[_RepeatedCall]:
     def may_write(call: Call) -> bool:
         return call.tool in possible_writers and not call.failed
 
     found = []
     for repeat in repeats(episodes, may_write):
         between = {call.tool for call in repeat.between}
-        found.append(_Reread(repeat.after.tool, between, repeat.changed))
+        found.append(_RepeatedCall(repeat.after.tool, between, repeat.changed))
     return found
 
 
-def _sole_causes(rereads: Sequence[_Reread], suspects: set[str], *, is_strict: bool) -> set[str]:
+def _sole_causes(
+    repeated: Sequence[_RepeatedCall], suspects: set[str], *, is_strict: bool
+) -> set[str]:
     """The suspects that alone can explain why a repeated call got another result.
 
     They are found one at a time, since each explains changes that then say nothing of the rest.
     """
     writers: set[str] = set()
-    while suspicions := _borne_out(rereads, suspects - writers, is_strict=is_strict):
+    while suspicions := _borne_out(repeated, suspects - writers, is_strict=is_strict):
         # A tool that changed its own result is the plainest case.
         changed_itself = [one.writer for one in suspicions if one.writer == one.reader]
         writers.add(min(changed_itself or [one.writer for one in suspicions]))
@@ -78,13 +82,13 @@ def _sole_causes(rereads: Sequence[_Reread], suspects: set[str], *, is_strict: b
 
 
 def _borne_out(
-    rereads: Sequence[_Reread], suspects: set[str], *, is_strict: bool
+    repeated: Sequence[_RepeatedCall], suspects: set[str], *, is_strict: bool
 ) -> list[_Suspicion]:
     """The suspicions with enough evidence: one change or, if strict, three and half the cases."""
-    steady_readers = _steady_readers(rereads)
+    steady_readers = _steady_readers(repeated)
     changes: Counter[_Suspicion] = Counter()
     non_changes: Counter[_Suspicion] = Counter()
-    for reader, between, changed in rereads:
+    for reader, between, changed in repeated:
         # The first of the two calls lies between them too, so it is suspected only if alone.
         others = between - {reader} or between
         if len(others) != 1 or not between <= suspects:
@@ -102,11 +106,11 @@ def _borne_out(
     ]
 
 
-def _steady_readers(rereads: Sequence[_Reread]) -> set[str]:
+def _steady_readers(repeated: Sequence[_RepeatedCall]) -> set[str]:
     """The tools that have repeated a result, and that never changed with nothing in between."""
-    repeated = {one.reader for one in rereads if not one.changed}
-    clocks = {one.reader for one in rereads if one.changed and not one.between}
-    return repeated - clocks
+    unchanged = {one.reader for one in repeated if not one.changed}
+    clocks = {one.reader for one in repeated if one.changed and not one.between}
+    return unchanged - clocks
 
 
 def _returning_changed_records(
@@ -116,13 +120,13 @@ def _returning_changed_records(
 
     `get_pet(p1)` shows a calm pet, and `tickle(p1)` returns the same pet, cross.
     """
-    first_seen: dict[str, _Sighting] = {}
+    first_seen: dict[str, _ShownRecord] = {}
     for call in calls:
         if effects[call.tool] == "write":
             first_seen.clear()
         elif not call.failed and isinstance(call.value, dict) and call.names:
             name = next(iter(call.names))
-            first = first_seen.setdefault(name, _Sighting(call.tool, call.value))
+            first = first_seen.setdefault(name, _ShownRecord(call.tool, call.value))
             if verb_effect(first.tool) == "read" and _is_an_edit(first.record, call.value):
                 yield call.tool
 

@@ -16,9 +16,10 @@
 
 `assumed` (assumed/rung.py) passes it on when
 - it is a message, names no tool of this world, or runs a program or SQL that is new;
-- it is a read, and nothing that the traces saw can stand for its result;
-- it is a write that breaks its schema, names a record or a value that nothing has shown, or
-  might be refused.
+- it is a read (assumed/reads.py) of a clock, of a record that an `unknown` write has touched, or
+  of one for which nothing that the traces saw can stand;
+- it is a write (assumed/writes.py) that breaks its schema, might be refused, or names a record or
+  a value that nothing has shown.
 
 `model` (model/rung.py) passes it on when the world has no model or no such tool, or when the
 model's reply is cut short or twice lacks the form of the tool's results.

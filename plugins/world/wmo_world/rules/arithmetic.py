@@ -7,7 +7,7 @@ from operator import add, mul, sub, truediv
 from typing import NamedTuple
 
 from wmo_world.rules.formulas import Cases, Formula, fits, is_number, result_of, symbols_in
-from wmo_world.rules.sources import Source
+from wmo_world.rules.operands import Operand
 
 _EXPRESSION = re.compile(r"[-+*/%(). ]*\d[-+*/%(). \d]*")
 _PROBES = 5
@@ -25,13 +25,13 @@ class _Term(NamedTuple):
     values: Sequence[float]
 
 
-def calculations(cases: Cases, sources: Sequence[Source]) -> Iterator[Formula]:
+def calculations(cases: Cases, operands: Sequence[Operand]) -> Iterator[Formula]:
     """The formulas that come near the outputs, as they are and rounded."""
     by_output = {output: (inputs, output) for inputs, output in cases[:20]}
     probes = list(by_output.values())[:_PROBES]
     wanted = [output for _, output in probes]
     terms = []
-    for formula in _numbers(cases, sources):
+    for formula in _numbers(cases, operands):
         values = [result_of(formula, inputs) for inputs, _ in probes]
         if all(map(is_number, values)):
             terms.append(_Term(formula, values))
@@ -47,12 +47,14 @@ def calculations(cases: Cases, sources: Sequence[Source]) -> Iterator[Formula]:
             yield from rounded
 
 
-def _numbers(cases: Cases, sources: Sequence[Source]) -> list[Formula]:
+def _numbers(cases: Cases, operands: Sequence[Operand]) -> list[Formula]:
     """The inputs that are numbers, the lengths of lists, and the values of texts like `2 * 7`."""
-    numbers = [source.formula for source in sources if is_number(source.value)]
-    lengths = [["count", source.formula] for source in sources if isinstance(source.value, list)]
+    numbers = [operand.formula for operand in operands if is_number(operand.value)]
+    lengths = [
+        ["count", operand.formula] for operand in operands if isinstance(operand.value, list)
+    ]
     expressions = []
-    for formula, value in sources:
+    for formula, value in operands:
         if isinstance(value, str) and _EXPRESSION.fullmatch(value):
             texts = [str(result_of(formula, inputs)) for inputs, _ in cases]
             symbols = "".join(sorted(symbols_in(" ".join(texts))))

@@ -20,7 +20,7 @@ from wmo_world.rules.formulas import (
     place_of,
     result_of,
 )
-from wmo_world.rules.sources import MOST_FIELDS, Source, sources_in
+from wmo_world.rules.operands import MOST_FIELDS, Operand, operands_in
 from wmo_world.rules.templates import templates
 
 # Formulas that may fit. None stands for an attempt that came to nothing.
@@ -36,13 +36,13 @@ _LONGEST_FIXED_LIST = 4
 def fit(cases: Cases, depth: int = 0) -> Formula | None:
     """A formula that gives every case's output, if one is found."""
     inputs, output = cases[0]
-    sources = sources_in(inputs)
-    simple = _copy_or_constant(cases, sources)
+    operands = operands_in(inputs)
+    simple = _copy_or_constant(cases, operands)
     # A list that never varied is better explained by how it was made, if that can be found.
     is_memorised = simple is not None and simple[0] == "const" and isinstance(output, list | dict)
     if depth > _DEEPEST or (simple and not is_memorised):
         return simple
-    built = _first_that_fits(_constructions(cases, sources, depth + 1), cases)
+    built = _first_that_fits(_constructions(cases, operands, depth + 1), cases)
     return built or simple or _optional_argument(cases, depth)
 
 
@@ -62,32 +62,34 @@ def _that_fit(proposals: Proposals, cases: Cases) -> Iterator[Formula]:
     return (formula for formula in proposals if formula and fits(formula, cases))
 
 
-def _copy_or_constant(cases: Cases, sources: Sequence[Source]) -> Formula | None:
+def _copy_or_constant(cases: Cases, operands: Sequence[Operand]) -> Formula | None:
     _, output = cases[0]
-    copies = [source.formula for source in sources if equal(source.value, output)]
+    copies = [operand.formula for operand in operands if equal(operand.value, output)]
     if isinstance(output, list) and all(isinstance(item, str) for item in output):
-        lists = [source for source in sources if isinstance(source.value, list) and source.is_asked]
-        copies += [["sort", source.formula, ["const", ""]] for source in lists]
+        lists = [
+            operand for operand in operands if isinstance(operand.value, list) and operand.is_asked
+        ]
+        copies += [["sort", operand.formula, ["const", ""]] for operand in lists]
     # An id does not equal an input by chance, so there the constant is no rival to the copy.
     if is_name("", output) and (copied := _all_that_fit(copies, cases)):
         return copied
     return _all_that_fit([*copies, ["const", output]], cases)
 
 
-def _constructions(cases: Cases, sources: Sequence[Source], depth: int) -> Proposals:
+def _constructions(cases: Cases, operands: Sequence[Operand], depth: int) -> Proposals:
     """Ways to build the outputs, if they are all of one type."""
     types = {float if is_number(output) else type(output) for _, output in cases}
     if types == {dict}:
-        return _objects(cases, sources, depth)
+        return _objects(cases, operands, depth)
     if types == {list}:
-        return [_all_that_fit(_lists(cases, sources, depth), cases)]
+        return [_all_that_fit(_lists(cases, operands, depth), cases)]
     if types == {float}:
-        return [_all_that_fit(calculations(cases, sources), cases)]
+        return [_all_that_fit(calculations(cases, operands), cases)]
     if types == {bool}:
-        negations = [["not", one.formula] for one in sources if isinstance(one.value, bool)]
+        negations = [["not", one.formula] for one in operands if isinstance(one.value, bool)]
         return [_all_that_fit(negations, cases)]
     if types == {str}:
-        return templates(cases, sources, _fit_hole)
+        return templates(cases, operands, _fit_hole)
     return []
 
 
@@ -120,19 +122,19 @@ def _arguments_in(cases: Cases) -> list[tuple[str, str]]:
     return sorted(found)
 
 
-def _objects(cases: Cases, sources: Sequence[Source], depth: int) -> Proposals:
+def _objects(cases: Cases, operands: Sequence[Operand], depth: int) -> Proposals:
     """A record with some fields changed, a map with one entry changed, or a new object."""
-    objects = [source for source in sources if isinstance(source.value, dict)]
-    records = [source for source in objects if not source.is_asked]
-    patches = [source for source in objects if source.is_asked and source.depth > 0]
+    objects = [operand for operand in operands if isinstance(operand.value, dict)]
+    records = [operand for operand in objects if not operand.is_asked]
+    patches = [operand for operand in objects if operand.is_asked and operand.depth > 0]
     yield from _changed_records(cases, records, patches, depth)
     for record in records:
-        yield from _changed_maps(cases, record, sources, depth)
+        yield from _changed_maps(cases, record, operands, depth)
     yield _with_fields_set(cases, ["const", {}], depth)
 
 
 def _changed_records(
-    cases: Cases, records: Sequence[Source], patches: Sequence[Source], depth: int
+    cases: Cases, records: Sequence[Operand], patches: Sequence[Operand], depth: int
 ) -> Proposals:
     """One of the two largest records that the output extends, with a patch or with fields set."""
     _, output = cases[0]
@@ -163,12 +165,14 @@ def _with_fields_set(cases: Cases, base: Formula, depth: int) -> Formula | None:
     return ["object", base, fields]
 
 
-def _changed_maps(cases: Cases, base: Source, sources: Sequence[Source], depth: int) -> Proposals:
+def _changed_maps(
+    cases: Cases, base: Operand, operands: Sequence[Operand], depth: int
+) -> Proposals:
     """The map with the entry that an input names removed, changed or put in."""
     _, output = cases[0]
     if len(base.value.keys() ^ output.keys()) > 1:
         return
-    for key in sources:
+    for key in operands:
         if isinstance(key.value, str) and (key.value in output or key.value in base.value):
             yield ["without", base.formula, key.formula]
             yield _with_item_edited(cases, base.formula, key.formula, depth)
@@ -200,12 +204,12 @@ def _with_item_edited(cases: Cases, base: Formula, key: Formula, depth: int) -> 
     return ["edit", base, key, body] if body else None
 
 
-def _lists(cases: Cases, sources: Sequence[Source], depth: int) -> Proposals:
+def _lists(cases: Cases, operands: Sequence[Operand], depth: int) -> Proposals:
     """Another list with an item removed, changed or added, or a short list made item by item."""
-    keys = [one.formula for one in sources if isinstance(one.value, str | int) and one.depth <= 1]
-    for source in sources:
-        if isinstance(source.value, list):
-            yield from _changed_lists(cases, source.formula, keys, depth)
+    keys = [one.formula for one in operands if isinstance(one.value, str | int) and one.depth <= 1]
+    for operand in operands:
+        if isinstance(operand.value, list):
+            yield from _changed_lists(cases, operand.formula, keys, depth)
     yield _fixed_list(cases, depth)
 
 

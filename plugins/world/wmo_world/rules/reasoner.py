@@ -59,12 +59,12 @@ class Reasoner:
 
     def derive(self, call: Call, history: Sequence[Call], depth: int = 0) -> Observation | None:
         """The call's result. `depth` counts the calls that are waiting for this one."""
-        if depth > _LONGEST_CHAIN:
+        if depth > _LONGEST_CHAIN:  # too many writes to follow the record through
             return None
         place = self.last_write(call, history)
         if place is not None and (changed := self._read_after_write(call, history, place, depth)):
             return changed
-        if not self._has_rules(call.tool):
+        if not self._has_rules(call.tool):  # no formula fitted enough of its recorded results
             return None
         questions = self.call_questions(call, history, self.book.names.__contains__, depth)
         result = self._conclude(questions)

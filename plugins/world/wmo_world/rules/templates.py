@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from wmo_world.rules.formulas import NO_VALUE, Cases, Formula, Inputs, fits, is_number, result_of
 from wmo_world.rules.numerals import NUMBER, number_in
-from wmo_world.rules.sources import Source
+from wmo_world.rules.operands import Operand
 
 # Finds a formula for the number in a hole.
 FitHole = Callable[[Cases], Formula | None]
@@ -35,10 +35,10 @@ class _CutText(NamedTuple):
 
 
 def templates(
-    cases: Cases, sources: Sequence[Source], fit_hole: FitHole
+    cases: Cases, operands: Sequence[Operand], fit_hole: FitHole
 ) -> Iterator[Formula | None]:
     """A template for each way to cut the longest outputs, or None where one does not work out."""
-    echoes = _echoes(cases, sources)
+    echoes = _echoes(cases, operands)
     tried = []
     # One case can mislead, as when a value is also a word of the fixed text.
     longest = sorted(cases[:30], key=lambda case: -len(case[1]))[:_CASES_TO_CUT]
@@ -51,10 +51,10 @@ def templates(
                 yield _template(cut, cases, fit_hole)
 
 
-def _echoes(cases: Cases, sources: Sequence[Source]) -> list[Formula]:
+def _echoes(cases: Cases, operands: Sequence[Operand]) -> list[Formula]:
     """The inputs that every output holds: as they are, in upper case or in lower case."""
     found = []
-    for formula, value in sources:
+    for formula, value in operands:
         if not isinstance(value, str | int | float):
             continue
         for form in (formula, ["upper", formula], ["lower", formula]):

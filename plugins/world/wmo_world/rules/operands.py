@@ -10,7 +10,7 @@ MOST_FIELDS = 60
 _DEPTH = 4
 
 
-class Source(NamedTuple):
+class Operand(NamedTuple):
     """An input or a field inside one: the formula that gets it, and its value in one case."""
 
     formula: Formula
@@ -27,18 +27,18 @@ class Source(NamedTuple):
         return len(self.formula) - 2
 
 
-def sources_in(inputs: Inputs) -> list[Source]:
+def operands_in(inputs: Inputs) -> list[Operand]:
     """The shallowest first."""
     return list(islice(_level_by_level(inputs), _DEPTH * MOST_FIELDS))
 
 
-def _level_by_level(inputs: Inputs) -> Iterator[Source]:
-    level = [Source(["get", name], value) for name, value in inputs.items()]
+def _level_by_level(inputs: Inputs) -> Iterator[Operand]:
+    level = [Operand(["get", name], value) for name, value in inputs.items()]
     for _ in range(_DEPTH):
         yield from level
         deeper = []
         for formula, value in level:
             if isinstance(value, dict):
                 fields = islice(value.items(), MOST_FIELDS)
-                deeper += [Source([*formula, field], item) for field, item in fields]
+                deeper += [Operand([*formula, field], item) for field, item in fields]
         level = deeper
