@@ -7,6 +7,7 @@ silent, a write is taken to touch the call, unless both name their records and t
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from pydantic import BaseModel, Field
@@ -124,16 +125,16 @@ def links_between(write: Call, call: Call, shown: str) -> dict[Link, bool]:
     """Each link, and whether its value names a record."""
     links: dict[Link, bool] = defaultdict(bool)
     for place, (value, read_fields) in enumerate(call.values.items()):
-        is_a_name = value in call.names or value in write.names
+        names_a_record = value in call.names or value in write.names
         if value in write.values:
-            is_the_subject = len(call.values) == 1 or (place == 0 and _opens_with_a_word(call))
-            for read_field in read_fields:
-                for write_field in write.values[value]:
-                    link = Link(write.tool, call.tool, write_field, read_field)
-                    links[link] |= is_a_name or is_the_subject
+            write_fields = write.values[value]
+            names_a_record = names_a_record or _is_the_subject(call, place)
         elif mentions(write.result, value):
-            for read_field in read_fields:
-                links[Link(write.tool, call.tool, RESULT, read_field)] |= is_a_name
+            write_fields = {RESULT}
+        else:
+            continue
+        for write_field, read_field in product(write_fields, read_fields):
+            links[Link(write.tool, call.tool, write_field, read_field)] |= names_a_record
     for value, write_field in write.names.items():
         if value not in call.values and mentions(shown, value):
             links[Link(write.tool, call.tool, write_field, RESULT)] = True
@@ -154,6 +155,11 @@ def _with_writes_passed_on(places: set[int], writes: Mapping[int, Call]) -> set[
         if place in found and joins_records:
             joined_names.update(write.names)
     return found
+
+
+def _is_the_subject(call: Call, place: int) -> bool:
+    """Whether the call's value at this place is its only one, or a single word that comes first."""
+    return len(call.values) == 1 or (place == 0 and _opens_with_a_word(call))
 
 
 def _opens_with_a_word(call: Call) -> bool:

@@ -128,23 +128,35 @@ def _are_own_sentences(noun: str, uses: Sequence[_Use]) -> bool:
 def _is_a_choice(argument: str, description: str, uses: Sequence[_Use]) -> bool:
     """Whether the tool takes only a few fixed values, as a reason that is really a code."""
     accepted = [use for use in uses if not use.is_refused]
-    counts = Counter(use.value for use in accepted)
-    if not counts or len(counts) > _FEW_CHOICES:
+    values = {use.value for use in accepted}
+    if not 0 < len(values) <= _FEW_CHOICES:
         return False
-    if all(map(_CONSTANT.fullmatch, counts)):
+    if all(map(_CONSTANT.fullmatch, values)) or _refuses_other_values(argument, uses, values):
         return True
-    # Such as "Error: invalid reason", for a value that was never accepted.
+    if len(values) == 1:
+        return False
+    return _are_listed(accepted, description) or _are_kept_categories(accepted)
+
+
+def _refuses_other_values(argument: str, uses: Sequence[_Use], accepted: set[str]) -> bool:
+    """Whether another value got an error that names the argument, such as "invalid reason"."""
     name = " ".join(words(argument))
-    if any(name in use.result.lower() for use in uses if use.value not in counts):
-        return True
-    if len(counts) == 1:
+    return any(name in use.result.lower() for use in uses if use.value not in accepted)
+
+
+def _are_listed(uses: Sequence[_Use], description: str) -> bool:
+    """Whether the prompt or the tool's description offers each value."""
+    return all(use.is_in_prompt or use.value in description for use in uses)
+
+
+def _are_kept_categories(uses: Sequence[_Use]) -> bool:
+    """Whether the values recur, come back in results, and are either a pair or dictated."""
+    counts = Counter(use.value for use in uses)
+    if min(counts.values()) < _ENOUGH_VALUES:
         return False
-    if all(use.is_in_prompt or use.value in description for use in accepted):
-        return True
-    all_recur = min(counts.values()) >= _ENOUGH_VALUES
-    all_come_back = all(use.value in use.result for use in accepted)
-    all_are_dictated = all(use.is_dictated for use in accepted)
-    return all_recur and all_come_back and (len(counts) == 2 or all_are_dictated)
+    if not all(use.value in use.result for use in uses):
+        return False
+    return len(counts) == 2 or all(use.is_dictated for use in uses)
 
 
 def _uses_in_messages(trace: Trace) -> Iterator[_Use]:

@@ -19,6 +19,18 @@ class Equivalence:
     write_key: Callable[[Call], object]
     touching: Touching
 
+    def places_of(self, call: Call, calls: Sequence[Call]) -> list[int]:
+        """Where among these calls the same one is made."""
+        wanted = self.call_key(call)
+        return [
+            place
+            for place, other in enumerate(calls)
+            if other.tool == call.tool and self.call_key(other) == wanted
+        ]
+
+    def are_equal_writes(self, ours: Sequence[Call], theirs: Sequence[Call]) -> bool:
+        return list(map(self.write_key, ours)) == list(map(self.write_key, theirs))
+
 
 @dataclass(frozen=True)
 class Match:
@@ -43,26 +55,21 @@ class Replay:
 
         A call that was repeated gets its recorded results in turn, and then the last again.
         """
-        wanted = same.call_key(call)
-
-        def is_the_call(other: Call) -> bool:
-            return other.tool == call.tool and same.call_key(other) == wanted
-
         matches = []
         since_last_write = history
-        for place, step in enumerate(self.calls):
-            if not is_the_call(step) or step.is_cut:
+        for place in same.places_of(call, self.calls):
+            step, before = self.calls[place], self.calls[:place]
+            if step.is_cut:
                 continue
-            before = self.calls[:place]
             recorded_writes = [before[index] for index in same.touching(step, step.result, before)]
-            places = same.touching(call, step.result, history)
-            own_writes = [history[index] for index in places]
-            if list(map(same.write_key, recorded_writes)) == list(map(same.write_key, own_writes)):
+            own_places = same.touching(call, step.result, history)
+            own_writes = [history[index] for index in own_places]
+            if same.are_equal_writes(recorded_writes, own_writes):
                 matches.append(Match(step, list(zip(recorded_writes, own_writes, strict=True))))
-                since_last_write = history[max(places, default=-1) + 1 :]
+                since_last_write = history[max(own_places, default=-1) + 1 :]
         if not matches:
             return None
-        times_asked = len([earlier for earlier in since_last_write if is_the_call(earlier)])
+        times_asked = len(same.places_of(call, since_last_write))
         if times_asked < len(matches):
             return matches[times_asked]
         # A timeout happened once, and says nothing of the next try.

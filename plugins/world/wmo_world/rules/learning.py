@@ -140,23 +140,24 @@ def _is_no_change(formula: Formula) -> bool:
 
 
 def _rules_of_read(topic: CallTopic, examples: Sequence[Example], *, drifts: bool) -> list[Rule]:
-    if any(view.tool == topic.tool for view, _ in topic.views):
-        # Of a key that it never saw, a read can only say so.
-        failures = [example for example in examples if example.failed]
+    failures = [example for example in examples if example.failed]
+    if topic.views_its_own_key:  # of a key that it never saw, a read can only say so
         return induce(failures, needed=3, competing=examples)
-    if topic.has_an_unread_record:
-        return []
-    # Having found nothing so far is no reason to believe that there is nothing to find.
-    if all(example.output in ([], {}, "") for example in examples):
+    if topic.has_an_unread_record or _never_found_anything(examples):
         return []
     # A read tells what its arguments do not. So it has one formula for all its successes, or none.
-    successes = [example for example in examples if not example.failed]
+    successes = len(examples) - len(failures)
     kept = []
     for rule in induce(examples, needed=3):
         has_a_source = bool(topic.views) or _works_it_out(rule, drifts=drifts)
-        if rule.fails or (rule.support == len(successes) and has_a_source):
+        if rule.fails or (rule.support == successes and has_a_source):
             kept.append(rule)
     return kept
+
+
+def _never_found_anything(examples: Sequence[Example]) -> bool:
+    """Whether every result was empty, which is no reason to believe that the next will be."""
+    return all(example.output in ([], {}, "") for example in examples)
 
 
 def _works_it_out(rule: Rule, *, drifts: bool) -> bool:

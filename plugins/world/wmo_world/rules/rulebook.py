@@ -79,6 +79,11 @@ class CallTopic(NamedTuple):
         return any(view.is_unread for view in self.views)
 
     @property
+    def views_its_own_key(self) -> bool:
+        """Whether it is a read, filed by what is known of the key that it asks for."""
+        return any(view.tool == self.tool for view, _ in self.views)
+
+    @property
     def heading(self) -> Heading:
         given = ", ".join(f"{view} is {status}" for view, status in self.views)
         return Heading(self.tool, "", given)

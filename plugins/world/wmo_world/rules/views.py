@@ -25,26 +25,31 @@ def views_of(
     A write sees the records that it names, and then with them one other read, such as a list.
     A read sees nothing, or its own key, or one record that it names.
     """
-    own_key: list[View] = []
-    records: dict[tuple[str, ...], View] = {}
-    others: list[View] = []
-    for view in _possible_views(calls, reads):
-        if view.tool == tool:
-            if view.arguments and view.arguments == view.parameters:
-                own_key = [view]
-            continue
-        gives_one_record = bool(view.arguments) and not isinstance(reads[view.tool][0].value, list)
-        if gives_one_record and view.arguments not in records and len(records) < _MOST_VIEWS:
-            records[view.arguments] = view
-        elif len(reads[view.tool]) > 1:  # else it never changes, and explains nothing
-            others.append(view)
+    possible = list(_possible_views(calls, reads))
+    of_other_tools = [view for view in possible if view.tool != tool]
+    records = _record_views(of_other_tools, reads)
     if effect == "write":
-        named = list(records.values())
-        return [named] + [[*named, other] for other in others[:_MOST_VIEWS]]
-    sets = [[], own_key] if own_key else [[]]
+        # A read that only ever gave one result explains nothing.
+        others = [one for one in of_other_tools if one not in records and len(reads[one.tool]) > 1]
+        return [records] + [[*records, other] for other in others[:_MOST_VIEWS]]
+    single_views = [view for view in possible if _is_of_its_own_key(view, tool)]
     if effect == "read":
-        sets += [[view] for view in records.values()]
-    return sets
+        single_views += records
+    return [[]] + [[view] for view in single_views]
+
+
+def _record_views(views: Sequence[View], reads: Successes) -> list[View]:
+    """For the first few keys among a call's arguments, the first view that gives one record."""
+    by_key: dict[tuple[str, ...], View] = {}
+    for view in views:
+        gives_a_list = isinstance(reads[view.tool][0].value, list)
+        if view.arguments and not gives_a_list:
+            by_key.setdefault(view.arguments, view)
+    return list(by_key.values())[:_MOST_VIEWS]
+
+
+def _is_of_its_own_key(view: View, tool: str) -> bool:
+    return view.tool == tool and bool(view.arguments) and view.arguments == view.parameters
 
 
 def _possible_views(calls: Sequence[Call], reads: Successes) -> Iterator[View]:
