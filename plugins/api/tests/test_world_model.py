@@ -300,6 +300,7 @@ def test_the_examples_in_the_manual_run(wmo, capfd):
     Path("orders.jsonl").write_bytes(traces)
     assert wmo("build", "--file", "orders.jsonl", "--name", "orders").status == 0
     manual = (REPOSITORY / "docs/python-api.md").read_text(encoding="utf-8")
-    code = "\n".join(re.findall(r"```python\n(.*?)```", manual, re.S))
+    steps = manual.partition("## Take a step")[2]  # test_jobs.py runs the program above that
+    code = "\n".join(re.findall(r"```python\n(.*?)```", steps, re.S))
     exec(code, {})
     assert capfd.readouterr().out.splitlines() == re.findall(r"print\(.*  # (.*)", code)

@@ -1,4 +1,7 @@
-"""Worlds and episodes from Python. Each name is imported when it is first used.
+"""wmo from Python. Each name is imported when it is first used.
+
+wmo.build("traces.jsonl", name="shop")
+summary = wmo.optimize_harness("default", model="openai:gpt-5-mini")
 
 world = WorldModel.load(".wmo")
 session = world.new_session(task="Find my order.")
@@ -26,6 +29,8 @@ __all__ = [
     "WorldModelEnv",
     "run_episode",
 ]
+# Not in `__all__`, where `from wmo import *` would replace a program's own `run` or `build`.
+_JOBS = ("audit", "build", "compare", "optimize_harness", "optimize_repo", "run")
 
 if TYPE_CHECKING:
     from wmo.core.types import Action, ActionKind, EnvState, Observation, Session, Step, Trace
@@ -39,9 +44,17 @@ if TYPE_CHECKING:
         WorldModelEnv,
         run_episode,
     )
+    from wmo.jobs import audit as audit
+    from wmo.jobs import build as build
+    from wmo.jobs import compare as compare
+    from wmo.jobs import optimize_harness as optimize_harness
+    from wmo.jobs import optimize_repo as optimize_repo
+    from wmo.jobs import run as run
 else:
 
     def __getattr__(name: str) -> object:
+        if name in _JOBS:
+            return globals().setdefault(name, getattr(import_module("wmo.jobs"), name))
         if name in __all__:
             for home in ("wmo.core.types", "wmo.env", "wmo.engine"):
                 if name in (module := import_module(home)).__all__:
@@ -51,4 +64,4 @@ else:
         raise AttributeError(f"module 'wmo' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return __all__
+        return [*__all__, *_JOBS]

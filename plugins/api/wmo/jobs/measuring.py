@@ -1,0 +1,113 @@
+"""Build a world, audit its traces, and play an agent in it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wmo.jobs.opening import context_for
+
+if TYPE_CHECKING:
+    from wmo_harness.scores import Scorecard
+    from wmo_tasks.auditing import AuditResult
+    from wmo_world.commands.build import BuildResult
+
+
+def build(
+    file: str | Path | Sequence[str | Path] = (),
+    *,
+    name: str = "default",
+    add: bool = False,
+    model: str | None = None,
+    agent: int | None = None,
+    variable: Mapping[str, str] | None = None,
+    source: str | None = None,
+    strict: bool = False,
+    redact: str | Sequence[str] = (),
+    no_redact: bool = False,
+    root: str | Path | None = None,
+) -> BuildResult:
+    """`wmo build`: make a world from trace files, folders or globs."""
+    context = context_for("world", root)
+    from wmo_world.commands import build as command
+
+    return command.build(
+        context,
+        file,
+        name=name,
+        add=add,
+        model=model,
+        agent=agent,
+        variable=variable,
+        source=source,
+        strict=strict,
+        redact=redact,
+        no_redact=no_redact,
+    )
+
+
+def audit(
+    world: str | None = None,
+    *,
+    judge: str | Sequence[str] = (),
+    forget: str | Sequence[str] = (),
+    model: str | None = None,
+    concurrency: int = 4,
+    max_usd: float | None = None,
+    root: str | Path | None = None,
+) -> AuditResult:
+    """`wmo audit`: label a world's traces, and group those that failed."""
+    context = context_for("tasks", root)
+    from wmo_tasks import auditing
+
+    return auditing.audit(
+        context,
+        world,
+        judge=judge,
+        forget=forget,
+        model=model,
+        concurrency=concurrency,
+        max_usd=max_usd,
+    )
+
+
+def run(
+    agent: str | Path,
+    world: str | Path | None = None,
+    *,
+    tasks: str | Path | None = None,
+    model: str | None = None,
+    user_model: str | None = None,
+    judge: str | Sequence[str] = (),
+    env: str | None = None,
+    k: int = 1,
+    concurrency: int | None = None,
+    backend: str | None = None,
+    timeout: float | None = None,
+    max_usd: float | None = None,
+    out: str | Path | None = None,
+    allow_unsandboxed: bool | None = None,
+    root: str | Path | None = None,
+) -> Scorecard:
+    """`wmo run`: play `k` episodes of each task, and score them."""
+    context = context_for("harness", root)
+    from wmo_harness import running
+
+    return running.run(
+        context,
+        agent,
+        world,
+        tasks=tasks,
+        model=model,
+        user_model=user_model,
+        judge=judge,
+        env=env,
+        k=k,
+        concurrency=concurrency,
+        backend=backend,
+        timeout=timeout,
+        max_usd=max_usd,
+        out=out,
+        allow_unsandboxed=allow_unsandboxed,
+    )
