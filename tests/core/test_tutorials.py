@@ -11,10 +11,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from shop_model import shop_model
 
 import wmo_core
 from fixtures import REPOSITORY
+from shop_model import shop_model
 from wmo_core import Context, Ledger, testing
 from wmo_core.hooks import Hooks
 

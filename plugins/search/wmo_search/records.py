@@ -10,7 +10,7 @@ def note_screening(record: CandidateRecord, finding: str, error: str = "") -> No
 
 
 def note_proof(record: CandidateRecord, finding: str) -> None:
-    record.proof = finding
+    record.screening, record.proof = record.screening or "not screened", finding
     record.reason = _reason(record)
 
 
@@ -41,5 +41,5 @@ def _reason(record: CandidateRecord) -> str:
     if record.screening_error:
         reason += f", such as: {record.screening_error}"
     if record.proof:
-        reason = f"{reason or 'not screened'}. In the proof it {record.proof}"
+        reason += f". In the proof it {record.proof}"
     return reason
