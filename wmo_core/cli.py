@@ -18,8 +18,6 @@ from wmo_core.context import Context
 from wmo_core.errors import UsageError, WmoError, describe, nearest, suggest
 from wmo_core.protocols.commands import Command, Report
 
-__all__ = ["main"]
-
 INTERRUPTED = 130
 HELP_FLAGS = ("-h", "--help")
 

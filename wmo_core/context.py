@@ -20,7 +20,6 @@ from wmo_core.settings import Settings
 if TYPE_CHECKING:
     from wmo_core.protocols.models import Model
 
-__all__ = ["Context"]
 
 T = TypeVar("T")
 

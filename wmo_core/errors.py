@@ -3,17 +3,6 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-__all__ = [
-    "BudgetError",
-    "CandidateError",
-    "InfrastructureError",
-    "NoNativeToolsError",
-    "UsageError",
-    "WmoError",
-    "describe",
-    "suggest",
-]
-
 
 class WmoError(Exception):
     """The work failed."""

@@ -12,8 +12,6 @@ from typing import TextIO
 
 from wmo_core.errors import UsageError
 
-__all__ = ["covers", "encoding_of", "read_text", "write_whole"]
-
 _TWO_UTF16_LETTERS = re.compile(rb"([^\0]\0){2}|(\0[^\0]){2}")
 
 

@@ -12,8 +12,6 @@ from wmo_core.protocols import provided_by
 from wmo_core.protocols.backends import Lease
 from wmo_core.protocols.machines import Fleet, Machine, RemoteHost
 
-__all__ = ["CloudBackend", "Fleets", "HostBackend"]
-
 
 class _FleetBackend:
     def __init__(self, context: Context) -> None:

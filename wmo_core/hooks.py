@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from wmo_core.data.runs import CandidateRecord, RunSummary
     from wmo_core.data.tasks import Outcome
 
-__all__ = ["API_VERSION", "Component", "hookimpl"]
 
 API_VERSION = 1
 """A plugin states the version it was written for as `WMO_API`; one that does not is taken as 1."""

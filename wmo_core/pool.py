@@ -7,8 +7,6 @@ from collections.abc import Callable, Generator, Iterable
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
-__all__ = ["as_finished"]
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 

@@ -13,8 +13,6 @@ from typing import IO, Self
 
 from wmo_core.protocols.backends import Finished
 
-__all__ = ["ChildProcess"]
-
 _CHUNK_BYTES = 1 << 16
 _CHUNKS_IN_A_PIPE = 16
 # How often to look for the program's exit while something else holds its pipes open.

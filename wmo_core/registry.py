@@ -16,8 +16,6 @@ from wmo_core.errors import UsageError, describe, suggest
 from wmo_core.former_plugins import FORMER_PLUGINS, GROWN_PLUGINS, FormerPlugin
 from wmo_core.hooks import KINDS, Component, Hooks
 
-__all__ = ["Plugin", "Registry"]
-
 BUNDLE = "wmo"  # the package that holds every first-party plugin
 
 

@@ -12,8 +12,6 @@ from wmo_core.data.search_options import SearchOptions, TaskOptions
 from wmo_core.protocols.commands import Report
 from wmo_core.protocols.optimizing import Optimizer
 
-__all__ = ["add_search_flags", "run_report", "start_run"]
-
 _RUNNING = "concurrency backend timeout allow_unsandboxed"
 _TASKS = "model tasks judge user_model judge_model env benchmark max_tasks k objective margin"
 _PLACEHOLDERS = {"tasks": "FILE", "env": "FILE.py:NAME", "timeout": "SECONDS"}

@@ -18,7 +18,6 @@ from wmo_core.hooks import KINDS
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-__all__ = ["Settings"]
 
 M = TypeVar("M", bound="BaseModel")
 

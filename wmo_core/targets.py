@@ -16,8 +16,6 @@ from wmo_core.files import decode, encoding_of
 
 _importing = threading.RLock()
 
-__all__ = ["anchored", "install_command"]
-
 
 def load(target: str) -> Any:
     """The object that `package.module:attr` or `path/to/file.py:attr` names."""

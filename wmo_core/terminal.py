@@ -7,8 +7,6 @@ import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-__all__ = ["printable", "table"]
-
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ERASE_LINE = "\r\x1b[K"
 _lock = threading.Lock()

@@ -17,6 +17,12 @@ def test_text_reads_the_same_however_it_was_saved(encoding, ending):
     assert read_text(Path("a.txt")) == "Zoë\n日本\n"
 
 
+@pytest.mark.parametrize("text", ["", "a", "a\0", "\0a", "a\0bc", "\0abc", "a\0\0\0"])
+def test_a_stray_nul_does_not_make_text_utf16(text):
+    Path("a.txt").write_bytes(text.encode())
+    assert read_text(Path("a.txt")) == text
+
+
 def test_an_unreadable_file_is_named_with_the_fix():
     with pytest.raises(UsageError, match=r"cannot read a\.txt: No such file"):
         read_text(Path("a.txt"))

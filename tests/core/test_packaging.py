@@ -5,6 +5,7 @@ the installs that need a registry.
 """
 
 import ast
+import re
 import shutil
 import subprocess
 import tomllib
@@ -108,30 +109,12 @@ def test_the_core_runs_alone(fresh, wheels):
     assert fresh.wmo("--help") == {}
 
 
-# A fork for each plugin, so that the core and pydantic are imported once.
-ONE_BY_ONE = """
-import os, sys
-from wmo_core import *
-for site in sys.argv[1:]:
-    if os.fork() == 0:
-        sys.path.append(site)
-        for plugin in Context().registry.plugins:
-            assert plugin.status == "ok", plugin
-            for component in sum(plugin.components.values(), []):
-                component.missing_install() or component.load()
-            print(plugin.name, flush=True)
-        os._exit(0)
-    assert os.wait()[1] == 0, site
-"""
-
-
-def test_any_one_plugin_loads_with_only_the_core(fresh, wheels):
+def test_every_released_name_imports_with_only_the_core(fresh, wheels):
+    facts = (REPOSITORY / "tests/released/9d4ed71.txt").read_text()
+    names = re.findall(r"^name wmo_core\.(\w+)$", facts, re.MULTILINE)
+    assert len(names) > 100
     fresh.install(wheels[CORE])
-    for folder in PLUGINS:
-        shutil.unpack_archive(wheels[folder], folder.name, "zip")
-    loaded = fresh.run(fresh.python, "-c", ONE_BY_ONE, *(folder.name for folder in PLUGINS))
-    announced = [project(folder).get("entry-points", {}).get("wmo", {}) for folder in PLUGINS]
-    assert loaded.split() == [name for names in announced for name in sorted(names)]
+    fresh.run(fresh.python, "-c", f"from wmo_core import {', '.join(names)}")
 
 
 def brought_by(requirements, found):

@@ -10,8 +10,6 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from wmo_core.compat.harness_doc import HarnessDoc, Surface, SurfaceKind, digest
 from wmo_core.data.edits import apply_edit
 
-__all__ = ["FailureSignature", "GateRecord", "HarnessDelta", "SurfaceOp", "apply_delta"]
-
 
 class FailureSignature(BaseModel):
     """The failures that a delta answers."""

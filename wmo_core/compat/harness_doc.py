@@ -34,23 +34,6 @@ from wmo_core.data.harness_tools import STANDARD_TOOLS, tools_of, tools_text, wi
 from wmo_core.data.parsing import parse
 from wmo_core.errors import UsageError
 
-__all__ = [
-    "CODE_RUNTIME_ID",
-    "MAX_OUTPUT_TOKENS_ID",
-    "MAX_TURNS_ID",
-    "RUNTIME_KIND_ID",
-    "TEMPERATURE_ID",
-    "TOOL_POLICY_ID",
-    "WORLD_TOOLS_ID",
-    "HarnessDoc",
-    "HarnessSourceFile",
-    "HarnessSourceTree",
-    "Surface",
-    "SurfaceKind",
-    "code_baseline",
-    "code_surface_id",
-]
-
 TOOL_POLICY_ID = "tool_policy:main"
 WORLD_TOOLS_ID = "tool_policy:world"
 """In place of `tool_policy:main`, which may list only the standard tools: a list of any tools."""

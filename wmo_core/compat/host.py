@@ -11,8 +11,6 @@ from wmo_core.protocols.models import Model
 from wmo_core.protocols.sandboxes import Process
 from wmo_core.protocols.worlds import Env
 
-__all__ = ["Host"]
-
 
 @provided_by("harness")
 class Host(Protocol):

@@ -9,8 +9,6 @@ from wmo_core.data.tasks import Episode
 from wmo_core.protocols import provided_by
 from wmo_core.protocols.models import Model
 
-__all__ = ["Project", "Projects"]
-
 
 class Project(Protocol):
     """Paths are relative. One that leaves the project, by a link too, is a `ValueError`."""

@@ -10,8 +10,6 @@ from wmo_core.data.chat import ChatReply, ChatRequest, Message, Usage
 from wmo_core.errors import UsageError
 from wmo_core.protocols.models import Meter, Provider
 
-__all__ = ["attach_provider"]
-
 
 class Completion(Protocol):
     """What `complete` returns. It may also have a `usage`, with the fields of our `Usage`."""

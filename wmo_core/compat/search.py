@@ -6,8 +6,6 @@ from typing import Protocol
 from wmo_core.data.runs import Candidate, Subject
 from wmo_core.protocols.commands import Report
 
-__all__ = ["Search"]
-
 
 class Search(Protocol):
     """`Optimizer`, for a caller that has parsed flags in place of `SearchOptions`."""

@@ -11,8 +11,6 @@ from wmo_core.protocols import provided_by
 from wmo_core.protocols.models import Model
 from wmo_core.protocols.worlds import SavedWorld
 
-__all__ = ["EpisodeScore", "LiveSession", "Phase", "RunRecord", "Sessions", "UsageTotals"]
-
 
 class EpisodeScore(BaseModel):
     """Rewards run from 0 to 1. `unknown_steps` counts the calls that the world could not answer."""

@@ -6,19 +6,6 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-__all__ = [
-    "Bill",
-    "ChatReply",
-    "ChatRequest",
-    "Json",
-    "Message",
-    "Reasoning",
-    "Receipt",
-    "ToolCall",
-    "ToolSpec",
-    "Usage",
-]
-
 Json = dict[str, Any]
 
 

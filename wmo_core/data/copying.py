@@ -9,8 +9,6 @@ from functools import cached_property
 
 from wmo_core.data.tasks import Task
 
-__all__ = ["CopyCheck"]
-
 
 class CopyCheck(ABC):
     """A check that changed files hold no text which is particular to some tasks.

@@ -1,7 +1,5 @@
 """An exact edit: replace a text that occurs once in another."""
 
-__all__ = ["apply_edit"]
-
 
 def apply_edit(text: str, old: str, new: str, *, where: str, keep_crlf: bool = False) -> str:
     """`text` with `old` replaced by `new`. It is a `ValueError` unless `old` occurs just once.

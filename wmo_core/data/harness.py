@@ -18,8 +18,6 @@ from wmo_core.data.parsing import parse
 from wmo_core.errors import UsageError
 from wmo_core.files import decode
 
-__all__ = ["Harness", "HarnessConfig", "Skill"]
-
 MAX_FILES = 1024
 MAX_BYTES = 8 * 2**20
 OWN_FILES = ("SYSTEM.md", "config.toml", "runtime.py")

@@ -8,8 +8,6 @@ from wmo_core.data.chat import ToolSpec
 from wmo_core.data.harness import Harness, Skill
 from wmo_core.errors import CandidateError, suggest
 
-__all__ = ["STANDARD_TOOLS", "skills_index", "tools_of", "tools_text", "with_skills"]
-
 
 def _tool(name: str, description: str, *arguments: str) -> ToolSpec:
     properties = {argument: {"type": "string"} for argument in arguments}

@@ -6,8 +6,6 @@ from pydantic import BaseModel, ValidationError
 
 from wmo_core.errors import UsageError, suggest
 
-__all__ = ["parse"]
-
 M = TypeVar("M", bound=BaseModel)
 
 

@@ -5,8 +5,6 @@ from collections.abc import Collection, Mapping
 
 from pydantic import BaseModel
 
-__all__ = ["RecordedAgent", "fill_prompt", "placeholders_in"]
-
 _PLACEHOLDER = re.compile(r"\{\{(\w+)\}\}")
 
 

@@ -12,21 +12,6 @@ from wmo_core.data.chat import Bill, Json, ToolSpec
 from wmo_core.data.tasks import Measures, Outcome, Task
 from wmo_core.errors import WmoError
 
-__all__ = [
-    "Candidate",
-    "CandidateRecord",
-    "Challenger",
-    "Estimate",
-    "Evidence",
-    "Proof",
-    "Proposal",
-    "RunError",
-    "RunInterrupt",
-    "RunSummary",
-    "Standing",
-    "Subject",
-]
-
 
 class Subject(BaseModel):
     """What a run improves, and how that is measured. It is saved, so that the run can resume.

@@ -8,8 +8,6 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from wmo_core.data.parsing import parse
 
-__all__ = ["Comparison", "SearchOptions", "TaskOptions"]
-
 Specs = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 
 

@@ -12,8 +12,6 @@ from wmo_core.data.chat import Bill, Json, Message, ToolCall
 from wmo_core.data.traces import Step
 from wmo_core.errors import BudgetError, InfrastructureError, UsageError, describe
 
-__all__ = ["Episode", "Outcome", "Task", "Verdict", "conversations_of", "measures_of"]
-
 # What a score says: how good the agent is, how like the recorded agent it is, or some of each.
 Measures = Literal["quality", "agreement", "mixed"]
 

@@ -11,19 +11,6 @@ from pydantic import BaseModel, Field
 from wmo_core.data.chat import Json, Message, ToolCall, ToolSpec
 from wmo_core.data.failures import tells_of_failure
 
-__all__ = [
-    "Action",
-    "ActionKind",
-    "EnvState",
-    "Observation",
-    "Session",
-    "Step",
-    "StepAttribution",
-    "Trace",
-    "calls_in",
-    "steps_in",
-]
-
 _sorted_json = json.JSONEncoder(sort_keys=True).encode
 
 

@@ -11,8 +11,6 @@ from wmo_core.data.chat import ToolSpec
 from wmo_core.data.prompts import RecordedAgent
 from wmo_core.data.traces import Action
 
-__all__ = ["Agreement", "Fidelity", "Miss", "Tally", "WorldInfo"]
-
 
 class Tally(BaseModel):
     """An answer is `exact` if it equals the real one as a JSON value, or else as text.

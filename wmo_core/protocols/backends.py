@@ -11,18 +11,6 @@ from wmo_core.data.chat import Json
 from wmo_core.data.runs import Candidate
 from wmo_core.protocols import provided_by
 
-__all__ = [
-    "Backend",
-    "Checkable",
-    "Closable",
-    "Finished",
-    "Lease",
-    "LeaseRecord",
-    "LocalBackend",
-    "Shipment",
-    "Variables",
-]
-
 
 @dataclass(frozen=True)
 class Finished:

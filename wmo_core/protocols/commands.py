@@ -6,8 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-__all__ = ["Command", "Report", "positive"]
-
 N = TypeVar("N", int, float)
 
 

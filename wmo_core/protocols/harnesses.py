@@ -10,8 +10,6 @@ from wmo_core.protocols import provided_by
 from wmo_core.protocols.models import Model
 from wmo_core.protocols.worlds import Env, World
 
-__all__ = ["Harnesses", "Runtime"]
-
 
 class Runtime(Protocol):
     """It is built with the options `timeout` and `allow_unsandboxed`, if it declares them."""

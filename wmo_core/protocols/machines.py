@@ -8,8 +8,6 @@ from typing import Any, Protocol, runtime_checkable
 
 from wmo_core.protocols.backends import Backend, LeaseRecord
 
-__all__ = ["Cluster", "Fleet", "Machine", "RemoteHost"]
-
 
 class Machine(Protocol):
     def __call__(self, command: str, stdin: bytes, timeout: float, /) -> bytes:

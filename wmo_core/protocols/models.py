@@ -9,20 +9,6 @@ from wmo_core.data.chat import Bill, ChatReply, ChatRequest, Json, Receipt, Usag
 from wmo_core.errors import InfrastructureError
 from wmo_core.protocols import provided_by
 
-__all__ = [
-    "ChatApi",
-    "Http",
-    "KeepsTimeout",
-    "LostReplyError",
-    "Meter",
-    "Model",
-    "NativeTools",
-    "Pricing",
-    "Provider",
-    "Receipts",
-    "Site",
-]
-
 
 class Provider(Protocol):
     """Built for one model, named by `context.arg`. The meter retries it and writes its receipts.

@@ -9,8 +9,6 @@ from wmo_core.data.runs import Candidate, Challenger, Estimate, RunSummary, Subj
 from wmo_core.data.search_options import Comparison, SearchOptions
 from wmo_core.protocols import provided_by
 
-__all__ = ["Contender", "Frontier", "Optimizer", "ParentChoice", "SubjectKind"]
-
 
 @provided_by("search")
 class Optimizer(Protocol):

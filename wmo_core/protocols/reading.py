@@ -10,8 +10,6 @@ from wmo_core.data.chat import Json, Message, ToolCall, ToolSpec
 from wmo_core.data.traces import Trace
 from wmo_core.protocols import provided_by
 
-__all__ = ["Decoder", "Ingest", "Reader", "Reading", "Record", "Source", "ToolResult"]
-
 
 @dataclass(frozen=True)
 class Record:

@@ -9,8 +9,6 @@ from typing import Protocol
 from wmo_core.protocols import provided_by
 from wmo_core.protocols.backends import Finished
 
-__all__ = ["Confinement", "Mount", "Process", "Sandbox"]
-
 
 @dataclass(frozen=True)
 class Mount:

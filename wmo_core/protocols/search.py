@@ -12,8 +12,6 @@ from wmo_core.errors import CandidateError
 from wmo_core.protocols import provided_by
 from wmo_core.protocols.backends import LeaseRecord, Shipment
 
-__all__ = ["Benchmark", "Candidates", "Ledger", "Proposer"]
-
 
 class Proposer(Protocol):
     def propose(

@@ -11,8 +11,6 @@ from wmo_core.data.traces import Trace
 from wmo_core.protocols import provided_by
 from wmo_core.protocols.worlds import World
 
-__all__ = ["Audits", "Judge", "LabelCounts", "TaskSet", "Tasks"]
-
 
 class Judge(Protocol):
     def judge(self, task: Task, episode: Episode) -> Verdict | float:

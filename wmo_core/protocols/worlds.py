@@ -11,8 +11,6 @@ from wmo_core.data.worlds import WorldInfo
 from wmo_core.protocols import provided_by
 from wmo_core.protocols.models import Model
 
-__all__ = ["Env", "SavedWorld", "Simulator", "TaskAware", "World", "Worlds"]
-
 
 @runtime_checkable
 class Env(Protocol):
