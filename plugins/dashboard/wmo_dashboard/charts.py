@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from wmo_core import CandidateRecord, RunSummary
 
@@ -21,28 +22,35 @@ class Axis:
 
 
 def axis(values: Iterable[float], start: float, end: float) -> Axis:
+    """An axis of about five steps, each 1, 2 or 5 times a power of ten."""
     known = list(values)
     low, high = min(known), max(known)
-    if high - low <= abs(high) * 1e-9:
+    if high - low <= abs(high) * 1e-9:  # a single value is given room on both sides
         low, high = (low - abs(low) / 2, high + abs(high) / 2) if high else (0, 1)
-    rough = high / 5 - low / 5
-    unit = 10.0 ** math.floor(math.log10(rough))
-    step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= rough * 0.999)
+    rough_step = high / 5 - low / 5  # `high - low` could overflow
+    unit = 10.0 ** math.floor(math.log10(rough_step))
+    step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= rough_step * 0.999)
     first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
     return Axis([n * step for n in range(first, last + 1)], start, end)
 
 
 @dataclass(frozen=True)
 class Point:
+    """A candidate's mark, in pixels. `low` and `high` are the ends of its interval."""
+
     record: CandidateRecord
     x: float
     y: float
-    ends: tuple[float, float]
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
-class Progress:
-    """Each candidate at what had been spent by its race's end. `line` follows the best so far."""
+class ProgressChart:
+    """Each candidate at what had been spent by its race's end.
+
+    `line` follows the best so far, and `band` its interval. Both are in SVG's notation.
+    """
 
     x: Axis
     y: Axis
@@ -52,28 +60,39 @@ class Progress:
     band: str
 
 
-def progress(run: RunSummary, width: int, height: int) -> Progress | None:
+def progress(run: RunSummary, width: int, height: int) -> ProgressChart | None:
     """The money is dollars where every call has a price, and otherwise rollouts."""
-    scored = sorted((r for r in run.candidates if r.score is not None), key=lambda r: r.rollouts)
+    scored = [record for record in run.candidates if record.score is not None]
     if len(scored) < 2:
         return None
+    scored.sort(key=lambda record: record.rollouts)
     in_dollars = bool(run.bill.usd) and not run.bill.unpriced_calls
-    spent = {r.id: (r.usd or 0) if in_dollars else r.rollouts for r in scored}
-    total = (run.bill.usd or 0) if in_dollars else run.rollouts
-    ends = {r.id: r.interval or (r.score or 0, r.score or 0) for r in scored}
-    x = axis([0, total, *spent.values()], 64, width - 24)
-    y = axis([end for pair in ends.values() for end in pair], height - 44, 12)
-    points = [
-        Point(r, x(spent[r.id]), y(r.score or 0), (y(ends[r.id][0]), y(ends[r.id][1])))
-        for r in scored
-    ]
+    if in_dollars:
+        spent, total = [record.usd or 0 for record in scored], run.bill.usd or 0
+    else:
+        spent, total = [record.rollouts for record in scored], run.rollouts
+    intervals = [record.interval or (record.score or 0, record.score or 0) for record in scored]
+    x_axis = axis([0, total, *spent], 64, width - 24)
+    y_axis = axis(chain.from_iterable(intervals), height - 44, 12)
+    points = []
+    for record, cost, (low, high) in zip(scored, spent, intervals, strict=True):
+        score = record.score or 0
+        points.append(Point(record, x_axis(cost), y_axis(score), y_axis(low), y_axis(high)))
+
+    leaders = _leaders(points)
+    overtaken_at = [point.x for point in leaders[1:]] + [x_axis(total)]
+    line, band = [], []
+    for leader, until in zip(leaders, overtaken_at, strict=True):
+        line.append(f"{leader.x},{leader.y} {until},{leader.y}")
+        band.append(f"M{leader.x},{leader.low}H{until}V{leader.high}H{leader.x}Z")
+    return ProgressChart(x_axis, y_axis, in_dollars, points, " ".join(line), " ".join(band))
+
+
+def _leaders(points: list[Point]) -> list[Point]:
+    """The first point, and each that passed screening with a larger gain than any before it."""
     leaders = points[:1]
     for point in points[1:]:
         passed = point.record.status in ("promising", "champion")
         if passed and (point.record.gain or 0) > (leaders[-1].record.gain or 0):
             leaders.append(point)
-    stops = [point.x for point in leaders[1:]] + [x(total)]
-    steps = list(zip(leaders, stops, strict=True))
-    line = " ".join(f"{p.x},{p.y} {stop},{p.y}" for p, stop in steps)
-    band = " ".join(f"M{p.x},{p.ends[0]}H{stop}V{p.ends[1]}H{p.x}Z" for p, stop in steps)
-    return Progress(x, y, in_dollars, points, line, band)
+    return leaders

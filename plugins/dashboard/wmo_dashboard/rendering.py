@@ -32,9 +32,14 @@ def _environment(*, markdown: bool) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(number=number, count="{:,}".format, money=money, fenced=fenced)
     environment.filters.update(
-        label=label, share=share, json=partial(json.dumps, ensure_ascii=False)
+        count="{:,}".format,
+        fenced=fenced,
+        json=partial(json.dumps, ensure_ascii=False),
+        label=label,
+        money=money,
+        number=number,
+        share=share,
     )
     environment.globals.update(charts=charts)
     return environment
@@ -55,17 +60,19 @@ def label(run: RunSummary) -> str:
     """The verdict in a word or two."""
     if run.status != "finished":
         return run.status
-    promising = any(record.status == "promising" for record in run.candidates)
-    return "proven" if run.improved else "not proven" if promising else "no gain"
+    if run.improved:
+        return "proven"
+    if any(record.status == "promising" for record in run.candidates):
+        return "not proven"
+    return "no gain"
 
 
 def money(bill: Bill) -> str:
     """An unknown price is never shown as zero."""
     if bill.calls and bill.usd is None:
         return "unpriced"
-    return f"${bill.usd or 0:,.4f}" + (
-        f" + {bill.unpriced_calls:,} unpriced" if bill.unpriced_calls else ""
-    )
+    priced = f"${bill.usd or 0:,.4f}"
+    return f"{priced} + {bill.unpriced_calls:,} unpriced" if bill.unpriced_calls else priced
 
 
 def fenced(diff: str) -> Markup:

@@ -1,14 +1,28 @@
-"""A candidate's outcomes, arranged by task, and an episode arranged for reading."""
+"""A candidate's outcomes, arranged by task."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
+from typing import Literal, NamedTuple
 
-from wmo_core import Action, Episode, Message, Outcome, ToolCall, calls_in
+from wmo_core import Outcome
 
-Key = tuple[str, str]  # a stage, and a task
-WHOLE = ("benchmark", "score")
+# In the order in which they are shown, the proof's first. The last two are for a command
+# benchmark: the score of its whole runs, and the tasks that those report.
 STAGES = ("test", "validation", "train", "benchmark", "tasks")
+
+Change = Literal["won", "lost", "tied", ""]
+
+
+class TaskKey(NamedTuple):
+    """A task, and the stage of the run in which it was played."""
+
+    stage: str
+    task: str
+
+
+WHOLE_BENCHMARK = TaskKey("benchmark", "score")
 
 
 @dataclass
@@ -31,82 +45,51 @@ class Result:
     def note(self) -> str:
         return self.outcomes[-1].error or self.outcomes[-1].reason
 
-    def against(self, other: "Result | None") -> str:
-        """`won`, `lost` or `tied`, or "" where one side was not played or not judged."""
-        if other is None or self._merit is None or other._merit is None:
+    def against(self, other: "Result | None") -> Change:
+        """How this did beside another result, or "" where one was not played or not judged."""
+        if other is None:
+            return ""
+        own, theirs = self._signed_score(), other._signed_score()
+        if own is None or theirs is None:
             return ""
         if self.score is None and other.score:  # a crash is worse than even a negative score
             return "lost"
-        if self._merit > other._merit and not self.unknown:
+        if own < theirs:
+            return "lost"
+        if own > theirs and not self.unknown:
             return "won"
-        return "lost" if self._merit < other._merit else "tied"
+        return "tied"
 
-    @property
-    def _merit(self) -> float | None:
+    def _signed_score(self) -> float | None:
+        """The score, signed so that more is better. A candidate that crashed gets the worst."""
         if self.score is not None:
             return -self.score if self.lower_is_better else self.score
-        crashed = any(outcome.owner == "candidate" for outcome in self.outcomes)
-        worst = float("-inf") if self.lower_is_better else 0
-        return worst if crashed else None
+        if not any(outcome.owner == "candidate" for outcome in self.outcomes):
+            return None
+        return -math.inf if self.lower_is_better else 0
 
 
-def by_task(outcomes: Sequence[tuple[str, str, Outcome]], metric: str) -> dict[Key, Result]:
-    """Runs of a whole benchmark are pooled: one row for their score, and one for each part."""
-    results: dict[Key, Result] = {}
+def by_task(outcomes: Sequence[tuple[str, str, Outcome]], metric: str) -> dict[TaskKey, Result]:
+    """The results in a candidate's outcomes, as the ledger lists them."""
+    results: dict[TaskKey, Result] = {}
+
+    def add(key: TaskKey, outcome: Outcome) -> None:
+        if key not in results:
+            results[key] = Result(lower_is_better=(outcome.metric or metric) == "min")
+        results[key].outcomes.append(outcome)
+
     for _, stage, outcome in outcomes:
-        rows = [((stage, outcome.task_id), outcome)]
-        if stage not in STAGES:
-            rows = [(WHOLE, outcome), *((("tasks", part.task_id), part) for part in outcome.parts)]
-        for key, one in rows if not outcome.retry else ():
-            if key not in results:
-                results[key] = Result(lower_is_better=(one.metric or metric) == "min")
-            results[key].outcomes.append(one)
+        if outcome.retry:
+            continue
+        if stage in STAGES:
+            add(TaskKey(stage, outcome.task_id), outcome)
+        else:  # runs of a whole benchmark are pooled, whatever they were measured for
+            add(WHOLE_BENCHMARK, outcome)
+            for part in outcome.parts:
+                add(TaskKey("tasks", part.task_id), part)
     return results
 
 
-def in_order(keys: set[Key]) -> list[Key]:
+def in_order(keys: Iterable[TaskKey]) -> list[TaskKey]:
     """The proof's tasks first, and task 2 before task 10."""
-    return sorted(keys, key=lambda key: (STAGES.index(key[0]), len(key[1]), key[1]))
-
-
-@dataclass(frozen=True)
-class Turn:
-    """Something said, or a call with its result and the rung that gave it."""
-
-    role: str
-    text: str = ""
-    call: ToolCall | None = None
-    rung: str = ""
-    is_error: bool = False
-
-
-def turns(episode: Episode) -> Iterator[Turn]:
-    waiting = list(episode.steps)
-    results = iter(calls_in(episode.messages))
-    for message in episode.messages or _as_messages(episode):
-        if message.content and message.role != "tool":
-            yield Turn(message.role, message.content)
-        for call in message.tool_calls:
-            result, key = next(results, (call, None))[1], Action.of(call).key()
-            if step := next((step for step in waiting if step.action.key() == key), None):
-                waiting.remove(step)
-                seen = step.observation
-                yield Turn(
-                    "call",
-                    seen.content,
-                    call,
-                    str(seen.metadata.get("source", "real")),
-                    seen.is_error,
-                )
-            else:  # the loop's own tools, such as submit, never reach the world
-                yield Turn("call", result.content if result else "", call, "harness")
-
-
-def _as_messages(episode: Episode) -> list[Message]:
-    calls = [
-        ToolCall(name=s.action.name or "", arguments=s.action.arguments) for s in episode.steps
-    ]
-    return [
-        Message(role="assistant", tool_calls=calls),
-        Message(role="assistant", content=episode.answer),
-    ]
+    return sorted(keys, key=lambda key: (STAGES.index(key.stage), len(key.task), key.task))

@@ -1,35 +1,60 @@
 """What the pages and the reports show of one run. Each part is read only if it is asked for."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from wmo_core import Bill, CandidateRecord, Candidates, Context, Ledger, Task, UsageError, WmoError
-from wmo_dashboard.results import Key, Result, by_task, in_order, turns
+from wmo_dashboard.results import STAGES, Change, Result, TaskKey, by_task, in_order
+from wmo_dashboard.transcript import transcript
 
 GRID_COLUMNS, GRID_ROWS = 16, 150
 DIFF_CHARACTERS = 200_000
+CHANGES_IN_ORDER = ("lost", "won", "tied", "")
 
 
 @dataclass(frozen=True)
-class Row:
+class TaskRow:
     """One task, as the baseline and one candidate did it."""
 
     stage: str
     task: str
     baseline: Result | None
     own: Result
-    change: str
+    change: Change
+
+
+class TreeRow(NamedTuple):
+    """A candidate, and how many generations it is from the baseline."""
+
+    depth: int
+    record: CandidateRecord
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One page of the table of tasks by candidates. Its first column is the baseline."""
+
+    columns: list[CandidateRecord]
+    rows: list[TaskKey]
+    rows_left_out: int
+    page: int
+    pages: int
 
 
 class RunView:
-    turns = staticmethod(turns)
+    """One run, as the templates read it."""
+
+    transcript = staticmethod(transcript)
 
     def __init__(self, context: Context, run: str) -> None:
-        self._context, self._ledger = context, context.service(Ledger)
+        self._context = context
+        self._ledger = context.service(Ledger)
         self.run = self._ledger.run(run)
         self._records = {record.id: record for record in self.run.candidates}
-        self._results: dict[tuple[str, bool], dict[Key, Result]] = {}
+        self._results: dict[tuple[str, bool], dict[TaskKey, Result]] = {}
 
     def record(self, name: str) -> CandidateRecord:
         if name not in self._records:
@@ -45,65 +70,70 @@ class RunView:
     @property
     def featured(self) -> CandidateRecord | None:
         """The candidate that a reader must decide about."""
-        return (
-            self.record(self.run.proof.candidate)
-            if self.run.proof
-            else next(iter(self.ranked), None)
-        )
+        if self.run.proof:
+            return self.record(self.run.proof.candidate)
+        return self.ranked[0] if self.ranked else None
 
-    def tree(self) -> list[tuple[int, CandidateRecord]]:
-        """Each candidate under its parent, with its depth."""
+    def tree(self) -> list[TreeRow]:
+        """Each candidate under its parent. A line of descent may be too long for recursion."""
         children: dict[str | None, list[CandidateRecord]] = defaultdict(list)
         for record in self.run.candidates:
             children[record.parent].append(record)
-        rows, waiting = [], [(0, record) for record in children[None]]
-        while waiting:
-            rows.append(waiting.pop())
-            depth, record = rows[-1]
-            waiting += [(depth + 1, child) for child in reversed(children[record.id])]
+        rows = []
+        stack = [TreeRow(0, root) for root in children[None]]
+        while stack:
+            row = stack.pop()
+            rows.append(row)
+            stack += [TreeRow(row.depth + 1, child) for child in reversed(children[row.record.id])]
         return rows
 
     def diff(self, old: str, new: str) -> str:
         """The change, or a line that says why it cannot be shown."""
-        if self.record(new).status == "rejected" and not self.record(new).tree:
+        record = self.record(new)
+        if record.status == "rejected" and not record.tree:  # never committed, or it holds a leak
             return ""
         try:
-            store = self._context.service(Candidates)
-            text = store.diff(*(store.get(name, self.run.repository) for name in (old, new)))
+            store, repository = self._context.service(Candidates), self.run.repository
+            text = store.diff(store.get(old, repository), store.get(new, repository))
         except WmoError as error:
             return f"The change cannot be shown: {error}"
-        rest = f"\n… cut here; see: wmo runs diff {self.run.run} {new} --against {old}"
-        return text if len(text) <= DIFF_CHARACTERS else text[:DIFF_CHARACTERS] + rest
+        if len(text) <= DIFF_CHARACTERS:
+            return text
+        command = f"wmo runs diff {self.run.run} {new} --against {old}"
+        return f"{text[:DIFF_CHARACTERS]}\n… cut here; see: {command}"
 
-    def results(self, candidate: str, *, episodes: bool = True) -> dict[Key, Result]:
+    def results(self, candidate: str, *, episodes: bool = True) -> dict[TaskKey, Result]:
+        """A candidate's result on each task. Leaving out `episodes` is much faster."""
         if (candidate, episodes) not in self._results:
-            outcomes = self._ledger.outcomes(
-                self.run.run, self.record(candidate).id, episodes=episodes
-            )
+            record = self.record(candidate)
+            outcomes = self._ledger.outcomes(self.run.run, record.id, episodes=episodes)
             self._results[candidate, episodes] = by_task(outcomes, self.run.metric)
         return self._results[candidate, episodes]
 
-    def rows(self, candidate: str) -> list[Row]:
-        """Its tasks, with those that it lost to the baseline first, and then those that it won."""
-        own, baseline = self.results(candidate), self.results(self.run.baseline.id, episodes=False)
-        rows = [
-            Row(*key, baseline.get(key), own[key], own[key].against(baseline.get(key)))
-            for key in in_order(set(own))
-        ]
-        stages = list(dict.fromkeys(row.stage for row in rows))
-        order = ("lost", "won", "tied", "")
-        return sorted(rows, key=lambda row: (stages.index(row.stage), order.index(row.change)))
+    def rows(self, candidate: str) -> list[TaskRow]:
+        """Its tasks by stage: first those that it lost to the baseline, then those that it won."""
+        results = self.results(candidate)
+        baseline_results = self.results(self.run.baseline.id, episodes=False)
+        rows = []
+        for key in in_order(results):
+            own, baseline = results[key], baseline_results.get(key)
+            rows.append(TaskRow(key.stage, key.task, baseline, own, own.against(baseline)))
+        rows.sort(key=lambda row: (STAGES.index(row.stage), CHANGES_IN_ORDER.index(row.change)))
+        return rows
 
-    def grid(self, page: str = "") -> tuple[list[CandidateRecord], list[Key], int, int, int]:
-        """A page of the grid: columns, rows, the count of rows left out, its number, the last."""
-        played = [r for r in self.run.candidates[1:] if r.status in ("pending", "dropped")]
-        others = self.ranked + played
-        pages = max(1, -(-len(others) // GRID_COLUMNS))
-        number = min(max(1, int(page)), pages) if page.isdecimal() and len(page) < 9 else 1
-        columns = self.run.candidates[:1] + others[(number - 1) * GRID_COLUMNS :][:GRID_COLUMNS]
-        keys = {key for record in columns for key in self.results(record.id, episodes=False)}
-        rows = sorted(in_order(keys), key=lambda key: key[0] != "validation")  # all play those
-        return columns, rows[:GRID_ROWS], len(rows[GRID_ROWS:]), number, pages
+    def grid(self, asked_page: str = "") -> Grid:
+        """The best candidates come first, and so do the validation tasks, which all have played."""
+        baseline, proposed = self.run.candidates[:1], self.run.candidates[1:]
+        others = [record for record in proposed if record.status in ("pending", "dropped")]
+        played = self.ranked + others
+        pages = max(1, math.ceil(len(played) / GRID_COLUMNS))
+        page = _page_number(asked_page, pages)
+        columns = baseline + played[(page - 1) * GRID_COLUMNS : page * GRID_COLUMNS]
+        keys: set[TaskKey] = set()
+        for record in columns:
+            keys.update(self.results(record.id, episodes=False))
+        rows = sorted(in_order(keys), key=lambda key: key.stage != "validation")
+        return Grid(columns, rows[:GRID_ROWS], len(rows[GRID_ROWS:]), page, pages)
 
     def task(self, name: str) -> Task | None:
         tasks = self._ledger.plan(self.run.run).get("subject", {}).get("tasks", [])
@@ -111,11 +141,19 @@ class RunView:
 
     @cached_property
     def bills(self) -> dict[str, dict[str, Bill]]:
-        """The run's receipts, added up by role, by model and by candidate."""
-        sums: dict[str, dict[str, Bill]] = {
-            by: defaultdict(Bill) for by in ("role", "model", "candidate")
-        }
+        """The run's receipts, added up by role, by model and by candidate ("" for none)."""
+        by_role: dict[str, Bill] = defaultdict(Bill)
+        by_model: dict[str, Bill] = defaultdict(Bill)
+        by_candidate: dict[str, Bill] = defaultdict(Bill)
         for receipt in self._ledger.receipts(self.run.run):
-            for by, bills in sums.items():
-                bills[getattr(receipt, by) or "(proposing)"].add(receipt)
-        return sums
+            by_role[receipt.role].add(receipt)
+            by_model[receipt.model].add(receipt)
+            by_candidate[receipt.candidate or ""].add(receipt)
+        return {"role": by_role, "model": by_model, "candidate": by_candidate}
+
+
+def _page_number(asked: str, pages: int) -> int:
+    """The page nearest to the one that an address asks for, or the first if that is no number."""
+    if not asked.isdecimal() or len(asked) > 8:
+        return 1
+    return min(max(1, int(asked)), pages)
