@@ -97,13 +97,13 @@ def _turns(messages: list[Message]) -> list[Json]:
 def _blocks(message: Message) -> list[Json]:
     if message.role == "tool":
         result = {"tool_use_id": message.tool_call_id, "is_error": message.is_error}
-        content = message.content or (
-            "Error" if message.is_error else ""
-        )  # an empty one is refused
+        content = message.content
+        if message.is_error and not content:  # an empty error is refused
+            content = "Error"
         return [{"type": "tool_result", "content": content, **result}]
-    text: list[Json] = (
-        [{"type": "text", "text": message.content}] if message.content.strip() else []
-    )
+    text: list[Json] = []
+    if message.content.strip():
+        text.append({"type": "text", "text": message.content})
     if (text or message.tool_calls) and message.reasoning and message.reasoning.api == API:
         return [block for block in message.reasoning.blocks if block.get("text", ".").strip()]
     return text + [

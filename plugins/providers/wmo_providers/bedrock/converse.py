@@ -2,7 +2,6 @@
 
 import json
 import re
-from itertools import groupby
 from typing import Literal
 
 from wmo_core import ChatReply, ChatRequest, Json, Message, Reasoning, ToolCall, ToolSpec, Usage
@@ -62,18 +61,17 @@ def read(answer: Json) -> ChatReply:
 
 def _turns(request: ChatRequest) -> list[Json]:
     """Converse takes no empty turn, no two of one role in a row, and the user's first."""
-    blocks = [
-        ("assistant" if message.role == "assistant" else "user", block)
-        for message in request.messages
-        if message.role != "system"
-        for block in _blocks(message, with_tools=bool(request.tools))
-    ]
-    if not blocks or blocks[0][0] != "user":
-        blocks.insert(0, ("user", {"text": "."}))
-    return [
-        {"role": role, "content": [block for _, block in turn]}
-        for role, turn in groupby(blocks, key=lambda pair: pair[0])
-    ]
+    turns: list[Json] = [{"role": "user", "content": []}]
+    for message in request.messages:
+        if message.role == "system":
+            continue
+        role = "assistant" if message.role == "assistant" else "user"
+        blocks = _blocks(message, with_tools=bool(request.tools))
+        if blocks and role != turns[-1]["role"]:
+            turns.append({"role": role, "content": []})
+        turns[-1]["content"] += blocks
+    turns[0]["content"] = turns[0]["content"] or [{"text": "."}]
+    return turns
 
 
 def _blocks(message: Message, *, with_tools: bool) -> list[Json]:
@@ -101,7 +99,8 @@ def _usage(used: Json | None) -> Usage | None:
     """`inputTokens` leaves out what was read from the cache, or written to it."""
     if not used:
         return None
-    read, written = (used.get(f"cache{way}InputTokens") or 0 for way in ("Read", "Write"))
+    read = used.get("cacheReadInputTokens") or 0
+    written = used.get("cacheWriteInputTokens") or 0
     return Usage(
         input_tokens=used["inputTokens"] + read + written,
         output_tokens=used["outputTokens"],
@@ -116,12 +115,14 @@ def _without_cache_points(body: Json) -> None:
 
 
 def _without_status(body: Json) -> None:
-    for block in (block for turn in body["messages"] for block in turn["content"]):
-        block.get("toolResult", {}).pop("status", None)
+    for turn in body["messages"]:
+        for block in turn["content"]:
+            block.get("toolResult", {}).pop("status", None)
 
 
 def _system_as_user(body: Json) -> None:
-    body["messages"][0]["content"][:0] = body.pop("system", [])
+    first = body["messages"][0]
+    first["content"] = body.pop("system", []) + first["content"]
 
 
 CONCESSIONS = {

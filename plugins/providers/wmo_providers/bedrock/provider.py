@@ -41,14 +41,17 @@ class BedrockProvider:
         if not model:
             raise UsageError("the model has no name. Write bedrock:MODEL_ID.")
         self._token = (key or os.environ.get(TOKEN, "")).strip()
-        self._credentials: Any
-        self._credentials, region = (None, None) if self._token else _account()
-        regions = (
-            options.region,
-            *map(os.environ.get, ("AWS_REGION", "AWS_DEFAULT_REGION")),
-            region,
+        self._credentials: Any = None
+        profile_region = None
+        if not self._token:
+            self._credentials, profile_region = _account()
+        self._region = (
+            options.region
+            or os.environ.get("AWS_REGION")
+            or os.environ.get("AWS_DEFAULT_REGION")
+            or profile_region
+            or ""
         )
-        self._region = next(filter(None, regions), "")
         if not re.fullmatch(r"[a-z0-9-]+", self._region):
             raise UsageError("no AWS region is set. Set AWS_REGION to one such as us-east-1.")
         base = (

@@ -19,6 +19,8 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Connections:
+    """The open connections to one address. A call takes an idle one, or opens another."""
+
     def __init__(self, url: httpx.URL) -> None:
         self._url, self._proxy = url, _proxy(url)
         self._headers = {"User-Agent": "wmo", "Content-Type": "application/json"}
@@ -53,7 +55,8 @@ class Connections:
             self._idle.append(transport)
 
 
-def address(url: str, name: str) -> httpx.URL:
+def parse_url(url: str, name: str) -> httpx.URL:
+    """`name` says where the URL came from, for the error."""
     try:
         parsed = httpx.URL(url)
         if parsed.scheme in ("http", "https") and parsed.host:

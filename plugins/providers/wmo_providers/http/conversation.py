@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from wmo_core import ChatReply, ChatRequest, Message, ToolCall, ToolSpec
 
@@ -12,39 +12,61 @@ NO_RESULT = "No result was recorded."
 Part = TypeVar("Part", Message, ToolCall, ToolSpec)
 
 
+class _OpenCall(NamedTuple):
+    """A call that awaits its result: the id that it came with, and the call as it is sent."""
+
+    original_id: str
+    sent: ToolCall
+
+
 def well_formed(request: ChatRequest) -> ChatRequest:
-    """Tools have valid names, and each call has an id of its own and one result right after it."""
-    messages: list[Message] = []
-    used: set[str] = set()
-    waiting: list[tuple[str, ToolCall]] = []  # the id that a call came with, and the call as sent
-    for message in request.messages:
-        if message.role == "tool" and waiting:
-            ids = [original for original, _ in waiting]
-            _, call = waiting.pop(
-                ids.index(message.tool_call_id) if message.tool_call_id in ids else 0
-            )
-            messages.append(_with(message, "tool_call_id", call.id))
+    """The request with messages, tool names and a schema that every vendor takes."""
+    return request.model_copy(
+        update={
+            "messages": _mended(request.messages),
+            "tools": [_with(tool, "name", _valid_name(tool.name)) for tool in request.tools],
+            "response_schema": _closed(request.response_schema),
+        }
+    )
+
+
+def _mended(messages: list[Message]) -> list[Message]:
+    """The messages, in which each call has an id of its own and one result right after it."""
+    mended: list[Message] = []
+    used_ids: set[str] = set()
+    open_calls: list[_OpenCall] = []
+    for message in messages:
+        if message.role == "tool" and open_calls:
+            call = _take_call(message, open_calls)
+            mended.append(_with(message, "tool_call_id", call.id))
             continue
-        messages += _unanswered(waiting)
-        waiting = [(call.id, _sendable(call, used)) for call in message.tool_calls]
-        if waiting:
-            message = _with(message, "tool_calls", [call for _, call in waiting])
-        elif message.role == "tool":
+        mended += _missing_results(open_calls)
+        open_calls = [_OpenCall(call.id, _sendable(call, used_ids)) for call in message.tool_calls]
+        if open_calls:
+            message = _with(message, "tool_calls", [call.sent for call in open_calls])
+        elif message.role == "tool":  # the result of no call
             message = Message(role="user", content=message.content)
         if message.reasoning and message.reasoning.seal != _seal(message):
             message = message.model_copy(update={"reasoning": None})
-        messages.append(message)
-    tools = [_with(tool, "name", _valid(tool.name)) for tool in request.tools]
-    messages += _unanswered(waiting)
-    schema = _closed(request.response_schema)
-    return request.model_copy(
-        update={"messages": messages, "tools": tools, "response_schema": schema}
-    )
+        mended.append(message)
+    return mended + _missing_results(open_calls)
+
+
+def _take_call(result: Message, open_calls: list[_OpenCall]) -> ToolCall:
+    """Remove and return the call that a result answers: the one with its id, or else the first."""
+    for index, call in enumerate(open_calls):
+        if call.original_id == result.tool_call_id:
+            return open_calls.pop(index).sent
+    return open_calls.pop(0).sent
+
+
+def _missing_results(calls: list[_OpenCall]) -> list[Message]:
+    return [Message(role="tool", content=NO_RESULT, tool_call_id=call.sent.id) for call in calls]
 
 
 def restored(reply: ChatReply, request: ChatRequest) -> ChatReply:
     """The reply, with each tool under the name that the request gave it, and an id on each call."""
-    names = {_valid(tool.name): tool.name for tool in request.tools}
+    names = {_valid_name(tool.name): tool.name for tool in request.tools}
     for place, call in enumerate(reply.message.tool_calls):
         call.name = names.get(call.name, call.name)
         call.id = call.id or f"call_{len(request.messages)}_{place}"
@@ -57,7 +79,8 @@ def restored(reply: ChatReply, request: ChatRequest) -> ChatReply:
 
 
 def _seal(message: Message) -> str:
-    calls = [(call.id, _valid(call.name), call.arguments) for call in message.tool_calls]
+    """A hash that shows whether a message was edited, which voids its signed reasoning."""
+    calls = [(call.id, _valid_name(call.name), call.arguments) for call in message.tool_calls]
     return _digest(json.dumps([message.content, calls], sort_keys=True, default=str))
 
 
@@ -73,11 +96,12 @@ def _closed(schema: Any) -> Any:
 
 
 def _sendable(call: ToolCall, used: set[str]) -> ToolCall:
+    """The call with a valid name, and a valid id that is not yet `used`."""
     id_ = call.id
     while id_ in used or not VALID.fullmatch(id_):
         id_ = _digest(f"{id_} {len(used)}")
     used.add(id_)
-    return _with(_with(call, "id", id_), "name", _valid(call.name))
+    return _with(_with(call, "id", id_), "name", _valid_name(call.name))
 
 
 def _with(part: Part, field: str, value: object) -> Part:
@@ -85,11 +109,7 @@ def _with(part: Part, field: str, value: object) -> Part:
     return part if getattr(part, field) == value else part.model_copy(update={field: value})
 
 
-def _unanswered(waiting: list[tuple[str, ToolCall]]) -> list[Message]:
-    return [Message(role="tool", content=NO_RESULT, tool_call_id=call.id) for _, call in waiting]
-
-
-def _valid(name: str) -> str:
+def _valid_name(name: str) -> str:
     if VALID.fullmatch(name):
         return name
     return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:54]}_{_digest(name)}"

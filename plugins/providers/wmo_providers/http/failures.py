@@ -43,8 +43,9 @@ NO_TOOLS = (
 )
 BROKEN_CALL = r"tool_use_failed|(failed to parse|error parsing) tool call"
 CUT_OFF = r"output limit was reached"
-PASSING = (408, 409, 424, 425, 429)
+TRANSIENT = (408, 409, 424, 425, 429)
 THROTTLED = (429, 529)
+LONGEST_BODY, LONGEST_MESSAGE = 20_000, 300
 
 
 @dataclass(frozen=True)
@@ -60,27 +61,32 @@ class Failure:
     def of(
         cls, response: httpx.Response, content: bytes, answer: Any, secrets: list[str]
     ) -> "Failure":
-        status, text = response.status_code, content[:20_000].decode(errors="replace")
+        """`answer` is the JSON in `content`, or None if that is something else."""
+        status = response.status_code
+        text = content[:LONGEST_BODY].decode(errors="replace")
         if answer is not None:
-            body = redacted(json.dumps(answer, ensure_ascii=False)[:20_000], secrets)
+            body = redacted(json.dumps(answer, ensure_ascii=False)[:LONGEST_BODY], secrets)
             message = _message(answer) or body
-            if response.is_success and (code := re.search(r'"code": "?([45]\d\d)\b', body)):
+            code = re.search(r'"code": "?([45]\d\d)\b', body)
+            if code and response.is_success:
                 status = int(code[1])  # a gateway that had begun its answer when the model failed
         elif text.lstrip().startswith("<"):
-            title = re.search(r"<title>([^<]*)", text, re.IGNORECASE)
-            body, message = "", "an HTML page" + (f' titled "{title[1].strip()}"' if title else "")
+            body, message = "", _describe_page(text)
         else:
             body = redacted(text, secrets)
             message = body.strip() or "an empty body"
-        message = " ".join(redacted(message, secrets).split())[:300].rstrip(".")
+        one_line = " ".join(redacted(message, secrets).split())
+        message = one_line[:LONGEST_MESSAGE].rstrip(".")
         return cls(status, message, body, retry_after(response.headers, time.time()))
 
     def says(self, pattern: str) -> bool:
         return re.search(pattern, self.body, re.IGNORECASE) is not None
 
 
-def blame(failure: Failure, place: str, credentials: str, request: ChatRequest) -> WmoError:
-    status, said = failure.status, f"{place} answered {failure.status}: {failure.message}."
+def as_error(failure: Failure, url: str, credentials: str, request: ChatRequest) -> WmoError:
+    """The error to raise. Its kind says who owns the failure, and the first match decides."""
+    status = failure.status
+    said = f"{url} answered {status}: {failure.message}."
     if status == 402 or failure.says(NO_MONEY):
         return UsageError(f"{said}\nThe account is out of credit. Add some, or use another key.")
     if status == 429 and failure.says(r"request too large"):
@@ -101,18 +107,19 @@ def blame(failure: Failure, place: str, credentials: str, request: ChatRequest) 
         return UsageError(f"{said}\nCheck {credentials}, and that it may use this model.")
     if status in (404, 405) or 300 <= status < 400 or failure.says(NO_MODEL):
         return UsageError(f"{said}\nCheck the model's name and the base URL.")
-    passing = status in PASSING or status < 300 or (status >= 500 and status != 501)
-    return InfrastructureError(said, retry=passing, retry_after=failure.retry_after)
+    transient = status in TRANSIENT or status < 300 or (status >= 500 and status != 501)
+    return InfrastructureError(said, retry=transient, retry_after=failure.retry_after)
 
 
 def retry_after(headers: Mapping[str, str], now: float) -> float | None:
     """Seconds to wait. `Retry-After` holds seconds or a date; OpenAI also sends milliseconds."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         try:
-            if math.isfinite(seconds := float(headers.get(name, "")) * unit):
-                return max(seconds, 0.0)
+            seconds = float(headers.get(name, "")) * unit
         except ValueError:
             continue
+        if math.isfinite(seconds):
+            return max(seconds, 0.0)
     date = parsedate_tz(headers.get("retry-after", ""))
     return max(mktime_tz(date) - now, 0.0) if date else None
 
@@ -125,7 +132,13 @@ def redacted(text: str, secrets: Iterable[str]) -> str:
     return re.sub(r"\b[\w-]{1,16}\*{4,}\w{0,8}", "[key]", text)
 
 
+def _describe_page(html: str) -> str:
+    title = re.search(r"<title>([^<]*)", html, re.IGNORECASE)
+    return f'an HTML page titled "{title[1].strip()}"' if title else "an HTML page"
+
+
 def _message(answer: Any) -> str:
+    """The text in an error's JSON, wherever a vendor nests it."""
     if isinstance(answer, list) and answer:
         return _message(answer[0])
     if isinstance(answer, dict):

@@ -58,16 +58,13 @@ def read(answer: Json) -> ChatReply:
 
 
 def read_message(said: Json) -> Message:
+    calls = said.get("tool_calls") or []
     message = Message(
         role="assistant",
         content=_text(said.get("content")) or said.get("refusal") or "",
-        tool_calls=[
-            ToolCall.written(call.get("id"), function.get("name"), function.get("arguments"))
-            for call in said.get("tool_calls") or []
-            for function in [call.get("function") or call]
-        ],
+        tool_calls=[_read_call(call) for call in calls],
     )
-    signed = any("extra_content" in call for call in said.get("tool_calls") or [])
+    signed = any("extra_content" in call for call in calls)
     if signed or any(said.get(field) for field in THOUGHTS):
         text = _text(said.get("reasoning_content") or said.get("reasoning"))
         message.reasoning = Reasoning(text=text, api=API, blocks=[said])
@@ -80,7 +77,7 @@ def write_message(message: Message) -> Json:
         sent["tool_call_id"] = message.tool_call_id
     if message.tool_calls:
         sent["content"] = message.content or None
-        sent["tool_calls"] = [_call(call) for call in message.tool_calls]
+        sent["tool_calls"] = [_write_call(call) for call in message.tool_calls]
     if message.reasoning and message.reasoning.api == API:
         said = message.reasoning.blocks[0]
         sent |= {field: said[field] for field in THOUGHTS if said.get(field)}
@@ -92,7 +89,12 @@ def write_message(message: Message) -> Json:
     return sent
 
 
-def _call(call: ToolCall) -> Json:
+def _read_call(call: Json) -> ToolCall:
+    function = call.get("function") or call
+    return ToolCall.written(call.get("id"), function.get("name"), function.get("arguments"))
+
+
+def _write_call(call: ToolCall) -> Json:
     """Broken arguments go back as `{}`: servers that parse the history refuse anything else."""
     function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
     return {"id": call.id, "type": "function", "function": function}
@@ -107,7 +109,8 @@ def _text(content: Any) -> str:
 def _usage(used: Json | None) -> Usage | None:
     if not used or not used.get("prompt_tokens"):
         return None
-    read, written = used.get("prompt_tokens_details") or {}, used.get("completion_tokens_details")
+    read = used.get("prompt_tokens_details") or {}
+    written = used.get("completion_tokens_details") or {}
     # Gemini and xAI leave reasoning out of the completion's count, but bill it and total it.
     beyond_input = (used.get("total_tokens") or 0) - used["prompt_tokens"]
     return Usage(
@@ -115,7 +118,7 @@ def _usage(used: Json | None) -> Usage | None:
         output_tokens=max(used.get("completion_tokens") or 0, beyond_input),
         cached_input_tokens=read.get("cached_tokens") or used.get("prompt_cache_hit_tokens") or 0,
         cache_write_tokens=read.get("cache_write_tokens") or 0,
-        reasoning_tokens=(written or {}).get("reasoning_tokens") or 0,
+        reasoning_tokens=written.get("reasoning_tokens") or 0,
     )
 
 

@@ -12,6 +12,8 @@ from wmo_providers.openai import chat, embeddings, responses
 
 HOME = "https://api.openai.com/v1"
 APIS = {"chat": chat, "responses": responses, "embeddings": embeddings}
+# These headers decide which account is billed.
+ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
 class _Options(BaseModel):
@@ -20,6 +22,8 @@ class _Options(BaseModel):
 
 
 class _Provider:
+    """What OpenAI's and Azure's providers share, once each has found its address and key."""
+
     native_tools = keeps_timeout = True
 
     def _connect(
@@ -31,16 +35,14 @@ class _Provider:
         headers: Mapping[str, str],
         credentials: str,
     ) -> None:
-        wire, options = APIS[api], context.options
+        wire = APIS[api]
+        options: _Options = context.options
+
+        def write(request: ChatRequest) -> Json:
+            return {**wire.write(request, model, options.reasoning_effort), **options.extra_body}
+
         self._provider = context.service(Http).provider(
-            ChatApi(
-                url,
-                lambda _: headers,
-                credentials,
-                lambda sent: wire.write(sent, model, options.reasoning_effort) | options.extra_body,
-                wire.read,
-                wire.CONCESSIONS,
-            )
+            ChatApi(url, lambda _: headers, credentials, write, wire.read, wire.CONCESSIONS)
         )
 
     def chat(self, request: ChatRequest) -> ChatReply:
@@ -58,12 +60,10 @@ class OpenAIProvider(_Provider):
         api = context.options.api or ("responses" if at_openai else "chat")
         url = base._replace(path=f"{base.path.rstrip('/')}/{APIS[api].PATH}").geturl()
         headers = {"Authorization": f"Bearer {site.key}"} if site.key else {}
-        if at_openai:  # these decide which account is billed
-            accounts = {
-                "OpenAI-Organization": "OPENAI_ORG_ID",
-                "OpenAI-Project": "OPENAI_PROJECT_ID",
-            }
-            headers |= {name: value for name, v in accounts.items() if (value := _variable(v))}
+        if at_openai:
+            for header, variable in ACCOUNT_HEADERS.items():
+                if value := _variable(variable):
+                    headers[header] = value
         self._connect(context, api, site.model, url, headers, site.credentials)
 
 
@@ -82,14 +82,15 @@ class AzureProvider(_Provider):
         options, deployment = context.options, context.arg
         if not deployment:
             raise UsageError("the deployment has no name. Write azure:DEPLOYMENT.")
-        if not (endpoint := options.endpoint or _variable("AZURE_OPENAI_ENDPOINT")):
+        endpoint = options.endpoint or _variable("AZURE_OPENAI_ENDPOINT")
+        if not endpoint:
             raise UsageError(
                 "AZURE_OPENAI_ENDPOINT is not set. Set it to https://NAME.openai.azure.com."
             )
         if key := key or _variable("AZURE_OPENAI_API_KEY"):
             credentials, headers = "AZURE_OPENAI_API_KEY", {"api-key": key}
-        elif token := _variable(credentials := "AZURE_OPENAI_AD_TOKEN"):
-            headers = {"Authorization": f"Bearer {token}"}
+        elif token := _variable("AZURE_OPENAI_AD_TOKEN"):
+            credentials, headers = "AZURE_OPENAI_AD_TOKEN", {"Authorization": f"Bearer {token}"}
         else:
             raise UsageError("AZURE_OPENAI_API_KEY is not set. Set it, or AZURE_OPENAI_AD_TOKEN.")
         version = options.api_version or _variable("AZURE_OPENAI_API_VERSION", "OPENAI_API_VERSION")
@@ -106,4 +107,8 @@ def _azure_url(endpoint: str, deployment: str, path: str, version: str) -> str:
 
 
 def _variable(*names: str) -> str:
-    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), "")
+    """The first of these environment variables that is set."""
+    for name in names:
+        if value := os.environ.get(name, "").strip():
+            return value
+    return ""

@@ -34,10 +34,8 @@ def write(request: ChatRequest, model: str, effort: str | None) -> Json:
         body["reasoning"] = {"effort": effort}
     if request.tools:
         # Strict is the default here, and would make every optional argument a required one.
-        function, fields = (
-            {"type": "function", "strict": False},
-            {"name", "description", "parameters"},
-        )
+        function = {"type": "function", "strict": False}
+        fields = {"name", "description", "parameters"}
         body["tools"] = [function | tool.model_dump(include=fields) for tool in request.tools]
         if request.require_tool:
             body["tool_choice"] = "required"
@@ -48,7 +46,8 @@ def write(request: ChatRequest, model: str, effort: str | None) -> Json:
 
 def read(answer: Json) -> ChatReply:
     usage, items = _usage(answer.get("usage")), answer["output"]
-    if (status := answer.get("status") or "completed") not in ("completed", "incomplete"):
+    status = answer.get("status") or "completed"
+    if status not in ("completed", "incomplete"):
         raise LostReplyError(f"the endpoint left the response {status}.", usage)
     parts = [part for item in items if item["type"] == "message" for part in item["content"]]
     message = Message(
