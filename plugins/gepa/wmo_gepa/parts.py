@@ -15,7 +15,7 @@ _STRUCTURED = ("config.toml", "examples.jsonl")
 
 @dataclass(frozen=True)
 class Part:
-    """`text` is to be rewritten. With `before` and `after`, it makes up the file."""
+    """A piece of a file. `text` is to be rewritten, and `before` and `after` are the rest."""
 
     path: str
     before: str
@@ -31,23 +31,21 @@ class Part:
         return cls(path, whole[:start], whole[start:end].replace("\r\n", "\n"), whole[end:])
 
     def file_with(self, text: str, original: str) -> str:
-        lines = text.replace("\r\n", "\n")
-        return (
-            self.before + lines.replace("\n", "\r\n" if "\r\n" in original else "\n") + self.after
-        )
+        """The whole file with a new text for this part, in the `original` file's line endings."""
+        text = text.replace("\r\n", "\n")
+        if "\r\n" in original:
+            text = text.replace("\n", "\r\n")
+        return self.before + text + self.after
 
 
 def parts_of(path: str, whole: str, most: int) -> list[Part]:
-    """A file, less a skill's front matter. A long one is cut where an unindented line begins."""
+    """A file, less a skill's front matter, in parts of at most `most` characters."""
     if _NOT_TEXT.search(whole):
         return []
-    head = _FRONT_MATTER.match(whole) if path.endswith(".md") else None
-    start = head.end() if head else int(whole.startswith("\ufeff"))
+    start = _start_of_body(path, whole)
     parts: list[Part] = []
     while len(whole) - start > most:
-        cuts = [m.start() for m in _BLOCK_START.finditer(whole, start + 1, start + most)]
-        after_gap = [cut for cut in cuts if whole.endswith(("\n\n", "\n\r\n"), 0, cut)]
-        end = (after_gap or cuts or [whole.rfind("\n", start, start + most) + 1])[-1]
+        end = _best_cut(whole, start, start + most)
         if end <= start:  # one endless line: this is data, not writing
             return parts
         parts.append(Part.of(path, whole, start, end))
@@ -55,31 +53,56 @@ def parts_of(path: str, whole: str, most: int) -> list[Part]:
     return [*parts, Part.of(path, whole, start, len(whole))]
 
 
+def _start_of_body(path: str, whole: str) -> int:
+    """Where a file's text begins, after any front matter or byte-order mark."""
+    front_matter = _FRONT_MATTER.match(whole)
+    if front_matter and path.endswith(".md"):
+        return front_matter.end()
+    return 1 if whole.startswith("\ufeff") else 0
+
+
+def _best_cut(whole: str, start: int, limit: int) -> int:
+    """The start of a late line: if it can be, an unindented one, and one after an empty line."""
+    unindented = [match.start() for match in _BLOCK_START.finditer(whole, start + 1, limit)]
+    after_gap = [cut for cut in unindented if whole.endswith(("\n\n", "\n\r\n"), 0, cut)]
+    if after_gap:
+        return after_gap[-1]
+    if unindented:
+        return unindented[-1]
+    return whole.rfind("\n", start, limit) + 1
+
+
 def choose(parent: Candidate, evidence: Evidence, clues: str, turn: int, most: int) -> Part | None:
     """Files take turns, those that the `clues` name first. So do the parts of each."""
     paths = sorted(_editable(parent, evidence), key=lambda path: _rank(path, clues))
-    files: list[list[Part]] = []
-    for path in paths:  # a repository's files are read only as far as is needed
+    parts_by_file: list[list[Part]] = []
+    for path in paths:
         text = parent.files[path]
-        wanted = text.strip() or path == "SYSTEM.md" or len(paths) == 1
-        if wanted and (parts := parts_of(path, text, most)) and _may_change(path, text, evidence):
-            files.append(parts)
-        if len(files) > turn:
+        may_be_empty = path == "SYSTEM.md" or len(paths) == 1
+        if not text.strip() and not may_be_empty:
+            continue
+        parts = parts_of(path, text, most)
+        if parts and _may_change(path, text, evidence):
+            parts_by_file.append(parts)
+        if len(parts_by_file) > turn:  # a repository's files are read only as far as is needed
             break
-    if not files:
+    if not parts_by_file:
         return None
-    lap, place = divmod(turn, len(files))
-    return files[place][lap % len(files[place])]
+    lap, place = divmod(turn, len(parts_by_file))
+    parts = parts_by_file[place]
+    return parts[lap % len(parts)]
 
 
 def _editable(parent: Candidate, evidence: Evidence) -> Iterator[str]:
     for path in parent.files:
-        structured = evidence.subject == "harness" and path in _STRUCTURED
-        if not structured and (not evidence.targets or covers(evidence.targets, path)):
+        if evidence.subject == "harness" and path in _STRUCTURED:
+            continue
+        if not evidence.targets or covers(evidence.targets, path):
             yield path
 
 
 def _rank(path: str, clues: str) -> tuple[bool, bool, bool, str]:
+    """A sort key: the system prompt, then the files that the clues name, with hidden ones last."""
     name = PurePosixPath(path).name
     return (path != "SYSTEM.md", name not in clues, name.startswith("."), path)
 

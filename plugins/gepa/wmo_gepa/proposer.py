@@ -1,6 +1,7 @@
 """The proposer `gepa`: merge where that may pay, and otherwise reflect and rewrite."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from random import Random
 
 from pydantic import BaseModel, Field, PositiveInt
@@ -24,66 +25,87 @@ class GepaProposer:
 
     def propose(self, parent: Candidate, evidence: Evidence) -> Iterator[Proposal | CandidateError]:
         rng = Random(evidence.seed)
-        first = sum(record.proposer == self._context.name for record in evidence.earlier)
-        for turn in range(first, first + evidence.wanted):
+        turns_taken = sum(record.proposer == self._context.name for record in evidence.earlier)
+        for turn in range(turns_taken, turns_taken + evidence.wanted):
             try:
                 merged = self._merge(parent, evidence, rng) if self._options.merge else None
-                if not (proposal := merged or self._reflect(parent, evidence, turn, rng)):
-                    return
-                yield proposal
+                proposal = merged or self._reflect(parent, evidence, turn, rng)
             except CandidateError as error:
                 yield error
+                continue
+            if not proposal:
+                return
+            yield proposal
 
     def _reflect(
         self, parent: Candidate, evidence: Evidence, turn: int, rng: Random
     ) -> Proposal | None:
-        if not (batch := reflection.batch(evidence, self._options.failures, rng)):
+        """Show the model a few failures and one part of a file, and have it rewrite that part."""
+        batch = reflection.batch(evidence, self._options.failures, rng)
+        if not batch:
             return None
-        failures, most = reflection.report(batch, evidence), self._options.part_characters
-        if not (part := parts.choose(parent, evidence, evidence.goal + failures, turn, most)):
+        failures = reflection.report(batch, evidence)
+        clues = evidence.goal + failures
+        part = parts.choose(parent, evidence, clues, turn, self._options.part_characters)
+        if not part:
             return None
-        request, old = reflection.request(part, failures, evidence), parent.files[part.path]
-        new = rewrite(self._model, part.path, part.text, request)
-        check_syntax(part.path, old, text := part.file_with(new.text, old))
+        request = reflection.request(part, failures, evidence)
+        rewritten = rewrite(self._model, part.path, part.text, request)
+        old = parent.files[part.path]
+        new = part.file_with(rewritten.text, old)
+        check_syntax(part.path, old, new)
         hypothesis = f"A new {part.path} does better on the tasks that the old one did worst on."
-        return Proposal(new.hypothesis or hypothesis, {part.path: text})
+        return Proposal(rewritten.hypothesis or hypothesis, {part.path: new})
 
     def _merge(self, parent: Candidate, evidence: Evidence, rng: Random) -> Proposal | None:
-        """Each pair is tried once in a run. An empty file in `memory` is the note of that."""
+        """Each pair is tried once in a run. One that an outage cuts short has not been tried."""
         notes = evidence.memory / "merged-v1"
         tried = [note.name for note in (notes / parent.id).glob("*")]
-        if not (match := find_match(parent.id, evidence, tried, rng)):
+        match = find_match(parent.id, evidence, tried, rng)
+        if not match:
             return None
         try:
-            changes: dict[str, str | None] | CandidateError = self._united(parent, match, evidence)
+            changes = self._changes_from_partner(parent, match, evidence)
         except CandidateError as error:
-            changes = CandidateError(f"the merge with {match.partner} failed: {error}")
-        for one, other in ((parent.id, match.partner), (match.partner, parent.id)):
-            (notes / one).mkdir(parents=True, exist_ok=True)
-            (notes / one / other).touch()
-        if isinstance(changes, CandidateError):
-            raise changes
+            _note_tried(notes, parent.id, match.partner)
+            raise CandidateError(f"the merge with {match.partner} failed: {error}") from error
+        _note_tried(notes, parent.id, match.partner)
         hypothesis = (
-            f"Merged with {match.partner}, it gains the {match.theirs} training tasks where that "
-            f"one is better, and keeps the {match.ours} where {parent.id} is."
+            f"Merged with {match.partner}, it gains the {match.partner_wins} training tasks where "
+            f"that one is better, and keeps the {match.parent_wins} where {parent.id} is."
         )
         return Proposal(hypothesis, changes) if changes else None
 
-    def _united(self, parent: Candidate, match: Match, evidence: Evidence) -> dict[str, str | None]:
-        """The partner's changes. The model is asked only about a file that both changed."""
+    def _changes_from_partner(
+        self, parent: Candidate, match: Match, evidence: Evidence
+    ) -> dict[str, str | None]:
+        """A three-way merge. The model is asked only about a file that both sides changed."""
         partner, ancestor = evidence.rivals[match.partner], evidence.rivals[match.ancestor]
         changes: dict[str, str | None] = {}
         for path in self._context.service(Candidates).changed(ancestor, partner):
-            old, ours, theirs = (one.files.get(path) for one in (ancestor, parent, partner))
+            old, ours, theirs = (tree.files.get(path) for tree in (ancestor, parent, partner))
             if ours == old:
                 changes[path] = theirs
             elif ours and theirs and ours != theirs:
                 if max(len(ours), len(theirs)) > self._options.part_characters:
                     continue  # too long to write out again, so the parent's stands
-                sides = {"old": fenced(old or ""), "ours": fenced(ours), "theirs": fenced(theirs)}
-                request = prompt("merge", goal=evidence.goal, path=path, **sides)
-                new = rewrite(self._model, path, max(ours, theirs, key=len), request)
-                text = parts.Part.of(path, ours, 0, len(ours)).file_with(new.text, ours)
-                check_syntax(path, ours, text)
-                changes[path] = text
+                changes[path] = self._combine(path, old or "", ours, theirs, evidence.goal)
         return changes
+
+    def _combine(self, path: str, old: str, ours: str, theirs: str, goal: str) -> str:
+        """Have the model write one file with both sides' changes to the `old` one."""
+        request = prompt(
+            "merge", goal=goal, path=path, old=fenced(old), ours=fenced(ours), theirs=fenced(theirs)
+        )
+        rewritten = rewrite(self._model, path, max(ours, theirs, key=len), request)
+        whole_file = parts.Part.of(path, ours, 0, len(ours))
+        text = whole_file.file_with(rewritten.text, ours)
+        check_syntax(path, ours, text)
+        return text
+
+
+def _note_tried(notes: Path, parent: str, partner: str) -> None:
+    """The note is an empty file in each one's folder, named for the other."""
+    for one, other in ((parent, partner), (partner, parent)):
+        (notes / one).mkdir(parents=True, exist_ok=True)
+        (notes / one / other).touch()

@@ -10,22 +10,32 @@ from wmo_core import Evidence, Json, Outcome, Step, Task, tools_text
 from wmo_gepa.parts import Part
 from wmo_gepa.rewriting import fenced, prompt
 
-_STEPS, _WIDTH, _AROUND, _ATTEMPTS = 12, 600, 4000, 8
+_MOST_STEPS = 12
+_MOST_ATTEMPTS = 8
+_WIDTH = 600  # characters of one message, call or result
+_AROUND = 4000  # characters of the file on each side of a part
 
 
 def batch(evidence: Evidence, size: int, rng: Random) -> list[Outcome]:
     """Failures that the world could answer come first: the others may be the world's fault."""
-    if evidence.subject == "repo":  # no score is full marks, so draw from the worst
-        worst = sorted(evidence.outcomes, key=lambda outcome: _merit(outcome, evidence))
-        pool = worst[: 2 * size]
-    else:
-        pool = evidence.failures or list(evidence.outcomes) * (not evidence.flawless)
-    return sorted(rng.sample(pool, len(pool)), key=lambda outcome: outcome.unknown)[:size]
+    pool = _worth_improving(evidence, size)
+    shuffled = rng.sample(pool, len(pool))
+    return sorted(shuffled, key=lambda outcome: outcome.unknown)[:size]
 
 
-def _merit(outcome: Outcome, evidence: Evidence) -> tuple[bool, float]:
-    sign = -1 if (outcome.metric or evidence.metric) == "min" else 1
-    return outcome.error is None, sign * (outcome.score or 0)
+def _worth_improving(evidence: Evidence, size: int) -> list[Outcome]:
+    if evidence.subject == "repo":  # no score is full marks, so take the worst
+        return sorted(evidence.outcomes, key=lambda one: _worst_first(one, evidence))[: 2 * size]
+    if evidence.failures or evidence.flawless:
+        return evidence.failures
+    return list(evidence.outcomes)  # all passed, and a lower cost is wanted
+
+
+def _worst_first(outcome: Outcome, evidence: Evidence) -> tuple[bool, float]:
+    """A sort key: errors, and then scores from the worst to the best."""
+    score = outcome.score or 0
+    lower_is_better = (outcome.metric or evidence.metric) == "min"
+    return outcome.error is None, -score if lower_is_better else score
 
 
 def report(outcomes: Sequence[Outcome], evidence: Evidence) -> str:
@@ -48,7 +58,7 @@ def request(part: Part, failures: str, evidence: Evidence) -> str:
         around = prompt("around", before=before, after=after)
     attempts = [
         f"- {record.status}: {_short(record.hypothesis, 200)} ({_short(record.reason, 200)})"
-        for record in evidence.earlier[1:][-_ATTEMPTS:]
+        for record in evidence.earlier[1:][-_MOST_ATTEMPTS:]
     ]
     return prompt(
         "reflect",
@@ -63,7 +73,9 @@ def request(part: Part, failures: str, evidence: Evidence) -> str:
 
 
 def _record(outcome: Outcome, task: Task | None) -> Json:
-    episode, history = outcome.episode, task.history[-4:] if task else []
+    """What the model is told of one outcome, under headings."""
+    episode = outcome.episode
+    history = task.history[-4:] if task else []
     variables = task.variables if task else {}
     record = {
         "Variables": _short(", ".join(f"{name} = {value}" for name, value in variables.items())),
@@ -78,13 +90,16 @@ def _record(outcome: Outcome, task: Task | None) -> Json:
 
 
 def _calls(steps: Sequence[Step]) -> str:
-    lines = [
-        f"{step.action.name} {_short(json.dumps(step.action.arguments, ensure_ascii=False))}\n"
-        f"-> ({step.observation.metadata.get('source', 'real')}) {_short(step.observation.content)}"
-        for step in steps
-    ]
-    if len(lines) > _STEPS:
-        lines[_STEPS // 2 : -_STEPS // 2] = [f"[{len(lines) - _STEPS} more calls]"]
+    """Each call with its result. Of a long episode, only the first and the last are shown."""
+    lines = []
+    for step in steps:
+        arguments = _short(json.dumps(step.action.arguments, ensure_ascii=False))
+        source = step.observation.metadata.get("source", "real")
+        result = _short(step.observation.content)
+        lines.append(f"{step.action.name} {arguments}\n-> ({source}) {result}")
+    if len(lines) > _MOST_STEPS:
+        half = _MOST_STEPS // 2
+        lines = [*lines[:half], f"[{len(lines) - _MOST_STEPS} more calls]", *lines[-half:]]
     return "\n".join(lines)
 
 

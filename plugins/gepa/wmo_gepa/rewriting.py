@@ -28,6 +28,8 @@ _ROOM_TO_THINK = 4096
 
 @dataclass(frozen=True)
 class Rewrite:
+    """A model's new text, and its hypothesis if it gave one."""
+
     hypothesis: str
     text: str
 
@@ -38,7 +40,9 @@ def prompt(name: str, /, **values: str) -> str:
 
 
 def fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    """A code block whose fence is longer than any in the text."""
+    longest = max(re.findall("`{3,}", text), key=len, default="``")
+    fence = longest + "`"
     return f"{fence}\n{text}\n{fence}"
 
 
@@ -54,7 +58,7 @@ def read_reply(path: str, reply: str) -> Rewrite:
     """Prose may come with no fence, as small models write it. Code may not."""
     fence = _FENCE.search(reply)
     preamble = reply[: fence.start()] if fence else reply
-    said = _HYPOTHESIS.search(preamble)
+    hypothesis_line = _HYPOTHESIS.search(preamble)
     if fence:
         extra = "`" * (len(fence[1]) - 3)  # the extractor knows only fences of three
         block = "```" + reply[fence.end() :]
@@ -66,19 +70,23 @@ def read_reply(path: str, reply: str) -> Rewrite:
         raise CandidateError(f"the model's reply has no fenced block with the new {path}")
     if not text:
         raise CandidateError(f"the model's new {path} is empty")
-    return Rewrite(said[1].strip() if said else "", text)
+    return Rewrite(hypothesis_line[1].strip() if hypothesis_line else "", text)
 
 
 def check_syntax(path: str, old: str, new: str) -> None:
     """A file that parsed must still parse. Nothing is run."""
-    if (fault := _fault(path, new)) and not _fault(path, old):
-        raise CandidateError(f"the model's new {path} does not parse: {fault}")
+    error = _syntax_error(path, new)
+    if error and not _syntax_error(path, old):
+        raise CandidateError(f"the model's new {path} does not parse: {error}")
 
 
-def _fault(path: str, text: str) -> str:
+def _syntax_error(path: str, text: str) -> str | None:
+    parse = _PARSERS.get(PurePosixPath(path).suffix)
+    if parse is None:
+        return None
     try:
         with warnings.catch_warnings(action="ignore"):
-            _PARSERS.get(PurePosixPath(path).suffix, str)(text.removeprefix("\ufeff"))
+            parse(text.removeprefix("\ufeff"))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         return str(error) or type(error).__name__
-    return ""
+    return None

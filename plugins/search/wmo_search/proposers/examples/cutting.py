@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from wmo_core import Message, Outcome, Task, ToolCall
 
@@ -13,18 +12,23 @@ LONGEST_TEXT = 400
 
 @dataclass(frozen=True)
 class Example:
+    """A worked example: a few messages, and the id of the task that they were cut from."""
+
     task: str
     messages: Sequence[Message]
 
     @property
+    def calls(self) -> list[ToolCall]:
+        return [call for message in self.messages for call in message.tool_calls]
+
+    @property
     def tools(self) -> tuple[str, ...]:
-        return tuple(sorted({call.name for m in self.messages for call in m.tool_calls}))
+        return tuple(sorted({call.name for call in self.calls}))
 
     @property
     def size(self) -> int:
         """How many characters of it the model reads."""
-        calls = [call for message in self.messages for call in message.tool_calls]
-        written = sum(len(call.name) + len(json.dumps(call.arguments)) for call in calls)
+        written = sum(len(call.name) + len(json.dumps(call.arguments)) for call in self.calls)
         return written + sum(len(message.content) for message in self.messages)
 
     @property
@@ -33,7 +37,8 @@ class Example:
         seen, count = "", 0
         for message in self.messages:
             seen += f"\n{message.content}"
-            count += sum(code not in seen for call in message.tool_calls for code in _codes(call))
+            for call in message.tool_calls:
+                count += len([code for code in _codes(call) if code not in seen])
         return count
 
     def line(self) -> str:
@@ -42,35 +47,64 @@ class Example:
 
 
 def example_of(task: Task, outcome: Outcome | None) -> Example | None:
-    """From the task's trace, else from an episode that passed, else from its expected calls."""
-    passed = outcome.episode if outcome and outcome.score == 1 and not outcome.unknown else None
+    """One turn in which the task was served well: if it can be, the first that makes a call."""
     if task.label == "failed" and not task.expected:
         return None  # nobody knows the right calls, and a judge may pass an agent that does nothing
-    served = task.reference or (passed.messages if passed else [])
-    # The instruction of a conversation is the played user's brief, and the agent never sees it.
-    opening = [] if task.conversation else [Message(role="user", content=task.instruction)]
-    if opening and not served and task.expected:
-        served = [Message(role="assistant", tool_calls=task.expected)]
-    elif opening and not served and task.expected is None and len(task.outputs) == 1:
-        served = [Message(role="assistant", content=task.outputs[0])]
-    chat = [_shortened(m) for m in (*task.history, *opening, *served) if m.role != "system"]
-    starts = [index for index, message in enumerate(chat) if message.role == "user"]
-    own = sum(message.role == "user" for message in task.history)
-    turns = [turn for turn in list(pairwise([*starts, len(chat)]))[own:] if _sound(chat, *turn)]
-    if not turns:
+    turns = _turns([*task.history, *_request(task), *_good_response(task, outcome)])
+    first_own = len([message for message in task.history if message.role == "user"])
+    usable = [place for place in range(first_own, len(turns)) if _is_sound(turns[place])]
+    if not usable:
         return None
-    start, end = max(turns, key=lambda turn: any(m.tool_calls for m in chat[slice(*turn)]))
+    with_calls = [place for place in usable if any(m.tool_calls for m in turns[place])]
+    place = (with_calls or usable)[0]
+    alone = Example(task.task_id, turns[place])
+    if place == 0:
+        return alone
     # A turn such as "Yes, go ahead" makes sense only after the turn before it.
-    earlier = [index for index in starts if index < start][-1:]
-    cuts = [Example(task.task_id, chat[first:end]) for first in (start, *earlier)]
-    return min(cuts, key=lambda example: example.invented)
+    in_context = Example(task.task_id, turns[place - 1] + turns[place])
+    return in_context if in_context.invented < alone.invented else alone
 
 
-def _sound(chat: Sequence[Message], start: int, end: int) -> bool:
+def _request(task: Task) -> list[Message]:
+    if task.conversation:
+        return []  # its instruction is the played user's brief, which the agent never sees
+    return [Message(role="user", content=task.instruction)]
+
+
+def _good_response(task: Task, outcome: Outcome | None) -> list[Message]:
+    """From the task's trace, else from an episode that passed, else from what it expects."""
+    if task.reference:
+        return task.reference
+    passed = outcome.episode if outcome and outcome.score == 1 and not outcome.unknown else None
+    if passed and passed.messages:
+        return passed.messages
+    if task.conversation:
+        return []
+    if task.expected:
+        return [Message(role="assistant", tool_calls=task.expected)]
+    if task.expected is None and len(task.outputs) == 1:
+        return [Message(role="assistant", content=task.outputs[0])]
+    return []
+
+
+def _turns(messages: Sequence[Message]) -> list[list[Message]]:
+    """Each message of the user's with all that answers it, shortened."""
+    turns: list[list[Message]] = []
+    for message in messages:
+        if message.role == "user":
+            turns.append([])
+        if turns and message.role != "system":
+            turns[-1].append(_shortened(message))
+    return turns
+
+
+def _is_sound(turn: Sequence[Message]) -> bool:
     """Whether a turn has an answer, and no mistake for the agent to copy."""
-    answer = chat[start + 1 : end]
-    broken = any(m.is_error or any(call.unparsed for call in m.tool_calls) for m in answer)
-    return not broken and any(message.content or message.tool_calls for message in answer)
+    answer = turn[1:]
+    for message in answer:
+        if message.is_error or any(call.unparsed for call in message.tool_calls):
+            return False
+    return any(message.content or message.tool_calls for message in answer)
 
 
 def _shortened(message: Message) -> Message:

@@ -4,7 +4,7 @@ import json
 import random
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, zip_longest
+from itertools import zip_longest
 
 from pydantic import BaseModel, PositiveInt
 
@@ -28,15 +28,18 @@ class ExamplesProposer:
         if evidence.subject != "harness":
             return None
         outcomes = {outcome.task_id: outcome for outcome in evidence.outcomes}
-        cut = (example_of(task, outcomes.get(task.task_id)) for task in evidence.tasks)
-        examples = [example for example in cut if example]
+        examples = []
+        for task in evidence.tasks:
+            if example := example_of(task, outcomes.get(task.task_id)):
+                examples.append(example)
         failed = {outcome.task_id for outcome in evidence.failures}
         # A line that names no task is the user's own, and stays.
         own = [line for line in _lines(parent) if "task" not in json.loads(line)]
         tried = {frozenset(_lines(rival)) for rival in (parent, *evidence.rivals.values())}
-        rng, proposals = random.Random(evidence.seed), []
+        rng = random.Random(evidence.seed)
+        proposals = []
         for _ in range(evidence.wanted + SPARE_DRAWS):
-            chosen = self._within_bounds(by_turns(examples, failed, rng))
+            chosen = self._within_bounds(_interleaved(examples, failed, rng))
             lines = own + [example.line() for example in chosen]
             if not chosen or frozenset(lines) in tried:
                 continue
@@ -61,7 +64,7 @@ class ExamplesProposer:
         return chosen
 
 
-def by_turns(
+def _interleaved(
     examples: Sequence[Example], failed: Collection[str], rng: random.Random
 ) -> Iterator[Example]:
     """One example of each set of tools, then a second of each, and so on.
@@ -76,7 +79,8 @@ def by_turns(
     kinds: dict[tuple[str, ...], list[Example]] = defaultdict(list)
     for example in sorted(examples, key=rank):
         kinds[example.tools].append(example)
-    return filter(None, chain(*zip_longest(*kinds.values())))
+    for one_of_each in zip_longest(*kinds.values()):
+        yield from (example for example in one_of_each if example)
 
 
 def _lines(candidate: Candidate) -> list[str]:
@@ -96,5 +100,6 @@ def _acceptable(proposal: Proposal, evidence: Evidence) -> bool:
 
 def _hypothesis(chosen: Sequence[Example], failed: Collection[str]) -> str:
     failures = sum(example.task in failed for example in chosen)
-    text = f"The agent does better with {len(chosen)} worked example{'s' * (len(chosen) > 1)}"
+    noun = "examples" if len(chosen) > 1 else "example"
+    text = f"The agent does better with {len(chosen)} worked {noun}"
     return f"{text}, {failures} from tasks that it failed." if failures else f"{text}."
