@@ -29,13 +29,14 @@ class DemoCommand:
         )
 
     def run(self, args: Namespace) -> Report:
-        began, say, folder = time.monotonic(), self._context.say, self._context.folder("demo")
-        agent, traces, tasks, fresh = (
-            folder / name for name in ("demo-agent", "traces.jsonl", "tasks.jsonl", "fresh.jsonl")
-        )
+        began, say = time.monotonic(), self._context.say
+        folder = self._context.folder("demo")
+        agent, traces = folder / "demo-agent", folder / "traces.jsonl"
+        tasks, fresh = folder / "tasks.jsonl", folder / "fresh.jsonl"
         playing = ["--model", args.model, "--concurrency", "32"]
 
-        say(f"[1/4] Record {_write_inputs(agent, traces, fresh)} conversations in a small shop")
+        count = _write_inputs(agent, traces, fresh)
+        say(f"[1/4] Record {count} conversations in a small shop")
         say("\n[2/4] Build a world from the traces, label them, and cut them into tasks")
         self._wmo("build", "--file", traces, "--name", WORLD)
         self._wmo("audit", WORLD, "--judge", "wmo_demo.customers:was_served")
@@ -71,7 +72,9 @@ class DemoCommand:
         """Show a command and run it. Its progress and its errors pass through on stderr."""
         words = [*map(str, given), *self._root_flag()]
         self._context.say(f"$ wmo {shlex.join(words)}")
-        words += ["--root", str(self._context.root), "--json", *["--debug"] * self._context.debug]
+        words += ["--root", str(self._context.root), "--json"]
+        if self._context.debug:
+            words.append("--debug")
         command = [sys.executable, "-P", "-m", "wmo_core", *words]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
             try:
@@ -82,8 +85,10 @@ class DemoCommand:
         if child.returncode == INTERRUPTED:
             raise KeyboardInterrupt
         if child.returncode:
-            killed = " It was killed; the model needs 3 GB of memory." * (child.returncode < 0)
-            error = WmoError(f"the demo stopped at wmo {given[0]}.{killed}")
+            message = f"the demo stopped at wmo {given[0]}."
+            if child.returncode < 0:
+                message += " It was killed; the model needs 3 GB of memory."
+            error = WmoError(message)
             error.exit_status = max(child.returncode, 1)
             raise error
         return dict(json.loads(output))

@@ -73,7 +73,8 @@ class Batcher:
             return True
 
     def _admit(self) -> None:
-        while self._waiting and self._has_room(job := self._waiting[0]):
+        while self._waiting and self._has_room(self._waiting[0]):
+            job = self._waiting[0]
             prefix = self._cache.prefix(job.prefix) if job.prefix else None
             passage = self._cache.begin(job.rest, prefix, spare=job.limit)
             if prefix:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wmo_local.checkpoint import Shape
+from wmo_local.checkpoint import ModelShape
 
 
 class Passage:
@@ -16,7 +16,7 @@ class Passage:
     """
 
     def __init__(
-        self, shape: Shape, tokens: Sequence[int], prefix: Passage | None, spare: int = 0
+        self, shape: ModelShape, tokens: Sequence[int], prefix: Passage | None, spare: int = 0
     ) -> None:
         self.tokens, self.prefix, self.read = list(tokens), prefix, 0
         size = (shape.num_hidden_layers, shape.shared_heads, len(tokens) + spare, shape.head_size)
@@ -39,7 +39,7 @@ class Passage:
 class PromptCache:
     """Passages of `room` tokens in all. The one used longest ago is forgotten first."""
 
-    def __init__(self, shape: Shape, room: int) -> None:
+    def __init__(self, shape: ModelShape, room: int) -> None:
         self._shape, self._room = shape, room
         self._kept: list[Passage] = []
 
@@ -74,5 +74,8 @@ class PromptCache:
 
 
 def _overlap(kept: Passage, tokens: Sequence[int]) -> int:
-    pairs = enumerate(zip(kept.tokens[: kept.read], tokens, strict=False))
-    return next((at for at, (old, new) in pairs if old != new), min(kept.read, len(tokens)))
+    """How many of the first tokens have been read in a kept passage."""
+    for place, (old, new) in enumerate(zip(kept.tokens[: kept.read], tokens, strict=False)):
+        if old != new:
+            return place
+    return min(kept.read, len(tokens))

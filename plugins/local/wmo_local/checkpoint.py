@@ -17,7 +17,7 @@ _INDEX = "model.safetensors.index.json"
 _PUBLISHED = ["*config.json", "tokenizer.json", "chat_template.jinja", "model*.safetensors", _INDEX]
 
 
-class Shape(BaseModel):
+class ModelShape(BaseModel):
     """What `config.json` says of a Llama-shaped decoder."""
 
     num_hidden_layers: int = Field(gt=0)
@@ -67,12 +67,12 @@ class Checkpoint:
     folder: Path
 
     @cached_property
-    def shape(self) -> Shape:
+    def shape(self) -> ModelShape:
         """The decoder's shape, or a `UsageError` if it is not one that can run here."""
         config = self.json("config.json")
         if (family := config.get("model_type")) not in FAMILIES:
             raise self._unsupported(f"the architecture {family}")
-        shape = parse(Shape, config, str(self.folder / "config.json"))
+        shape = parse(ModelShape, config, str(self.folder / "config.json"))
         if config.get("quantization_config"):
             raise self._unsupported("weights that are already quantized")
         if shape.rope["rope_type"] not in ("default", "llama3"):

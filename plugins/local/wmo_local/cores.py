@@ -4,6 +4,7 @@ BLAS can do that by itself, but its threads spin while they wait for each other,
 several times slower than one thread once another program wants a core. These threads sleep.
 """
 
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -34,7 +35,7 @@ class Cores:
     def share(self, do: Callable[[slice], object], items: int, work: int) -> None:
         """Call `do` on slices that together cover the items, which take `work` multiplications."""
         parts = max(1, min(self._threads, items, work // LEAST_WORK))
-        edges = [-(-items * part // parts) for part in range(parts + 1)]
+        edges = [math.ceil(items * part / parts) for part in range(parts + 1)]
         own, *others = (slice(*pair) for pair in pairwise(edges))
         offers = [self._pool.submit(do, part) for part in others]
         do(own)

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate
 
 import numpy as np
 
 from wmo_local.attention import Piece, attention, remember
 from wmo_local.cache import Passage
-from wmo_local.checkpoint import Shape
+from wmo_local.checkpoint import ModelShape
 from wmo_local.cores import Cores
 from wmo_local.weights import Floats, Weights
 
@@ -53,7 +52,7 @@ class _Linear:
 
 
 class _Norm:
-    def __init__(self, weights: Weights, name: str, shape: Shape) -> None:
+    def __init__(self, weights: Weights, name: str, shape: ModelShape) -> None:
         self._gain, self._epsilon = weights[f"{name}.weight"], shape.rms_norm_eps
 
     def __call__(self, inputs: Floats) -> Floats:
@@ -63,7 +62,7 @@ class _Norm:
 
 
 class _Layer:
-    def __init__(self, weights: Weights, index: int, shape: Shape, cores: Cores) -> None:
+    def __init__(self, weights: Weights, index: int, shape: ModelShape, cores: Cores) -> None:
         at = f"layers.{index}"
         self._index, self._head_size, self._cores = index, shape.head_size, cores
         self._before_attention = _Norm(weights, f"{at}.input_layernorm", shape)
@@ -80,7 +79,7 @@ class _Layer:
             if f"{at}.self_attn.{part}_norm.weight" in weights
         ]
 
-    def __call__(self, hidden: Floats, pieces: Sequence[Piece], turn: Floats) -> Floats:
+    def __call__(self, hidden: Floats, pieces: Sequence[Piece], rotation: Floats) -> Floats:
         normal, by_head = self._before_attention(hidden), (len(hidden), -1, self._head_size)
         queries, keys, values = (
             np.ascontiguousarray(project(normal)).reshape(by_head)
@@ -88,7 +87,7 @@ class _Layer:
         )
         if self._head_norms:
             queries, keys = self._head_norms[0](queries), self._head_norms[1](keys)
-        queries, keys = _rotate(queries, turn) * self._head_size**-0.5, _rotate(keys, turn)
+        queries, keys = _rotate(queries, rotation) * self._head_size**-0.5, _rotate(keys, rotation)
         remember(self._index, pieces, keys, values)
         attended = attention(self._index, pieces, queries, self._cores)
         hidden = hidden + self._output(attended.reshape(len(hidden), -1))
@@ -100,7 +99,7 @@ class _Layer:
 
 
 class Decoder:
-    def __init__(self, weights: Weights, shape: Shape, cores: Cores) -> None:
+    def __init__(self, weights: Weights, shape: ModelShape, cores: Cores) -> None:
         self._cores = cores
         self._layers = [_Layer(weights, at, shape, cores) for at in range(shape.num_hidden_layers)]
         self._norm = _Norm(weights, "norm", shape)
@@ -111,33 +110,32 @@ class Decoder:
 
     def read(self, counts: dict[Passage, int]) -> dict[Passage, Floats]:
         """Read that many more tokens of each passage, and score every token that might follow."""
-        pieces = [
-            Piece(passage, range(end - count, end))
-            for (passage, count), end in zip(
-                counts.items(), accumulate(counts.values()), strict=True
-            )
-        ]
-        tokens = [t for p, count in counts.items() for t in p.tokens[p.read : p.read + count]]
-        positions = [p.position + step for p, count in counts.items() for step in range(count)]
+        pieces: list[Piece] = []
+        tokens: list[int] = []
+        positions: list[int] = []
+        for passage, count in counts.items():
+            pieces.append(Piece(passage, range(len(tokens), len(tokens) + count)))
+            tokens += passage.tokens[passage.read : passage.read + count]
+            positions += range(passage.position, passage.position + count)
         angles = np.outer(positions, self._frequencies)[:, None]
-        turn = np.array([np.cos(angles), np.sin(angles)], np.float32)
+        rotation = np.array([np.cos(angles), np.sin(angles)], np.float32)
         hidden = self._embeddings.matrix[tokens]
         with self._cores.claimed():
             for layer in self._layers:
-                hidden = layer(hidden, pieces, turn)
+                hidden = layer(hidden, pieces, rotation)
             scores = self._head(self._norm(hidden[[piece.rows[-1] for piece in pieces]]))
         for passage, count in counts.items():
             passage.read += count
         return dict(zip(counts, scores, strict=True))
 
 
-def _rotate(heads: Floats, turn: Floats) -> Floats:
-    (cos, sin), half = turn, heads.shape[-1] // 2
+def _rotate(heads: Floats, rotation: Floats) -> Floats:
+    (cos, sin), half = rotation, heads.shape[-1] // 2
     first, second = heads[..., :half], heads[..., half:]
     return np.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
 
 
-def _frequencies(shape: Shape) -> Floats:
+def _frequencies(shape: ModelShape) -> Floats:
     """How fast each pair of a head's places turns with position. Llama 3 slows the slow ones."""
     rope = shape.rope
     plain: Floats = rope["rope_theta"] ** -(np.arange(0, shape.head_size, 2) / shape.head_size)

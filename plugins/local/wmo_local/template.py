@@ -41,12 +41,19 @@ class Template:
         """The tokens of the preamble, or else of the system prompt, and those of the rest."""
         turns = [(message.role, self._inert(_text(message))) for message in messages]
         whole = self._encode(turns)
-        if not (opening := turns[:preamble] or [t for t in turns[:1] if t[0] == "system"]):
+        opening = turns[:preamble]
+        if not opening and turns and messages[0].role == "system":
+            opening = turns[:1]
+        if not opening:
             return (), whole
-        # Templates frame a message in many ways, so see what two conversations share.
-        one, other = (self._encode([*opening, ("user", word)]) for word in ("A", "1"))
-        aligned = list(zip(whole[:-1], one, other, strict=False))
-        shared = next((i for i, at in enumerate(aligned) if len(set(at)) > 1), len(aligned))
+        # Templates frame a message in many ways, so see what two other conversations share.
+        one = self._encode([*opening, ("user", "A")])
+        other = self._encode([*opening, ("user", "1")])
+        shared = 0
+        for token, in_one, in_other in zip(whole[:-1], one, other, strict=False):
+            if not token == in_one == in_other:
+                break
+            shared += 1
         return whole[:shared], whole[shared:]
 
     def text(self, tokens: Sequence[int]) -> str:

@@ -19,7 +19,7 @@ from wmo_core import Context, Json, Sessions, UsageError, WmoError, describe, en
 from wmo_serve.builds import Builds, NewBuild
 from wmo_serve.catalog import Catalog, card
 from wmo_serve.guard import LOCAL_ORIGIN, UPLOADS, Guard
-from wmo_serve.limits import Limits
+from wmo_serve.limits import ServerLimits
 from wmo_serve.receiver import Receiver
 from wmo_serve.sessions import NewSession, NewStep, OpenSessions
 
@@ -33,7 +33,7 @@ def application(
     catalog: Catalog,
     builds: Builds,
     receiver: Receiver,
-    limits: Limits,
+    limits: ServerLimits,
     token: str,
 ) -> Starlette:
     def worlds() -> Json:
@@ -98,7 +98,7 @@ def _route(
     """The handler runs in a thread. It gets the body, if it takes one, and the path's parts."""
 
     def answer(content: bytes, parts: Json) -> Response:
-        result = handler(*([_parsed(body, content)] if body else []), **parts)
+        result = handler(_parsed(body, content), **parts) if body else handler(**parts)
         return Response(to_json(result, inf_nan_mode="null"), status, media_type="application/json")
 
     async def endpoint(request: Request) -> Response:

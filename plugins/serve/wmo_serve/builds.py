@@ -46,6 +46,8 @@ class Build(BaseModel):
 
 
 class Builds:
+    """The uploads and the builds of one server. Each build runs in a thread of its own."""
+
     def __init__(self, context: Context, catalog: Catalog, folder: Path, flags: Namespace) -> None:
         self._context, self._catalog, self._folder, self._flags = context, catalog, folder, flags
         # A client's text is only ever a key here, so no request can name a path.
@@ -55,7 +57,8 @@ class Builds:
 
     async def upload(self, request: Request) -> Response:
         async with request.form(max_files=1, max_fields=10) as form:
-            if not isinstance(file := form.get("file"), UploadFile):
+            file = form.get("file")
+            if not isinstance(file, UploadFile):
                 raise HTTPException(422, 'send the traces as the multipart field "file".')
             return JSONResponse({"file": await run_in_threadpool(self._keep, file.file)})
 
@@ -76,7 +79,8 @@ class Builds:
             build = Build(name=body.name, file=self._uploads[body.file])
             self._builds[build.build_id] = build
             if len(self._builds) > _KEPT_BUILDS:
-                del self._builds[next(i for i, b in self._builds.items() if b.status != "running")]
+                oldest = next(old for old in self._builds.values() if old.status != "running")
+                del self._builds[oldest.build_id]
         threading.Thread(target=self._run, args=(build, body, model), daemon=True).start()
         return {"build_id": build.build_id}
 
@@ -102,7 +106,8 @@ class Builds:
         with self._lock:
             self._uploads[path.name] = path
             busy = {build.file for build in self._running()}
-            for old in [p for p in self._uploads.values() if p not in busy][:-_KEPT_UPLOADS]:
+            idle = [upload for upload in self._uploads.values() if upload not in busy]
+            for old in idle[:-_KEPT_UPLOADS]:
                 self._uploads.pop(old.name).unlink()
         return path.name
 
@@ -110,7 +115,9 @@ class Builds:
         """A spec can name code, a folder or a URL. A client may name only a provider's model."""
         if not body.model and not body.provider:
             return self._catalog.model
-        spec = f"{body.provider}:{body.model or ''}" if body.provider else body.model or ""
+        spec = body.model or ""
+        if body.provider:
+            spec = f"{body.provider}:{spec}"
         provider, _, model = spec.partition(":")
         known = sorted(one.name for _, one in self._context.registry.components("provider"))
         if provider not in known or not _MODEL_NAME.fullmatch(model) or Path(model).exists():

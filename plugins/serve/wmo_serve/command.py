@@ -14,14 +14,14 @@ from wmo_core import Context, Ingest, Report, UsageError
 from wmo_serve.app import application
 from wmo_serve.builds import Builds
 from wmo_serve.catalog import Catalog
-from wmo_serve.limits import Limits
+from wmo_serve.limits import ServerLimits
 from wmo_serve.receiver import Receiver
 
 _TOKEN_VARIABLE = "WMO_COMMAND_SERVE_TOKEN"
 
 
 class ServeCommand:
-    class Options(Limits):
+    class Options(ServerLimits):
         token: str | None = None
 
     def __init__(self, context: Context) -> None:

@@ -2,30 +2,40 @@
 
 import hmac
 import re
+from typing import NamedTuple
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from wmo_serve.limits import MB, Limits, how_to_raise
+from wmo_serve.limits import MB, ServerLimits, how_to_raise
 
 UPLOADS = "/world_models/builds/uploads"
 _LOCAL_HOST = r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?"
 LOCAL_ORIGIN = rf"https?://{_LOCAL_HOST}"
 
 
+class Refusal(NamedTuple):
+    """Why a request is turned away, with its HTTP status."""
+
+    status: int
+    detail: str
+
+
 class Guard:
-    def __init__(self, app: ASGIApp, limits: Limits, token: str) -> None:
+    """The middleware that checks a request's origin, token and size."""
+
+    def __init__(self, app: ASGIApp, limits: ServerLimits, token: str) -> None:
         self._app, self._limits, self._token = app, limits, token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             headers = Headers(scope=scope)
             if refused := refusal(scope["path"], headers, self._token):
-                status, detail = refused
-                challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-                await JSONResponse({"detail": detail}, status, challenge)(scope, receive, send)
+                challenge = {"WWW-Authenticate": "Bearer"} if refused.status == 401 else None
+                response = JSONResponse({"detail": refused.detail}, refused.status, challenge)
+                await response(scope, receive, send)
                 return
             receive = self._bounded(receive, scope["path"], headers.get("content-length", ""))
         await self._app(scope, receive, send)
@@ -43,24 +53,29 @@ class Guard:
             nonlocal size
             check(int(promised or 0))
             message = await receive()
-            check(size := size + len(message.get("body", b"")))
+            size += len(message.get("body", b""))
+            check(size)
             return message
 
         return bounded
 
 
-def refusal(path: str, headers: Headers, token: str) -> tuple[int, str] | None:
+def refusal(path: str, headers: Headers, token: str) -> Refusal | None:
     """The status and reason with which to turn a request away, if it must be."""
     # A browser sends some requests from any page without asking first, but always says whence.
     if "origin" in headers and not re.fullmatch(LOCAL_ORIGIN, headers["origin"]):
-        return 403, "only a page on localhost may call this server."
+        return Refusal(403, "only a page on localhost may call this server.")
     if not token:
         # A page can also point its own name at loopback. It could not do so and know a token.
         if not re.fullmatch(_LOCAL_HOST, headers.get("host", ""), re.I):
-            return 403, "this server answers only as localhost. Give it a --token to lift that."
+            return Refusal(
+                403, "this server answers only as localhost. Give it a --token to lift that."
+            )
         return None
     scheme, _, given = headers.get("authorization", "").partition(" ")
     known = hmac.compare_digest(given.strip().encode("latin-1"), token.encode())
     if path == "/healthz" or (scheme.lower() == "bearer" and known):
         return None
-    return 401, "the token is missing or wrong. Send the header Authorization: Bearer TOKEN."
+    return Refusal(
+        401, "the token is missing or wrong. Send the header Authorization: Bearer TOKEN."
+    )

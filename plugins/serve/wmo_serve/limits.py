@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 MB = 1 << 20
 
 
-class Limits(BaseModel):
+class ServerLimits(BaseModel):
     max_request_mb: int = Field(32, gt=0, description="A request's size, packed or unpacked.")
     max_upload_mb: int = Field(512, gt=0, description="The size of one uploaded file.")
     max_sessions: int = Field(10_000, gt=0, description="How many sessions may be open.")

@@ -4,7 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError
@@ -19,6 +19,14 @@ JSON, PROTOBUF = "application/json", "application/x-protobuf"
 _IDS = {"traceId", "spanId", "parentSpanId"}
 _HEX_ID = re.compile(r"([0-9a-fA-F]{16}){1,2}")
 _TEXTS = {"stringValue", "intValue", "bytesValue", "name", "message", "traceState"}
+
+
+class _Place(NamedTuple):
+    """Where a string is: the object that holds it, its field, and the nearest attribute's name."""
+
+    holder: Json
+    field: str
+    attribute: str
 
 
 def decode(content: bytes, media_type: str) -> Json:
@@ -41,20 +49,25 @@ def decode(content: bytes, media_type: str) -> Json:
 
 
 def count_spans(batch: Json) -> int:
-    scopes = (s for one in batch.get("resourceSpans", []) for s in one.get("scopeSpans", []))
-    return sum(len(scope.get("spans", [])) for scope in scopes)
+    count = 0
+    for resource in batch.get("resourceSpans", []):
+        for scope in resource.get("scopeSpans", []):
+            count += len(scope.get("spans", []))
+    return count
 
 
 def mask(batch: Json, redact: Callable[[Json], tuple[Json, set[str]]]) -> set[str]:
     """Replace the batch's secrets where they stand, and return their masks."""
-    places = [place for place in _places(batch) if place[1] in _TEXTS]
+    places = [place for place in _places(batch) if place.field in _TEXTS]
     # Each text goes under its attribute's name, which may be all that shows it to be a secret.
-    texts = [{label: _text(holder, field)} for holder, field, label in places]
-    hidden, masks = redact({"": texts})
-    for (holder, field, label), old, new in zip(places, texts, hidden[""], strict=True):
-        if (text := next(iter(new.values()))) != old[label]:
-            del holder[field]
-            holder["stringValue" if field.endswith("Value") else field] = text
+    texts = [{place.attribute: _text(place.holder, place.field)} for place in places]
+    redacted, masks = redact({"": texts})
+    for place, old, new in zip(places, texts, redacted[""], strict=True):
+        text = next(iter(new.values()))  # its key may have been masked too
+        if text != old[place.attribute]:
+            del place.holder[place.field]
+            field = "stringValue" if place.field.endswith("Value") else place.field
+            place.holder[field] = text
     return masks
 
 
@@ -70,24 +83,24 @@ def _json(content: bytes) -> Json:
     # A length cap can cut a character in half, and protobuf would refuse the whole batch for it.
     whole = json.dumps(json.loads(content), ensure_ascii=False).encode(errors="replace")
     value = json.loads(whole)
-    if not isinstance(value, dict) or (
-        value and not {"resourceSpans", "resource_spans"} & {*value}
-    ):
-        raise ValueError('it has no "resourceSpans"')
-    return value
+    if isinstance(value, dict):
+        is_empty = not value
+        if is_empty or "resourceSpans" in value or "resource_spans" in value:
+            return value
+    raise ValueError('it has no "resourceSpans"')
 
 
-def _places(value: Any, label: str = "") -> Iterator[tuple[Json, str, str]]:
-    """Each string: the object that holds it, its field, and the name of the nearest attribute."""
+def _places(value: Any, attribute: str = "") -> Iterator[_Place]:
+    """The place of each string in nested data."""
     if isinstance(value, list):
         for item in value:
-            yield from _places(item, label)
+            yield from _places(item, attribute)
     elif isinstance(value, dict):
         for field, item in value.items():
             if isinstance(item, str):
-                yield value, field, label
+                yield _Place(value, field, attribute)
             else:
-                yield from _places(item, value.get("key", label))
+                yield from _places(item, value.get("key", attribute))
 
 
 def _text(holder: Json, field: str) -> str:

@@ -19,14 +19,14 @@ from starlette.responses import Response
 
 from wmo_core import Context, Ingest, UsageError, describe
 from wmo_serve import otlp
-from wmo_serve.limits import MB, Limits, how_to_raise
+from wmo_serve.limits import MB, ServerLimits, how_to_raise
 
 FORMAT = 1
 _FOLDER = "traces"
 
 
 class Receiver:
-    def __init__(self, context: Context, flags: Namespace, limits: Limits) -> None:
+    def __init__(self, context: Context, flags: Namespace, limits: ServerLimits) -> None:
         self._context, self._megabytes = context, limits.max_request_mb
         self._redact = context.service(Ingest).redactor(flags)
         # A file of its own, so that two servers never write into each other's lines.
@@ -59,7 +59,8 @@ class Receiver:
             batch = otlp.decode(self._unpacked(content, encoding), media_type)
         except (ValueError, OSError, EOFError, zlib.error) as error:
             raise HTTPException(400, f"this is not an OTLP trace export: {error!s:.200}") from error
-        if not (spans := otlp.count_spans(batch)):
+        spans = otlp.count_spans(batch)
+        if not spans:
             return
         with self._lock:
             self._masks |= otlp.mask(batch, self._redact)
@@ -78,7 +79,8 @@ class Receiver:
         if encoding == "gzip":
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(most + 1)
         elif encoding == "deflate":
-            content = (stream := zlib.decompressobj()).decompress(content, most + 1)
+            stream = zlib.decompressobj()
+            content = stream.decompress(content, most + 1)
             if len(content) <= most and not stream.eof:
                 raise EOFError("it is cut short")
         elif encoding != "identity":
@@ -106,7 +108,7 @@ def _append(path: Path, line: bytes) -> None:
         except OSError:
             file.truncate(start)
             raise
-    if not start:
+    if not start:  # the file is new, so its name must reach the disk too
         with suppress(OSError):  # Windows cannot open a folder
             folder = os.open(path.parent, os.O_RDONLY)
             os.fsync(folder)

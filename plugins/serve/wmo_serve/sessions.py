@@ -20,7 +20,7 @@ from wmo_core import (
     WorldInfo,
 )
 from wmo_serve.catalog import Catalog
-from wmo_serve.limits import Limits, how_to_raise
+from wmo_serve.limits import ServerLimits, how_to_raise
 
 
 class NewSession(BaseModel):
@@ -33,18 +33,20 @@ class NewStep(BaseModel):
 
 
 @dataclass
-class _Held:
+class _OpenSession:
+    """An open session, and when it was last used."""
+
     world: WorldInfo
     live: LiveSession
     used: float = field(default_factory=time.monotonic)
 
 
 class OpenSessions:
-    """`name` is the world's in every route, and `id` the session's."""
+    """A server's sessions. In every route, `name` is the world's and `id` the session's."""
 
-    def __init__(self, catalog: Catalog, sessions: Sessions, limits: Limits) -> None:
+    def __init__(self, catalog: Catalog, sessions: Sessions, limits: ServerLimits) -> None:
         self._catalog, self._sessions, self._limits = catalog, sessions, limits
-        self._held: dict[str, _Held] = {}
+        self._held: dict[str, _OpenSession] = {}
         self._lock = threading.RLock()
 
     def start(self, body: NewSession, name: str) -> Json:
@@ -81,7 +83,7 @@ class OpenSessions:
             self._find(name, id)
             return self._held.pop(id).live.usage
 
-    def _find(self, name: str, id: str) -> _Held:
+    def _find(self, name: str, id: str) -> _OpenSession:
         held = self._held.get(id)
         if held is None or held.world.name != name:
             raise HTTPException(404, f'the world "{name}" has no session {id}. Start a new one.')
@@ -98,5 +100,5 @@ class OpenSessions:
                     fix = f"End one with DELETE, or {how_to_raise('max_sessions')}."
                     raise HTTPException(429, f"{most} sessions are open. {fix}")
                 del self._held[idlest.live.session.id]
-            self._held[live.session.id] = _Held(world, live)
+            self._held[live.session.id] = _OpenSession(world, live)
         return {"session_id": live.session.id, "state": live.session.state}
