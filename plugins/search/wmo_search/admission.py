@@ -8,16 +8,20 @@ from wmo_core import (
     Candidate,
     CandidateError,
     CandidateRecord,
+    CopyCheck,
     Proposal,
     Subject,
     SubjectKind,
     covers,
 )
-from wmo_search.held_out import HeldOut, LeakError
 from wmo_search.records import headline, note_screening
 from wmo_search.run import Run
 from wmo_search.splits import spread
 from wmo_search.turns import Turn
+
+
+class LeakError(CandidateError):
+    """A proposal holds held-out data. Its source must not reach a proposer."""
 
 
 class Admission:
@@ -30,7 +34,8 @@ class Admission:
         changes = _real_changes(parent, proposal)
         if not changes:
             raise CandidateError("an empty change: it leaves every file as it was")
-        self._held_out.check(changes)
+        if reason := self._held_out.refusal(changes):
+            raise LeakError(reason)
         check_paths(self._run.subject, changes)
         self._kind.check(self._run.subject, parent, changes)
 
@@ -87,12 +92,13 @@ def check_paths(subject: Subject, paths: Iterable[str]) -> None:
             raise CandidateError(f"it changes {path}, which is outside the targets")
 
 
-def _held_out(run: Run) -> HeldOut:
+def _held_out(run: Run) -> CopyCheck:
     """A proposer may rightly have read the training tasks, the tools and the baseline."""
     split = run.plan.split
     readable = [item.model_dump() for item in (*run.tasks(spread(split.train)), *run.subject.tools)]
     files = run.candidate(run.baseline).files if run.subject.tasks else {}
-    return HeldOut(run.tasks(spread(split.validation + split.test)), [readable, files])
+    held_out = run.tasks(spread(split.validation + split.test))
+    return CopyCheck.for_held_out(held_out, known=[readable, files])
 
 
 def _real_changes(parent: Candidate, proposal: Proposal) -> dict[str, str | None]:
