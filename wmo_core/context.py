@@ -25,7 +25,10 @@ T = TypeVar("T")
 
 
 class Context:
-    """`root` is where wmo keeps its data; `arg` is what followed the colon in `NAME:ARG`."""
+    """A component's own options, and its way to other components, services and models.
+
+    `root` is where wmo keeps its data; `arg` is what followed the colon in `NAME:ARG`.
+    """
 
     kind = ""
     name = ""

@@ -59,6 +59,7 @@ def commands(registry: Registry, group: str) -> Report:
 
 
 def _by_job(summaries: dict[str, str]) -> str:
+    """The rows are laid out as one table first, so that every section has the same columns."""
     rows = dict(zip(summaries, table(summaries.items()).splitlines(), strict=True))
     sections: dict[str, list[str]] = {}
     for job, words in _JOBS.items():

@@ -24,6 +24,8 @@ M = TypeVar("M", bound="BaseModel")
 
 @dataclass(frozen=True)
 class Settings:
+    """The tables of `wmo.toml`, by kind and then by component."""
+
     tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @classmethod

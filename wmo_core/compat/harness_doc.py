@@ -109,8 +109,9 @@ class HarnessDoc(BaseModel):
     @model_validator(mode="after")
     def _check(self) -> Self:
         self.surfaces = sorted(self.surfaces, key=lambda surface: surface.id)
-        if twice := [id for id, n in Counter(s.id for s in self.surfaces).items() if n > 1]:
-            raise ValueError(f"duplicate surface {twice[0]}")
+        for id, count in Counter(surface.id for surface in self.surfaces).items():
+            if count > 1:
+                raise ValueError(f"duplicate surface {id}")
         if not self._of_kind(SurfaceKind.PROMPT):
             raise ValueError("a harness needs at least one prompt surface")
         for surface in self._of_kind(SurfaceKind.CODE):
@@ -180,8 +181,12 @@ class HarnessDoc(BaseModel):
 
     @property
     def doc_hash(self) -> str:
-        paths = {s.id: f"\0path={s.path}" for s in self.code_files()}
-        lines = [f"{s.id}\0{s.content_hash}{paths.get(s.id, '')}" for s in self.surfaces]
+        lines = []
+        for surface in self.surfaces:
+            line = f"{surface.id}\0{surface.content_hash}"
+            if surface.path is not None:
+                line += f"\0path={surface.path}"
+            lines.append(line)
         return digest("\n".join(lines))
 
     def surface(self, surface_id: str) -> Surface | None:
@@ -232,8 +237,11 @@ class HarnessDoc(BaseModel):
         return [line.strip() for line in policy.content.splitlines() if line.strip()]
 
     def _config(self) -> HarnessConfig:
-        params = {k: s.content.strip() for k, id in _PARAMS.items() if (s := self.surface(id))}
-        return parse(HarnessConfig, {"tools": self._listed_tools() or [], **params}, "a param")
+        table: dict[str, object] = {"tools": self._listed_tools() or []}
+        for key, id in _PARAMS.items():
+            if surface := self.surface(id):
+                table[key] = surface.content.strip()
+        return parse(HarnessConfig, table, "a param")
 
 
 class HarnessSourceFile(BaseModel, frozen=True):

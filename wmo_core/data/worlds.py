@@ -13,10 +13,11 @@ from wmo_core.data.traces import Action
 
 
 class Tally(BaseModel):
-    """An answer is `exact` if it equals the real one as a JSON value, or else as text.
+    """Counts of a world's answers to recorded steps.
 
-    `assumed` answers are not among the `answered`. One is right if it differs from the real one
-    only in the fields that it named as guessed.
+    An answer is `exact` if it equals the real one as a JSON value, or else as text. `assumed`
+    answers are not among the `answered`. One is right if it differs from the real one only in the
+    fields that it named as guessed.
     """
 
     steps: int = 0
@@ -79,8 +80,9 @@ class _WorldWithInfo(Protocol):
 
 
 class WorldInfo(BaseModel):
-    """`calls` counts each tool's steps. `fidelity` is what `wmo eval` last found for this build.
+    """What is known of a world without opening it.
 
+    `calls` counts each tool's steps. `fidelity` is what `wmo eval` last found for this build.
     `agents` are those in its traces, the commonest first, and `agent` is the place of the one in
     use. `free_text` and `unordered` name arguments as `TOOL.ARGUMENT`, as a task's do.
     """
