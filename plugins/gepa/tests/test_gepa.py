@@ -35,6 +35,11 @@ def test_keeps_the_contract():
     check_proposer("gepa")
 
 
+def test_it_rewrites_a_kind_of_subject_that_a_plugin_added():
+    (proposal,), _ = propose({"query.sql": "SELECT 1"}, fenced("SELECT 2"), subject="query")
+    assert proposal.changes == {"query.sql": "SELECT 2"}
+
+
 def test_a_rewritten_prompt_is_promoted_having_seen_three_failures(wmo, endpoint):
     proposing(endpoint, lambda body: fenced("Always look the order up."))
     run = wmo(*shop(wmo), "--proposer", "gepa", *PROPOSER).json

@@ -10,6 +10,7 @@ from wmo_core import Evidence, Json, Outcome, Step, Task, tools_text
 from wmo_gepa.parts import Part
 from wmo_gepa.rewriting import fenced, prompt
 
+_DESCRIBED_SUBJECTS = ("harness", "repo", "prompt")  # each has a file in prompts/
 _MOST_STEPS = 12
 _MOST_ATTEMPTS = 8
 _WIDTH = 600  # characters of one message, call or result
@@ -63,13 +64,20 @@ def request(part: Part, failures: str, evidence: Evidence) -> str:
     return prompt(
         "reflect",
         goal=evidence.goal,
-        about=prompt(evidence.subject, tools=_short(tools_text(evidence.tools), 6000) or "None."),
+        about=_about_the_subject(evidence),
         path=part.path,
         text=fenced(part.text),
         around=around,
         failures=failures,
         attempts="\n".join(attempts) or "None.",
     )
+
+
+def _about_the_subject(evidence: Evidence) -> str:
+    """What kind of system is being improved. Of a plugin's own kind, only the goal is known."""
+    if evidence.subject not in _DESCRIBED_SUBJECTS:
+        return ""
+    return prompt(evidence.subject, tools=_short(tools_text(evidence.tools), 6000) or "None.")
 
 
 def _record(outcome: Outcome, task: Task | None) -> Json:
