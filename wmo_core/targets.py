@@ -63,9 +63,9 @@ def missing_install(requires: Mapping[str, str]) -> str:
 
 def anchored(spec: str) -> str:
     """`FILE.py:NAME` with the file's whole path, so that it can be used from any folder."""
-    file, _, name = spec.rpartition(":")
-    if file.endswith(".py") and Path(file).is_file():
-        return f"{Path(file).resolve()}:{name}"
+    place, _, name = spec.rpartition(":")
+    if place.endswith(".py") and (file := Path(place).expanduser()).is_file():
+        return f"{file.resolve()}:{name}"
     return spec
 
 

@@ -3,9 +3,9 @@
 import threading
 from collections.abc import Iterator, Sequence
 
-from wmo_core import Context, Episode, Judge, Task, UsageError, Verdict, World
+from wmo_core import Context, Episode, Judge, Task, UsageError, Verdict, World, anchored
 from wmo_tasks.auditing import load_judge
-from wmo_tasks.labels import absolute_spec, read_labels
+from wmo_tasks.labels import read_labels
 from wmo_tasks.whole_conversation import played_so_far, users_opening, with_steps_first
 
 
@@ -15,7 +15,7 @@ class AuditedJudge:
     def __init__(self, context: Context, world: World | None, others: Sequence[str]) -> None:
         self._context = context
         self._remembered = list(read_labels(world).judges) if world else []
-        self._others = [absolute_spec(spec) for spec in others if spec != "auto"]
+        self._others = [anchored(spec) for spec in others if spec != "auto"]
         self._lock = threading.Lock()
         self._loaded: dict[str, Judge] = {}
 

@@ -7,13 +7,12 @@ from contextlib import closing
 
 from pydantic import BaseModel, Field
 
-from wmo_core import Context, Judge, Meter, UsageError, Worlds, as_finished, suggest
+from wmo_core import Context, Judge, Meter, UsageError, Worlds, anchored, as_finished, suggest
 from wmo_tasks.findings import Finding, findings
 from wmo_tasks.judging import judge_trace
 from wmo_tasks.labels import (
     Judgement,
     JudgeRecord,
-    absolute_spec,
     trace_key,
     version_of,
     write_labels,
@@ -93,7 +92,7 @@ def _forget(miner: Miner, specs: Sequence[str]) -> None:
     """Drop judges and their labels. A file that has gone is known by the end of its path."""
     judges = miner.labels.judges
     for spec in specs:
-        absolute = absolute_spec(spec)
+        absolute = anchored(spec)
         named = [known for known in judges if known == absolute or known.endswith(f"/{spec}")]
         if not named:
             raise UsageError(f'the world remembers no judge "{spec}". {suggest(spec, judges)}')
@@ -110,7 +109,7 @@ def _label(
     A judge that is named, or was edited, sees every trace. The others see those that lack a score.
     """
     labels = miner.labels
-    named = [absolute_spec(spec) for spec in specs]
+    named = [anchored(spec) for spec in specs]
     starting_over = {*named, *labels.edited_judges()}
     judges = {spec: load_judge(context, spec) for spec in [*labels.judges, *named]}
     unjudged: list[Judgement] = []

@@ -79,12 +79,6 @@ def trace_key(trace: Trace) -> str:
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
 
-def absolute_spec(spec: str) -> str:
-    """`FILE.py:NAME` with an absolute path, so that the judge is found from any folder."""
-    file = _file_of(spec)
-    return f"{file.resolve()}:{spec.rpartition(':')[2]}" if file else spec
-
-
 def version_of(spec: str) -> str:
     file = _file_of(spec)
     return hashlib.sha256(file.read_bytes()).hexdigest()[:16] if file else ""

@@ -13,12 +13,13 @@ from wmo_core import (
     UsageError,
     World,
     Worlds,
+    anchored,
     measures_of,
 )
 from wmo_tasks.audited_judge import AuditedJudge
 from wmo_tasks.completing import Completer
 from wmo_tasks.labelling import Labeller
-from wmo_tasks.labels import absolute_spec, read_labels
+from wmo_tasks.labels import read_labels
 from wmo_tasks.playable import playable_text, try_tasks
 from wmo_tasks.questions import Questions
 from wmo_tasks.service import min_reward
@@ -126,7 +127,7 @@ class AuditService:
         elif unlabelled:
             self._context.say(
                 "The traces have no labels, so your judge alone decides, and no task guards what "
-                f"works today. To get labels: wmo audit --judge {absolute_spec(judges[0])}"
+                f"works today. To get labels: wmo audit --judge {anchored(judges[0])}"
             )
 
     def _warn(self, text: str) -> None:

@@ -1,10 +1,10 @@
 """What the shell does for a command, before it runs."""
 
-import os
 from importlib.util import find_spec
 from pathlib import Path
 
 from wmo_core import Context, UsageError, install_command
+from wmo_core.compat.root import default_root
 
 
 def context_for(plugin: str, root: str | Path | None) -> Context:
@@ -14,6 +14,6 @@ def context_for(plugin: str, root: str | Path | None) -> Context:
         raise UsageError(
             f"this needs the plugin {plugin}. Install it from a clone of wmo: {command}"
         )
-    context = Context(root or os.environ.get("WMO_ROOT") or ".wmo")
+    context = Context(root or default_root())
     context.check_settings()
     return context
