@@ -11,7 +11,7 @@ _SHORTEST_RANDOM_ID = 16
 
 
 @dataclass(eq=False)
-class Pair:
+class PairedCall:
     """A call, and its result if one has been found."""
 
     call: ToolCall
@@ -23,7 +23,7 @@ class PairedConversation:
     """A conversation in which call ids are unique and results follow their calls."""
 
     messages: list[Message] = field(default_factory=list)
-    pairs: list[Pair] = field(default_factory=list)
+    pairs: list[PairedCall] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # the reason for each thing that was left out
 
 
@@ -36,7 +36,7 @@ def calls_of(messages: list[Message]) -> list[ToolCall]:
     return [call for message in messages for call in message.tool_calls]
 
 
-def calls_with_results(messages: Sequence[Message]) -> list[Pair]:
+def calls_with_results(messages: Sequence[Message]) -> list[PairedCall]:
     """Each call with its result. Both are the very objects given."""
     return _Matcher(messages).pairs
 
@@ -80,7 +80,7 @@ def _already_paired(messages: Sequence[Message]) -> PairedConversation | None:
             if result is None or result.role != "tool" or result.tool_call_id != call.id:
                 return None
             used_ids.add(call.id)
-            pairs.append(Pair(call, result))
+            pairs.append(PairedCall(call, result))
     return PairedConversation(list(messages), pairs)
 
 
@@ -92,12 +92,12 @@ class _Matcher:
     """
 
     def __init__(self, messages: Sequence[Message]) -> None:
-        self.pairs: list[Pair] = []
-        self.pairs_by_message: list[tuple[Message, list[Pair]]] = []
+        self.pairs: list[PairedCall] = []
+        self.pairs_by_message: list[tuple[Message, list[PairedCall]]] = []
         self.skipped: list[str] = []
         # In these two, each inner list holds calls of one message.
-        self._by_id: dict[str, list[list[Pair]]] = {}
-        self._latest: list[list[Pair]] = []  # since the results before them
+        self._by_id: dict[str, list[list[PairedCall]]] = {}
+        self._latest: list[list[PairedCall]] = []  # since the results before them
         self._unplaced: list[Message] = []
 
         for are_results, stretch in groupby(messages, key=lambda message: message.role == "tool"):
@@ -111,7 +111,7 @@ class _Matcher:
     def _note_calls(self, messages: list[Message]) -> None:
         latest = []
         for message in messages:
-            pairs = [Pair(call) for call in message.tool_calls]
+            pairs = [PairedCall(call) for call in message.tool_calls]
             self.pairs_by_message.append((message, pairs))
             if pairs:
                 self._index(pairs)
@@ -119,7 +119,7 @@ class _Matcher:
         if latest:
             self._latest = latest
 
-    def _index(self, pairs: list[Pair]) -> None:
+    def _index(self, pairs: list[PairedCall]) -> None:
         self.pairs += pairs
         for call_id in {pair.call.id for pair in pairs}:
             with_id = [pair for pair in pairs if pair.call.id == call_id]
@@ -141,7 +141,7 @@ class _Matcher:
         elif not self._is_repeat(result):
             self.skipped.append(no_call_for(result))
 
-    def _owner_by_id(self, result: Message) -> Pair | None:
+    def _owner_by_id(self, result: Message) -> PairedCall | None:
         """The latest unanswered call with the result's id. Parallel ones go by the tool's name."""
         if not result.tool_call_id:
             return None
@@ -154,15 +154,15 @@ class _Matcher:
                 return unanswered[0]
         return None
 
-    def _owner_by_order(self, result: Message, result_count: int) -> Pair | None:
+    def _owner_by_order(self, result: Message, result_count: int) -> PairedCall | None:
         for pair in self._latest_calls(result_count):
             if pair.result is None and may_answer_by_order(result, pair.call):
                 return pair
         return None
 
-    def _latest_calls(self, result_count: int) -> list[Pair]:
+    def _latest_calls(self, result_count: int) -> list[PairedCall]:
         """The calls of as few of the latest messages as can account for so many results."""
-        calls: list[Pair] = []
+        calls: list[PairedCall] = []
         for pairs in reversed(self._latest):
             if len(calls) >= result_count:
                 break
@@ -191,7 +191,7 @@ def no_call_for(result: Message) -> str:
     return f"the result {result.tool_call_id or 'with no id':.50} has no call"
 
 
-def _drop_guessed_results(parallel: list[Pair], skipped: list[str]) -> None:
+def _drop_guessed_results(parallel: list[PairedCall], skipped: list[str]) -> None:
     """Order tells the results of parallel calls apart only while none is missing."""
     unanswered = [pair.call for pair in parallel if pair.result is None]
     for pair in parallel:
@@ -200,7 +200,7 @@ def _drop_guessed_results(parallel: list[Pair], skipped: list[str]) -> None:
             pair.result = None
 
 
-def _might_be_for(pair: Pair, other: ToolCall) -> bool:
+def _might_be_for(pair: PairedCall, other: ToolCall) -> bool:
     """Whether a pair's result could as well be that of another call, which asks something else."""
     call, result = pair.call, pair.result
     if result is None:
@@ -212,7 +212,7 @@ def _might_be_for(pair: Pair, other: ToolCall) -> bool:
     return other.name != call.name or other.arguments != call.arguments
 
 
-def _drop_unnamed_calls(pairs: list[Pair], skipped: list[str]) -> list[Pair]:
+def _drop_unnamed_calls(pairs: list[PairedCall], skipped: list[str]) -> list[PairedCall]:
     named = []
     for pair in pairs:
         if pair.call.name:
@@ -222,7 +222,7 @@ def _drop_unnamed_calls(pairs: list[Pair], skipped: list[str]) -> list[Pair]:
     return named
 
 
-def _give_unique_id(pair: Pair, used_ids: set[str]) -> None:
+def _give_unique_id(pair: PairedCall, used_ids: set[str]) -> None:
     """Put a call and its result under an id that no other has. What changes is copied."""
     call_id = pair.call.id
     number = len(used_ids)

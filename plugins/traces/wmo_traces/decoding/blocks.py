@@ -66,13 +66,18 @@ def _calls_beside_content(fields: Json) -> list[ToolCall]:
         return _calls_beside_content(fields["additional_kwargs"])
     if not isinstance(entries, list):
         entries = [entries]
-    return [decode_call(entry) for entry in entries + as_list(fields.get("invalid_tool_calls"))]
+    invalid = as_list(fields.get("invalid_tool_calls"))
+    return list(map(decode_call, entries + invalid))
 
 
 def _is_among(call: ToolCall, others: list[ToolCall]) -> bool:
-    if any(other.id == call.id for other in others):
-        return True
-    return not call.id and any(other.name == call.name for other in others)
+    """Whether another call has this one's id or, if it has no id, its name."""
+    for other in others:
+        if other.id == call.id:
+            return True
+        if not call.id and other.name == call.name:
+            return True
+    return False
 
 
 def _result_in(block: Any) -> ToolResult | None:

@@ -50,7 +50,7 @@ def block_text(block: Any) -> str | None:
 
 
 def join_lines(texts: list[str]) -> str:
-    return "\n".join(text for text in texts if text)
+    return "\n".join(filter(None, texts))
 
 
 def _words(block: Json) -> str | None:

@@ -47,6 +47,11 @@ def what_is(source: FileSource) -> str:
         return "an empty file"
     if text.startswith("["):
         return "an empty JSON array"
+    return _other_format(start, text)
+
+
+def _other_format(start: bytes, text: str) -> str:
+    """What a file that is not JSON is, by its first bytes and their text."""
     if start[257:262] == b"ustar":
         return "a tar archive"
     for signature, kind in _SIGNATURES.items():

@@ -57,25 +57,20 @@ class CallIndex:
 
     def candidates_for_new(self, call: ToolCall) -> list[KnownCall]:
         """The known calls that one in a new reply may be: only unanswered ones of its random id."""
-        return [
-            known
-            for known in self.with_id(call.id)
-            if known.result is None
-            and same_random_id(known.call, call)
-            and same_call(known.call, call)
-        ]
+        unanswered = [known for known in self.with_id(call.id) if known.result is None]
+        return _equal_to(call, _sharing_random_id(call, unanswered))
 
     def candidates_for_old(self, call: ToolCall) -> list[KnownCall]:
         """The known calls that one in a history may be, by the surest evidence that finds any."""
         with_id = self.with_id(call.id)
-        if equal := [known for known in with_id if same_call(known.call, call)]:
+        if equal := _equal_to(call, with_id):
             return equal
         with_arguments = self._by_arguments.get(_arguments_key(call), [])
-        if equal := [known for known in with_arguments if same_call(known.call, call)]:
+        if equal := _equal_to(call, with_arguments):
             return equal
         # A client may have rewritten the arguments.
         same_name = [known for known in with_id if known.call.name == call.name]
-        return [known for known in same_name if same_random_id(known.call, call)]
+        return _sharing_random_id(call, same_name)
 
 
 def likeliest(
@@ -91,17 +86,30 @@ def likeliest(
         if not is_latest or result is None or same_random_id(only.call, call):
             return only
 
+    best_first = _ranked(candidates, result, is_latest=is_latest)
+    return best_first[0] if best_first else None
+
+
+def _ranked(
+    candidates: list[KnownCall], result: Message | None, *, is_latest: bool
+) -> list[KnownCall]:
+    """The candidates that a record with this result may be of, the likeliest first."""
     unanswered = [known for known in candidates if known.result is None]
     if result is None:
-        best_first = unanswered + candidates
-    else:
-        agreeing = [known for known in candidates if _agree(known.result, result)]
-        if is_latest:
-            last_asked = [known for known in unanswered if known.span is unanswered[-1].span]
-            best_first = last_asked + agreeing
-        else:
-            best_first = agreeing + unanswered + candidates
-    return best_first[0] if best_first else None
+        return unanswered + candidates
+    agreeing = [known for known in candidates if _agree(known.result, result)]
+    if not is_latest:
+        return agreeing + unanswered + candidates
+    last_asked = [known for known in unanswered if known.span is unanswered[-1].span]
+    return last_asked + agreeing
+
+
+def _equal_to(call: ToolCall, known_calls: list[KnownCall]) -> list[KnownCall]:
+    return [known for known in known_calls if same_call(known.call, call)]
+
+
+def _sharing_random_id(call: ToolCall, known_calls: list[KnownCall]) -> list[KnownCall]:
+    return [known for known in known_calls if same_random_id(known.call, call)]
 
 
 def _agree(known: Message | None, result: Message) -> bool:

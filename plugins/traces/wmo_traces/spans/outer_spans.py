@@ -21,16 +21,24 @@ def completed_model_calls(work: AgentWork) -> list[ModelCall]:
         return model_calls
 
     if not model_calls:
-        # An untyped span with only an input, and nothing below it, may be a health check.
-        is_an_agents = work.tool_runs or outer.span.kind or outer.reply
-        return [outer] if is_an_agents else []
+        return [outer] if _is_an_agents_run(outer, work) else []
 
     opening = [message for message in outer.history if message.role in missing_roles]
     model_calls[0].history = opening + model_calls[0].history
     if has_reply:
         return model_calls
+    return [*model_calls, _final_answer(outer)]
+
+
+def _is_an_agents_run(outer: ModelCall, work: AgentWork) -> bool:
+    """An untyped span with no reply and no tools below it is none: it may be a health check."""
+    return bool(work.tool_runs or outer.span.kind or outer.reply)
+
+
+def _final_answer(outer: ModelCall) -> ModelCall:
+    """The outer span's last message, if that is the assistant's, as a call with no history."""
     answer = [message for message in outer.reply[-1:] if message.role == "assistant"]
-    return [*model_calls, ModelCall(outer.span, [], answer, outer.history_seen_at)]
+    return ModelCall(outer.span, [], answer, outer.history_seen_at)
 
 
 def _roles_sent(model_calls: list[ModelCall]) -> set[str]:

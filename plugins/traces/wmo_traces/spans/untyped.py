@@ -19,11 +19,9 @@ def mark_untyped_tools(tree: SpanTree, model_calls: list[ModelCall]) -> None:
     called = _called_names(model_calls)
     typed = {span.name for span in tree.spans if span.kind == "tool"}
     if called or typed:
-        missing = called - typed
-        tools = [span for span in untyped if span.name in missing]
+        tools = _with_names(untyped, called - typed)
     else:
-        parents = {span.parent for span in tree.spans if span.parent}
-        tools = [span for span in untyped if span.kind == "maybe_tool" and span.id not in parents]
+        tools = _childless_maybe_tools(untyped, tree)
     nodes = _graph_nodes(tree, tools, model_calls)
     for span in tools:
         if span not in nodes:
@@ -32,6 +30,15 @@ def mark_untyped_tools(tree: SpanTree, model_calls: list[ModelCall]) -> None:
 
 def _is_untyped_with_outcome(span: Span) -> bool:
     return span.kind in ("", "maybe_tool") and (span.output is not None or span.error is not None)
+
+
+def _with_names(spans: list[Span], names: set[str]) -> list[Span]:
+    return [span for span in spans if span.name in names]
+
+
+def _childless_maybe_tools(spans: list[Span], tree: SpanTree) -> list[Span]:
+    parents = {span.parent for span in tree.spans if span.parent}
+    return [span for span in spans if span.kind == "maybe_tool" and span.id not in parents]
 
 
 def _called_names(model_calls: list[ModelCall]) -> set[str]:

@@ -42,27 +42,30 @@ def _traces(trajectory: Json, parent_session: str | None, skip: Skip) -> Iterato
 
 
 def _messages(step: Json, skip: Skip) -> list[Message]:
-    """A step's message and its results.
-
-    Results with no call id answer the remaining calls only if there is one for each. Otherwise
-    they are kept as the user's words.
-    """
+    """A step's message, and then its results."""
     said = {"role": step["source"], "content": step.get("message")}
     if step.get("is_copied_context"):  # its calls are steps of the trajectory that it is from
         return decode_messages(said)
     calls = step.get("tool_calls") or []
     results = (step.get("observation") or {}).get("results") or []
+    return decode_messages([said | {"tool_calls": calls}, *_answers(results, calls, skip)])
+
+
+def _answers(results: list[Json], calls: list[Json], skip: Skip) -> list[Json]:
+    """A step's results as messages.
+
+    Those with no call id answer the remaining calls only if there is one for each. Otherwise
+    they are kept as the user's words.
+    """
     with_id = [result for result in results if result.get("source_call_id")]
     without_id = [result for result in results if not result.get("source_call_id")]
     remaining = len(calls) - len(with_id)
     one_for_each = len(without_id) == remaining
     if without_id and remaining > 0 and not one_for_each:
         skip(f"{len(without_id)} result with no call id cannot be shared among {remaining} calls")
-
-    entries = [said | {"tool_calls": calls}]
-    entries += [_as_message(result, "tool") for result in with_id]
-    entries += [_as_message(result, "tool" if one_for_each else "user") for result in without_id]
-    return decode_messages(entries)
+    role = "tool" if one_for_each else "user"
+    answers = [_as_message(result, "tool") for result in with_id]
+    return answers + [_as_message(result, role) for result in without_id]
 
 
 def _as_message(result: Json, role: str) -> Json:

@@ -45,10 +45,8 @@ class OpenAIResponsesReader(OpenAIChatReader):
         previous = {link.id: link.previous for link in every_link if link.id and link.previous}
         continued = {link.previous for link in every_link}
         for source, links in zip(sources, links_by_file, strict=True):
-            chains = {}
-            for link in links:
-                if link.previous or link.id in continued:
-                    chains[link.row_number] = _first_in_chain(link.previous or link.id, previous)
+            chained = [link for link in links if link.previous or link.id in continued]
+            chains = {link.row_number: _first_in_chain(link, previous) for link in chained}
             yield from read_chat_log(source, chains)
 
     def _is_typical(self, message: Json, call: ApiCall) -> bool:
@@ -74,7 +72,9 @@ def _links(source: Source) -> Iterator[_Link]:
             yield _Link(number, str(response_id or ""), str(previous or ""))
 
 
-def _first_in_chain(response_id: str, previous: dict[str, str]) -> str:
+def _first_in_chain(link: _Link, previous: dict[str, str]) -> str:
+    """The id of the response that began a row's conversation."""
+    response_id = link.previous or link.id
     seen = set()  # a broken log may have a loop
     while response_id in previous and response_id not in seen:
         seen.add(response_id)

@@ -80,15 +80,18 @@ def _traces(sample: Json, run: Json) -> Iterator[Trace]:
         group=group,
         metadata={"trial": sample["epoch"]} | _ground_truth(sample),
     )
-
-    # Subagents, and turns that compaction removed, are in the events alone.
-    known_ids = {call.id for call in calls_of(messages)}
-    others = [e for e in events if e.get("event") == "tool" and e.get("id") not in known_ids]
-    if others:
+    if other_events := _tool_events_beyond(messages, events):
         steps = []
-        for event in _with_attachments(others, attachments):
+        for event in _with_attachments(other_events, attachments):
             steps += _call_and_result(event)
         yield Trace(trace_id=f"{trace_id}/events", messages=steps, tools=tools, group=group)
+
+
+def _tool_events_beyond(messages: list[Message], events: list[Json]) -> list[Json]:
+    """The calls that only events show: a subagent's, and those that compaction removed."""
+    known_ids = {call.id for call in calls_of(messages)}
+    tool_events = [event for event in events if event.get("event") == "tool"]
+    return [event for event in tool_events if event.get("id") not in known_ids]
 
 
 def _call_and_result(event: Json) -> list[Message]:

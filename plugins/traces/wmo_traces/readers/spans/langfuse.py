@@ -68,17 +68,21 @@ def _is_numeric_trace_score(score: Json) -> bool:
 def _rows_of_whole_trace(value: Json) -> list[Any]:
     """A trace that holds its observations and scores, as a row for each."""
     trace = as_dict(value.get("trace")) or value
-    # A list of traces gives only the ids of their observations and scores.
-    observations = [row for row in value["observations"] if not isinstance(row, str)]
-    listed_scores = value.get("scores") or trace.get("scores") or ()
-    scores = [row for row in listed_scores if isinstance(row, dict)]
-    trace_id = {"traceId": trace.get("id")}
-    rows = [trace_id | row if isinstance(row, dict) else row for row in observations + scores]
+    rows = _rows_below(value, trace)
     if not _is_trace(trace) and not any(_is_observation(as_dict(row)) for row in rows):
         return [value]  # another format that has the key `observations`
     if "id" not in trace:
         return rows
     return [trace | {"bookmarked": False}, *rows]  # with that key, `_is_trace` knows it
+
+
+def _rows_below(value: Json, trace: Json) -> list[Any]:
+    """A trace's observations and scores, with its id. In a list of traces they are mere ids."""
+    observations = [row for row in value["observations"] if not isinstance(row, str)]
+    listed_scores = value.get("scores") or trace.get("scores") or ()
+    scores = [row for row in listed_scores if isinstance(row, dict)]
+    trace_id = {"traceId": trace.get("id")}
+    return [trace_id | row if isinstance(row, dict) else row for row in observations + scores]
 
 
 def _trace_span(trace: Json) -> Span:

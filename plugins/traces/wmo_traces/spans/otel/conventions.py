@@ -43,7 +43,11 @@ def _kind(span: Span, attributes: Json) -> Kind:
                 return KINDS[stated]
     if "openinference.span.kind" in attributes or "mlflow.spanType" in attributes:
         return ""  # these conventions state the type of every model and tool span
+    return _suggested_kind(span, attributes)
 
+
+def _suggested_kind(span: Span, attributes: Json) -> Kind:
+    """A span that names a tool is that tool's, unless it is only a model's request for it."""
     if first_text(attributes, *keys.TOOL_NAMES) or span.name.startswith("execute_tool"):
         has_result = first_value(attributes, *keys.RESULTS) is not None
         only_asks = "gen_ai.request.model" in attributes and not has_result
