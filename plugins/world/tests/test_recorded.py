@@ -6,6 +6,7 @@ import pytest
 
 from oracles import act
 from wmo_core import Action, ActionKind, Observation, Session, Step, ToolSpec, Trace
+from wmo_world.calls import mentions
 
 GET_A, GET_B = act("get_pet", pet_id="a1"), act("get_pet", pet_id="b2")
 SELL_A = act("sell_pet", pet_id="a1")
@@ -130,3 +131,8 @@ def test_a_declared_effect_beats_the_evidence_and_the_user_beats_both(setting, r
     worlds = request.getfixturevalue("worlds")
     trace = Trace(trace_id="t", tools=[ToolSpec(name="get_pet", effect="write")])
     assert worlds.build("w", [trace]).tools[0].effect == ("none" if setting else "write")
+
+
+@pytest.mark.timeout(20)
+def test_looking_for_an_empty_value_in_a_result_ends():
+    assert not mentions("shipped", "")

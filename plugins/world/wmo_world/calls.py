@@ -173,7 +173,7 @@ def mentions(text: str, value: str) -> bool:
         end = start + len(value)
         if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
             return True
-        start = text.find(value, end)
+        start = text.find(value, max(end, start + 1))  # an empty value must move on too
     return False
 
 
