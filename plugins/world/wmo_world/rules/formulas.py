@@ -220,8 +220,8 @@ def written(formula: Formula) -> str:
     match formula:
         case ["const", value]:
             return json.dumps(value, ensure_ascii=False)
-        case ["get", *path]:
-            return ".".join(map(str, path)).removeprefix("arguments.")
+        case ["get", source, *path]:
+            return ".".join([_written_input(source), *map(str, path)]).removeprefix("arguments.")
         case ["agree", first, *_] | ["format", first, _]:
             return written(first)
         case ["object", base, fields]:
@@ -236,6 +236,12 @@ def written(formula: Formula) -> str:
         case ["calculate", text, _]:
             return f"calculate({written(text)})"
     return f"{formula[0]}({', '.join(map(written, formula[1:]))})"
+
+
+def _written_input(name: str) -> str:
+    """A rule's heading names its view, so `get_ticket(ticket_id)` is shown as `before`."""
+    _, is_a_view, rest = name.rpartition(")")
+    return f"before{rest}" if is_a_view else name
 
 
 def _written_in_a_text(part: Formula) -> str:

@@ -1,6 +1,5 @@
 """The `rule` rung: what the traces imply, for calls that they never made."""
 
-import re
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,8 +14,6 @@ from wmo_world.rules.rulebook import Heading, Rule, Rulebook
 from wmo_world.sampling import sample
 
 _FILE = "rules.json"
-# A view in a formula, as in `get_ticket(ticket_id).status`. A line's heading names it already.
-_VIEW = re.compile(r"\w+\([\w, ]*\)(?=[.,]| figure)")
 
 Rung = TypeVar("Rung", bound=Simulator)
 
@@ -79,5 +76,4 @@ def _rule_text(heading: Heading, rule: Rule) -> str:
         when += f" after {heading.after}"
     if heading.given:
         when += f", if {heading.given}"
-    formula = _VIEW.sub("before", written(rule.formula))
-    return f"{when} → {clipped(formula, 300)} ({rule.support} examples)"
+    return f"{when} → {clipped(written(rule.formula), 300)} ({rule.support} examples)"
