@@ -12,7 +12,12 @@ from production import CHECK_DATES, SupportAgent
 from wmo_core import Command, Context, Report, Worlds, main
 
 PAGES = sorted(
-    [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md"), *REPOSITORY.glob("plugins/*/*.md")]
+    [
+        *REPOSITORY.glob("*.md"),
+        *REPOSITORY.glob("docs/**/*.md"),
+        *REPOSITORY.glob("plugins/*.md"),
+        *REPOSITORY.glob("plugins/*/*.md"),
+    ]
 )
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda p: str(p.relative_to(REPOSITORY)))
 
