@@ -201,7 +201,7 @@ def test_a_result_in_a_models_own_output_does_not_date_its_call():
 
 def test_a_unique_id_joins_a_span_to_its_call_though_the_clocks_disagree():
     seen = model("m", 1, [calls(("f", {}, ID)), answer("r", ID)])
-    assert told(seen, tool("x", 5, "f", {}, "r", ID)) == "f() | =r"
+    assert told(seen, tool("x", 5, "f", {}, "logged", ID)) == "f() | =r"
 
 
 def test_a_call_is_dated_by_the_first_model_that_saw_its_result():
@@ -313,6 +313,11 @@ def test_nested_spans_with_one_short_id_are_one_call_only_if_they_share_it():
     assert told(outer, inner) == "f(n=1) | =r || f(n=2) | =s"
 
 
+def test_a_span_without_arguments_takes_them_from_one_that_overlaps_it():
+    spans = [tool("x", 2, "f", None, "r", ID), tool("y", 2.1, "f", {"n": 1}, "r", ID)]
+    assert told(*spans) == "f(n=1) | =r"
+
+
 # Two model spans
 
 
@@ -338,6 +343,19 @@ def test_overlapping_model_spans_with_other_calls_are_two(first, text):
     earlier = model("l", 0, [], calls(("f", {})))
     spans = [earlier, model("m", 1, [], first), model("n", 1.1, [], calls(("f", {})))]
     assert told(*spans) == f"f() | {text} | f()"
+
+
+def test_a_model_span_with_no_call_is_no_duplicate_of_one_with_a_call():
+    earlier = model("l", 0, [], calls(("f", {})))
+    silent = model("m", 1, [], bot("So."))
+    calling = model("n", 1.1, [], calls(("f", {})) | {"content": "So."})
+    assert told(earlier, silent, calling) == "f() | So. | f()"
+
+
+def test_a_whole_result_replaces_a_cut_one_that_began_otherwise():
+    text = json.dumps([calls(("f", {}, "a")), {"tool_call_id": "a"} | answer("x" * 90, "a")])
+    cut = model("m", 2, [], input_messages=text[:-40])
+    assert told(tool("x", 1, "f", {}, "whole", "a"), cut) == "f() | =whole"
 
 
 def test_a_cut_call_with_no_id_is_not_taken_for_one_that_has_an_id():
@@ -613,7 +631,9 @@ def test_the_prompt_is_that_of_the_first_model_that_has_tools():
 def test_a_models_definition_of_a_tool_is_preferred_to_a_tool_spans():
     schema = {"type": "object", "properties": {}}
     asked = model("m", 1, [ASK], tool_definitions=[definition("f", "Full.")])
-    (trace,) = read(asked, tool("x", 2, "f", {}, "r", tool_json_schema=schema))
+    ran = tool("x", 2, "f", {}, "r")
+    ran["attributes"]["gen_ai.tool.json_schema"] = json.dumps(schema)
+    (trace,) = read(asked, ran)
     assert [spec.description for spec in trace.tools] == ["Full."]
 
 
@@ -624,6 +644,16 @@ def test_short_ids_that_an_agent_and_its_subagent_share_are_different_calls():
         model("n", 3, [calls(("f", {}, "0")), answer("sub", "0")], parent="x"),
     ]
     assert told(*spans) == "f() | =main | agent() | =done || f() | =sub"
+
+
+def test_a_subagents_history_keeps_none_of_the_calls_that_the_agent_made():
+    earlier = [calls(("f", {}, ID)), answer("r", ID)]
+    spans = [
+        model("m", 1, earlier),
+        tool("x", 2, "agent", {}, "done", end=5),
+        model("n", 3, earlier, bot("Sub."), parent="x"),
+    ]
+    assert told(*spans) == "f() | =r | agent() | =done || Sub."
 
 
 def test_a_subagents_span_with_no_result_takes_no_call_from_the_agent():
