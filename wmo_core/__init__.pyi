@@ -1,6 +1,9 @@
 # The public names of wmo's core. A line here makes a name public: type checkers read this file,
 # and so does `__init__.py`.
 
+from wmo_core.chat_completions import chat_completions_body as chat_completions_body
+from wmo_core.chat_completions import chat_completions_reply as chat_completions_reply
+from wmo_core.chat_completions import named_schema as named_schema
 from wmo_core.cli import main as main
 from wmo_core.compat.harness_delta import FailureSignature as FailureSignature
 from wmo_core.compat.harness_delta import GateRecord as GateRecord
@@ -113,6 +116,7 @@ from wmo_core.hooks import Component as Component
 from wmo_core.hooks import hookimpl as hookimpl
 from wmo_core.pool import as_finished as as_finished
 from wmo_core.processes import ChildProcess as ChildProcess
+from wmo_core.protocols import fits as fits
 from wmo_core.protocols.backends import Backend as Backend
 from wmo_core.protocols.backends import Checkable as Checkable
 from wmo_core.protocols.backends import Closable as Closable

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -24,9 +24,13 @@ M = TypeVar("M", bound="BaseModel")
 
 @dataclass(frozen=True)
 class Settings:
-    """The tables of `wmo.toml`, by kind and then by component."""
+    """The tables of `wmo.toml`, by kind and then by component.
+
+    `variables` came from another machine's environment. This one's own beats them.
+    """
 
     tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def load(cls, path: Path = Path("wmo.toml")) -> Settings:
@@ -75,10 +79,11 @@ class Settings:
         variables_used = []
         for key, declared in model.model_fields.items():
             variable = self.variable(kind, name, key)
+            text = os.environ.get(variable, self.variables.get(variable))
             if flags.get(key) is not None:
                 values[key] = flags[key]
-            elif variable in os.environ:
-                values[key] = _value_of(os.environ[variable], declared.annotation)
+            elif text is not None:
+                values[key] = _value_of(text, declared.annotation)
                 variables_used.append(variable)
         if variables_used:
             where += f" with {', '.join(variables_used)}"
@@ -86,6 +91,18 @@ class Settings:
         from wmo_core.data.parsing import parse  # it imports pydantic, which `--help` goes without
 
         return parse(model, values, where)
+
+    def only(self, *, kinds: Collection[str], services: Collection[str]) -> Settings:
+        """The tables and variables of these alone, unread, to be sent to another machine."""
+        tables = {kind: self.tables.get(kind, {}) for kind in kinds}
+        every_service = self.tables.get("service", {})
+        tables["service"] = {
+            name: every_service[name] for name in services if name in every_service
+        }
+        prefixes = tuple(f"WMO_{kind.upper()}_" for kind in kinds)
+        prefixes += tuple(self.variable("service", name, "") for name in services)
+        variables = {name: text for name, text in os.environ.items() if name.startswith(prefixes)}
+        return Settings(tables, variables)
 
     @staticmethod
     def variable(kind: str, name: str, option: str) -> str:

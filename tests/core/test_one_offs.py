@@ -1,10 +1,11 @@
 """Components in a plain file, with no package."""
 
+import io
 from pathlib import Path
 
 import pytest
 
-from wmo_core import Context, Episode, Judge, Task, UsageError, Verdict
+from wmo_core import Closable, Context, Episode, Judge, Task, UsageError, Verdict, fits
 
 TASK = Task(task_id="t", instruction="Hi")
 
@@ -79,3 +80,15 @@ def test_a_judge_that_raises_or_talks_nonsense_gives_no_score(result):
     given = verdict(f"def judge(task, episode): return {result}")
     assert given.score is None
     assert given.reason.startswith(("the judge raised", "the judge returned"))
+
+
+def test_an_optional_ability_is_seen_through_a_wrapper_and_not_where_it_is_missing():
+    class Wrapper:
+        def __init__(self, inner):
+            self.inner = inner
+
+        def __getattr__(self, name):
+            return getattr(self.inner, name)
+
+    assert fits(Wrapper(io.StringIO()), Closable)
+    assert not fits(Wrapper("text"), Closable)

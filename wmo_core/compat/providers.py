@@ -1,13 +1,14 @@
 """Put a provider object in the shape of world-model-optimizer 0.2.0 behind the meter."""
 
 from abc import ABC, abstractmethod
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
+from wmo_core.chat_completions import chat_completions_body, chat_completions_reply
 from wmo_core.compat import provider_shapes as shapes
-from wmo_core.compat.complete_chat import read_response, write_request
 from wmo_core.context import Context
 from wmo_core.data.chat import ChatReply, ChatRequest, Message, Usage
 from wmo_core.errors import UsageError
+from wmo_core.protocols import fits
 from wmo_core.protocols.models import Meter, Provider
 
 
@@ -17,7 +18,6 @@ class Completion(Protocol):
     text: str
 
 
-@runtime_checkable
 class CompletesText(Protocol):
     """A provider object that answers in text, and so takes no tool schemas."""
 
@@ -31,17 +31,11 @@ class CompletesText(Protocol):
     ) -> Completion: ...
 
 
-@runtime_checkable
 class CompletesChat(Protocol):
     """A provider object that takes and gives OpenAI's chat objects, with native tool calls."""
 
     def complete_chat(self, request: shapes.ChatRequest) -> object:
         """A `ChatResponse`, or a dictionary or any object with its fields."""
-
-
-@runtime_checkable
-class _Chats(Provider, Protocol):
-    """A `Provider` of today's shape, which needs no adapter."""
 
 
 class AlreadyMetered(ABC):
@@ -74,14 +68,14 @@ def attach_provider(context: Context, provider: object, *, prefer_text: bool = F
 
 
 def _adapted(provider: object, model: str, prefer_text: bool) -> Provider:
-    text = _TextAdapter(provider) if isinstance(provider, CompletesText) else None
+    text = _TextAdapter(provider) if fits(provider, CompletesText) else None
     if text and prefer_text:
         return text
-    if isinstance(provider, CompletesChat):
+    if fits(provider, CompletesChat):
         return _ChatAdapter(provider, model, without_tools=text)
     if text:
         return text
-    if isinstance(provider, _Chats):
+    if fits(provider, Provider):
         return provider
     raise UsageError(
         f"{type(provider).__name__} is not a provider. Give it complete(system, messages, *, "
@@ -123,8 +117,9 @@ class _ChatAdapter:
     def chat(self, request: ChatRequest) -> ChatReply:
         if self._without_tools and not request.tools:
             return self._without_tools.chat(request)
-        response = self._provider.complete_chat(write_request(request, self._model))
-        return read_response(shapes.plain(response))
+        body = chat_completions_body(request, self._model)
+        response = self._provider.complete_chat(shapes.ChatRequest(**body))
+        return chat_completions_reply(shapes.plain(response))
 
 
 def _usage_of(completion: Completion) -> Usage | None:

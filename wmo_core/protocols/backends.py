@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from pydantic import BaseModel, Field
 
@@ -81,20 +81,17 @@ class Backend(Protocol):
         """A place that holds the candidate's files, and no other lease's changes."""
 
 
-@runtime_checkable
 class LocalBackend(Protocol):
     """A backend whose commands run on this machine and inherit its shell, if `local` is True."""
 
     local: bool
 
 
-@runtime_checkable
 class Checkable(Protocol):
     def check(self) -> None:
         """Raise unless it is ready. This starts nothing."""
 
 
-@runtime_checkable
 class Closable(Protocol):
     """A backend or a benchmark that holds processes or machines."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from wmo_core.data.chat import Bill, ChatReply, ChatRequest, Json, Receipt, Usage
 from wmo_core.errors import InfrastructureError
@@ -23,14 +23,12 @@ class Provider(Protocol):
         """
 
 
-@runtime_checkable
 class NativeTools(Protocol):
     """A provider whose model takes tool schemas, if `native_tools` is True."""
 
     native_tools: bool
 
 
-@runtime_checkable
 class KeepsTimeout(Protocol):
     """A provider whose `chat` always ends within `request.timeout`, if `keeps_timeout` is True.
 
@@ -128,7 +126,6 @@ class Meter(Protocol):
         """Charge this thread's calls to a candidate, and add them up."""
 
 
-@runtime_checkable
 class Pricing(Protocol):
     """A meter that can say what a call would cost, before it is made."""
 

@@ -7,12 +7,14 @@ from wmo_core import (
     ChatRequest,
     Context,
     Message,
+    NativeTools,
     Provider,
     Receipt,
     Receipts,
     Usage,
     WmoError,
     describe,
+    fits,
 )
 from wmo_core.testing.fakes import ScriptedContext
 from wmo_core.testing.rules import (
@@ -45,7 +47,7 @@ def check_provider(
     ]
     plain = ChatRequest(messages=opening, max_tokens=16)
     requests = [plain]
-    if getattr(provider, "native_tools", False):
+    if fits(provider, NativeTools) and provider.native_tools:
         messages = opening + task.reference[:2]
         requests.append(ChatRequest(messages=messages, tools=list(TOOLS), max_tokens=16))
     for request in requests:

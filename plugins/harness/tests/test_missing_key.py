@@ -47,6 +47,10 @@ def test_a_command_that_calls_no_model_works(wmo, command):
     assert ran.status == 0, ran.err
 
 
+def test_checking_a_judge_gets_as_far_as_the_missing_rewards(wmo):
+    assert "reward" in wmo("judge", "check").err
+
+
 def test_only_a_run_in_the_world_itself_needs_the_key(wmo, endpoint):
     Path("shop_env.py").write_text(TOOLLESS_ENV)
     endpoint.script = orders.agent

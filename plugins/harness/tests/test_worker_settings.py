@@ -2,7 +2,7 @@ import pickle
 
 from wmo_core import Settings
 from wmo_harness.loop import AgentLoop
-from wmo_harness.remote_settings import WorkerSettings
+from wmo_harness.remote_worker import settings_for_a_worker
 
 
 def test_a_worker_gets_a_runtimes_options_and_no_setting_that_may_hold_a_key(monkeypatch):
@@ -13,7 +13,7 @@ def test_a_worker_gets_a_runtimes_options_and_no_setting_that_may_hold_a_key(mon
     }
     monkeypatch.setenv("WMO_RUNTIME_KIT_PYTHON_MEMORY_MB", "128")
     monkeypatch.setenv("WMO_BACKEND_E2B_API_KEY", "SECRET")
-    sent = pickle.dumps(WorkerSettings.taken_from(Settings(tables)))
+    sent = pickle.dumps(settings_for_a_worker(Settings(tables)))
     monkeypatch.delenv("WMO_RUNTIME_KIT_PYTHON_MEMORY_MB")
 
     options = pickle.loads(sent).options("runtime", "kit-python", AgentLoop.Options, {})

@@ -17,6 +17,7 @@ from wmo_core import (
     Task,
     UsageError,
     as_finished,
+    fits,
 )
 from wmo_harness.folders import checked
 from wmo_harness.player import Player, PlayOptions
@@ -41,7 +42,7 @@ class WorldBenchmark:
         self._slots = threading.Semaphore(self._concurrency)
 
     def close(self) -> None:
-        if isinstance(self._backend, Closable):
+        if fits(self._backend, Closable):
             self._backend.close()
 
     def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Generator[Outcome, None, None]:
@@ -65,7 +66,7 @@ class WorldBenchmark:
 def _player(context: Context, options: WorldBenchmark.Options, backend: Backend | None) -> Player:
     if isinstance(backend, Cluster):
         return RemotePlayer(context, options, backend)
-    if backend is None or (isinstance(backend, LocalBackend) and backend.local):
+    if backend is None or (fits(backend, LocalBackend) and backend.local):
         return Player(context, options)
     raise UsageError(
         f'episodes cannot be played on "{options.backend}", which has only a shell. '

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from wmo_core import (
     Action,
@@ -20,6 +20,7 @@ from wmo_core import (
     UsageError,
     World,
     describe,
+    fits,
     parse,
 )
 
@@ -42,7 +43,6 @@ class Environments:
         return [tool.name for tool in self.tools if tool.effect in ("read", "none")]
 
 
-@runtime_checkable
 class ListsTools(Protocol):
     """A real environment that names its own tools, as `ToolSpec`s or in OpenAI's form."""
 
@@ -100,7 +100,7 @@ def _real_environments(spec: str, world: World | None) -> Environments:
 def _tools_offered(env: Env, spec: str, world: World | None) -> list[ToolSpec]:
     """The environment's own tools, or else the world's. The world fills in a missing `effect`."""
     learned = {tool.name: tool for tool in world.tools} if world else {}
-    listed = env.tools if isinstance(env, ListsTools) else None
+    listed = env.tools if fits(env, ListsTools) else None
     own = [_tool_spec(tool, spec) for tool in listed or []]
     for tool in own:
         if not tool.effect and tool.name in learned:

@@ -16,8 +16,12 @@ from wmo_core import (
     UsageError,
 )
 from wmo_harness.player import Attempt, Player, PlayOptions
-from wmo_harness.remote_settings import WorkerSettings
-from wmo_harness.remote_worker import ENTRY_POINT, EpisodeRequest, ModelQuestion
+from wmo_harness.remote_worker import (
+    ENTRY_POINT,
+    EpisodeRequest,
+    ModelQuestion,
+    settings_for_a_worker,
+)
 
 
 class RemotePlayer(Player):
@@ -31,7 +35,7 @@ class RemotePlayer(Player):
         super().__init__(context, options)
         self._cluster = cluster
         self._id = token_hex(8)
-        self._worker_settings = WorkerSettings.taken_from(context.settings)
+        self._worker_settings = settings_for_a_worker(context.settings)
         # Only the fields of `PlayOptions`: a subclass adds the backend, which is ours alone.
         self._worker_options = PlayOptions.model_validate(options.model_dump())
 

@@ -26,11 +26,11 @@ from wmo_core import (
     Model,
     Outcome,
     Provider,
+    Settings,
     Task,
     UsageError,
 )
 from wmo_harness.player import Player, PlayOptions
-from wmo_harness.remote_settings import WorkerSettings
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ class EpisodeRequest:
 
     player_id: str
     options: PlayOptions
-    settings: WorkerSettings
+    settings: Settings
     has_world: bool
     files: dict[str, str]
     task: Task
@@ -93,6 +93,11 @@ _relay_of_thread: ContextVar[Relay] = ContextVar("relay")
 _relay_of_episode: dict[str, Relay] = {}
 _players: dict[tuple[str, Path], Player] = {}
 _players_lock = threading.Lock()
+
+
+def settings_for_a_worker(settings: Settings) -> Settings:
+    """Those of what it builds in order to play. Others may hold keys, and stay on this machine."""
+    return settings.only(kinds=["runtime", "simulator"], services=["worlds", "sandbox"])
 
 
 def play(request: EpisodeRequest, world_folder: Path, relay: Relay) -> Outcome:

@@ -88,7 +88,7 @@ class CheckCommand:
         return report([results[index] for index in sorted(results)])
 
     def _cases(self, name: str | None, path: Path | None) -> list[RewardedTrace]:
-        world = self._context.service(Worlds).open(name)
+        world = self._context.service(Worlds).open(name, model=False)
         tasks = self._context.service(Tasks)
         cases = [RewardedTrace(*case) for case in tasks.rewarded(world)]
         if not cases:

@@ -22,10 +22,12 @@ from wmo_core import (
     Action,
     Candidate,
     CandidateError,
+    Context,
     Episode,
     InfrastructureError,
     Observation,
     Outcome,
+    Projects,
     Proposer,
     Step,
     ToolCall,
@@ -204,3 +206,8 @@ def test_it_is_told_which_failures_rest_on_simulated_steps():
 
     assert "- shaky: 1 model and 1 unknown of 3 steps" in requests[0].messages[1].content
     assert "- sure" not in requests[0].messages[1].content
+
+
+def test_a_kind_of_subject_that_has_no_guide_of_its_own_gets_the_general_one():
+    guide = Context().service(Projects).guide("recipe")
+    assert "Some files" in guide and "manifest.json" in guide

@@ -12,12 +12,14 @@ from wmo_core import (
     ChatReply,
     ChatRequest,
     InfrastructureError,
+    KeepsTimeout,
     LostReplyError,
+    NativeTools,
     Provider,
     Receipt,
     Usage,
+    fits,
 )
-from wmo_meter.abilities import keeps_timeout, takes_tool_schemas
 from wmo_meter.account import Account
 from wmo_meter.attempt import attempt
 from wmo_meter.budget import CostCeiling, Reservation
@@ -43,8 +45,8 @@ class ModelCaller:
 
     def __init__(self, spec: str, provider: Provider, account: Account, limits: CallLimits) -> None:
         self.spec = spec
-        self.native_tools = takes_tool_schemas(provider)
-        self._keeps_timeout = keeps_timeout(provider)
+        self.native_tools = fits(provider, NativeTools) and bool(provider.native_tools)
+        self._keeps_timeout = fits(provider, KeepsTimeout) and bool(provider.keeps_timeout)
         self._provider = provider
         self._account = account
         self._limits = limits

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from wmo_core import (
     Backend,
@@ -17,6 +17,7 @@ from wmo_core import (
     Report,
     UsageError,
     WmoError,
+    fits,
     suggest,
     table,
 )
@@ -103,7 +104,6 @@ class Show(_Command):
         return Report(data, text)
 
 
-@runtime_checkable
 class _FleetOwner(Closable, Protocol):
     """A backend that writes leases in the ledger, as `HostBackend` and `CloudBackend` do."""
 
@@ -145,7 +145,7 @@ class Gc(_Command):
 
     def _reclaim(self, record: LeaseRecord) -> None:
         backend = self.context.create(Backend, record.backend, **record.options)
-        if not isinstance(backend, _FleetOwner):
+        if not fits(backend, _FleetOwner):
             raise UsageError(f"the backend {record.backend} cannot give up {record.name}.")
         try:
             backend.fleet.reclaim(record)
@@ -168,10 +168,10 @@ def _check_backend(context: Context, spec: str, pairs: list[str]) -> _ReadyBacke
     backend = context.create(Backend, spec, **given)
     options = _parse_options(context, spec, backend, given)
     try:
-        if isinstance(backend, Checkable):
+        if fits(backend, Checkable):
             backend.check()
     finally:
-        if isinstance(backend, Closable):
+        if fits(backend, Closable):
             backend.close()
     return _ReadyBackend(backend, options)
 
@@ -179,7 +179,7 @@ def _check_backend(context: Context, spec: str, pairs: list[str]) -> _ReadyBacke
 def _parse_options(context: Context, spec: str, backend: Backend, given: dict[str, str]) -> Json:
     """The given options with their proper types. An unknown or secret one is refused."""
     name = _name_in(spec)
-    model = backend.Options if isinstance(backend, Configurable) else None
+    model = backend.Options if fits(backend, Configurable) else None
     known = list(model.model_fields) if model else []
     for key in given:
         if key not in known:

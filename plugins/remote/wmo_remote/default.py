@@ -6,12 +6,11 @@ from typing import Any, Protocol, runtime_checkable
 import tomlkit
 from pydantic import BaseModel
 
-from wmo_core import Context, Json, read_text, write_whole
+from wmo_core import Context, Json, fits, read_text, write_whole
 
 SETTINGS_FILE = Path("wmo.toml")
 
 
-@runtime_checkable
 class Configurable(Protocol):
     """A component that has options, or its class."""
 
@@ -42,7 +41,7 @@ def _backend_option(context: Context, kind: str, name: str) -> str | None:
         if component.name != name or component.missing_install():
             continue
         target = component.load()
-        if isinstance(target, Configurable):
+        if fits(target, Configurable):
             options = context.settings.options(kind, name, target.Options, {})
             if isinstance(options, _BackendOption):
                 return options.backend

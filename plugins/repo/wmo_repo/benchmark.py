@@ -21,6 +21,7 @@ from wmo_core import (
     Task,
     UsageError,
     Variables,
+    fits,
 )
 from wmo_repo import hints, options, results
 from wmo_repo.checkout import Checkout, CommandError
@@ -79,7 +80,7 @@ class CommandBenchmark:
         self._context = context
         self._variables = context.service(Variables)
         self._backend = context.create(Backend, self.options.backend or "worktree")
-        self._local = isinstance(self._backend, LocalBackend) and bool(self._backend.local)
+        self._local = fits(self._backend, LocalBackend) and bool(self._backend.local)
         if self.options.link and not self._local:
             raise UsageError(
                 "--link needs a backend on this machine. Fetch the files with --setup."
@@ -100,7 +101,7 @@ class CommandBenchmark:
         self._closed = True
         for lease in list(self._leases.values()):
             lease.release()
-        if isinstance(self._backend, Closable):
+        if fits(self._backend, Closable):
             self._backend.close()
 
     def measure(self, candidate: Candidate, task_id: str) -> Measurement:

@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from wmo_core import Estimate, Meter, Pricing, Task, Usage
+from wmo_core import Estimate, Meter, Pricing, Task, Usage, fits
 from wmo_search import sentences
 from wmo_search.gates import repeat_screening, task_screening
 from wmo_search.run import Run
@@ -56,7 +56,7 @@ def _price_of_a_call(run: Run, usage: Usage) -> float | None:
     if not model or not run.context.registry.has("service", "meter"):
         return None
     meter = run.context.service(Meter)
-    if not isinstance(meter, Pricing):
+    if not fits(meter, Pricing):
         return None
     baseline = meter.price(model, usage)
     challenger = meter.price(run.plan.challenger_options.get("model", model), usage)

@@ -17,6 +17,7 @@ from wmo_core import (
     Task,
     WmoError,
     as_finished,
+    fits,
 )
 from wmo_search.budget import Budget
 from wmo_search.outlines import outline
@@ -81,10 +82,10 @@ class Measurements:
         return found
 
     def close(self) -> None:
-        if isinstance(self._benchmark, Closable):
+        if fits(self._benchmark, Closable):
             self._benchmark.close()
         other = self._challengers_benchmark
-        if other is not self._benchmark and isinstance(other, Closable):
+        if other is not self._benchmark and fits(other, Closable):
             other.close()
 
     def _build(self, own_options: Json) -> Benchmark:

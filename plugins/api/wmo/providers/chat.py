@@ -2,6 +2,7 @@
 
 import wmo_core as core
 from wmo.providers.base import DEFAULT_MAX_TOKENS
+from wmo_core.chat_completions import read_message, write_message
 from wmo_core.compat.provider_shapes import (
     ChatChoice,
     ChatMessage,
@@ -10,7 +11,6 @@ from wmo_core.compat.provider_shapes import (
     ChatUsage,
     plain,
 )
-from wmo_providers.openai import chat as wire
 
 FINISH_REASONS = {"stop": "stop", "length": "length", "filtered": "content_filter"}
 _REASONING = "wmo_reasoning"  # an extra field of a message, which comes back in the next request
@@ -47,7 +47,7 @@ def from_core(reply: core.ChatReply, model: str) -> ChatResponse:
 
 def _chat_message(message: core.Message) -> ChatMessage:
     """The caller sees broken arguments as the model wrote them."""
-    fields = wire.write_message(message.model_copy(update={"reasoning": None}))
+    fields = write_message(message.model_copy(update={"reasoning": None}))
     for call, written in zip(message.tool_calls, fields.get("tool_calls", []), strict=True):
         if call.unparsed is not None:
             written["function"]["arguments"] = call.unparsed
@@ -58,7 +58,7 @@ def _chat_message(message: core.Message) -> ChatMessage:
 
 def _core_message(message: ChatMessage) -> core.Message:
     fields = message.model_dump()
-    read = wire.read_message(fields)
+    read = read_message(fields)
     return core.Message.model_validate(
         {
             "role": "system" if message.role == "developer" else message.role,

@@ -4,7 +4,7 @@ import base64
 import shlex
 import threading
 
-from wmo_core import Backend, Candidate, Closable, Finished
+from wmo_core import Backend, Candidate, Closable, Finished, fits
 from wmo_harness.projects.place import FOLDER_MARK, OTHER_MARK, STREAM_BYTES
 
 _OWN_TIMEOUT = 120
@@ -74,7 +74,7 @@ class LeasedPlace:
         self._close_backend()
 
     def _close_backend(self) -> None:
-        if isinstance(self._backend, Closable):
+        if fits(self._backend, Closable):
             self._backend.close()
 
     def _run_on(self, path: str, script: str, stdin: str = "") -> str:

@@ -19,6 +19,8 @@ from wmo_core import (
 from wmo_harness.projects.place import LocalPlace
 from wmo_harness.projects.project import PlacedProject
 
+_DESCRIBED = ("harness", "prompt", "repo")  # the kinds of subject that have a guide of their own
+
 
 class LocalProjects:
     def __init__(self, context: Context) -> None:
@@ -42,7 +44,9 @@ class LocalProjects:
 
     def guide(self, subject: str) -> str:
         loop = next(s.content for s in code_baseline().surfaces if s.id == CODE_RUNTIME_ID)
-        about = Template(_prompt(subject)).substitute(loop=loop.strip())
+        about = Template(_prompt(subject if subject in _DESCRIBED else "other")).substitute(
+            loop=loop.strip()
+        )
         return f"{about}\n{_prompt('evidence')}".strip()
 
 

@@ -12,8 +12,8 @@ from wmo_core import (
     Reasoning,
     ToolCall,
     Usage,
+    named_schema,
 )
-from wmo_providers.openai.schemas import json_schema
 
 PATH = API = "responses"
 CONCESSIONS = {r"encrypted content is not supported": lambda body: body.pop("include")}
@@ -40,7 +40,7 @@ def write(request: ChatRequest, model: str, effort: str | None) -> Json:
         if request.require_tool:
             body["tool_choice"] = "required"
     if request.response_schema is not None:
-        body["text"] = {"format": {"type": "json_schema", **json_schema(request.response_schema)}}
+        body["text"] = {"format": {"type": "json_schema", **named_schema(request.response_schema)}}
     return body
 
 

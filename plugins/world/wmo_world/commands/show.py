@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 from collections import Counter, defaultdict
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
-from wmo_core import Context, Report, Session, WorldInfo
+from wmo_core import Context, Report, Session, WorldInfo, fits
 from wmo_world.commands.describing import agents_text, headline, labels_of, tools_text
 from wmo_world.commands.evaluate import summary
 from wmo_world.sampling import sample
@@ -14,7 +14,6 @@ from wmo_world.world import LadderWorld
 _SHOWN_GAPS = 5
 
 
-@runtime_checkable
 class DescribesItself(Protocol):
     """A simulator that can say what it has learned. Any other is left out of `wmo show`."""
 
@@ -50,7 +49,7 @@ class ShowCommand:
 def _learned_by_rung(world: LadderWorld) -> dict[str, list[str]]:
     learned = {}
     for name, rung in world.rungs.items():
-        lines = rung.describe() if isinstance(rung, DescribesItself) else []
+        lines = rung.describe() if fits(rung, DescribesItself) else []
         if lines:
             learned[name] = lines
     return learned

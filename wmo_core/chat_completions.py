@@ -1,17 +1,16 @@
-"""Translate our request for an object's `complete_chat`, and its response back.
+"""OpenAI's Chat Completions format: from our request to its body, and from its answer to our reply.
 
-The object often wraps a vendor's SDK, so it is treated as our own OpenAI provider treats an
-endpoint. A test keeps the two alike.
+Providers' endpoints speak it, and so do provider objects that have `complete_chat`.
 """
 
 import json
 from typing import Literal
 
-from wmo_core.compat import provider_shapes as shapes
 from wmo_core.data.chat import ChatReply, ChatRequest, Json, Message, Reasoning, ToolCall, Usage
 from wmo_core.protocols.models import LostReplyError
 
 _API = "chat-completions"
+# OpenAI returns no reasoning here. These are the fields of DeepSeek, vLLM and OpenRouter.
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 _SIGNATURE_FIELD = "extra_content"  # Gemini signs its reasoning on each call
 _FAILURES = ("error", "abort", "insufficient_system_resource")
@@ -22,8 +21,8 @@ _FINISHES: dict[str | None, Literal["stop", "length", "filtered"]] = {
 }
 
 
-def write_request(request: ChatRequest, model: str) -> shapes.ChatRequest:
-    messages = [_write_message(message) for message in request.messages]
+def chat_completions_body(request: ChatRequest, model: str) -> Json:
+    messages = [write_message(message) for message in request.messages]
     fields: Json = {"model": model, "messages": messages, "max_tokens": request.max_tokens}
     if request.temperature is not None:
         fields["temperature"] = request.temperature
@@ -33,14 +32,19 @@ def write_request(request: ChatRequest, model: str) -> shapes.ChatRequest:
         fields["tools"] = [{"type": "function", "function": function} for function in functions]
         if request.require_tool:
             fields["tool_choice"] = "required"
-    if (schema := request.response_schema) is not None:
-        strict = schema.get("type") == "object" and _is_closed(schema)
-        described = {"name": "reply", "schema": schema, "strict": strict}
+    if request.response_schema is not None:
+        described = named_schema(request.response_schema)
         fields["response_format"] = {"type": "json_schema", "json_schema": described}
-    return shapes.ChatRequest(**fields)
+    return fields
 
 
-def read_response(response: Json) -> ChatReply:
+def named_schema(schema: Json) -> Json:
+    """A reply's schema as OpenAI's APIs take it. It is `strict` wherever they allow that."""
+    strict = schema.get("type") == "object" and _is_closed(schema)
+    return {"name": "reply", "schema": schema, "strict": strict}
+
+
+def chat_completions_reply(response: Json) -> ChatReply:
     usage = _read_usage(response.get("usage") or {})
     choice = response["choices"][0] if response["choices"] else {}
     said, reason = choice.get("message"), choice.get("finish_reason")
@@ -50,10 +54,10 @@ def read_response(response: Json) -> ChatReply:
         raise LostReplyError("the endpoint failed while the model was writing.", usage)
     if said.get("refusal"):
         reason = "content_filter"
-    return ChatReply(message=_read_message(said), usage=usage, finish=_FINISHES.get(reason, "stop"))
+    return ChatReply(message=read_message(said), usage=usage, finish=_FINISHES.get(reason, "stop"))
 
 
-def _write_message(message: Message) -> Json:
+def write_message(message: Message) -> Json:
     fields: Json = {"role": message.role, "content": message.content}
     if message.role == "tool":
         fields["tool_call_id"] = message.tool_call_id
@@ -66,6 +70,7 @@ def _write_message(message: Message) -> Json:
 
 
 def _write_call(call: ToolCall) -> Json:
+    """Broken arguments go back as `{}`: servers that parse the history refuse anything else."""
     function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
     return {"id": call.id, "type": "function", "function": function}
 
@@ -92,7 +97,7 @@ def _is_closed(schema: object) -> bool:
     return all(map(_is_closed, schema.values()))
 
 
-def _read_message(said: Json) -> Message:
+def read_message(said: Json) -> Message:
     calls = said.get("tool_calls") or []
     message = Message(
         role="assistant",
@@ -122,7 +127,7 @@ def _read_usage(used: Json) -> Usage | None:
         return None
     inputs = used.get("prompt_tokens_details") or {}
     outputs = used.get("completion_tokens_details") or {}
-    # Some vendors leave reasoning out of the completion's count, but bill it and total it.
+    # Gemini and xAI leave reasoning out of the completion's count, but bill it and total it.
     beyond_input = (used.get("total_tokens") or 0) - used["prompt_tokens"]
     return Usage(
         input_tokens=used["prompt_tokens"],
