@@ -102,4 +102,4 @@ FORMER_PLUGINS = [
 
 # These were released before they took in other plugins. So disabling one switches off what it
 # switched off then, and leaves on what it has taken in.
-GROWN_PLUGINS = {"world", "harness", "repo", "search", "meter", "serve"}
+RELEASED_BEFORE_THEIR_PARTS = {"world", "harness", "repo", "search", "meter", "serve"}

@@ -13,7 +13,7 @@ import pluggy
 
 from wmo_core import hook_checks
 from wmo_core.errors import UsageError, describe, suggest
-from wmo_core.former_plugins import FORMER_PLUGINS, GROWN_PLUGINS, FormerPlugin
+from wmo_core.former_plugins import FORMER_PLUGINS, RELEASED_BEFORE_THEIR_PARTS, FormerPlugin
 from wmo_core.hooks import KINDS, Component, Hooks
 
 BUNDLE = "wmo"  # the package that holds every first-party plugin
@@ -47,7 +47,10 @@ class Registry:
 
     @classmethod
     def installed(cls, disabled: Collection[str] = ()) -> Registry:
-        """Every plugin in the entry-point group `wmo`. A disabled one is never imported."""
+        """Every plugin in the entry-point group `wmo`.
+
+        A disabled one is not imported, unless it holds a former plugin that is still on.
+        """
         registry = cls()
         found = _entry_points()
         for plugin, point in found:
@@ -93,7 +96,7 @@ class Registry:
         """The plugin that has taken in the former plugin `name`, with only those components."""
         for plugin in self.plugins:
             for part in _parts_of(plugin):
-                if name not in part.names or part.name in GROWN_PLUGINS:
+                if name not in part.names or part.name in RELEASED_BEFORE_THEIR_PARTS:
                     continue
                 if part.name in plugin.disabled_parts:
                     return replace(plugin, status="disabled", components={})
@@ -115,28 +118,19 @@ class Registry:
 
     def _load(self, plugin: Plugin, point: importlib_metadata.EntryPoint, off: set[str]) -> None:
         self.plugins.append(plugin)
-        parts = _parts_of(plugin)
-        parts_off = [part for part in parts if not off.isdisjoint(part.names)]
-        plugin.disabled_parts = [part.name for part in parts_off]
-        if plugin.name in off or plugin.package in off:
+        switches = _switches(plugin, off)
+        plugin.disabled_parts = [part.name for part in switches.parts_off]
+        if not switches.is_on:
             plugin.status = "disabled"
-            keeps_parts = plugin.name in GROWN_PLUGINS and BUNDLE not in off and parts != parts_off
-            if not keeps_parts:
+            if not switches.parts_on:
                 return
         try:
             with redirect_stdout(sys.stderr):
                 self._register(plugin, point.load())
         except (Exception, SystemExit) as error:
             plugin.status, plugin.cause = "broken", describe(error)
-
-        def stays_on(kind: str, name: str) -> bool:
-            for part in parts:
-                if part.had(kind, name):
-                    return part not in parts_off
-            return plugin.status == "ok"
-
-        if parts_off or plugin.status == "disabled":
-            plugin.components = _only(plugin, stays_on)
+        if switches.parts_off or not switches.is_on:
+            plugin.components = _only(plugin, switches.leave_on)
 
     def _register(self, plugin: Plugin, hooks: object) -> None:
         hook_checks.check_version(hooks)
@@ -154,13 +148,42 @@ class Registry:
         plugin.components, plugin.events = components, list(functions)
 
 
+@dataclass(frozen=True)
+class _Switches:
+    """What the user's `disabled` list means for one plugin, and for the former plugins in it."""
+
+    is_on: bool
+    parts_on: list[FormerPlugin]
+    parts_off: list[FormerPlugin]
+
+    def leave_on(self, kind: str, component: str) -> bool:
+        """A component that was a former plugin's follows that one's switch."""
+        if any(part.had(kind, component) for part in self.parts_off):
+            return False
+        return self.is_on or any(part.had(kind, component) for part in self.parts_on)
+
+
+def _switches(plugin: Plugin, off: set[str]) -> _Switches:
+    """`store` is a new name, and switches off its part `ledger` too. `serve` was released without
+    its part `mcp`, and so leaves that on. The name of the whole bundle leaves nothing on."""
+    is_on = plugin.name not in off and plugin.package not in off
+    spares_its_parts = plugin.name in RELEASED_BEFORE_THEIR_PARTS and BUNDLE not in off
+    switches = _Switches(is_on, parts_on=[], parts_off=[])
+    for part in _parts_of(plugin):
+        if not off.isdisjoint(part.names):
+            switches.parts_off.append(part)
+        elif is_on or spares_its_parts:
+            switches.parts_on.append(part)
+    return switches
+
+
 def _is_ours(plugin: Plugin) -> bool:
     return plugin.package in (BUNDLE, f"wmo-{plugin.name}")
 
 
 def _is_former(plugin: Plugin) -> bool:
     is_named_so = any(former.name == plugin.name for former in FORMER_PLUGINS)
-    return is_named_so and _is_ours(plugin) and plugin.name not in GROWN_PLUGINS
+    return is_named_so and _is_ours(plugin) and plugin.name not in RELEASED_BEFORE_THEIR_PARTS
 
 
 def _parts_of(plugin: Plugin) -> list[FormerPlugin]:

@@ -247,3 +247,17 @@ def test_a_seed_repeats_a_search_at_any_concurrency(tmp_path):
     ]
     assert runs[0].improved
     assert result(runs[0].model_dump()) == result(runs[1].model_dump())
+
+
+def test_a_candidate_that_wins_more_often_and_loses_more_is_told_why_it_was_dropped(tmp_path):
+    world = PassFail(0, 60)
+
+    def play(candidate, task):
+        small_wins_and_large_losses = 0.45 if int(task.task_id[5:]) % 4 == 0 else 0.51
+        score = small_wins_and_large_losses if effect(candidate) else 0.5
+        return Outcome(task_id=task.task_id, score=score)
+
+    world.play = play
+    [_, record] = Lab(tmp_path, world, {"p": edits(1)}).optimize(max_candidates=1).candidates
+    assert record.status == "dropped"
+    assert "no better than its parent, since its losses weigh as much as its wins" in record.reason

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from wmo_core import CandidateRecord, SubjectKind
+from wmo_core import BudgetError, CandidateRecord, SubjectKind
 from wmo_search.admission import Admission
 from wmo_search.evidence import EvidenceFolder
 from wmo_search.gates.gate import Gate
@@ -24,22 +24,30 @@ class Loop:
     gate: Gate
 
     def go(self) -> None:
-        run, gate = self.run, self.gate
-        if run.is_searching:
-            with gate.leaving_budget_for_the_proof():
-                gate.measure_baseline()
-                while candidates := run.having("pending") or self.propose():
-                    gate.race(candidates)
-                gate.choose_finalist()
-        if run.plan.proving:
-            gate.prove_finalist()
+        run = self.run
+        if run.is_searching:  # a comparison has its finalist, as has a run resumed in its proof
+            run.nominate(self.search())
+        if run.finalist:
+            self.gate.prove(run.finalist)
         if run.has_champion_to_keep:
             run.summary.saved_as = self.kind.keep(run.subject, run.champion)
 
-    def propose(self) -> list[CandidateRecord]:
-        """One round of candidates. There are none once the budget or the ideas have run out."""
-        candidates = []
-        for turn in self.turns.of_next_round():  # the frontier picks each turn's parent
+    def search(self) -> CandidateRecord | None:
+        """The best candidate, if any is worth a proof."""
+        gate = self.gate
+        try:
+            with gate.holding_back_budget_for_the_proof():
+                gate.measure_baseline()
+                gate.race(self.run.having("pending"))  # a resumed run may have some
+                while candidates := self.propose_a_round():
+                    gate.race(candidates)
+                return gate.best()
+        except BudgetError as spent:
+            return gate.best_so_far(spent)
+
+    def propose_a_round(self) -> list[CandidateRecord]:
+        candidates: list[CandidateRecord] = []
+        while turn := self.turns.after(candidates):  # the frontier picks each turn's parent
             evidence = self.evidence.about(turn.parent, turn.wanted)
             for proposal in self.proposers.ask(turn, evidence):
                 candidates.append(self.admission.admit(proposal, turn))

@@ -37,6 +37,11 @@ class Run:
         return not self.plan.proving and self.plan.challenger is None
 
     @property
+    def finalist(self) -> CandidateRecord | None:
+        """The candidate that awaits its proof."""
+        return self.record(self.plan.finalists[-1]) if self.plan.proving else None
+
+    @property
     def has_budget(self) -> bool:
         return any((self.options.max_usd, self.options.max_rollouts, self.options.max_seconds))
 
@@ -86,9 +91,9 @@ class Run:
         self.ledger.save_candidates(self.id, [record])
         self.records.append(record)
 
-    def nominate(self, finalist: CandidateRecord) -> None:
-        """Send a candidate to the proof, unless it has been there before."""
-        if finalist.id not in self.plan.finalists:
+    def nominate(self, finalist: CandidateRecord | None) -> None:
+        """Make a candidate the finalist, unless it has been to a proof before."""
+        if finalist and finalist.id not in self.plan.finalists:
             self.plan.finalists.append(finalist.id)
             self.plan.proving = True
             self.save(plan=True)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
+ROUNDING_ERROR = 1e-15
 BETS = (0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
 FIRST_SHARE = 0.8  # of a run's error rate, for its first proof
 FINAL_SHARE = 0.8  # of a proof's error rate, for the moment when its data is complete
@@ -25,17 +26,24 @@ def p_value(differences: Sequence[float], level: float = 0.0) -> float:
     """Gaffke's test of the same claim on complete data. On wins and losses it is the sign test.
 
     It adds the worst possible difference, gives each an exponential weight, and asks how often
-    the weighted mean is at most the level. That is a race of two chains of exponential waits,
-    the gains against the losses, and `first[j]` is the chance that the gains end first.
+    the weighted mean is at most the level: how often the weighted gains sum to no more than the
+    weighted losses. Five wins of 1 give 1/32.
+
+    Read each weighted gain or loss as a wait with that mean, and the two sums are two chains of
+    waits in a race. Such waits have no memory, so where one gain meets one loss, the gain ends
+    first with chance loss / (loss + gain), and the race goes on afresh without it.
     """
     gains = [difference - level for difference in differences if difference > level]
     losses = [level - difference for difference in (*differences, -1) if difference < level]
-    first = [1.0] * len(losses)
+    # The chance that the gains taken so far end before the first j + 1 losses do.
+    gains_end_first = [1.0] * len(losses)
     for gain in gains:
-        chance = 0.0
+        without_this_loss = 0.0
         for j, loss in enumerate(losses):
-            first[j] = chance = (loss * first[j] + gain * chance) / (loss + gain)
-    return first[-1]
+            without_this_gain = gains_end_first[j]
+            chance = (loss * without_this_gain + gain * without_this_loss) / (loss + gain)
+            gains_end_first[j] = without_this_loss = chance
+    return gains_end_first[-1]
 
 
 def above(differences: Sequence[float], level: float, alpha: float, *, complete: bool) -> bool:
@@ -63,14 +71,18 @@ def mean_interval(
 
 def groups_needed(alpha: float, margin: float = 0.0) -> int:
     """The fewest groups that can prove a gain, by all being won, or no loss, by all being tied."""
-    return math.ceil(
-        math.log(alpha * FINAL_SHARE) / math.log(max(0.5, 1 - margin) if margin else 0.5)
-    )
+    chance_of_one_by_luck = max(0.5, 1 - margin) if margin else 0.5
+    return math.ceil(math.log(alpha * FINAL_SHARE) / math.log(chance_of_one_by_luck))
+
+
+def is_gain(difference: float) -> bool:
+    """Whether it is above zero by more than a rounding error."""
+    return difference >= ROUNDING_ERROR
 
 
 def signs(differences: Iterable[float]) -> list[int]:
-    """Wins, ties and losses as 1, 0 and -1. A rounding error is a tie."""
-    return [0 if abs(value) < 1e-15 else 1 if value > 0 else -1 for value in differences]
+    """Wins, ties and losses as 1, 0 and -1."""
+    return [_sign(difference) for difference in differences]
 
 
 def median_interval(differences: Sequence[float], alpha: float) -> tuple[float, float] | None:
@@ -95,7 +107,15 @@ def score_interval(score: float, units: int) -> tuple[float, float]:
 
 def share(alpha: float, earlier_proofs: int) -> float:
     """A proof's part of the run's error rate. The parts never add up to more than `alpha`."""
-    return alpha * ((1 - FIRST_SHARE) * 0.5**earlier_proofs if earlier_proofs else FIRST_SHARE)
+    if earlier_proofs == 0:
+        return alpha * FIRST_SHARE
+    return alpha * ((1 - FIRST_SHARE) * 0.5**earlier_proofs)
+
+
+def _sign(difference: float) -> int:
+    if is_gain(difference):
+        return 1
+    return 0 if abs(difference) < ROUNDING_ERROR else -1
 
 
 def _log(value: float) -> float:

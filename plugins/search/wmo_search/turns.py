@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
@@ -27,21 +27,23 @@ class Turns:
         self._run, self._gate = run, gate
         self._frontier = run.context.create(Frontier, run.options.frontier)
 
-    def of_next_round(self) -> Iterator[Turn]:
-        """Turns until the round has a batch of candidates, or no proposer has an idea left."""
+    def after(self, this_round: Sequence[CandidateRecord]) -> Turn | None:
+        """The next turn, or None if the round is full or the candidates or ideas have run out."""
         run = self._run
-        number, at_start = run.records[-1].round + 1, len(run.records)
-        while True:
-            made = len(run.records) - at_start
-            wanted = min(run.candidates_left, run.options.batch - made)
-            contenders = self._contenders() if wanted > 0 else []
-            if not contenders:
-                return
-            rng = run.rng("parent", len(run.records))
-            choice = ParentChoice(contenders, rng, run.options, len(run.records) - 1, made)
-            parent = self._choose(choice)
-            proposer = _choose_proposer(run.proposers_with_ideas(parent), run.records, rng)
-            yield Turn(number, run.candidate(parent), proposer, wanted)
+        wanted = min(run.candidates_left, run.options.batch - len(this_round))
+        contenders = self._contenders() if wanted > 0 else []
+        if not contenders:
+            return None
+        rng, proposals = run.rng("parent", len(run.records)), len(run.records) - 1
+        parent = self._choose(
+            ParentChoice(contenders, rng, run.options, proposals, len(this_round))
+        )
+        return Turn(
+            round=this_round[0].round if this_round else run.records[-1].round + 1,
+            parent=run.candidate(parent),
+            proposer=_choose_proposer(run.proposers_with_ideas(parent), run.records, rng),
+            wanted=wanted,
+        )
 
     def _contenders(self) -> list[Contender]:
         """The promising candidates, or until there is one the baseline."""

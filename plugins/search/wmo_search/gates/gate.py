@@ -3,15 +3,15 @@
 A candidate is `dropped` in one of three ways:
 
 - `race`: screening found it no better than its parent. The rule is `fate`, in task_screening.py
-  for a subject with tasks, and in repeat_screening.py for a benchmark that is run whole.
+  for a subject with tasks, and in repeat_screening.py for a command benchmark, as of a repository.
 - `promising`: it passed screening, and a later run of the benchmark failed with it.
 - `_status_after`: it was the finalist, and did not come out ahead in the proof.
 
 One that is `rejected` was never measured: see admission.py.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Literal
 
 from wmo_core import BudgetError, CandidateRecord
@@ -34,20 +34,8 @@ class Gate:
         self._run, self._budget, self._measurements = run, budget, measurements
         self.screening, self._prover = _halves(run, measurements)
 
-    @contextmanager
-    def leaving_budget_for_the_proof(self) -> Iterator[None]:
-        """A search that reaches that part of the budget ends, with its best so far as finalist."""
-        run = self._run
-        try:
-            with self._budget.holding_back(self._prover.reserve):
-                yield
-        except BudgetError:
-            contenders = self.promising() or run.having("pending")
-            if not contenders and not run.plan.finalists:
-                raise
-            run.context.say("The search stops here, to leave enough of the budget for the proof.")
-            if contenders:
-                run.nominate(max(contenders, key=lambda record: record.gain or 0))
+    def holding_back_budget_for_the_proof(self) -> AbstractContextManager[None]:
+        return self._budget.holding_back(self._prover.reserve)
 
     def measure_baseline(self) -> None:
         self.screening.study(self._run.baseline)
@@ -78,17 +66,26 @@ class Gate:
             passed = run.having("promising", "champion")
         return [record for record in passed if not record.pruned and record.gain is not None]
 
-    def choose_finalist(self) -> None:
-        if promising := self.promising():
-            self._run.nominate(self.screening.finalist(promising))
+    def best(self) -> CandidateRecord | None:
+        promising = self.promising()
+        return self.screening.finalist(promising) if promising else None
 
-    def prove_finalist(self) -> None:
+    def best_so_far(self, spent: BudgetError) -> CandidateRecord | None:
+        """The best with no more measuring. A run that has nothing to show stops on `spent`."""
+        run = self._run
+        candidates = self.promising() or run.having("pending")
+        if not candidates and not run.plan.finalists:
+            raise spent
+        run.context.say("The search stops here, to leave enough of the budget for the proof.")
+        return max(candidates, key=lambda record: record.gain or 0, default=None)
+
+    def prove(self, finalist: CandidateRecord) -> None:
         """A finalist must beat the baseline, and the champion too if the run already has one.
 
         The verdict is saved in the write that ends the run. Until then, a resume reaches it again.
         """
         run, plan, summary = self._run, self._run.plan, self._run.summary
-        finalist, alpha = run.record(plan.finalists[-1]), run.options.alpha
+        alpha = run.options.alpha
         if plan.challenger is None:
             alpha = statistics.share(alpha, earlier_proofs=len(plan.finalists) - 1)
         run.context.say(f"Putting {finalist.id} to the proof.")
@@ -147,7 +144,7 @@ def _status_after(trial: Trial) -> Literal["champion", "promising", "dropped"]:
     if proof.proven:
         return "champion"
     gained_nothing = proof.gain <= 0 and not proof.saving
-    if proof.regression or gained_nothing or not trial.is_ahead:
+    if proof.regression or gained_nothing or trial.only_did_less:
         return "dropped"
     return "promising"
 

@@ -9,8 +9,9 @@ from wmo_core import Outcome
 
 @dataclass(frozen=True)
 class Pair:
-    """Every doubt goes against the challenger, so that nothing but a better score wins.
+    """Both sides' episodes of one task. Every doubt goes against the challenger.
 
+    Its `gain` is its lead in score, and its `difference` the part of that which a proof may count.
     `weight` is what a win is worth: less than 1 if it came of doing less. A loss counts in full.
     """
 
@@ -31,10 +32,10 @@ class Pair:
 
     @property
     def difference(self) -> float:
-        """What counts towards a proof."""
+        """The gain, with a win cut to its weight. A stuck challenger is taken to have failed."""
         if self.is_stuck:
             return min(self.gain, -(score(self.opponent) or 0))
-        return min(self.gain, self.gain * self.weight)
+        return self.gain * self.weight if self.gain > 0 else self.gain
 
     @property
     def is_lessened(self) -> bool:
@@ -42,7 +43,7 @@ class Pair:
 
     @property
     def is_stuck(self) -> bool:
-        """Whether the challenger alone was `stuck`. With an answer, it might have failed."""
+        """Whether only the challenger stopped at an `unknown` call. It might have gone wrong."""
         own, theirs = (any(o.stuck for o in side) for side in (self.challenger, self.opponent))
         return own and not theirs
 
@@ -55,11 +56,13 @@ class Pair:
 
     @property
     def gain(self) -> float:
+        """An unjudged episode scores 0 for the challenger, and 1 for its opponent."""
         theirs, own = self.scores
         if theirs is None and own is None:
             return 0.0
-        own = (own or 0) * _judged(self.challenger)
-        return own - (1 - (1 - (theirs or 0)) * _judged(self.opponent))
+        own_at_worst = (own or 0) * _share_judged(self.challenger)
+        their_shortfall_at_best = (1 - (theirs or 0)) * _share_judged(self.opponent)
+        return own_at_worst - (1 - their_shortfall_at_best)
 
 
 def as_one(turns: Sequence[Pair]) -> Pair:
@@ -104,5 +107,5 @@ def saving(units: Sequence[Sequence[Pair]]) -> float:
     return 1 - own / theirs if theirs else 0.0
 
 
-def _judged(outcomes: Sequence[Outcome]) -> float:
+def _share_judged(outcomes: Sequence[Outcome]) -> float:
     return fmean(outcome.owner != "infrastructure" for outcome in outcomes)

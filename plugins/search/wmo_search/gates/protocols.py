@@ -22,7 +22,8 @@ class Fate:
 class Trial:
     """A proof, with the two scores behind it and its `figures` in words.
 
-    `notes` are whole sentences that the verdict adds. It is not ahead if it only did less.
+    `notes` are whole sentences that the verdict adds. It `only_did_less` if its gain is gone
+    once the wins that came of doing less are discounted.
     """
 
     proof: Proof
@@ -31,7 +32,7 @@ class Trial:
     scored_on: str
     figures: str
     notes: Sequence[str] = ()
-    is_ahead: bool = True
+    only_did_less: bool = False
 
 
 class Screening(Protocol):

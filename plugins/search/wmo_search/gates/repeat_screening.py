@@ -1,4 +1,4 @@
-"""Screening on a benchmark that is run whole: a few pairs of runs against the parent."""
+"""Screening on a command benchmark: a few pairs of whole runs against the parent."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from wmo_search.run import Run
 from wmo_search.statistics import median_interval, signs
 
 SCREEN_PAIRS = 5
-LEAD_TO_PASS_EARLY, LOSSES_TO_DROP = 3, 2
+LEAD_TO_PASS_EARLY, LOSSES_TO_DROP, PAIRS_FOR_A_FIRST_WIN = 3, 2, 2
 PLAY_OFF = (4, 2)  # how many candidates play each round of the play-off
 PLAY_OFF_PAIRS = 3
 
@@ -28,7 +28,8 @@ class RepeatScreening:
         self._run, self._repeats = run, repeats
 
     def fate(self, record: CandidateRecord, look: int) -> Fate | None:
-        """Each look adds a pair. One failed run drops it, as do two losses or two with no win."""
+        """Each look adds one pair of runs. A candidate is dropped at its first failed run, at its
+        second loss, or when it has won neither of its first two pairs."""
         parent = self._run.record(str(record.parent))
         if fault := self.fault(record.id):
             return Fate("dropped", fault)
@@ -40,7 +41,7 @@ class RepeatScreening:
         gain = (parent.gain or 0) + typical(differences)
         figures = f"won {wins} and lost {losses} of {look} pairs of runs"
         is_last_look = look == SCREEN_PAIRS
-        is_hopeless = losses >= LOSSES_TO_DROP or (look >= 2 and wins == 0)
+        is_hopeless = losses >= LOSSES_TO_DROP or (look >= PAIRS_FOR_A_FIRST_WIN and wins == 0)
         if is_hopeless or (is_last_look and wins <= losses):
             return Fate("dropped", f"no better than its parent: {figures}", gain)
         if is_last_look or wins - losses >= LEAD_TO_PASS_EARLY:

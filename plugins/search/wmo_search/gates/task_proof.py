@@ -10,7 +10,7 @@ from wmo_search.gates.protocols import Trial
 from wmo_search.gates.task_results import SMALLEST_BATCH, TaskResults, standing_of
 from wmo_search.outlines import guessed_tools
 from wmo_search.run import Run
-from wmo_search.statistics import above, signs
+from wmo_search.statistics import above, is_gain, signs
 
 ENOUGH_GROUPS = 30  # a proof plays at least these, if it has them, for a useful interval
 
@@ -131,7 +131,7 @@ class TaskProver:
             scored_on=f"{tasks_played} test tasks in {len(groups)} groups",
             figures=f"won {proof.wins} and lost {proof.losses} of {len(groups)} test groups",
             notes=_notes(pairs),
-            is_ahead=gains == differences or signs([sum(differences)]) == [1],
+            only_did_less=gains != differences and not is_gain(sum(differences)),
         )
 
     def _interval(

@@ -11,7 +11,7 @@ from wmo_search.gates.task_results import SMALLEST_BATCH, TaskResults, standing_
 from wmo_search.measurements import Job
 from wmo_search.run import Run
 from wmo_search.splits import spread
-from wmo_search.statistics import signs, wealth
+from wmo_search.statistics import is_gain, signs, wealth
 
 FIRST_LOOK = 24  # the most tasks that a racing candidate plays before it can be dropped
 STUDY_BATCH, MOST_STUDY_BATCHES = 12, 4
@@ -44,9 +44,8 @@ class TaskScreening:
             passes = saved > 0 and over_baseline > -self._margin
             finding = f"costs {-saved:+.0%} against its parent, and"
         else:
-            passes = signs([sum(over_parent), over_baseline]) == [1, 1]  # ahead of them both
-            better = sentences.better(self._run.summary)
-            finding = f"{better} than its parent:" if passes else f"no {better} than its parent:"
+            passes = is_gain(sum(over_parent)) and is_gain(over_baseline)
+            finding = self._finding(over_parent, over_baseline)
 
         errors = _errors(to_parent)
         return Fate(
@@ -55,6 +54,16 @@ class TaskScreening:
             gain=saving([to_baseline]) if self._seeks_cost else over_baseline,
             error=errors[0] if errors else "",
         )
+
+    def _finding(self, over_parent: Sequence[float], over_baseline: float) -> str:
+        """The sum of the differences decides, and not the count of wins."""
+        better = sentences.better(self._run.summary)
+        if is_gain(sum(over_parent)):
+            but = "" if is_gain(over_baseline) else f", but no {better} than the baseline"
+            return f"{better} than its parent{but}:"
+        wins_more_often = sum(signs(over_parent)) > 0
+        since = ", since its losses weigh as much as its wins" if wins_more_often else ""
+        return f"no {better} than its parent{since}:"
 
     def jobs(self, record: CandidateRecord, look: int) -> list[Job]:
         sides = list(dict.fromkeys([self._run.baseline, str(record.parent), record.id]))
