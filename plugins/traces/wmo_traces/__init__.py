@@ -2,8 +2,13 @@
 
 Where something new goes:
 
-- A file format is a module in `readers/`, and a line in `wmo_readers` below. Its class has
-  `recognises` and `read`; `readers/evals/tau_bench.py` is a short one to copy.
+- A file format is a module in its family's folder (`readers/agents/`, `readers/chat/` or
+  `readers/evals/`), and a line in `wmo_readers` below. Its class has `recognises` and `read`.
+  `source.records()` gives it JSON and JSON lines already parsed, and a `Trace` needs only its
+  `messages` and a `trace_id`, which may be empty: steps, task and tools are worked out from them.
+  - If each record is a whole conversation, copy `readers/evals/tau_bench.py`.
+  - An agent's log usually has one event a line. `readers/agents/event_log.py` gathers those into
+    conversations; copy `readers/agents/pi.py`, which uses it.
 - A span platform is a module in `readers/spans/`, and a line below. Its class is a `SpanReader`
   with `fits` and `spans`; copy `readers/spans/braintrust.py`.
 - A message shape is a case in `_from_object`, in `decoding/messages.py`. Every reader then has it.

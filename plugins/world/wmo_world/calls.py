@@ -81,7 +81,7 @@ class Call:
         return digest(self.action.key())
 
     @cached_property
-    def outcome(self) -> bytes:
+    def key_with_result(self) -> bytes:
         """Equal for equal calls with equal results."""
         return digest(self.key, self.result)
 

@@ -78,18 +78,18 @@ def _initial_results(
     steady: Counter[str] = Counter()
     erratic: Counter[str] = Counter()
     for episode in episodes:
-        own: dict[bytes, Call] = {}
+        this_episode: dict[bytes, Call] = {}
         for call in _up_to_the_first_write(episode.calls, may_write):
-            earlier = own.get(call.key) or found.first.setdefault(call.key, call)
+            earlier = this_episode.get(call.key) or found.first.setdefault(call.key, call)
             if earlier.observation.matches(call.observation):
                 if earlier is not call:
                     steady[call.tool] += 1
-            elif call.key in own or masked(earlier.result) == masked(call.result):
+            elif call.key in this_episode or masked(earlier.result) == masked(call.result):
                 erratic[call.tool] += 1
                 found.erratic_calls.add(call.key)
             else:
                 found.drifting_tools.add(call.tool)
-            own[call.key] = call
+            this_episode[call.key] = call
     found.clocks = {tool for tool in erratic if erratic[tool] > steady[tool]}
     return found
 

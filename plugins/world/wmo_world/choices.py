@@ -51,7 +51,7 @@ class Choices(BaseModel):
             if number > len(agents):
                 raise UsageError(f"there is no agent {number}: the traces hold {len(agents)}.")
             self.prompt = commonest_prompt(agents[number - 1])
-        learned = agents[self.place_in(agents)].variables
+        learned = agents[self.index_in(agents)].variables
         shown = {self.variables.get(name, name): name for name in learned}
         known = {name: name for name in learned} | shown
         for old, new in names.items():
@@ -59,20 +59,20 @@ class Choices(BaseModel):
                 raise UsageError(f'the prompt has no variable "{old}". {suggest(old, shown)}')
             self.variables[known[old]] = new
 
-    def place_in(self, agents: Sequence[RecordedAgent]) -> int:
-        """The chosen agent's place or, if there is none or it has gone, the commonest one's."""
+    def index_in(self, agents: Sequence[RecordedAgent]) -> int:
+        """The chosen agent's index or, if there is none or it has gone, the commonest one's."""
         if self.prompt is None:
             return 0
-        for place in range(len(agents)):
-            info = WorldInfo(name="", agents=list(agents), agent=place)
+        for index in range(len(agents)):
+            info = WorldInfo(name="", agents=list(agents), agent=index)
             if info.variables_of(self.prompt) is not None:
-                return place
+                return index
         return 0
 
     def apply(self, agents: Sequence[RecordedAgent], info: WorldInfo) -> None:
         """Set the world's agents, with the chosen one as its default."""
         info.agents = list(agents)
-        info.agent = self.place_in(agents)
+        info.agent = self.index_in(agents)
         info.agents[info.agent] = renamed(agents[info.agent], self.variables)
         info.system_prompt = commonest_prompt(info.recorded_agent)
 

@@ -5,7 +5,6 @@ fields that hold it. The traces show which links carry a change and which never 
 silent, a write is taken to touch the call, unless both name their records and the names differ.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
@@ -33,6 +32,17 @@ class Link(NamedTuple):
     read_field: str = ""
 
 
+class Links(NamedTuple):
+    """The links between two calls: one for each value that they share, and those that are names.
+
+    `sell(item="p1", shop="main")` and `get_pet(pet_id="p1", shop="main")` have two links
+    `by_value`. Only that of "p1", which names a record, is also in `by_name`.
+    """
+
+    by_value: set[Link]
+    by_name: set[Link]
+
+
 class Dependencies(BaseModel, populate_by_name=True):
     """What the traces show of how writes change other calls. The aliases are the stored names."""
 
@@ -43,7 +53,7 @@ class Dependencies(BaseModel, populate_by_name=True):
     listing_tools: set[str] = Field(default=set(), alias="listing")
     # Writes that run a shell command or SQL, and so can change anything.
     program_tools: set[str] = Field(default=set(), alias="sweeping")
-    # The links that carried a change, and those that were shown to carry none.
+    # The links that carried a change, and those that were seen to carry none.
     causes: set[Link] = Field(default=set(), alias="blamed")
     harmless: set[Link] = Field(default=set(), alias="cleared")
 
@@ -54,44 +64,59 @@ class Dependencies(BaseModel, populate_by_name=True):
         effect = self.effects.get(call.tool) or verb_effect(call.tool) or "write"
         return effect == "write" and not call.failed
 
-    def touching(self, call: Call, shown: str, history: Sequence[Call]) -> list[int]:
-        """The places of the writes that could matter to a call which is known to show `shown`."""
-        writes = {place: write for place, write in enumerate(history) if self.writes(write)}
+    def touching(self, call: Call, known_results: str, history: Sequence[Call]) -> list[int]:
+        """The indexes of the writes that could matter to a call.
+
+        `known_results` is the text of results that the call has given. If `list_pets()` has listed
+        p1, then `sell(pet_id="p1")` is linked to it, though their arguments have nothing in common.
+        """
+        writes = {index: write for index, write in enumerate(history) if self.writes(write)}
         if len(writes) > _MANY_WRITES:  # telling them apart would cost more than it could gain
             return list(writes)
-        places = set()
-        for place, write in writes.items():
-            if self.touches(write, call, shown):
-                places.add(place)
+        indexes = set()
+        for index, write in writes.items():
+            if self.touches(write, call, known_results):
+                indexes.add(index)
                 # What the write brought in, the call may now show.
-                shown = " ".join([shown, *write.names, write.result[:2000]])
-        if not places:
+                known_results = " ".join([known_results, *write.names, write.result[:2000]])
+        if not indexes:
             return []
-        return sorted(_with_writes_passed_on(places, writes))
+        return sorted(_with_writes_passed_on(indexes, writes))
 
-    def not_shown_harmless(self, call: Call, shown: str, history: Sequence[Call]) -> list[int]:
-        """As `touching`, but a write is only left out where the traces have shown it harmless."""
-        places = set(self.touching(call, shown, history))
-        for place, write in enumerate(history):
+    def not_known_harmless(
+        self, call: Call, known_results: str, history: Sequence[Call]
+    ) -> list[int]:
+        """As `touching`, but a write is only left out where the traces found it harmless."""
+        indexes = set(self.touching(call, known_results, history))
+        for index, write in enumerate(history):
             if self.writes(write) and Link(write.tool, call.tool) not in self.harmless:
-                places.add(place)
-        return sorted(places)
+                indexes.add(index)
+        return sorted(indexes)
 
-    def touches(self, write: Call, call: Call, shown: str) -> bool:
-        """Whether this one write could matter to a call which is known to show `shown`."""
-        if self.effects.get(call.tool) == "none":
+    def touches(self, write: Call, call: Call, known_results: str) -> bool:
+        """Whether this one write could matter to a call that has given these results."""
+        if self.effects.get(call.tool) == "none":  # such as a calculator
             return False
-        general = Link(write.tool, call.tool)
-        if write.tool in self.program_tools or general in self.causes:
+        if self._always_touches(write, call):
             return True
-        links = links_between(write, call, shown)
+        links = links_between(write, call, known_results)
         if write.tool not in self.effects:  # a tool that no trace has touches only what it names
-            return any(links.values())
-        if general not in self.harmless and not self._are_about_separate_records(write, call):
-            return True
-        if not write.is_reliable and self._missing_result_may_matter(write, call, shown):
-            return True
-        return self._any_carries_a_change(links)
+            return bool(links.by_name)
+        return (
+            self._may_touch_without_a_link(write, call)
+            or self._missing_result_may_matter(write, call, known_results)
+            or self._any_carries_a_change(links)
+        )
+
+    def _always_touches(self, write: Call, call: Call) -> bool:
+        """Whether it runs a program, or was seen to change such calls whatever their arguments."""
+        return write.tool in self.program_tools or Link(write.tool, call.tool) in self.causes
+
+    def _may_touch_without_a_link(self, write: Call, call: Call) -> bool:
+        """Whether it may change the call though they share no value, as `sell` may `get_till`."""
+        if Link(write.tool, call.tool) in self.harmless:
+            return False
+        return not self._are_about_separate_records(write, call)
 
     def _are_about_separate_records(self, write: Call, call: Call) -> bool:
         """Whether each keeps to the record that it names, so that only a link can join them."""
@@ -105,61 +130,66 @@ class Dependencies(BaseModel, populate_by_name=True):
         shares_its_field = call.action.arguments.keys() <= write.action.arguments.keys()
         return shares_its_field and len(call.values) == 1 and _opens_with_a_word(call)
 
-    def _missing_result_may_matter(self, write: Call, call: Call, shown: str) -> bool:
-        """Whether a write's result, which is not known, could have linked it to the call."""
+    def _missing_result_may_matter(self, write: Call, call: Call, known_results: str) -> bool:
+        """Whether the write's result is not known, and could have linked it to the call."""
+        if write.is_reliable:
+            return False
         for link in self.causes:
             if (link.writer, link.reader, link.write_field) == (write.tool, call.tool, RESULT):
                 return True
         # Nobody knows what name it gave to what it made, which may be what was missing.
         may_have_made_a_record = creates(write.tool) or not write.names
-        return may_have_made_a_record and (not shown or reads_as_failure(shown))
+        return may_have_made_a_record and (not known_results or reads_as_failure(known_results))
 
-    def _any_carries_a_change(self, links: Mapping[Link, bool]) -> bool:
-        for link, names_a_record in links.items():
-            if link in self.causes or (names_a_record and link not in self.harmless):
-                return True
-        return False
+    def _any_carries_a_change(self, links: Links) -> bool:
+        """Whether a link is a known cause, or is a record's name and is not known as harmless."""
+        return bool(links.by_value & self.causes or links.by_name - self.harmless)
 
 
-def links_between(write: Call, call: Call, shown: str) -> dict[Link, bool]:
-    """Each link, and whether its value names a record."""
-    links: dict[Link, bool] = defaultdict(bool)
-    for place, (value, read_fields) in enumerate(call.values.items()):
+def links_between(write: Call, call: Call, known_results: str) -> Links:
+    """The links from a write to a later call that has given these results."""
+    links = Links(by_value=set(), by_name=set())
+    for index, (value, read_fields) in enumerate(call.values.items()):
         names_a_record = value in call.names or value in write.names
         if value in write.values:
             write_fields = write.values[value]
-            names_a_record = names_a_record or _is_the_subject(call, place)
+            names_a_record = names_a_record or _is_the_subject(call, index)
         elif mentions(write.result, value):
             write_fields = {RESULT}
         else:
             continue
         for write_field, read_field in product(write_fields, read_fields):
-            links[Link(write.tool, call.tool, write_field, read_field)] |= names_a_record
+            link = Link(write.tool, call.tool, write_field, read_field)
+            links.by_value.add(link)
+            if names_a_record:
+                links.by_name.add(link)
     for value, write_field in write.names.items():
-        if value not in call.values and mentions(shown, value):
-            links[Link(write.tool, call.tool, write_field, RESULT)] = True
+        if value not in call.values and mentions(known_results, value):
+            link = Link(write.tool, call.tool, write_field, RESULT)
+            links.by_value.add(link)
+            links.by_name.add(link)
     return links
 
 
-def _with_writes_passed_on(places: set[int], writes: Mapping[int, Call]) -> set[int]:
+def _with_writes_passed_on(indexes: set[int], writes: Mapping[int, Call]) -> set[int]:
     """Add the earlier writes whose changes these ones pass on.
 
     After `edit(a)` and `move(a, b)`, the move touches a read of b, and so the edit does too.
     """
-    found = set(places)
+    found = set(indexes)
     joined_names: set[str] = set()
-    for place, write in reversed(list(writes.items())):
+    for index, write in reversed(list(writes.items())):
         if not joined_names.isdisjoint(write.names):
-            found.add(place)
+            found.add(index)
         joins_records = len(write.names) > 1 and not write.result.startswith("{")
-        if place in found and joins_records:
+        if index in found and joins_records:
             joined_names.update(write.names)
     return found
 
 
-def _is_the_subject(call: Call, place: int) -> bool:
-    """Whether the call's value at this place is its only one, or a single word that comes first."""
-    return len(call.values) == 1 or (place == 0 and _opens_with_a_word(call))
+def _is_the_subject(call: Call, index: int) -> bool:
+    """Whether the call's value at this index is its only one, or a single word that comes first."""
+    return len(call.values) == 1 or (index == 0 and _opens_with_a_word(call))
 
 
 def _opens_with_a_word(call: Call) -> bool:

@@ -94,7 +94,7 @@ def _harmless_cases(unchanged: Sequence[Repeat]) -> dict[Link, set[bytes]]:
         for write in repeat.between[-_WRITES_OF_A_REPEAT:]:
             pair = digest(write.key, call.key)
             cases[Link(write.tool, call.tool)].add(pair)
-            for link in links_between(write, call, repeat.before.result):
+            for link in links_between(write, call, repeat.before.result).by_value:
                 cases[link].add(pair)
     return cases
 
@@ -119,8 +119,8 @@ def _change_in(repeat: Repeat) -> _Change:
         links = links_between(write, repeat.after, repeat.before.result)
         change.writes += 1
         change.general.add(Link(write.tool, repeat.after.tool))
-        change.by_value.update(links)
-        change.by_name.update(link for link, names_a_record in links.items() if names_a_record)
+        change.by_value.update(links.by_value)
+        change.by_name.update(links.by_name)
     return change
 
 

@@ -33,7 +33,7 @@ def is_about_its_caller(call: Call) -> bool:
 def stamps_of(trace: Trace, dependencies: Dependencies) -> list[str]:
     """The times that writes gave themselves: in a field named for it, and seen nowhere before."""
     stamps: list[str] = []
-    shown = ""
+    results_read = ""
     ids_read = set()
     for call in calls_of(trace.steps):
         record = unwrapped(call.value)
@@ -41,21 +41,21 @@ def stamps_of(trace: Trace, dependencies: Dependencies) -> list[str]:
             continue
         name = id_of(record)
         if not dependencies.writes(call):
-            shown += call.result
+            results_read += call.result
             ids_read.add(name)
         # An old record that was never read comes back with times that may be just as old.
         elif name not in call.values or name in ids_read:
-            stamps += _new_stamps(call, shown)
+            stamps += _new_stamps(call, results_read)
     return stamps
 
 
-def _new_stamps(write: Call, shown: str) -> list[str]:
+def _new_stamps(write: Call, results_read: str) -> list[str]:
     stamps = []
     for field, value in unwrapped(write.value).items():
         if last_word(field) not in ("at", "timestamp") or not isinstance(value, str):
             continue
         time = TIME.match(value)
-        if time and value not in shown and value not in write.values:
+        if time and value not in results_read and value not in write.values:
             stamps.append(time[0])
     return stamps
 

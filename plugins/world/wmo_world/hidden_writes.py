@@ -1,7 +1,7 @@
 """Find the tools that look like reads, but that the traces show to have changed something."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wmo_world.calls import Call
@@ -14,25 +14,38 @@ _CHANGES_TO_OVERRULE_A_NAME = 3
 
 
 class _RepeatedCall(NamedTuple):
-    """A repeated call of the tool `reader`, and the tools that were called in between."""
+    """A call of `tool` that was made twice, and whether its result changed.
 
-    reader: str
+    `between` has the tools that may have written from the first call up to the second. The first
+    call counts, so `tool` is among them if it may write.
+    """
+
+    tool: str
     between: set[str]
     changed: bool
 
 
 class _Suspicion(NamedTuple):
-    """That the tool `writer` changes what the tool `reader` returns."""
+    """That the tool `writer` changes what the tool `affected` returns."""
 
     writer: str
-    reader: str
+    affected: str
+
+    @property
+    def affects_itself(self) -> bool:
+        """As `next_ticket()` does, if it returns 1 and then 2."""
+        return self.writer == self.affected
 
 
-class _ShownRecord(NamedTuple):
-    """A record, and the tool that showed it."""
+class _ReturnedRecord(NamedTuple):
+    """A record, and the tool that returned it."""
 
     tool: str
     record: Record
+
+
+# Gives the suspicions about these tools for which the repeated calls are evidence enough.
+_EvidenceTest = Callable[[Sequence[_RepeatedCall], set[str]], set[_Suspicion]]
 
 
 def hidden_writers(
@@ -44,9 +57,9 @@ def hidden_writers(
     # A name that says "read" is overruled only by more evidence, and once the others have had
     # their turn.
     repeated = _repeated_calls(episodes, known | verbless)
-    writers = _sole_causes(repeated, verbless, is_strict=False)
+    writers = _sole_causes(repeated, verbless, _seen_once)
     repeated = _repeated_calls(episodes, known | suspects)
-    writers |= _sole_causes(repeated, suspects - writers, is_strict=True)
+    writers |= _sole_causes(repeated, suspects - writers, _seen_often)
     for episode in episodes:
         if any(call.tool in verbless for call in episode.calls):
             writers |= verbless.intersection(_returning_changed_records(episode.calls, effects))
@@ -67,49 +80,74 @@ def _repeated_calls(
 
 
 def _sole_causes(
-    repeated: Sequence[_RepeatedCall], suspects: set[str], *, is_strict: bool
+    repeated: Sequence[_RepeatedCall], suspects: set[str], test: _EvidenceTest
 ) -> set[str]:
     """The suspects that alone can explain why a repeated call got another result.
 
     They are found one at a time, since each explains changes that then say nothing of the rest.
     """
     writers: set[str] = set()
-    while suspicions := _borne_out(repeated, suspects - writers, is_strict=is_strict):
+    while suspicions := test(repeated, suspects - writers):
         # A tool that changed its own result is the plainest case.
-        changed_itself = [one.writer for one in suspicions if one.writer == one.reader]
+        changed_itself = [one.writer for one in suspicions if one.affects_itself]
         writers.add(min(changed_itself or [one.writer for one in suspicions]))
     return writers
 
 
-def _borne_out(
-    repeated: Sequence[_RepeatedCall], suspects: set[str], *, is_strict: bool
-) -> list[_Suspicion]:
-    """The suspicions with enough evidence: one change or, if strict, three and half the cases."""
-    steady_readers = _steady_readers(repeated)
+def _seen_once(repeated: Sequence[_RepeatedCall], suspects: set[str]) -> set[_Suspicion]:
+    """The suspicions that one change supports: in a steady tool's result, or in the suspect's."""
+    steady_tools = _steady_tools(repeated)
+    supported = set()
+    for repeat in repeated:
+        suspicion = _suspicion_tested_by(repeat, suspects)
+        if suspicion is None or not repeat.changed:
+            continue
+        if repeat.tool in steady_tools or suspicion.affects_itself:
+            supported.add(suspicion)
+    return supported
+
+
+def _seen_often(repeated: Sequence[_RepeatedCall], suspects: set[str]) -> set[_Suspicion]:
+    """The suspicions that a steady tool supports by changing three times, and half of the time."""
+    steady_tools = _steady_tools(repeated)
     changes: Counter[_Suspicion] = Counter()
     non_changes: Counter[_Suspicion] = Counter()
-    for reader, between, changed in repeated:
-        # The first of the two calls lies between them too, so it is suspected only if alone.
-        others = between - {reader} or between
-        if len(others) != 1 or not between <= suspects:
+    for repeat in repeated:
+        suspicion = _suspicion_tested_by(repeat, suspects)
+        if suspicion is None or repeat.tool not in steady_tools:
             continue
-        [writer] = others
-        if reader in steady_readers or (writer == reader and not is_strict):
-            counts = changes if changed else non_changes
-            counts[_Suspicion(writer, reader)] += 1
-    if not is_strict:
-        return list(changes)
-    return [
+        if repeat.changed:
+            changes[suspicion] += 1
+        else:
+            non_changes[suspicion] += 1
+    return {
         suspicion
         for suspicion, count in changes.items()
-        if count >= max(_CHANGES_TO_OVERRULE_A_NAME, non_changes[suspicion])
-    ]
+        if count >= _CHANGES_TO_OVERRULE_A_NAME and count >= non_changes[suspicion]
+    }
 
 
-def _steady_readers(repeated: Sequence[_RepeatedCall]) -> set[str]:
+def _suspicion_tested_by(repeat: _RepeatedCall, suspects: set[str]) -> _Suspicion | None:
+    """The one suspect that a change in this repeated call would point to, if there is just one.
+
+    `peek, poke, peek` points to `poke`, and `peek, peek` to `peek` itself. `peek, poke, prod, peek`
+    points to none.
+    """
+    if not repeat.between <= suspects:  # a known write would explain the change
+        return None
+    writers = repeat.between
+    if len(writers) > 1:
+        writers = writers - {repeat.tool}
+    if len(writers) != 1:
+        return None
+    [writer] = writers
+    return _Suspicion(writer, affected=repeat.tool)
+
+
+def _steady_tools(repeated: Sequence[_RepeatedCall]) -> set[str]:
     """The tools that have repeated a result, and that never changed with nothing in between."""
-    unchanged = {one.reader for one in repeated if not one.changed}
-    clocks = {one.reader for one in repeated if one.changed and not one.between}
+    unchanged = {one.tool for one in repeated if not one.changed}
+    clocks = {one.tool for one in repeated if one.changed and not one.between}
     return unchanged - clocks
 
 
@@ -120,13 +158,13 @@ def _returning_changed_records(
 
     `get_pet(p1)` shows a calm pet, and `tickle(p1)` returns the same pet, cross.
     """
-    first_seen: dict[str, _ShownRecord] = {}
+    first_seen: dict[str, _ReturnedRecord] = {}
     for call in calls:
         if effects[call.tool] == "write":
             first_seen.clear()
         elif not call.failed and isinstance(call.value, dict) and call.names:
             name = next(iter(call.names))
-            first = first_seen.setdefault(name, _ShownRecord(call.tool, call.value))
+            first = first_seen.setdefault(name, _ReturnedRecord(call.tool, call.value))
             if verb_effect(first.tool) == "read" and _is_an_edit(first.record, call.value):
                 yield call.tool
 

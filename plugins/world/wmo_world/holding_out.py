@@ -28,8 +28,8 @@ def tasks_among(traces: Iterable[Trace]) -> list[set[str]]:
         groups.append(group_of(trace))
         marks.append(_marks_of(trace))
     tasks = []
-    for places in linked_groups(marks):
-        tasks.append({groups[place] for place in places})
+    for indexes in linked_groups(marks):
+        tasks.append({groups[index] for index in indexes})
     return tasks
 
 

@@ -19,7 +19,7 @@
 - it is a read (assumed/reads.py) of a clock, of a record that an `unknown` write has touched, or
   of one for which nothing that the traces saw can stand;
 - it is a write (assumed/writes.py) that breaks its schema, might be refused, or names a record or
-  a value that nothing has shown.
+  a value that is in no task, prompt or result.
 
 `model` (model/rung.py) passes it on when the world has no model or no such tool, or when the
 model's reply is cut short or twice lacks the form of the tool's results.

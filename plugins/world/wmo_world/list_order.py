@@ -28,16 +28,16 @@ def learn_unordered(episodes: Sequence[TraceCalls]) -> list[str]:
     does a result that singles out the item that was given first.
     """
     lists = list(_given_lists(episodes))
-    shown = {given.argument for given in lists if _comes_back_reordered(given)}
+    reordered = {given.argument for given in lists if _comes_back_reordered(given)}
     refuted = {given.argument for given in lists if _singles_out_the_first(given)}
     for one, other in _differing_only_in_order(lists):
         call = one.call
         if call.observation.matches(other.call.observation):
             if any(value in call.result for value in call.values):  # "ok" shows nothing
-                shown.add(one.argument)
+                reordered.add(one.argument)
         elif _comes_back_in_order(one) and _comes_back_in_order(other):
             refuted.add(one.argument)
-    return sorted(shown - refuted)
+    return sorted(reordered - refuted)
 
 
 def _given_lists(episodes: Sequence[TraceCalls]) -> Iterator[_GivenList]:

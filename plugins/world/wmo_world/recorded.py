@@ -3,7 +3,7 @@
 It looks in four places in turn, and passes the call on if each of them declines.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 from operator import attrgetter
 from pathlib import Path
@@ -17,7 +17,13 @@ from wmo_world.recording import SCHEMA, Learned, Recorder
 from wmo_world.replay import Equivalence
 from wmo_world.sampling import all_calls, sample, sampled_traces
 from wmo_world.starts import NOWHERE, Starts
-from wmo_world.states import Scope, state_key
+from wmo_world.states import (
+    STRICTER_SCOPES,
+    Scope,
+    StateKey,
+    key_by_all_writes,
+    key_by_touching_writes,
+)
 from wmo_world.volatile import masked
 
 _FILE = "answers.db"
@@ -42,9 +48,9 @@ class RecordedRung:
 
     def _from_the_own_trace(self, call: Call, history: Sequence[Call]) -> Observation | None:
         """What the trace that the episode's task was made from got."""
-        if self.start.own is None:  # the episode has no task, or its task has no trace
+        if self.start.own_trace is None:  # the episode has no task, or its task has no trace
             return None
-        match = self.start.own.match(call, history, self._equivalence)
+        match = self.start.own_trace.match(call, history, self._equivalence)
         if match is None:  # the trace never made this call after the same writes
             return None
         return _as_an_answer(match.step)
@@ -54,15 +60,15 @@ class RecordedRung:
         dependencies = self.learned.dependencies
         if call.tool in self.learned.unrepeatable:  # such as a clock
             return None
-        place = _last_place_of(call, history)
-        if place is None:  # the episode has not made this call yet
+        index = _last_index_of(call, history)
+        if index is None:  # the episode has not made this call yet
             return None
-        earlier = history[place]
+        earlier = history[index]
         if not earlier.is_reliable:  # it was unknown, assumed, cut short or a timeout
             return None
         if dependencies.writes(earlier):  # a second write may be refused, or get another id
             return None
-        if dependencies.touching(call, earlier.result, history[place:]):  # it may be stale
+        if dependencies.touching(call, earlier.result, history[index:]):  # it may be stale
             return None
         return earlier.observation.model_copy(update={"reward": None}, deep=True)
 
@@ -93,21 +99,29 @@ class RecordedRung:
         dependencies = self.learned.dependencies
         if self.learned.drifts and not call.values:  # it asks about its own trace's situation
             return None
-        has_written = any(map(dependencies.writes, history))
-        if is_about_its_caller(call) and not has_written:  # nobody has signed in
-            return None
-        needed = self.learned.traces_needed.get(call.tool)
-        if not needed:  # no trace called this tool, or its results vary too much
-            return None
-        shown = self.shown(call) if has_written else ""
-        # `state_key` narrows TOUCHING_WRITES to UNTOUCHED by itself.
-        for scope in sorted({max(scope, Scope.TOUCHING_WRITES) for scope in needed}):
-            state = state_key(scope, dependencies, call, shown, history, task)
-            if state.scope not in needed:
-                continue
-            if agreed := self._agreed_result(state.key, needed[state.scope]):
+        if is_about_its_caller(call) and not any(map(dependencies.writes, history)):
+            return None  # nobody has signed in
+        traces_needed_by_scope = self.learned.traces_needed.get(call.tool, {})
+        # There is no scope if no trace called this tool, or if its results vary too much.
+        for state in self._states_in(traces_needed_by_scope.keys(), call, history, task):
+            if agreed := self._agreed_result(state.key, traces_needed_by_scope[state.scope]):
                 return agreed
         return None  # no trace made it in this state, or too few did, or they disagree
+
+    def _states_in(
+        self, scopes: Collection[Scope], call: Call, history: Sequence[Call], task: str | None
+    ) -> Iterator[StateKey]:
+        """The call's key in each of these scopes that applies to it, the least strict first."""
+        dependencies = self.learned.dependencies
+        if Scope.UNTOUCHED in scopes or Scope.TOUCHING_WRITES in scopes:
+            has_written = any(map(dependencies.writes, history))
+            known_results = self.known_results(call) if has_written else ""
+            state = key_by_touching_writes(dependencies, call, known_results, history)
+            if state.scope in scopes:
+                yield state
+        for scope in STRICTER_SCOPES:
+            if scope in scopes:
+                yield key_by_all_writes(scope, dependencies, call, history, task)
 
     def _agreed_result(self, key: bytes, traces: int) -> Observation | None:
         query = (
@@ -118,12 +132,16 @@ class RecordedRung:
             return Observation(content=content, is_error=is_error)
         return None
 
-    def shown(self, call: Call) -> str:
-        """What the call returned in the least changed world, and in the episode's own trace."""
+    def known_results(self, call: Call) -> str:
+        """Results that the call has given, as one text. They tell which records it is about.
+
+        They are those of the own trace, and the one that had the fewest writes before it in any
+        trace, which is the nearest to how the world starts.
+        """
         query = "SELECT content FROM calls JOIN results ON id = result WHERE key = ?"
         results = [content for (content,) in self._database.rows(query, call.key)]
-        if self.start.own:
-            results += [step.result for step in self.start.own.calls if step.is_same_as(call)]
+        if self.start.own_trace:
+            results += [step.result for step in self.start.own_trace.calls if step.is_same_as(call)]
         return " ".join(results)
 
     def starting(self, start: str | None) -> "RecordedRung":
@@ -153,8 +171,8 @@ class RecordedRung:
         self.start = NOWHERE
         dependencies = self.learned.dependencies
         # Drifting traces seldom repeat a call, so their silence about a write proves nothing.
-        touching = dependencies.not_shown_harmless if self.learned.drifts else dependencies.touching
-        self._equivalence = Equivalence(attrgetter("key"), attrgetter("outcome"), touching)
+        touching = dependencies.not_known_harmless if self.learned.drifts else dependencies.touching
+        self._equivalence = Equivalence(attrgetter("key"), attrgetter("key_with_result"), touching)
 
     def describe(self) -> list[str]:
         traces_needed = self.learned.traces_needed
@@ -173,10 +191,10 @@ class RecordedRung:
         return lines
 
 
-def _last_place_of(call: Call, history: Sequence[Call]) -> int | None:
-    for place in reversed(range(len(history))):
-        if history[place].is_same_as(call):
-            return place
+def _last_index_of(call: Call, history: Sequence[Call]) -> int | None:
+    for index in reversed(range(len(history))):
+        if history[index].is_same_as(call):
+            return index
     return None
 
 

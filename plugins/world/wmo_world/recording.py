@@ -4,7 +4,7 @@ A state is the writes so far that could touch a call. Where a tool's results dif
 that looked equal, a stricter scope is tried; where that fails too, as for a clock,
 nothing is replayed.
 
-In a world that drifts, one trace's result is no longer presumed to hold for another. Trust must be
+In a world that drifts, one trace's result is no longer taken to hold for another. Trust must be
 earned there, by traces that started differently and still agreed.
 """
 
@@ -22,11 +22,17 @@ from wmo_world.calls import Call, calls_of, digest
 from wmo_world.dependencies import Dependencies
 from wmo_world.drift import records_drift
 from wmo_world.starts import origin_of
-from wmo_world.states import Scope, StateKey, state_key
+from wmo_world.states import (
+    STRICTER_SCOPES,
+    Scope,
+    StateKey,
+    key_by_all_writes,
+    key_by_touching_writes,
+)
 from wmo_world.trust import TrackRecord, traces_needed
 from wmo_world.volatile import masked
 
-# `calls` has each call's result in the least changed world, and `answers` its result by state.
+# `calls` has each call's result after the fewest writes, and `answers` its result by state.
 SCHEMA = """
 CREATE TABLE results (id INTEGER PRIMARY KEY, content TEXT, is_error INTEGER);
 CREATE TABLE calls (key BLOB PRIMARY KEY, result INTEGER) WITHOUT ROWID;
@@ -38,9 +44,12 @@ _RANDOM_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{24,
 
 
 class Learned(BaseModel, populate_by_name=True):
-    """What the `recorded` rung knows of when to replay. The aliases are the stored names."""
+    """What the `recorded` rung knows of when to replay.
 
-    dependencies: Dependencies = Field(alias="reach")
+    An alias, such as `reach`, is only the key under which a field is stored.
+    """
+
+    dependencies: Dependencies = Field(validation_alias="reach", serialization_alias="reach")
     # For a tool and a scope, how many traces must agree before they are believed.
     traces_needed: dict[str, dict[Scope, int]] = Field(default={}, alias="needed")
     # Tools whose results differ between episodes.
@@ -57,26 +66,48 @@ class _RecordedStep(NamedTuple):
 
     call: Call
     writes: Sequence[Call]
-    trace: int
+    trace_number: int
     task: str | None
     origin: str
 
 
-class _LeastChanged(NamedTuple):
-    """The id of a call's result, from the step that had the fewest writes before it."""
+class _EarliestResult(NamedTuple):
+    """A call's result at the step, of any trace, that had the fewest writes before it."""
 
-    result: int
-    writes: int
+    result_id: int
+    write_count: int
+
+
+class _LatestResult(NamedTuple):
+    """The result that a call gave last, and the trace in which it did."""
+
+    result_id: int
+    trace_number: int
 
 
 @dataclass(slots=True)
 class _Agreement:
-    """The latest result of a call in one state, its trace, and how many traces have agreed."""
+    """The latest result of a call in one state, and how many traces have agreed on it.
 
-    result: int
-    trace: int
-    traces: int = 1
+    Once a step has given another result, it is disputed for good.
+    """
+
+    result_id: int
+    latest_trace_number: int
+    agreeing_traces: int = 1
     is_disputed: bool = False
+
+    def confirm(self, track_record: TrackRecord) -> None:
+        """Count one more trace that gave this result, here and in the tool's track record."""
+        if not self.is_disputed:
+            track_record.add_confirmation(self.agreeing_traces)
+            self.agreeing_traces += 1
+
+    def dispute(self, track_record: TrackRecord) -> None:
+        """Count a step that gave another result. Only the first is held against the tool."""
+        if not self.is_disputed:
+            track_record.add_contradiction(self.agreeing_traces)
+            self.is_disputed = True
 
 
 class _Results:
@@ -95,17 +126,19 @@ class _Results:
             self._database.execute("INSERT INTO results VALUES (?, ?, ?)", row)
         return self._ids[key]
 
-    def text(self, result: int) -> str:
+    def text(self, result_id: int) -> str:
         query = "SELECT content FROM results WHERE id = ?"
-        text: str = self._database.execute(query, (result,)).fetchone()[0]
+        text: str = self._database.execute(query, (result_id,)).fetchone()[0]
         return text
 
-    def matches(self, result: int, call: Call) -> bool:
-        return Observation(content=self.text(result)).matches(call.observation)
+    def matches(self, result_id: int, call: Call) -> bool:
+        return Observation(content=self.text(result_id)).matches(call.observation)
 
-    def differs_in_substance(self, result: int, call: Call) -> bool:
+    def differs_in_substance(self, result_id: int, call: Call) -> bool:
         """Whether the call's result differs from a stored one in more than times and random ids."""
-        return not self.matches(result, call) and masked(self.text(result)) != masked(call.result)
+        return not self.matches(result_id, call) and masked(self.text(result_id)) != masked(
+            call.result
+        )
 
 
 class _InitialReads:
@@ -113,19 +146,19 @@ class _InitialReads:
 
     def __init__(self, results: _Results) -> None:
         self._results = results
-        self._latest: dict[bytes, _Agreement] = {}
+        self._latest: dict[bytes, _LatestResult] = {}
         self._changed: dict[bytes, str] = {}
         self._clocks: set[str] = set()
 
-    def add(self, step: _RecordedStep, result: int) -> None:
+    def add(self, step: _RecordedStep, result_id: int) -> None:
         call = step.call
         latest = self._latest.get(call.key)
-        self._latest[call.key] = _Agreement(result, step.trace)
-        if latest is None or latest.result == result:
+        self._latest[call.key] = _LatestResult(result_id, step.trace_number)
+        if latest is None or latest.result_id == result_id:
             return
-        if self._results.differs_in_substance(latest.result, call):
+        if self._results.differs_in_substance(latest.result_id, call):
             self._changed[call.key] = call.tool
-            if latest.trace == step.trace:
+            if latest.trace_number == step.trace_number:
                 self._clocks.add(call.tool)
 
     def changed(self) -> dict[bytes, str]:
@@ -149,30 +182,37 @@ class _Filing:
         self.giving_random_ids: set[str] = set()
 
     def add(self, step: _RecordedStep, state: StateKey) -> None:
+        """File the step's result, and note whether it is what this state gave before."""
         call = step.call
-        result = self._results.store(call)
+        result_id = self._results.store(call)
         track_record = self.track_records[call.tool][state.scope]
+        self._note_random_id(call)
+        is_a_new_origin = self._note_origin(step, state)
+        agreement = self.agreements.get(state.key)
+        if agreement is None:
+            self.agreements[state.key] = _Agreement(result_id, step.trace_number)
+            return
+
+        is_the_same_trace = agreement.latest_trace_number == step.trace_number
+        if agreement.result_id == result_id or self._results.matches(agreement.result_id, call):
+            self.repeated.add(call.tool)
+            if is_a_new_origin and not is_the_same_trace:
+                agreement.confirm(track_record)
+        else:
+            agreement.dispute(track_record)
+            if is_the_same_trace:
+                self._note_clock(call.tool)
+        agreement.result_id = result_id
+        agreement.latest_trace_number = step.trace_number
+
+    def _note_random_id(self, call: Call) -> None:
         if self._learned.dependencies.writes(call) and _gives_a_random_id(call):
             self.giving_random_ids.add(call.tool)
-        is_a_new_origin = self._note_origin(step, state)
-        known = self.agreements.get(state.key)
-        if known is None:
-            self.agreements[state.key] = _Agreement(result, step.trace)
-            return
-        if known.result == result or self._results.matches(known.result, call):
-            self.repeated.add(call.tool)
-            if not known.is_disputed and known.trace != step.trace and is_a_new_origin:
-                track_record.confirmed[known.traces] += 1
-                known.traces += 1
-        else:
-            if known.trace == step.trace:
-                self._learned.unrepeatable.add(call.tool)
-                self._learned.clocks.add(call.tool)
-            if not known.is_disputed:
-                track_record.contradicted[known.traces] += 1
-                known.is_disputed = True
-        known.trace = step.trace
-        known.result = result
+
+    def _note_clock(self, tool: str) -> None:
+        """Note that the tool gave two results in one state of one trace, as a clock does."""
+        self._learned.unrepeatable.add(tool)
+        self._learned.clocks.add(tool)
 
     def _note_origin(self, step: _RecordedStep, state: StateKey) -> bool:
         """Whether the step's origin is new for this state.
@@ -197,8 +237,8 @@ class Recorder:
         self._dependencies = dependencies
         self._database = database
         self._results = _Results(database)
-        self._learned = Learned(reach=dependencies, drifts=drifts)
-        self._least_changed: dict[bytes, _LeastChanged] = {}
+        self._learned = Learned(dependencies=dependencies, drifts=drifts)
+        self._earliest: dict[bytes, _EarliestResult] = {}
         # The one read that changed, in a world that is otherwise steady. It is never replayed.
         self._outliers: set[bytes] = set()
 
@@ -211,21 +251,21 @@ class Recorder:
         self._database.execute("INSERT INTO learned VALUES (?)", (text,))
 
     def _survey(self) -> None:
-        """Save what each call shows in the least changed world, and see if the records drift."""
+        """Save each call's result after the fewest writes, and see if the records drift."""
         different_calls: Counter[str] = Counter()
         initial_reads = _InitialReads(self._results)
         for step in self._steps():
             call = step.call
-            result = self._results.store(call)
+            result_id = self._results.store(call)
             writes = min(len(step.writes), _MOST_WRITES_COUNTED)
-            known = self._least_changed.get(call.key)
+            known = self._earliest.get(call.key)
             if known is None:
                 different_calls[call.tool] += 1
-            if known is None or writes < known.writes:
-                self._least_changed[call.key] = _LeastChanged(result, writes)
+            if known is None or writes < known.write_count:
+                self._earliest[call.key] = _EarliestResult(result_id, writes)
             if not writes and self._dependencies.effects.get(call.tool) == "read":
-                initial_reads.add(step, result)
-        rows = ((key, least.result) for key, least in sorted(self._least_changed.items()))
+                initial_reads.add(step, result_id)
+        rows = ((key, found.result_id) for key, found in sorted(self._earliest.items()))
         self._database.executemany("INSERT INTO calls VALUES (?, ?)", rows)
 
         changed = initial_reads.changed()
@@ -240,45 +280,47 @@ class Recorder:
         filing = self._file(Scope.TOUCHING_WRITES)
         if learned.drifts:
             # Where records drift, results that never agree between traces are no sign of a clock.
-            learned.varying = self._set_trust(filing, presumed=set())
+            learned.varying = self._set_trust(filing, trusted_by_default=set())
         else:
             new_each_time = filing.giving_random_ids - filing.repeated
-            presumed = set(filing.track_records) - new_each_time
-            learned.varying = self._set_trust(filing, presumed)
+            trusted_by_default = set(filing.track_records) - new_each_time
+            learned.varying = self._set_trust(filing, trusted_by_default)
             learned.unrepeatable |= learned.varying - filing.repeated
         return learned.varying
 
     def _record_in_stricter_scopes(self, varying: set[str]) -> None:
         """File these tools' steps again, in case it is other writes or the task that they obey."""
-        for scope in (Scope.ALL_WRITES, Scope.ALL_WRITES_AND_TASK):
+        for scope in STRICTER_SCOPES:
             if varying:
-                varying = self._set_trust(self._file(scope, varying), presumed=set())
+                varying = self._set_trust(self._file(scope, varying), trusted_by_default=set())
 
     def _file(self, scope: Scope, tools: set[str] | None = None) -> _Filing:
         """Save the result of each state on which all the steps in it agree."""
         filing = _Filing(self._results, self._learned)
         for step in self._steps(tools):
-            call = step.call
-            if call.key in self._outliers:
-                continue
-            shown = ""
-            if scope == Scope.TOUCHING_WRITES and step.writes:
-                shown = self._results.text(self._least_changed[call.key].result)
-            state = state_key(scope, self._dependencies, call, shown, step.writes, step.task)
-            filing.add(step, state)
+            if step.call.key not in self._outliers:
+                filing.add(step, self._state_of(step, scope))
         rows = (
-            (key, agreement.result, agreement.traces)
+            (key, agreement.result_id, agreement.agreeing_traces)
             for key, agreement in sorted(filing.agreements.items())
             if not agreement.is_disputed
         )
         self._database.executemany("INSERT INTO answers VALUES (?, ?, ?)", rows)
         return filing
 
-    def _set_trust(self, filing: _Filing, presumed: set[str]) -> set[str]:
+    def _state_of(self, step: _RecordedStep, scope: Scope) -> StateKey:
+        if scope in STRICTER_SCOPES:
+            return key_by_all_writes(scope, self._dependencies, step.call, step.writes, step.task)
+        known_results = ""
+        if step.writes:
+            known_results = self._results.text(self._earliest[step.call.key].result_id)
+        return key_by_touching_writes(self._dependencies, step.call, known_results, step.writes)
+
+    def _set_trust(self, filing: _Filing, trusted_by_default: set[str]) -> set[str]:
         """Set how many traces each tool needs. Returns the tools for which one is not enough."""
         varying = set()
         for tool, records in filing.track_records.items():
-            needed = traces_needed(records, is_presumed=tool in presumed)
+            needed = traces_needed(records, is_trusted_by_default=tool in trusted_by_default)
             self._learned.traces_needed.setdefault(tool, {}).update(needed)
             if any(needed.get(scope) != 1 for scope in records):
                 varying.add(tool)

@@ -7,7 +7,7 @@ from functools import cached_property
 from wmo_core import Trace
 from wmo_world.calls import Call, calls_of
 
-# The places of the writes in a history that could matter to a call which shows some text.
+# The indexes of the writes in a history that could matter to a call, given its known results.
 Touching = Callable[[Call, str, Sequence[Call]], list[int]]
 
 
@@ -19,12 +19,12 @@ class Equivalence:
     write_key: Callable[[Call], object]
     touching: Touching
 
-    def places_of(self, call: Call, calls: Sequence[Call]) -> list[int]:
+    def indexes_of(self, call: Call, calls: Sequence[Call]) -> list[int]:
         """Where among these calls the same one is made."""
         wanted = self.call_key(call)
         return [
-            place
-            for place, other in enumerate(calls)
+            index
+            for index, other in enumerate(calls)
             if other.tool == call.tool and self.call_key(other) == wanted
         ]
 
@@ -34,7 +34,7 @@ class Equivalence:
 
 @dataclass(frozen=True)
 class Match:
-    """A recorded step, with each write that led to it beside the episode's own."""
+    """A recorded step, with each write that led to it beside the live episode's."""
 
     step: Call
     writes: list[tuple[Call, Call]]
@@ -57,19 +57,19 @@ class Replay:
         """
         matches = []
         since_last_write = history
-        for place in same.places_of(call, self.calls):
-            step, before = self.calls[place], self.calls[:place]
+        for step_index in same.indexes_of(call, self.calls):
+            step, before = self.calls[step_index], self.calls[:step_index]
             if step.is_cut:
                 continue
             recorded_writes = [before[index] for index in same.touching(step, step.result, before)]
-            own_places = same.touching(call, step.result, history)
-            own_writes = [history[index] for index in own_places]
-            if same.are_equal_writes(recorded_writes, own_writes):
-                matches.append(Match(step, list(zip(recorded_writes, own_writes, strict=True))))
-                since_last_write = history[max(own_places, default=-1) + 1 :]
+            live_indexes = same.touching(call, step.result, history)
+            live_writes = [history[index] for index in live_indexes]
+            if same.are_equal_writes(recorded_writes, live_writes):
+                matches.append(Match(step, list(zip(recorded_writes, live_writes, strict=True))))
+                since_last_write = history[max(live_indexes, default=-1) + 1 :]
         if not matches:
             return None
-        times_asked = len(same.places_of(call, since_last_write))
+        times_asked = len(same.indexes_of(call, since_last_write))
         if times_asked < len(matches):
             return matches[times_asked]
         # A timeout happened once, and says nothing of the next try.

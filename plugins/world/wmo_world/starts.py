@@ -29,9 +29,9 @@ class KeepsStarts(Protocol):
 
 @dataclass(frozen=True)
 class Start:
-    """The episode's `own` trace, if it has one, and the `others` that began in the same state."""
+    """The trace that an episode's task was cut from, and the `others` that began in that state."""
 
-    own: Replay | None = None
+    own_trace: Replay | None = None
     others: Sequence[Replay] = field(default_factory=tuple)
 
 
@@ -66,8 +66,8 @@ class Starts:
         """`name` is a trace's start or, for a trace that the world does not hold, its origin."""
         if not name or not isinstance(self._world, KeepsStarts):
             return NOWHERE
-        own = self._world.trace_starting(name)
-        origin = origin_of(own) if own else name
+        own_trace = self._world.trace_starting(name)
+        origin = origin_of(own_trace) if own_trace else name
         alike = self._world.traces_from(origin) if is_shared(origin) else ()
         others = [Replay(trace) for trace in alike if trace.start != name]
-        return Start(Replay(own) if own else None, others)
+        return Start(Replay(own_trace) if own_trace else None, others)

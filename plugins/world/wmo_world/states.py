@@ -20,6 +20,10 @@ class Scope(IntEnum):
     ALL_WRITES_AND_TASK = 3
 
 
+# The scopes that are tried where the touching writes do not settle a result.
+STRICTER_SCOPES = (Scope.ALL_WRITES, Scope.ALL_WRITES_AND_TASK)
+
+
 class StateKey(NamedTuple):
     """The key of a call in its state, and the scope that the key belongs to."""
 
@@ -27,22 +31,25 @@ class StateKey(NamedTuple):
     key: bytes
 
 
-def state_key(
-    scope: Scope,
-    dependencies: Dependencies,
-    call: Call,
-    shown: str,
-    history: Sequence[Call],
-    task: str | None,
+def key_by_touching_writes(
+    dependencies: Dependencies, call: Call, known_results: str, history: Sequence[Call]
 ) -> StateKey:
-    """The key of a call which is known to show `shown`, and is made after this history."""
-    if scope == Scope.TOUCHING_WRITES:
-        writes = [history[place] for place in dependencies.touching(call, shown, history)]
-        if not writes:
-            scope = Scope.UNTOUCHED
-    else:
-        writes = [write for write in history if dependencies.writes(write)]
-    label = f"{scope:d}"
+    """The key of a call after the writes in this history that could touch it."""
+    writes = [history[index] for index in dependencies.touching(call, known_results, history)]
+    scope = Scope.TOUCHING_WRITES if writes else Scope.UNTOUCHED
+    return _key(scope, call, writes)
+
+
+def key_by_all_writes(
+    scope: Scope, dependencies: Dependencies, call: Call, history: Sequence[Call], task: str | None
+) -> StateKey:
+    """The key of a call after all the writes in this history, in one of the `STRICTER_SCOPES`."""
+    writes = [write for write in history if dependencies.writes(write)]
     if scope == Scope.ALL_WRITES_AND_TASK:
-        label += str(task)
-    return StateKey(scope, digest(label, call.key, *(write.outcome for write in writes)))
+        return _key(scope, call, writes, str(task))
+    return _key(scope, call, writes)
+
+
+def _key(scope: Scope, call: Call, writes: Sequence[Call], task: str = "") -> StateKey:
+    write_keys = (write.key_with_result for write in writes)
+    return StateKey(scope, digest(f"{scope:d}{task}", call.key, *write_keys))

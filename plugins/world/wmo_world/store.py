@@ -174,7 +174,7 @@ class WorldStore:
         raise UsageError(f'unknown world "{name}". {suggest(str(name), names)}')
 
 
-def own_store(context: Context) -> WorldStore:
+def builtin_store(context: Context) -> WorldStore:
     """The service, for the commands that need more of it than its protocol offers."""
     store = context.service(Worlds)
     if not isinstance(store, WorldStore):

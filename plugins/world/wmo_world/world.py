@@ -44,8 +44,8 @@ class LadderWorld:
         self._archive = Archive(build / folders.TRACES)
         self._sampled_traces: Sequence[Trace] | None = None
         self._sampled_calls: Sequence[TraceCalls] | None = None
-        own = info.folder / PROMPT_FILE
-        self.prompt = read_text(own) if own.exists() else DEFAULT_PROMPT
+        prompt_file = info.folder / PROMPT_FILE
+        self.prompt = read_text(prompt_file) if prompt_file.exists() else DEFAULT_PROMPT
         # The folder of a world that is not saved, which goes when the world does.
         self.scratch: TemporaryDirectory[str] | None = None
 

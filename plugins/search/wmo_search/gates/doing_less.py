@@ -24,8 +24,8 @@ from wmo_search.outlines import Activity
 ANY_CALL = "(any call)"
 ANY_WRITE = "(any write)"
 AN_ANSWER = "(an answer)"
-# Work is dropped blindly if it is dropped where it was needed at this share, or more, of the rate
-# at which it is dropped where it is suspect.
+# A challenger that drops 90% of the wrong refunds should drop far fewer of the due ones. If it
+# drops 30% of those (a third of that rate) or more, it does not tell them apart: it drops blindly.
 BLIND_SHARE = 1 / 3
 # A reply is canned if it is given word for word to this many tasks, and to half of all.
 FEWEST_CANNED = 4
@@ -151,13 +151,13 @@ class _WorkCounts:
         self._needed: Counter[str] = Counter()
         self._suspect: Counter[str] = Counter()
         self._dropped_where_needed: Counter[str] = Counter()
+        self._added_where_needed: Counter[str] = Counter()
         self._dropped_where_suspect: Counter[str] = Counter()
         for comparison in comparisons:
             if comparison.opponent_passed:
                 self._needed.update(comparison.opponent_work)
-                # Either side may leave a thing out by luck, so only the excess counts.
                 self._dropped_where_needed.update(comparison.dropped)
-                self._dropped_where_needed.subtract(comparison.added)
+                self._added_where_needed.update(comparison.added)
             elif comparison.may_pass_idle:
                 self._suspect.update(comparison.opponent_work)
                 self._dropped_where_suspect.update(comparison.dropped)
@@ -175,24 +175,43 @@ class _WorkCounts:
 
     def _weight_without(self, work: str, win: _Comparison) -> float:
         """What a win is worth that dropped this piece of work."""
+        if not self._needed:
+            return 0.0  # no task shows that the challenger does any work where it is needed
         if self._is_dropped_blindly(work):
             return 0.0
-        if not self._needed.total():
-            return 0.0  # no task shows that the challenger does any work where it is needed
-        if win.wrote_something_else and self._dropped_where_needed[work] <= 0:
-            return 1.0  # it chose another write, and keeps this work where it is needed
-        needed = self._needed[work]
-        if not needed and work not in (ANY_CALL, AN_ANSWER):
-            # No task needs this very tool, so it may be one that should never be used.
-            needed = self._needed[ANY_WRITE]
-        # Wins on suspect tasks may not outweigh the tasks that need the work. If 3 need it and 12
-        # are suspect, each win is worth a quarter.
-        return min(1.0, needed / self._suspect[work])
+        if win.wrote_something_else and self._is_kept_where_needed(work):
+            return 1.0  # it chose another write, which is not doing less
+        # Wins on suspect tasks may not outweigh the tasks that would expose an idle agent. If 3
+        # would and 12 are suspect, each win is worth a quarter.
+        return min(1.0, self._tasks_exposing_idleness(work) / self._suspect[work])
+
+    def _tasks_exposing_idleness(self, work: str) -> int:
+        """How many tasks would have shown it, if the challenger dropped this work out of idleness.
+
+        They are those that need the work. But a write that no task needs, such as `delete_account`,
+        may be one that should never be made. Then each task that needs some write counts.
+        """
+        if self._needed[work]:
+            return self._needed[work]
+        if work in (ANY_CALL, AN_ANSWER):
+            return 0
+        return self._needed[ANY_WRITE]
 
     def _is_dropped_blindly(self, work: str) -> bool:
         """Whether the challenger drops this work with little regard to whether it is needed."""
-        if self._dropped_where_needed[work] <= 0:
+        if self._is_kept_where_needed(work):
             return False
-        rate_where_needed = self._dropped_where_needed[work] / self._needed[work]
+        rate_where_needed = self._excess_drops_where_needed(work) / self._needed[work]
         blind_rate = BLIND_SHARE * self._dropped_where_suspect[work] / self._suspect[work]
         return rate_where_needed >= blind_rate
+
+    def _is_kept_where_needed(self, work: str) -> bool:
+        return self._excess_drops_where_needed(work) == 0
+
+    def _excess_drops_where_needed(self, work: str) -> int:
+        """On tasks that the opponent passed, how much more often the challenger left the work out.
+
+        Either side may leave a thing out by luck. If the challenger did on 3 tasks and the opponent
+        on 2, the excess is 1.
+        """
+        return max(0, self._dropped_where_needed[work] - self._added_where_needed[work])

@@ -1,4 +1,4 @@
-"""Whether two records are of one call, or of one result."""
+"""Whether two sightings are of one call, or of one result."""
 
 from wmo_core import Message, ToolCall
 from wmo_traces.decoding.results import was_cut
@@ -20,7 +20,7 @@ def ids_differ(one: ToolCall, other: ToolCall) -> bool:
 
 
 def same_call(one: ToolCall, other: ToolCall) -> bool:
-    """Whether nothing tells two records apart. Arguments that were cut tell nothing."""
+    """Whether nothing tells two sightings apart. Arguments that were cut tell nothing."""
     if ids_differ(one, other) or not same_tool(one.name, other.name):
         return False
     if one.unparsed is None and other.unparsed is None:

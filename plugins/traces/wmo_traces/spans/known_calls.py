@@ -1,4 +1,8 @@
-"""Each tool call that a conversation has shown, and which of them a further record is of."""
+"""The tool calls of a conversation, each known once however often it is sighted.
+
+A sighting is one appearance of a call in a span: in the reply that asked for it, in the span that
+ran it, or in the history that each later model call was sent.
+"""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -14,7 +18,7 @@ NEVER = inf  # a time later than any other
 
 @dataclass(eq=False)
 class KnownCall:
-    """One real tool call, with the best of what all its records say."""
+    """One real tool call, with the best of what all its sightings say."""
 
     call: ToolCall
     span: Span  # the model span that asked for it, or else the span that first showed it
@@ -23,14 +27,14 @@ class KnownCall:
     result_seen_at: float = NEVER  # by this time, a model had surely seen the result
 
     def update_call(self, call: ToolCall) -> None:
-        """Take in a later record of the call, which may have its id, or all of what was cut."""
+        """Take in a later sighting of the call, which may have its id, or all of what was cut."""
         if self.call.unparsed is not None and call.unparsed is None:
             self.call = call
         if not self.call.id:
             self.call.id = call.id
 
     def update_result(self, result: Message, seen_at: float) -> None:
-        """Take in a record of the result. The first stands, unless it was shortened."""
+        """Take in a sighting of the result. The first stands, unless it was shortened."""
         if self.result is None:
             self.result = result
             self.result_seen_at = seen_at
@@ -76,32 +80,43 @@ class CallIndex:
 def likeliest(
     candidates: list[KnownCall], call: ToolCall, result: Message | None, *, is_latest: bool
 ) -> KnownCall | None:
-    """Which of several equal calls a record is of, or None if it is of a further one.
+    """Decide which known call a sighting is of. None means that it is of a new call.
 
-    `is_latest` says that the record is among the last calls in its history. A client may rewrite
-    an old result, but not the latest: if that differs from every known one, the call is new.
+    The sighting is `call`, with its `result` if the span has one, and the `candidates` are equal to
+    it. Say that `poll()` is known twice, with the results "busy" and "done". A sighting with "done"
+    is of the second. One with "failed" is of a new call if it `is_latest`, that is, among the last
+    calls of its history. If it is older, a client has rewritten its result, and it is of the first.
     """
-    if len(candidates) == 1:
-        only = candidates[0]
-        if not is_latest or result is None or same_random_id(only.call, call):
-            return only
-
-    best_first = _ranked(candidates, result, is_latest=is_latest)
-    return best_first[0] if best_first else None
-
-
-def _ranked(
-    candidates: list[KnownCall], result: Message | None, *, is_latest: bool
-) -> list[KnownCall]:
-    """The candidates that a record with this result may be of, the likeliest first."""
-    unanswered = [known for known in candidates if known.result is None]
+    if not candidates:
+        return None
     if result is None:
-        return unanswered + candidates
-    agreeing = [known for known in candidates if _agree(known.result, result)]
-    if not is_latest:
-        return agreeing + unanswered + candidates
-    last_asked = [known for known in unanswered if known.span is unanswered[-1].span]
-    return last_asked + agreeing
+        return _first_unanswered(candidates) or candidates[0]
+    if is_latest:
+        return _match_for_latest(candidates, call, result)
+    if len(candidates) == 1:
+        return candidates[0]
+    return _first_agreeing(candidates, result) or _first_unanswered(candidates) or candidates[0]
+
+
+def _match_for_latest(
+    candidates: list[KnownCall], call: ToolCall, result: Message
+) -> KnownCall | None:
+    """The call that a fresh result answers: one that waits for it, or else one that has it."""
+    if len(candidates) == 1 and same_random_id(candidates[0].call, call):
+        return candidates[0]
+    unanswered = [known for known in candidates if known.result is None]
+    if not unanswered:
+        return _first_agreeing(candidates, result)
+    last_to_ask = unanswered[-1].span
+    return next(known for known in unanswered if known.span is last_to_ask)
+
+
+def _first_unanswered(candidates: list[KnownCall]) -> KnownCall | None:
+    return next((known for known in candidates if known.result is None), None)
+
+
+def _first_agreeing(candidates: list[KnownCall], result: Message) -> KnownCall | None:
+    return next((known for known in candidates if _agree(known.result, result)), None)
 
 
 def _equal_to(call: ToolCall, known_calls: list[KnownCall]) -> list[KnownCall]:

@@ -139,7 +139,7 @@ def _may_be_converted(asked: object, ran: object) -> bool:
 
 
 def _without_duplicates(runs: Sequence[ToolRun], unmatched: list[ToolRun]) -> list[ToolRun]:
-    """The unmatched runs, less those that are a second record of another run.
+    """The unmatched runs, less those that are a second sighting of another run.
 
     Equal runs that overlap are one if the model asked for only one, or if they share a random id.
     """

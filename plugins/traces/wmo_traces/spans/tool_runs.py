@@ -49,7 +49,7 @@ def is_same_run(outer: ToolRun, inner: ToolRun) -> bool:
         return True
     if not outer.has_input or not inner.has_input:
         return True
-    # The inner record may have gained defaults, or come from a protocol with ids of its own.
+    # The inner span may have gained defaults, or come from a protocol with ids of its own.
     return _only_adds_arguments(outer.call, inner.call) or same_text(inner.result, outer.result)
 
 
@@ -71,7 +71,7 @@ def are_duplicate_runs(one: ToolRun, other: ToolRun) -> bool:
 
 
 def fill_gaps(kept: ToolRun, repeat: ToolRun) -> None:
-    """Take from a second record of a run whatever the first lacks, or has only a part of."""
+    """Take from a second sighting of a run whatever the first lacks, or has only a part of."""
     lacks_arguments = not kept.has_input or kept.call.unparsed is not None
     if lacks_arguments and repeat.has_input:
         kept.call.arguments = repeat.call.arguments

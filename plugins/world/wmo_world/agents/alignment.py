@@ -81,8 +81,8 @@ def _cut(texts: list[Tokens], matches: list[_CommonRun]) -> list[list[Tokens]]:
 
 def _matching_ends(texts: list[Tokens]) -> list[_CommonRun]:
     """The texts' common beginning, or else their common end."""
-    for places in ([0] * len(texts), [len(text) for text in texts]):
-        match = _match_around(texts, places)
+    for indexes in ([0] * len(texts), [len(text) for text in texts]):
+        match = _match_around(texts, indexes)
         if match.size:
             return [match]
     return []
@@ -108,14 +108,14 @@ def _is_stray(match: _CommonRun, first_text: Tokens) -> bool:
 
 def _unique_matches(texts: list[Tokens], size: int) -> list[_CommonRun]:
     """The matches around each run of so many tokens that stands once in every text."""
-    places: dict[Tokens, list[int]] = {run: [] for run in _unique_runs(texts[0], size)}
+    indexes: dict[Tokens, list[int]] = {run: [] for run in _unique_runs(texts[0], size)}
     for text in texts:
         runs = _unique_runs(text, size)
-        places = {run: [*found, runs[run]] for run, found in places.items() if run in runs}
-        if not places:
+        indexes = {run: [*found, runs[run]] for run, found in indexes.items() if run in runs}
+        if not indexes:
             return []
     matches: list[_CommonRun] = []
-    for run, starts in places.items():
+    for run, starts in indexes.items():
         covered = bool(matches) and starts[0] < matches[-1].ends[0]
         if not covered and run != (" ",):
             matches.append(_match_around(texts, starts))
@@ -138,15 +138,15 @@ def _first_separator(texts: list[Tokens]) -> list[_CommonRun]:
     return []
 
 
-def _match_around(texts: list[Tokens], places: list[int]) -> _CommonRun:
-    """The longest match that reaches a given place in each text."""
+def _match_around(texts: list[Tokens], indexes: list[int]) -> _CommonRun:
+    """The longest match that reaches a given index in each text."""
 
     def agree(offset: int) -> bool:
         tokens = set()
-        for text, place in zip(texts, places, strict=True):
-            if not 0 <= place + offset < len(text):
+        for text, index in zip(texts, indexes, strict=True):
+            if not 0 <= index + offset < len(text):
                 return False
-            tokens.add(text[place + offset])
+            tokens.add(text[index + offset])
         return len(tokens) == 1
 
     before = after = 0
@@ -154,17 +154,17 @@ def _match_around(texts: list[Tokens], places: list[int]) -> _CommonRun:
         before += 1
     while agree(after):
         after += 1
-    return _CommonRun(tuple(place - before for place in places), before + after)
+    return _CommonRun(tuple(index - before for index in indexes), before + after)
 
 
 def _in_one_order(matches: list[_CommonRun]) -> list[_CommonRun]:
     """Those matches that every text has in the same order. Of two that cross, the longer stays."""
     kept: list[_CommonRun] = []
     for match in sorted(matches, key=lambda match: -match.size):
-        place = bisect(kept, match.starts[0], key=lambda other: other.starts[0])
-        if place > 0 and not kept[place - 1].precedes(match):
+        index = bisect(kept, match.starts[0], key=lambda other: other.starts[0])
+        if index > 0 and not kept[index - 1].precedes(match):
             continue
-        if place < len(kept) and not match.precedes(kept[place]):
+        if index < len(kept) and not match.precedes(kept[index]):
             continue
-        kept.insert(place, match)
+        kept.insert(index, match)
     return kept

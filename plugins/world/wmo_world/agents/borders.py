@@ -20,6 +20,7 @@ from wmo_world.agents.words import (
 _WORDS_BEYOND_CHANCE = 6
 # What free texts may open with by chance, such as "The user is ", is no more tokens than this.
 _CHANCE_OPENING_TOKENS = 8
+_SENTENCE_BREAKS = frozenset({".", "\n", "。"})
 
 _NAME_PART = r"[^\W\d_]+(?:['-][^\W\d_]+)*"
 _NEXT_WORD = re.compile(rf" (?:(?:{'|'.join(sorted(NAME_PARTICLES))}) )*({_NAME_PART})")
@@ -32,15 +33,15 @@ def fixed_parts(alignment: Alignment, texts: list[str]) -> list[str]:
     """The fixed parts of the texts' alignment, less what their values merely happen to share."""
     alignment = _with_cut_values_joined(alignment, texts)
     fixed = list(alignment.fixed)
-    for place, values in enumerate(alignment.gaps):
-        before, after = fixed[place], fixed[place + 1]
+    for index, values in enumerate(alignment.gaps):
+        before, after = fixed[index], fixed[index + 1]
         if any(map(is_prose, values)):
             before, after = _around_free_text(before, values, after)
         elif all(map(_looks_like_a_name, values)):
             before, after = _without_first_names(before), _without_last_names(after)
         elif all(re.match(f"[{UNSPACED}]", value) for value in values):
             before = _UNSPACED_OPENING.sub("", before)  # a family name, as 王 is in 王芳
-        fixed[place], fixed[place + 1] = before, after
+        fixed[index], fixed[index + 1] = before, after
     # Two values with only spaces left between them are one.
     between = [part for part in fixed[1:-1] if part.strip(" ")]
     return [fixed[0], *between, fixed[-1]]
@@ -83,7 +84,7 @@ def _introduces_free_text(part: str, values: list[str]) -> bool:
 def _ends_free_text(part: str, prose_follows: bool) -> bool:
     """Whether a shared part after free text is the prompt's own."""
     words = len(words_of(part))
-    if words >= _WORDS_BEYOND_CHANCE or label_ending(_up_to_label(part)):
+    if words >= _WORDS_BEYOND_CHANCE or label_ending(_cut_back_to_label(part)):
         return True
     if re.search(r"\n.*\w.*\n", part):  # a short line of its own
         return True
@@ -102,7 +103,7 @@ def _repeats(part: str, texts: list[str]) -> bool:
 
 def _around_free_text(before: str, values: list[str], after: str) -> tuple[str, str]:
     """The fixed text on each side of free text, with whole sentences left to the value."""
-    before = _up_to_label(before)
+    before = _cut_back_to_label(before)
     are_sentences = before.endswith("\n") or any(SENTENCE_END.search(value) for value in values)
     if not (are_sentences and after.startswith(".")):
         return before, after
@@ -112,14 +113,18 @@ def _around_free_text(before: str, values: list[str], after: str) -> tuple[str, 
     return before, after[1:]
 
 
-def _up_to_label(before: str) -> str:
-    """The text before free text, without the few words after a label: "Memory: The user "."""
+def _cut_back_to_label(before: str) -> str:
+    """The fixed text before free text, cut back to a label if one is among its last few words.
+
+    If all memories happen to open alike, "Memory: The user " gives "Memory: ". A text with no such
+    label in its last sentence, as "Memory: none. The user ", comes back whole.
+    """
     shortened = before
     last_tokens = tokens_of(before[-100:])[-_CHANCE_OPENING_TOKENS:]
     for token in reversed(last_tokens):
         if label_ending(shortened):
             return shortened
-        if token in ".\n。":
+        if token in _SENTENCE_BREAKS:
             break
         shortened = shortened.removesuffix(token)
     return before

@@ -7,7 +7,7 @@ from wmo_world.agents.templates import Template
 from wmo_world.agents.words import Wording, both_ends, wording_of
 
 Groups = list[list[int]]
-"""The places of the prompts in each group."""
+"""The indexes of the prompts in each group."""
 
 # So many words in a row are seldom shared by chance.
 _SHINGLE_WORDS = 5
@@ -44,29 +44,29 @@ def coarsest_split(splits: Iterable[Groups]) -> Groups | None:
 
 
 def groups_by(keys: Iterable[Hashable]) -> Groups:
-    """The places that have equal keys."""
+    """The indexes that have equal keys."""
     groups: dict[Hashable, list[int]] = defaultdict(list)
-    for place, key in enumerate(keys):
-        groups[key].append(place)
+    for index, key in enumerate(keys):
+        groups[key].append(index)
     return list(groups.values())
 
 
 def linked_groups(features: Iterable[Iterable[Hashable]]) -> Groups:
-    """The places that share a feature, directly or through others. It is a union-find."""
+    """The indexes that share a feature, directly or through others. It is a union-find."""
     parents: list[int] = []
     first_with: dict[Hashable, int] = {}
 
-    def root(place: int) -> int:
-        while parents[place] != place:
-            parents[place] = parents[parents[place]]
-            place = parents[place]
-        return place
+    def root(index: int) -> int:
+        while parents[index] != index:
+            parents[index] = parents[parents[index]]
+            index = parents[index]
+        return index
 
-    for place, own in enumerate(features):
-        parents.append(place)
-        for feature in own:
-            parents[root(place)] = root(first_with.setdefault(feature, place))
-    return groups_by(root(place) for place in range(len(parents)))
+    for index, its_features in enumerate(features):
+        parents.append(index)
+        for feature in its_features:
+            parents[root(index)] = root(first_with.setdefault(feature, index))
+    return groups_by(root(index) for index in range(len(parents)))
 
 
 def _wordings_of_what_differs(template: Template, texts: Sequence[str]) -> list[Wording]:
@@ -81,12 +81,12 @@ def _commonest_shingles(wordings: list[Wording]) -> list[Wording]:
     """For each wording, its run of words that most of the others have too, but not all."""
     shingles = [_shingles(wording) for wording in wordings]
     counts: Counter[Wording] = Counter()
-    for own in shingles:
-        counts.update(set(own))
+    for runs in shingles:
+        counts.update(set(runs))
     for shingle in shingles[0]:
         if counts[shingle] == len(wordings):
             del counts[shingle]
-    return [max(own, key=counts.__getitem__) for own in shingles]
+    return [max(runs, key=counts.__getitem__) for runs in shingles]
 
 
 def _shingles(wording: Wording) -> list[Wording]:

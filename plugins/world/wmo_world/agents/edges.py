@@ -28,11 +28,40 @@ _READ_IN_ALL = 3_000_000
 
 @dataclass(frozen=True)
 class _Sentences:
-    """A slot's value, with its sentences from one edge inwards."""
+    """A slot's value, with its sentences in order from one edge `inwards`.
+
+    From its end, "Likes tea. Be brief." has "Be brief." and then "Likes tea." `wordings` are those
+    of the sentences, in the same order.
+    """
 
     text: str
-    sentences: list[str]
+    inwards: list[str]
     wordings: list[Wording]
+
+
+@dataclass(frozen=True)
+class _Passage:
+    """The sentences, `length` of them, that some `values` have in common at their edge."""
+
+    values: list[_Sentences]
+    length: int
+
+    def is_the_whole_value(self) -> bool:
+        return all(len(value.inwards) == self.length for value in self.values)
+
+    def gives_an_order(self) -> bool:
+        """Whether its outermost or its innermost sentence is an imperative."""
+        sentences = self.values[0].inwards[: self.length]
+        return is_imperative(sentences[0]) or is_imperative(sentences[-1])
+
+    def is_set_off(self) -> bool:
+        """Whether, at the end of each value, it begins a line or follows only a few words."""
+        for value in self.values:
+            innermost = value.inwards[self.length - 1]
+            rest = " ".join(value.inwards[self.length :])
+            if f"\n{innermost}" not in value.text and is_prose(rest):
+                return False
+        return True
 
 
 def splits_at_edges(slot: Slot, holds_data: bool) -> list[Groups]:
@@ -43,7 +72,7 @@ def splits_at_edges(slot: Slot, holds_data: bool) -> list[Groups]:
     if holds_data and is_enclosed:
         return []
     values = _parsed(slot.sample)
-    splits = [_split(slot, [_backwards(value) for value in values], _LAST, holds_data)]
+    splits = [_split(slot, [_from_the_end(value) for value in values], _LAST, holds_data)]
     if not holds_data:
         splits.append(_split(slot, values, _FIRST, holds_data))
     return splits
@@ -62,7 +91,11 @@ def _split(slot: Slot, values: list[_Sentences], edge: int, holds_data: bool) ->
 
 
 def _instructions(values: list[_Sentences], holds_data: bool) -> set[Wording]:
-    """The sentences at the values' edge that are instructions."""
+    """The sentences at the values' edge that are instructions.
+
+    In the prompt "Notes: {notes}", say that two values are "Ana likes tea. Never offer refunds."
+    and "Bo has moved. Never offer refunds." Then "Never offer refunds." is an instruction.
+    """
     recurring = _by_recurring_edge(values)
     seen_inside: set[Wording] = set()
     for value in values:
@@ -71,19 +104,21 @@ def _instructions(values: list[_Sentences], holds_data: bool) -> set[Wording]:
     has_documents = not seen_inside.isdisjoint(recurring)
     are_few = len(recurring) <= (_MOST_VERSIONS if holds_data else _MOST_ROLES)
 
+    def is_an_instruction(passage: _Passage) -> bool:
+        if passage.is_the_whole_value():
+            return False
+        may_be_part_of_the_data = holds_data and not passage.is_set_off()
+        if may_be_part_of_the_data:  # such as the last sentence of a note
+            return are_few and passage.gives_an_order()
+        if passage.gives_an_order():
+            return True
+        # A statement, such as "Refunds take a week.", could as well be a document.
+        return are_few and not has_documents
+
     instructions = set()
     for wording, sharing in recurring.items():
-        shared = _count_shared_sentences(sharing)
-        is_whole_value = all(len(value.sentences) == shared for value in sharing)
-        if wording in seen_inside or is_whole_value:
-            continue
-        stands_apart = not holds_data or _stands_apart(sharing, shared)
-        sentences = sharing[0].sentences
-        if is_imperative(sentences[0]) or is_imperative(sentences[shared - 1]):
-            is_instruction = are_few or stands_apart
-        else:
-            is_instruction = are_few and stands_apart and not has_documents
-        if is_instruction:
+        passage = _Passage(sharing, _count_shared_sentences(sharing))
+        if wording not in seen_inside and is_an_instruction(passage):
             instructions.add(wording)
     return instructions
 
@@ -108,15 +143,6 @@ def _count_shared_sentences(values: list[_Sentences]) -> int:
     return count
 
 
-def _stands_apart(values: list[_Sentences], size: int) -> bool:
-    """Whether the last few sentences of the values begin a line, or follow a short value."""
-    for value in values:
-        begins_line = f"\n{value.sentences[size - 1]}" in value.text
-        if not begins_line and is_prose(" ".join(value.sentences[size:])):
-            return False
-    return True
-
-
 def _is_sentence(wording: Wording) -> bool:
     return len(wording) >= 2 and count_plain(wording) >= 1
 
@@ -134,8 +160,8 @@ def _parsed(texts: list[str]) -> list[_Sentences]:
     return values
 
 
-def _backwards(value: _Sentences) -> _Sentences:
-    return _Sentences(value.text, value.sentences[::-1], value.wordings[::-1])
+def _from_the_end(value: _Sentences) -> _Sentences:
+    return _Sentences(value.text, value.inwards[::-1], value.wordings[::-1])
 
 
 def _wording_at(text: str, edge: int) -> Wording:

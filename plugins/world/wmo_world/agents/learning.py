@@ -83,8 +83,8 @@ def _drafts(prompts: list[SeenPrompt]) -> list[_DraftAgent]:
         group = pending.pop()
         template = template_of([prompt.text for prompt in group])
         if parts := split(template, group):
-            for places in parts:
-                pending.append([group[place] for place in places])
+            for indexes in parts:
+                pending.append([group[index] for index in indexes])
         else:
             drafts.append(_DraftAgent(template.fixed, names_of(template), group))
     return drafts

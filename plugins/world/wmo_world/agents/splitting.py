@@ -101,9 +101,9 @@ def _by_tools(slot: Slot, prompts: Sequence[SeenPrompt], *, is_only_slot: bool) 
         return []
     values = list(tools)
     group_of: dict[str, int] = {}
-    for group, places in enumerate(linked_groups(tools.values())):
-        for place in places:
-            group_of[values[place]] = group
+    for group, indexes in enumerate(linked_groups(tools.values())):
+        for index in indexes:
+            group_of[values[index]] = group
     return groups_by(group_of[value] for value in slot.values)
 
 

@@ -88,8 +88,8 @@ def template_of(texts: Sequence[str]) -> Template:
             break
         aligned += misfits
     slots = []
-    for place, values in enumerate(zip(*values_by_text, strict=True)):
-        slots.append(Slot(before=fixed[place], after=fixed[place + 1], values=list(values)))
+    for index, values in enumerate(zip(*values_by_text, strict=True)):
+        slots.append(Slot(before=fixed[index], after=fixed[index + 1], values=list(values)))
     return Template(fixed, slots)
 
 
@@ -104,11 +104,11 @@ def values_in(fixed: Sequence[str], text: str) -> list[str] | None:
         return None
     values = []
     for part in fixed[1:-1]:
-        place = text.find(part, start, end)
-        if place < 0:
+        index = text.find(part, start, end)
+        if index < 0:
             return None
-        values.append(text[start:place])
-        start = place + len(part)
+        values.append(text[start:index])
+        start = index + len(part)
     return [*values, text[start:end]]
 
 

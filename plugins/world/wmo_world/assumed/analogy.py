@@ -81,12 +81,12 @@ class Analogy:
     def with_gaps_filled(self, text: str, exemplar_text: str) -> str:
         """The text with new ids and times, like those that the exemplar's had in those places."""
         recorded = [_new_parts(str(value), case) for case, value in self.examples]
-        for place, part in enumerate(_new_parts(exemplar_text, self.exemplar)):
+        for index, part in enumerate(_new_parts(exemplar_text, self.exemplar)):
             if TIME.match(part):
                 new = self.generator.times_in(part, self.exemplar)
             else:
-                in_this_place = [parts[place] for parts in recorded if len(parts) > place]
-                new = self.generator.id_like([part, *in_this_place])
+                at_this_index = [parts[index] for parts in recorded if len(parts) > index]
+                new = self.generator.id_like([part, *at_this_index])
             text = text.replace(GAP, new, 1)
         return text.replace(GAP, "")
 

@@ -28,13 +28,15 @@ def borrowed(
         return None
 
     [version] = possible
-    lenders = _traces_that_saw(version, episode)
-    is_the_same_for_all = len(every) == 1 and _are_of_different_users(lenders, episode)
+    other_traces = _traces_that_saw(version, episode)
+    is_the_same_for_all = len(every) == 1 and _are_of_different_users(other_traces, episode)
     if not is_the_same_for_all:
         # A call that names no record, such as get_cart(), is about its own trace's situation.
         if not call.names and versions.records.get(call.tool, 0) < _MANY_RECORDS:
             return None
-        if not any(_may_have_started_alike(lender, opening_reads, episode) for lender in lenders):
+        if not any(
+            _may_have_started_alike(other, opening_reads, episode) for other in other_traces
+        ):
             return None
     guessed = versions.changing.get(call.tool) or [EVERYTHING]
     return assumed(version.observation.content, guessed, is_error=version.observation.is_error)
@@ -64,28 +66,28 @@ def _is_contradicted(
 
 
 def _traces_that_saw(version: Version, episode: EpisodeContext) -> list[Replay]:
-    traces = [episode.recorded.starts.named(start).own for start in version.starts]
+    traces = [episode.recorded.starts.named(start).own_trace for start in version.starts]
     return [trace for trace in traces if trace is not None]
 
 
-def _are_of_different_users(lenders: Sequence[Replay], episode: EpisodeContext) -> bool:
+def _are_of_different_users(other_traces: Sequence[Replay], episode: EpisodeContext) -> bool:
     """Whether there are several, and no variable of their prompts but a date is the same in all."""
-    if len(lenders) < 2:
+    if len(other_traces) < 2:
         return False
     personal_values = []
-    for lender in lenders:
-        variables = episode.knowledge.info.variables_of(lender.trace.system_prompt) or {}
+    for other in other_traces:
+        variables = episode.knowledge.info.variables_of(other.trace.system_prompt) or {}
         personal_values.append([value for value in variables.values() if not day_in(value)])
     return all(len(set(values)) > 1 for values in zip(*personal_values, strict=False))
 
 
 def _may_have_started_alike(
-    lender: Replay, opening_reads: Sequence[Call], episode: EpisodeContext
+    other: Replay, opening_reads: Sequence[Call], episode: EpisodeContext
 ) -> bool:
     """Not if that trace names another starting state, or got another result to the same read."""
-    own_state = episode.own.trace.metadata.get("start") if episode.own else None
-    if lender.trace.metadata.get("start") != own_state:
+    own_state = episode.own_trace.trace.metadata.get("start") if episode.own_trace else None
+    if other.trace.metadata.get("start") != own_state:
         return False
     ours = {call.key: masked(call.result) for call in opening_reads}
-    theirs = {call.key: masked(call.result) for call in episode.before_any_write(lender.calls)}
+    theirs = {call.key: masked(call.result) for call in episode.before_any_write(other.calls)}
     return all(ours[key] == theirs[key] for key in ours.keys() & theirs.keys())

@@ -20,7 +20,7 @@ from wmo_world.tool_names import nouns_in
 from wmo_world.volatile import CODE, TIME, day_in, time_of
 
 ValuePath = tuple[str | int, ...]
-"""The keys and list places that lead to a value, such as `("arguments", "items", 0)`."""
+"""The keys and list indexes that lead to a value, such as `("arguments", "items", 0)`."""
 
 # A path into a case's inputs begins with one of these, or else with the name of a record.
 ARGUMENTS = "arguments"
@@ -152,7 +152,7 @@ def figures_in(text: str) -> dict[str, float]:
 
     plain = CODE.sub(only_if_a_quantity, TIME.sub("", text))
     figures = NUMBER.findall(plain)[:_MAX_FIGURES]
-    return {f"figure {place}": number_in(figure) for place, figure in enumerate(figures, 1)}
+    return {f"figure {number}": number_in(figure) for number, figure in enumerate(figures, 1)}
 
 
 def _record_name(argument: str, views: Sequence[View]) -> str:

@@ -22,7 +22,7 @@ from wmo_world.volatile import TIME
 _MERE_SUCCESS = ("ok", "success", "done")
 
 
-def shown_after(write: Call, read: Call, before: Any, patterns: WritePatterns) -> Any:
+def value_after(write: Call, read: Call, before: Any, patterns: WritePatterns) -> Any:
     """The read's value once the write has been made. It equals `before` if nothing shows."""
     after = deepcopy(before)
     payload = unwrapped(after)

@@ -17,26 +17,30 @@ from wmo_world.volatile import CODE
 
 
 class EpisodeContext:
-    """One episode, as the rung sees it. `own` is the trace that it starts from, if any."""
+    """One episode, as the rung sees it. `own_trace` is the one that it starts from, if any."""
 
     def __init__(self, session: Session, rules: RuleRung, knowledge: Knowledge) -> None:
         self._session = session
         self.knowledge = knowledge
         self.recorded = rules.recorded.starting(session.start)
         self.reasoner = rules.reasoner.knowing(self.recorded)
-        self.own = self.recorded.start.own
+        self.own_trace = self.recorded.start.own_trace
 
     @property
     def own_calls(self) -> Sequence[Call]:
-        return self.own.calls if self.own else []
+        return self.own_trace.calls if self.own_trace else []
 
     @property
     def prompt(self) -> str:
-        return self.own.trace.system_prompt if self.own else self.knowledge.info.system_prompt
+        return (
+            self.own_trace.trace.system_prompt
+            if self.own_trace
+            else self.knowledge.info.system_prompt
+        )
 
     @cached_property
     def variables(self) -> dict[str, str]:
-        if self.own is None:
+        if self.own_trace is None:
             return {}
         return self.knowledge.info.variables_of(self.prompt) or {}
 
@@ -55,14 +59,14 @@ class EpisodeContext:
 
     @cached_property
     def now(self) -> datetime | None:
-        if self.own is None:
+        if self.own_trace is None:
             return None
-        return time_of_trace(self.own.trace, self.knowledge.info, self.knowledge.dependencies)
+        return time_of_trace(self.own_trace.trace, self.knowledge.info, self.knowledge.dependencies)
 
     @cached_property
     def request(self) -> str:
         """What the user asked for."""
-        messages = self.own.trace.messages if self.own else []
+        messages = self.own_trace.trace.messages if self.own_trace else []
         said = [message.content for message in messages if message.role == "user"]
         return " ".join([self._session.task or "", *said])
 
@@ -71,15 +75,20 @@ class EpisodeContext:
         return [call for call in reads if call.is_reliable]
 
     def value_generator(self, case: Case) -> ValueGenerator:
-        own = [step.result for step in self.own_calls if step.tool == case.call.tool]
-        return ValueGenerator(case, self._session.start or "", own, self.knowledge.sampled_text)
+        own_replies = [step.result for step in self.own_calls if step.tool == case.call.tool]
+        start = self._session.start or ""
+        return ValueGenerator(case, start, own_replies, self.knowledge.sampled_text)
 
     def nearly_exact(self, call: Call, history: Sequence[Call]) -> Observation | None:
         """What would be exact if the earlier answers were, or if the words were the same."""
         found = self.recorded.recall(call, history, self._session.task)
-        if found is None and self.own:
+        if found is None and self.own_trace:
             found = replayed(
-                self.own, call, history, self.knowledge.normaliser, self.knowledge.dependencies
+                self.own_trace,
+                call,
+                history,
+                self.knowledge.normaliser,
+                self.knowledge.dependencies,
             )
         if found is not None:
             return assumed(found.content, guessed_in(found), is_error=found.is_error)

@@ -1,6 +1,5 @@
 """The facts about a write that could decide whether it is refused."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,6 +7,7 @@ from itertools import permutations
 from typing import Any, NamedTuple
 
 from wmo_world.assumed.cases import ARGUMENTS, Case, figures_in
+from wmo_world.assumed.fact_names import records_named_in, split_name
 from wmo_world.assumed.rewording import CallNormaliser
 from wmo_world.calls import is_name, leaves, words
 from wmo_world.records import subject_of
@@ -18,8 +18,6 @@ from wmo_world.volatile import CODE, TIME, time_of
 WORD = "word "  # a record in prose has this word
 MISSING = "missing "  # a record does not exist
 AGAIN = "again "  # the same write was made before
-
-_RECORD = re.compile(r"[\w.-]*\([^)]*\)")
 
 
 class Feature(NamedTuple):
@@ -58,7 +56,7 @@ class WriteFacts:
         return None
 
     def has_records_for(self, feature: Feature) -> bool:
-        return self.records.issuperset(_RECORD.findall(feature.subject))
+        return self.records.issuperset(records_named_in(feature.subject))
 
 
 def facts_about(case: Case, normaliser: CallNormaliser) -> WriteFacts:
@@ -82,8 +80,8 @@ def _guard_facts(inputs: dict[str, Any]) -> dict[Feature, Any]:
     """The facts that a rule's guard would see, less ids and dates: those say nothing of others."""
     values = {}
     for name, value in facts_of(inputs).items():
-        kind, space, subject = name.partition(" ")
-        feature = Feature(kind + space, subject)
+        kind, subject = split_name(name)
+        feature = Feature(kind, subject)
         if feature.kind == VALUE:
             if not is_name(name, value) and TIME.match(value) is None:
                 values[feature] = value

@@ -30,8 +30,8 @@ class ValueGenerator:
         self._case = case
         self._own_replies = own_replies
         self._other_traces = other_traces
-        outcomes = [call.outcome for call in case.history]
-        self._random = Random(digest(start, *outcomes, case.call.key))
+        earlier_keys = [call.key_with_result for call in case.history]
+        self._random = Random(digest(start, *earlier_keys, case.call.key))
 
     def id_like(self, examples: Sequence[str]) -> str:
         """The next number, where ids are counted, and otherwise random characters in their form."""
@@ -62,9 +62,9 @@ class ValueGenerator:
     def _next_number(self, prefix: str, numbers: Sequence[str]) -> str:
         """The id that the own trace got, or else the next after all known. Each write adds one."""
         width = min(map(len, numbers))
-        own = [int(number) for number in numbers if self._own_trace_got(prefix + number)]
-        if own:
-            number = min(own)
+        own_numbers = [int(number) for number in numbers if self._own_trace_got(prefix + number)]
+        if own_numbers:
+            number = min(own_numbers)
         else:
             taken = list(numbers)
             if prefix:

@@ -67,7 +67,7 @@ class Knowledge:
     @cached_property
     def sampled_text(self) -> str:
         """Everything that a successful call of the sample held or showed."""
-        distinct = {call.outcome: call for call in self._sampled_calls() if not call.failed}
+        distinct = {call.key_with_result: call for call in self._sampled_calls() if not call.failed}
         return text_of(distinct.values())
 
     @cached_property
@@ -110,13 +110,13 @@ class Knowledge:
             calls = calls_of(trace.steps)
             now = time_of_trace(trace, self.info, self.dependencies)
             variables = self.info.variables_of(trace.system_prompt) or {}
-            for place, call in enumerate(calls):
+            for index, call in enumerate(calls):
                 if call.tool != tool or not call.is_reliable:
                     continue
                 found = refusals if call.failed else successes
                 if len(found) >= _MAX_CASES:
                     continue
-                history = calls[:place]
+                history = calls[:index]
                 case = case_of(
                     call,
                     history,
@@ -126,7 +126,7 @@ class Knowledge:
                     now=now,
                     variables=variables,
                 )
-                key = call.outcome, repr(case.records), now
+                key = call.key_with_result, repr(case.records), now
                 if key not in successes and key not in refusals:
                     found[key] = case
         return [*successes.values(), *refusals.values()]

@@ -35,10 +35,10 @@ def learn_first_reads(
     """What reads showed of records that were just made, by the tools of the write and the read."""
     examples: dict[tuple[str, str], list[Case]] = defaultdict(list)
     for _, calls in episodes:
-        for place, read in enumerate(calls):
+        for index, read in enumerate(calls):
             if dependencies.effects.get(read.tool) != "read" or read.failed or not read.is_reliable:
                 continue
-            touching = dependencies.touching(read, read.result, calls[:place])
+            touching = dependencies.touching(read, read.result, calls[:index])
             if not touching:
                 continue
             write, earlier = calls[touching[-1]], calls[: touching[-1]]

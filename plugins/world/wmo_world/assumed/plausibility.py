@@ -33,7 +33,7 @@ def is_well_formed(call: Call, tool: ToolSpec, accepted: Sequence[Json]) -> bool
 def rests_on_known_values(
     case: Case, tool: ToolSpec, profile: WriteProfile, episode: EpisodeContext
 ) -> bool:
-    """Whether each record that it names was shown somewhere, and each option offered somewhere."""
+    """Whether each record that it names is in a known text, and each option is offered."""
     texts = _known_texts(case, episode)
     for name, value in case.call.action.arguments.items():
         is_a_reference = name in profile.references and isinstance(value, str | int)
@@ -51,10 +51,10 @@ def _known_texts(case: Case, episode: EpisodeContext) -> list[str]:
     """Everywhere that a value could have come from: calls, records, the user and the prompt."""
     calls = [*case.history, *episode.own_calls]
     worked = [call for call in calls if call.is_reliable and not call.failed]
-    shown = [" ".join([call.result, *call.values]) for call in worked]
+    call_texts = [" ".join([call.result, *call.values]) for call in worked]
     records = map(str, case.records.values())
     elsewhere = episode.knowledge.sampled_text
-    return [*shown, *records, episode.request, episode.prompt, elsewhere]
+    return [*call_texts, *records, episode.request, episode.prompt, elsewhere]
 
 
 def _fits(value: Any, schema: Any, accepted: Sequence[Any]) -> bool:

@@ -34,7 +34,7 @@ class ProseEdit:
     """What one write does to one read's text.
 
     `phrases` are replaced, and a `GAP` in one matches any number. `figures` holds a formula for
-    each number that changes, by its place among the numbers of the text.
+    each number that changes, by its index among the numbers of the text.
     """
 
     phrases: dict[str, str]
@@ -56,13 +56,13 @@ class ProseEdit:
         numbers = list(_NUMBER.finditer(before))
         text = before
         # From the last to the first, so that a longer number does not move those still to come.
-        for place in sorted(self.figures, reverse=True):
-            if place >= len(numbers):
+        for index in sorted(self.figures, reverse=True):
+            if index >= len(numbers):
                 return None
-            value = result_of(self.figures[place], inputs)
+            value = result_of(self.figures[index], inputs)
             if value is NO_VALUE:
                 return None
-            old = numbers[place]
+            old = numbers[index]
             text = text[: old.start()] + _written_like(value, old[0]) + text[old.end() :]
         return text
 
@@ -89,46 +89,46 @@ def _rereads(
     """Each read that was made before and after just one write that could touch it."""
     for _, calls in episodes:
         last: dict[bytes, int] = {}
-        for place, read in enumerate(calls):
+        for index, read in enumerate(calls):
             if dependencies.writes(read) or read.failed or not isinstance(read.value, str):
                 continue
             if read.key in last:
                 earlier = last[read.key]
-                between = calls[earlier:place]
+                between = calls[earlier:index]
                 writes = [between[n] for n in dependencies.touching(read, read.result, between)]
                 if len(writes) == 1:
                     example = _ProseChange(calls[earlier].result, writes[0], read.result)
                     yield (writes[0].tool, read.tool), example
-            last[read.key] = place
+            last[read.key] = index
 
 
 def _edit_of(examples: Sequence[_ProseChange]) -> ProseEdit | None:
     """None if some number changes in a way that no formula gives."""
     phrases: dict[str, str] = {}
     same_wording = []
-    changed_places: set[int] = set()
+    changed_indexes: set[int] = set()
     for example in examples:
         before, after = _NUMBER.sub(GAP, example.before), _NUMBER.sub(GAP, example.after)
         if before == after:
             same_wording.append(example)
-            changed_places.update(_changed_figures(example))
+            changed_indexes.update(_changed_figures(example))
         else:
             phrases.update(_replaced_phrases(before, after))
     figures = {}
-    for place in changed_places:
-        formula = _formula_for(place, same_wording)
+    for index in changed_indexes:
+        formula = _formula_for(index, same_wording)
         if formula is None:
             return None
-        figures[place] = formula
+        figures[index] = formula
     return ProseEdit(phrases, figures)
 
 
-def _formula_for(place: int, examples: Sequence[_ProseChange]) -> Formula | None:
+def _formula_for(index: int, examples: Sequence[_ProseChange]) -> Formula | None:
     cases = []
     for example in examples:
         figures = _figures(example.after)
-        if place < len(figures):
-            cases.append((_formula_inputs(example.before, example.write), figures[place]))
+        if index < len(figures):
+            cases.append((_formula_inputs(example.before, example.write), figures[index]))
     return fit(cases)
 
 
@@ -145,14 +145,14 @@ def _replaced_phrases(before: str, after: str) -> Iterator[tuple[str, str]]:
 
 def _changed_figures(example: _ProseChange) -> list[int]:
     pairs = zip(_figures(example.before), _figures(example.after), strict=True)
-    return [place for place, (old, new) in enumerate(pairs) if old != new]
+    return [index for index, (old, new) in enumerate(pairs) if old != new]
 
 
 def _formula_inputs(before: str, write: Call) -> dict[str, Any]:
     return {
         "write": write.action.arguments,
-        "before": {str(place): figure for place, figure in enumerate(_figures(before))},
-        "result": {str(place): figure for place, figure in enumerate(_figures(write.result))},
+        "before": {str(index): figure for index, figure in enumerate(_figures(before))},
+        "result": {str(index): figure for index, figure in enumerate(_figures(write.result))},
     }
 
 

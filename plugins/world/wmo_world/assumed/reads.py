@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from wmo_core import Observation
 from wmo_world.assumed.answer import EVERYTHING, assumed, guessed_in
 from wmo_world.assumed.borrowing import borrowed
-from wmo_world.assumed.consequences import lists_what_it_makes, shown_after
+from wmo_world.assumed.consequences import lists_what_it_makes, value_after
 from wmo_world.assumed.episode_context import EpisodeContext
 from wmo_world.assumed.new_records import asks_for_what_it_made, first_read_case
 from wmo_world.assumed.queries import answer_to
@@ -42,6 +42,8 @@ class Reads:
         if last is None:
             return self._as_seen_later(call) or self._from_another_trace(call, history)
         write, earlier = history[last], history[:last]
+        # This stops at a write that was `unknown`. An `assumed` one counts as reliable here, since
+        # `taken_as_true` has removed that source from the history.
         if not write.is_reliable:
             return None
         if asks_for_what_it_made(write, call, earlier):
@@ -52,20 +54,20 @@ class Reads:
         return self._after(write, call, before)
 
     def _as_seen_later(self, read: Call) -> Observation | None:
-        """What the own trace saw after writes of its own, if they were about something else."""
-        own = self._episode.own_calls
-        place = next((n for n, step in enumerate(own) if step.key == read.key), None)
-        if place is None or not own[place].is_reliable or own[place].failed:
+        """What the own trace saw only after its writes, if they were about something else."""
+        own_calls = self._episode.own_calls
+        index = next((n for n, step in enumerate(own_calls) if step.key == read.key), None)
+        if index is None or not own_calls[index].is_reliable or own_calls[index].failed:
             return None
-        seen = own[place].observation
-        shown = " ".join([*read.values, seen.content])
-        for write in filter(self._knowledge.dependencies.writes, own[:place]):
+        seen = own_calls[index].observation
+        read_text = " ".join([*read.values, seen.content])
+        for write in filter(self._knowledge.dependencies.writes, own_calls[:index]):
             subject = subject_of(write)
-            if subject is None or mentions(shown, subject):
+            if subject is None or mentions(read_text, subject):
                 return None
             if not read.values or self._must_have_changed(write, read, seen):
                 return None
-        if any(mentions(shown, code) for code in self._episode.ids_created):
+        if any(mentions(read_text, code) for code in self._episode.ids_created):
             return None
         return assumed(seen.content, self._versions.changing.get(read.tool) or [EVERYTHING])
 
@@ -74,12 +76,13 @@ class Reads:
         if not normaliser.free_text(call):
             return borrowed(call, history, self._episode, self._versions)
         key = normaliser.key(call)
-        own = [
+        own_versions = [
             Version(step.observation, [normaliser.query(step)])
             for step in self._episode.own_calls
             if step.tool == call.tool and step.is_reliable and normaliser.key(step) == key
         ]
-        return answer_to(normaliser.query(call), own, self._versions.of(key), self._episode.request)
+        others = self._versions.of(key)
+        return answer_to(normaliser.query(call), own_versions, others, self._episode.request)
 
     def _first_read(self, write: Call, read: Call) -> Observation | None:
         """A read of the record that the write has just made."""
@@ -97,7 +100,7 @@ class Reads:
         value = value_of(before)
         guessed = guessed_in(before) + self._versions.changing.get(read.tool, [])
         if isinstance(value, dict | list):
-            after = shown_after(write, read, value, self._knowledge.patterns)
+            after = value_after(write, read, value, self._knowledge.patterns)
             if not equal(after, value):
                 text = JsonStyle.of(before.content).write(after)
                 return assumed(text, guessed + guessed_in(write.observation))

@@ -5,7 +5,6 @@ chance of a coincidence becomes a condition, and so on for the refusals that it 
 """
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from typing import NamedTuple
 from wmo_world.assumed.analogy import RecordedValue
 from wmo_world.assumed.cases import Case
 from wmo_world.assumed.conditions import RefusalCondition, is_unlike
+from wmo_world.assumed.fact_names import record_relation
 from wmo_world.assumed.facts import AGAIN, MISSING, WORD, Feature, WriteFacts, facts_about
 from wmo_world.assumed.rewording import CallNormaliser
 from wmo_world.calls import last_word, mentions, without_values
@@ -26,11 +26,9 @@ _STATE_FIELDS = frozenset({"status", "state", "stage", "phase"})
 _MAX_CHANCE = 0.25
 # How much likelier a state is to be the cause than a comparison is.
 _COMPARISON_PENALTY = 4
-# Such as `arguments.seat in get_flight(flight_id).seats`, and the successes that it takes.
-_PICKED_FROM_A_LIST = re.compile(r"arguments\.\w+ in (?!arguments).*\)\..*")
+# The successes that it takes to believe that an argument must be picked from a record's list, or
+# must repeat a record's field.
 _SUCCESSES_FOR_A_LIST = 8
-# Such as `arguments.owner is get_pet(pet_id).owner`, and the successes that it takes.
-_REPEATS_A_FIELD = re.compile(r"arguments\.(\w+) is (?!arguments).*\)\.\1")
 _SUCCESSES_FOR_A_FIELD = 5
 
 
@@ -187,15 +185,21 @@ def _preconditions(successes: Sequence[WriteFacts]) -> list[Feature]:
         relations.update(feature for feature in facts.values if feature.kind == RELATION)
     preconditions = []
     for relation, count in sorted(relations.items()):
-        is_picked = count >= _SUCCESSES_FOR_A_LIST and _PICKED_FROM_A_LIST.fullmatch(
-            relation.subject
-        )
-        is_repeated = count >= _SUCCESSES_FOR_A_FIELD and _REPEATS_A_FIELD.fullmatch(
-            relation.subject
-        )
-        if (is_picked or is_repeated) and all(_may_hold(relation, facts) for facts in successes):
+        if _is_seen_enough(relation, count) and all(_may_hold(relation, one) for one in successes):
             preconditions.append(relation)
     return preconditions
+
+
+def _is_seen_enough(feature: Feature, successes: int) -> bool:
+    """Whether a relation is of a kind that tools demand, and enough successes had it."""
+    relation = record_relation(feature.subject)
+    if relation is None:
+        return False
+    if relation.is_membership:  # the seat is among the flight's seats
+        return successes >= _SUCCESSES_FOR_A_LIST
+    if relation.is_with_its_namesake:  # the owner is the pet's owner
+        return successes >= _SUCCESSES_FOR_A_FIELD
+    return False
 
 
 def _may_hold(relation: Feature, facts: WriteFacts) -> bool:

@@ -71,9 +71,9 @@ class Replies:
         if not others:
             return True
         words = _words_in(exemplar.call.result)
-        own_words = [word for word in words if not mentions(exemplar.known_text, word)]
-        shared = [word for word in own_words if any(word in reply for reply in others)]
-        return len(shared) >= len(own_words) / 2
+        new_words = [word for word in words if not mentions(exemplar.known_text, word)]
+        shared = [word for word in new_words if any(word in reply for reply in others)]
+        return len(shared) >= len(new_words) / 2
 
     def _tells_of_another_state(self, text: str, exemplar: Case, case: Case) -> bool:
         """Whether the text keeps a word that the exemplar's trace had read, and ours has not."""

@@ -42,7 +42,7 @@ class CallNormaliser:
 
 
 def replayed(
-    own: Replay,
+    own_trace: Replay,
     call: Call,
     history: Sequence[Call],
     normaliser: CallNormaliser,
@@ -52,7 +52,9 @@ def replayed(
     # A search in other words may find something else, so its words must be the same.
     is_a_search = bool(normaliser.free_text(call)) and not dependencies.writes(call)
     call_key = attrgetter("key") if is_a_search else normaliser.key
-    match = own.match(call, history, Equivalence(call_key, normaliser.key, dependencies.touching))
+    match = own_trace.match(
+        call, history, Equivalence(call_key, normaliser.key, dependencies.touching)
+    )
     if not match:
         return None
     content = match.step.result

@@ -136,7 +136,7 @@ class Versions:
 def _untouched_reads(
     world: World, learned: Learned, normaliser: CallNormaliser
 ) -> Iterator[_DatedRead]:
-    """The reads that no earlier write had touched, less those that the recorded rung will lend."""
+    """The reads that no earlier write had touched, less those that the recorded rung replays."""
     dependencies = learned.dependencies
     tools = {tool for tool, effect in dependencies.effects.items() if effect == "read"}
     tools -= learned.clocks
@@ -150,10 +150,10 @@ def _untouched_reads(
         day = now.date().isoformat() if now else ""
         start, origin = trace.start, origin_of(trace)
         calls = calls_of(trace.steps)
-        for place, call in enumerate(calls):
+        for index, call in enumerate(calls):
             if call.tool not in tools or not call.is_reliable:
                 continue
-            if not dependencies.touching(call, call.result, calls[:place]):
+            if not dependencies.touching(call, call.result, calls[:index]):
                 yield _DatedRead(call, start, origin, day)
 
 

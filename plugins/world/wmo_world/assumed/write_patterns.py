@@ -43,14 +43,14 @@ def learn_write_patterns(
     records_in_state: dict[State, set[str]] = defaultdict(set)
     written: dict[str, list[_WrittenRecord]] = defaultdict(list)
     for _, calls in episodes:
-        for place, call in enumerate(calls):
+        for index, call in enumerate(calls):
             if not call.is_reliable or call.failed:
                 continue
             if not dependencies.writes(call):
                 _note_states(call, records_in_state)
                 _note_list_items(call, patterns)
             elif subject := subject_of(call):
-                before = known_records(calls[:place]).get(subject, {})
+                before = known_records(calls[:index]).get(subject, {})
                 written[call.tool].append(_WrittenRecord(subject, before))
     for tool, effect in dependencies.effects.items():
         if effect == "write" and not creates(tool):

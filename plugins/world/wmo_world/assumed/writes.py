@@ -29,6 +29,7 @@ class Writes:
 
     def answer(self, call: Call, history: Sequence[Call]) -> Observation | None:
         tool = self._knowledge.tools[call.tool]
+        # It breaks the schema, or has an argument of a name, type or sign that never worked.
         if not is_well_formed(call, tool, self._knowledge.accepted_arguments.get(call.tool, [])):
             return None
         if known := self._episode.nearly_exact(call, history):
@@ -41,8 +42,16 @@ class Writes:
             return self._refused_like(refusals, case)
         if gone := _missing_record(case, profile):
             return assumed(gone.content, [EVERYTHING], is_error=gone.is_error)
-        if not profile.refusals.can_rule_out(facts):
+        if not profile.refusals.can_rule_out(facts):  # the tool may refuse it
             return None
+        # `refund(order="Z999")` is unknown if `order` is a reference and Z999 is not known.
+        # - A reference is an argument that must name something that exists: a read takes it as its
+        #   key, or its recorded values mostly came from earlier results.
+        # - A value is known if it is in the task's text, the system prompt, what the own trace's
+        #   user said, a record that the write names, or the arguments or result of a call that
+        #   worked: in this episode, in its own trace, or in the world's sample of traces.
+        # An argument that only ever took a few values needs one of those, or one that is known or
+        # is in the tool's definition.
         if not rests_on_known_values(case, tool, profile, self._episode):
             return None
         return self._success(case, tool, profile)

@@ -18,7 +18,7 @@ from wmo_core import (
     positive,
 )
 from wmo_world.commands.describing import agents_text, headline, labels_of, tools_text
-from wmo_world.store import own_store
+from wmo_world.store import builtin_store
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def _build_from(
     traces: Iterable[Trace] = () if reading is None else reading
     worlds = context.service(Worlds)
     if agent or variable:
-        store = own_store(context)
+        store = builtin_store(context)
         info = store.build(name, traces, model=model, add=add, agent=agent, variables=variable)
     else:
         info = worlds.build(name, traces, model=model, add=add)

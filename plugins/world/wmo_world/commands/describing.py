@@ -67,15 +67,15 @@ def agents_text(info: WorldInfo) -> str:
     return "\n".join(lines)
 
 
-def _what_sets_apart(info: WorldInfo, place: int) -> str:
+def _what_sets_apart(info: WorldInfo, index: int) -> str:
     """The agent's prompt, from a little before it parts from the nearest other."""
-    own = info.agents[place].template
-    others = [agent.template for n, agent in enumerate(info.agents[:_SHOWN_AGENTS]) if n != place]
-    shared = max(len(commonprefix([own, other])) for other in others)
+    template = info.agents[index].template
+    others = [agent.template for n, agent in enumerate(info.agents[:_SHOWN_AGENTS]) if n != index]
+    shared = max(len(commonprefix([template, other])) for other in others)
     start = max(0, shared - _PROMPT_WIDTH // 3)
     if start:
-        return "…" + _clipped(own[start:])
-    return _clipped(own) or "(none)"
+        return "…" + _clipped(template[start:])
+    return _clipped(template) or "(none)"
 
 
 def _clipped(text: str) -> str:

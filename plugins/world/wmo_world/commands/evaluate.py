@@ -24,7 +24,7 @@ from wmo_world.evaluation import agreement, fidelity
 from wmo_world.holding_out import held_out, request_of, tasks_among
 from wmo_world.model.examples import call_text, clipped
 from wmo_world.sampling import group_of
-from wmo_world.store import own_store
+from wmo_world.store import builtin_store
 from wmo_world.world import LadderWorld
 
 _SHOWN_MISSES = 5
@@ -44,7 +44,7 @@ class EvalCommand:
 
     def run(self, args: Namespace) -> Report:
         context = self._context
-        store = own_store(context)
+        store = builtin_store(context)
         saved = store.open(args.name, model=False if args.no_model else args.model)
         if args.files:
             world = saved
@@ -171,8 +171,8 @@ def _line(text: str) -> str:
 
 
 def _first_difference(one: str, other: str) -> int:
-    """A little before the place where two long texts part."""
-    for place, (ours, theirs) in enumerate(zip(one, other, strict=False)):
+    """A little before the index at which two long texts part."""
+    for index, (ours, theirs) in enumerate(zip(one, other, strict=False)):
         if ours != theirs:
-            return place - 30 if place > 60 else 0
+            return index - 30 if index > 60 else 0
     return 0

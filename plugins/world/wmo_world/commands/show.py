@@ -8,7 +8,7 @@ from wmo_core import Context, Report, Session, WorldInfo, fits
 from wmo_world.commands.describing import agents_text, headline, labels_of, tools_text
 from wmo_world.commands.evaluate import summary
 from wmo_world.sampling import sample
-from wmo_world.store import own_store
+from wmo_world.store import builtin_store
 from wmo_world.world import LadderWorld
 
 _SHOWN_GAPS = 5
@@ -29,7 +29,7 @@ class ShowCommand:
         parser.add_argument("--name", help="the same")
 
     def run(self, args: Namespace) -> Report:
-        world = own_store(self._context).open(args.name or args.world, model=False)
+        world = builtin_store(self._context).open(args.name or args.world, model=False)
         info = world.info
         gaps = _gaps(world)
         learned = _learned_by_rung(world)

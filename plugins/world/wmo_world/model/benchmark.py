@@ -22,7 +22,7 @@ from wmo_core import (
 from wmo_world.calls import is_failure
 from wmo_world.likeness import likeness
 from wmo_world.model.examples import clipped
-from wmo_world.store import own_store
+from wmo_world.store import builtin_store
 from wmo_world.world import PROMPT_FILE
 
 
@@ -34,7 +34,7 @@ class FidelityBenchmark:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        world = own_store(context).open(context.options.world, model=context.options.model)
+        world = builtin_store(context).open(context.options.world, model=context.options.model)
         if world.model is None:
             raise UsageError(f'the world "{world.name}" has no model to measure. Give --model.')
         self._model = world.model

@@ -159,8 +159,8 @@ def _distinct_steps(world: World) -> Iterator[_DistinctStep]:
         for call in calls_of(trace.steps):
             if call.tool in writers and not call.failed:
                 is_untouched = False
-            if call.outcome not in seen:
-                seen.add(call.outcome)
+            if call.key_with_result not in seen:
+                seen.add(call.key_with_result)
                 yield _DistinctStep(call, group_of(trace), is_untouched and not call.failed)
 
 

@@ -18,12 +18,12 @@ def fidelity_tasks(world: World, has_rule: Callable[[Action, Session], bool]) ->
     shuffled = nsmallest(_MOST, numbered, key=lambda pair: digest(str(pair[0])))
     tasks = []
     for number, trace in shuffled:
-        for place, call in enumerate(calls_of(trace.steps)):
+        for index, call in enumerate(calls_of(trace.steps)):
             if not call.tool or not call.is_reliable or call.key not in unused:
                 continue
             unused.remove(call.key)
-            if not has_rule(call.action, Session(id="", history=trace.steps[:place])):
-                tasks.append(_task(f"{number}:{place}", trace, place))
+            if not has_rule(call.action, Session(id="", history=trace.steps[:index])):
+                tasks.append(_task(f"{number}:{index}", trace, index))
         if len(tasks) >= _MOST:
             break
     return tasks
@@ -40,18 +40,18 @@ def _calls_of_one_group(world: World) -> set[bytes]:
     return first_group.keys() - shared
 
 
-def _task(task_id: str, trace: Trace, place: int) -> Task:
-    """The task of giving the result of the trace's step at this place."""
+def _task(task_id: str, trace: Trace, index: int) -> Task:
+    """The task of giving the result of the trace's step at this index."""
     history = []
-    for number, earlier in enumerate(trace.steps[:place]):
+    for number, earlier in enumerate(trace.steps[:index]):
         history += _as_messages(earlier, number)
-    step = trace.steps[place]
+    step = trace.steps[index]
     return Task(
         task_id=task_id,
         instruction=clipped(call_text(step.action)),
         group=group_of(trace),
         history=history,
-        reference=_as_messages(step, place),
+        reference=_as_messages(step, index),
         metadata={"task": trace.task},
     )
 

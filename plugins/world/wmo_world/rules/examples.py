@@ -58,11 +58,14 @@ def examples_by_topic(
     steps_seen: set[bytes] = set()
     for group, calls in episodes:
         is_named = partial(_is_named_elsewhere, mentions, group)
-        for place, call in enumerate(calls):
+        for index, call in enumerate(calls):
             if not call.is_reliable or call.tool not in reasoner.book.views:
                 continue
-            history = calls[:place]
-            step = digest(call.outcome, *(old.outcome for old in history if reasoner.writes(old)))
+            history = calls[:index]
+            step = digest(
+                call.key_with_result,
+                *(old.key_with_result for old in history if reasoner.writes(old)),
+            )
             if step in steps_seen:
                 continue
             steps_seen.add(step)
@@ -85,13 +88,13 @@ def _questions(
     if steps_taken[kind] <= _STEPS_OF_A_KIND:
         yield from reasoner.call_questions(call, history, is_named)
         yield from reasoner.call_questions(call, history, is_named, keys_only=True)
-    place = reasoner.last_write(call, history)
-    if place is None or not history[place].is_reliable:
+    index = reasoner.last_write(call, history)
+    if index is None or not history[index].is_reliable:
         return
-    kind = _StepKind(call.tool, call.failed, after=history[place].tool)
+    kind = _StepKind(call.tool, call.failed, after=history[index].tool)
     steps_taken[kind] += 1
     if steps_taken[kind] <= _STEPS_OF_A_KIND:
-        yield from reasoner.after_write_questions(call, history, place)
+        yield from reasoner.after_write_questions(call, history, index)
 
 
 def _identity_of(example: Example) -> bytes:
@@ -108,15 +111,15 @@ def _is_named_elsewhere(mentions: Mentions, group: str, name: str) -> bool:
 def mentions_in(episodes: Sequence[TraceCalls]) -> Mentions:
     """Each value that a successful call held or showed, less those that the episode created."""
     groups: dict[str, set[str]] = defaultdict(set)
-    names_by_outcome: dict[bytes, set[str]] = {}
+    names_by_call: dict[bytes, set[str]] = {}
     for group, calls in episodes:
         created: set[str] = set()
         for call in calls:
             if call.failed:
                 continue
-            if call.outcome not in names_by_outcome:
-                names_by_outcome[call.outcome] = _names_in(call)
-            names = names_by_outcome[call.outcome]
+            if call.key_with_result not in names_by_call:
+                names_by_call[call.key_with_result] = _names_in(call)
+            names = names_by_call[call.key_with_result]
             if creates(call.tool):
                 created |= names
             for name in names - created:

@@ -28,7 +28,7 @@ SIGN = "sign "  # of a number, or of the sum or difference of an argument and an
 SIZE = "size "  # of a list or an object
 SHAPE = "shape "  # the type of a value, or the pattern of a name
 STEM = "stem "  # a name less its digits
-RELATION = "tie "  # that an argument equals another field, or is in it
+RELATION = "tie "  # that an argument equals another field, or is in it. "tie" is its stored name
 WHOLE = "whole "  # a hash of a whole record
 AFTER = "after "  # that the episode has made a write
 

@@ -16,8 +16,8 @@ from wmo_world.rules.formulas import (
     Cases,
     Formula,
     fits,
+    index_of,
     is_number,
-    place_of,
     result_of,
 )
 from wmo_world.rules.operands import MOST_FIELDS, Operand, operands_in
@@ -196,8 +196,8 @@ def _with_item_edited(cases: Cases, base: Formula, key: Formula, depth: int) -> 
     for inputs, new in cases:
         try:
             old = result_of(base, inputs)
-            place = place_of(result_of(key, inputs), old)
-            items.append(({**inputs, "item": old[place]}, new[place]))
+            index = index_of(result_of(key, inputs), old)
+            items.append(({**inputs, "item": old[index]}, new[index]))
         except (LookupError, TypeError, ValueError):
             return None
     body = fit(items, depth)
@@ -269,14 +269,14 @@ def _added_items(old: list[Any], new: list[Any]) -> list[Any] | None:
 
 
 def _fixed_list(cases: Cases, depth: int) -> Formula | None:
-    """A short list that always has one length, with a formula for each place."""
+    """A short list that always has one length, with a formula for each index."""
     lengths = {len(new) for _, new in cases}
     length = max(lengths)
     if len(lengths) > 1 or not 0 < length <= _LONGEST_FIXED_LIST:
         return None
     items = []
-    for place in range(length):
-        items.append(fit([(inputs, new[place]) for inputs, new in cases], depth))
+    for index in range(length):
+        items.append(fit([(inputs, new[index]) for inputs, new in cases], depth))
     return ["list", *items] if all(items) else None
 
 

@@ -67,21 +67,21 @@ def _evaluate(formula: Formula, inputs: Inputs) -> Any:
             return [_evaluate(body, {**inputs, "item": item}) for item in _evaluate(items, inputs)]
         case ["edit", items, key, body]:
             old = _evaluate(items, inputs)
-            place = place_of(_evaluate(key, inputs), old)
+            index = index_of(_evaluate(key, inputs), old)
             new = old.copy()
-            new[place] = _evaluate(body, {**inputs, "item": old[place]})
+            new[index] = _evaluate(body, {**inputs, "item": old[index]})
             return new
         case [name, *operands]:
             return _FUNCTIONS[name](*(_evaluate(operand, inputs) for operand in operands))
     raise ValueError(formula)
 
 
-def place_of(name: Any, items: Any) -> Any:
+def index_of(name: Any, items: Any) -> Any:
     """The key or index of the one item that is, or has a field that is, the name."""
     if isinstance(items, dict):
         return name
-    [place] = (index for index, item in enumerate(items) if is_named(item, name))
-    return place
+    [found] = (index for index, item in enumerate(items) if is_named(item, name))
+    return found
 
 
 def is_named(item: Any, name: Any) -> bool:
@@ -169,7 +169,7 @@ def _without(items: Any, name: Any) -> Any:
     if not isinstance(items, list | dict):
         raise TypeError("not a list or a map")
     rest = items.copy()
-    del rest[place_of(name, items)]
+    del rest[index_of(name, items)]
     return rest
 
 

@@ -35,7 +35,7 @@ class Group:
 
 
 def explained_groups(examples: Sequence[Example]) -> Iterator[Group]:
-    for part in _split(examples, _outcome):
+    for part in _split(examples, _kind_of_result):
         yield from _explained(part, finer=[_change, _call_number])
 
 
@@ -44,11 +44,11 @@ def _explained(examples: Sequence[Example], finer: Sequence[Criterion]) -> Itera
     if formula := _formula_for(examples):
         yield Group(examples, formula)
         return
-    for place, criterion in enumerate(finer):
+    for index, criterion in enumerate(finer):
         parts = _split(examples, criterion)
         if parts != [examples]:
             for part in parts:
-                yield from _explained(part, finer[place + 1 :])
+                yield from _explained(part, finer[index + 1 :])
             return
 
 
@@ -76,7 +76,7 @@ def _formula_for(examples: Sequence[Example]) -> Formula | None:
     return None
 
 
-def _outcome(example: Example) -> Hashable:
+def _kind_of_result(example: Example) -> Hashable:
     """Successes are taken together at first, and failures by their wording."""
     return example.observation.is_error, _wording(example) if example.failed else None
 

@@ -1,7 +1,7 @@
 """Where a rule holds: among inputs like those that it was verified on, and nowhere else.
 
-A guard lists the values that each of some facts has had. Those facts are closed, and the others
-are free.
+A guard lists the values that each of some facts has had. Those facts are restricted, and the
+others are free.
 """
 
 from collections import Counter, defaultdict
@@ -28,6 +28,9 @@ from wmo_world.rules.formulas import ASKED
 
 # Evidence counts if chance alone would give it at most this often.
 MAX_CHANCE = 0.1
+# A fact is not restricted to shut out bad cases if that would also shut out more than this share of
+# good ones. Such a fact, like an id, is new so often that it explains nothing.
+_MOST_MISSED = 1 / 4
 _FEW_VALUES = 5
 _FEW_SHAPES = 10
 
@@ -52,24 +55,26 @@ class Guard(BaseModel):
         return all(name.startswith(AFTER) for name in new)
 
 
-class _Closing(NamedTuple):
-    """A guard with one more fact closed.
+class _Restriction(NamedTuple):
+    """A guard with one more fact restricted, and how many good cases that is likely to shut out.
 
-    Of so many cases as it was made from, about `surprises` would have a value that it shuts out.
+    `expected_misses` is out of as many new cases as the guard was made from. For a range it is two,
+    one beyond each end. For a list of values it is one more than were seen only once, as in the
+    Good-Turing estimate.
     """
 
     guard: Guard
-    surprises: int
+    expected_misses: int
 
 
 def guard_for(cases: Sequence[Facts], strict: Sequence[str] = ()) -> Guard:
-    """Close each fact that the cases show to have few values. `strict` ones always close."""
+    """Restrict each fact that the cases show to have few values, and each `strict` one."""
     guard = Guard()
     for name, seen in _value_counts(cases).items():
         if name in strict and name.startswith(SIZE):
             guard.free.add(name)
             guard.ranges[name] = 0, max(_present(seen))
-        elif name in strict or _should_close(name, seen):
+        elif name in strict or _should_restrict(name, seen):
             guard.allowed[name] = set(map(str, seen))
             if "+" in seen and "-" in seen:  # a sign that does not matter
                 guard.allowed[name].add("0")
@@ -79,42 +84,50 @@ def guard_for(cases: Sequence[Facts], strict: Sequence[str] = ()) -> Guard:
 
 
 def tightened(guard: Guard, cases: Sequence[Facts], against: Sequence[Facts]) -> Guard | None:
-    """The guard with one more fact closed, if that shuts out all the cases `against` it.
+    """The guard with one more fact restricted, if that shuts out all the cases `against` it.
 
-    If amounts of 10 to 21 were paid and three of 900 refused, the amount gets that range. Among
-    many facts one will do so by chance, so the fact that is least likely to is chosen.
+    If amounts of 10 to 21 were paid and three of 900 refused, the amount gets the range 10 to 21.
+    Among many facts one will do so by chance, so the fact that is least likely to is chosen.
     """
     counts = _value_counts(cases)
     names = set(guard.free)
     for facts in against:
         names.update(name for name in facts if name.startswith(AFTER))
 
-    def chance_of(closing: _Closing) -> float:
-        return len(names) * (closing.surprises / (len(cases) + 1)) ** len(against)
+    def chance_of(restriction: _Restriction) -> float:
+        """The chance that some fact would shut out all those cases by luck.
 
-    closings = []
+        A range made from 19 cases misses a new one 2 times in 20, and so three in a row once in a
+        thousand. With ten facts to choose from, the chance is 0.01.
+        """
+        chance_of_one_miss = restriction.expected_misses / (len(cases) + 1)
+        return len(names) * chance_of_one_miss ** len(against)
+
+    believable = []
     for name in sorted(names):
         seen = counts.get(name) or Counter({ABSENT: len(cases)})
-        closing = _closing(guard, name, seen, against)
-        if closing and closing.surprises <= len(cases) / 4 and chance_of(closing) <= MAX_CHANCE:
-            closings.append(closing)
-    return min(closings, key=chance_of).guard if closings else None
+        restriction = _restriction(guard, name, seen, against)
+        if restriction is None or restriction.expected_misses > _MOST_MISSED * len(cases):
+            continue
+        if chance_of(restriction) <= MAX_CHANCE:
+            believable.append(restriction)
+    return min(believable, key=chance_of).guard if believable else None
 
 
 def predicted_cases(guard: Guard, cases: Sequence[Facts]) -> int:
     """How many of the cases a guard made from the others alone would have let through."""
     counts = _value_counts(cases)
-    closed = [name for name in guard.allowed if name in counts]
+    restricted = [name for name in guard.allowed if name in counts]
     predicted = 0
     for facts in cases:
-        if all(counts[name][facts.get(name, ABSENT)] > 1 for name in closed):
+        if all(counts[name][facts.get(name, ABSENT)] > 1 for name in restricted):
             predicted += 1
     return predicted
 
 
-def _closing(
+def _restriction(
     guard: Guard, name: str, seen: Counter[Any], against: Sequence[Facts]
-) -> _Closing | None:
+) -> _Restriction | None:
     """The guard with this fact kept to what was seen, if that shuts out all the cases `against`."""
     if name.startswith(WHOLE):
         return None
@@ -123,12 +136,13 @@ def _closing(
         if any(name not in facts or low <= facts[name] <= high for facts in against):
             return None
         ranges = guard.ranges | {name: (low, high)}
-        return _Closing(guard.model_copy(update={"ranges": ranges}), surprises=2)  # one at each end
+        return _Restriction(guard.model_copy(update={"ranges": ranges}), expected_misses=2)
     if any(facts.get(name, ABSENT) in seen for facts in against):
         return None
     allowed = guard.allowed | {name: set(seen)}
     seen_once = [value for value in seen if seen[value] == 1]
-    return _Closing(guard.model_copy(update={"allowed": allowed}), surprises=1 + len(seen_once))
+    restricted = guard.model_copy(update={"allowed": allowed})
+    return _Restriction(restricted, expected_misses=1 + len(seen_once))
 
 
 def _value_counts(cases: Sequence[Facts]) -> dict[str, Counter[Any]]:
@@ -147,7 +161,7 @@ def _present(seen: Counter[Any]) -> list[Any]:
     return [value for value in seen if value != ABSENT]
 
 
-def _should_close(name: str, seen: Counter[Any]) -> bool:
+def _should_restrict(name: str, seen: Counter[Any]) -> bool:
     """Whether the values that were seen are likely all that the rule is known to hold for."""
     if name.startswith((SIGN, RELATION)):
         return True

@@ -55,8 +55,8 @@ def _rule_for(group: Group) -> Rule:
 
 def _uncontradicted(rule: Rule, group: Group, checks: Sequence[Example]) -> Rule | None:
     """The rule, with a guard that shuts out the examples that it gets wrong, if there is one."""
-    own = set(map(id, group.examples))
-    others = [example for example in checks if id(example) not in own]
+    in_group = set(map(id, group.examples))
+    others = [example for example in checks if id(example) not in in_group]
     against = [example.situation.facts for example in others if _contradicts(example, rule)]
     if len(against) * _TOLERANCE <= len(group.examples):
         return rule

@@ -53,7 +53,7 @@ def learn_rules(episodes: Sequence[TraceCalls], recorded: RecordedRung) -> Ruleb
 
 
 def _successes(episodes: Sequence[TraceCalls]) -> Successes:
-    different = {call.outcome: call for call in all_calls(episodes) if call.is_reliable}
+    different = {call.key_with_result: call for call in all_calls(episodes) if call.is_reliable}
     successes: dict[str, list[Call]] = defaultdict(list)
     for call in different.values():
         if not call.failed:
@@ -173,15 +173,15 @@ def _works_it_out(rule: Rule, *, drifts: bool) -> bool:
 
 
 def _rules_of_write(topic: CallTopic, examples: Examples) -> list[Rule]:
-    own = examples[topic]
+    of_topic = examples[topic]
     if not topic.has_an_unread_record:
-        return induce(own, needed=2)
-    explained = own
+        return induce(of_topic, needed=2)
+    explained = of_topic
     if _new_keys_have_existed(topic, examples):
-        explained = [example for example in own if not example.failed]
+        explained = [example for example in of_topic if not example.failed]
     # An unseen record may be like any whose name alone was known, and so may fail as they did.
     named = examples.get(_with_every_key_named(topic), [])
-    rules = induce(explained, needed=3, competing=own, also_against_success=named)
+    rules = induce(explained, needed=3, competing=of_topic, also_against_success=named)
     return [rule for rule in rules if rule.fails or rule.support >= _MANY]
 
 

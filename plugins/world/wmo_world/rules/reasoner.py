@@ -57,33 +57,41 @@ class Reasoner:
         self._rules = dict(book.rules)
         self._tools_with_rules = {(heading.tool, heading.after) for heading in self._rules}
 
-    def derive(self, call: Call, history: Sequence[Call], depth: int = 0) -> Observation | None:
-        """The call's result. `depth` counts the calls that are waiting for this one."""
+    def derive(self, call: Call, history: Sequence[Call]) -> Observation | None:
+        """The call's result, from rules that may read the records that it names."""
+        return self._derive(call, history, depth=0, keys_only=False)
+
+    def _derive(
+        self, call: Call, history: Sequence[Call], depth: int, *, keys_only: bool
+    ) -> Observation | None:
+        """`depth` counts the calls that wait for this one. `keys_only` is for `call_questions`."""
         if depth > _LONGEST_CHAIN:  # too many writes to follow the record through
             return None
-        place = self.last_write(call, history)
-        if place is not None and (changed := self._read_after_write(call, history, place, depth)):
+        index = self.last_write(call, history)
+        if index is not None and (changed := self._read_after_write(call, history, index, depth)):
             return changed
         if not self._has_rules(call.tool):  # no formula fitted enough of its recorded results
             return None
-        questions = self.call_questions(call, history, self.book.names.__contains__, depth)
+        questions = self.call_questions(
+            call, history, self.book.names.__contains__, keys_only=keys_only
+        )
         result = self._conclude(questions)
-        if result is not None and place is not None and is_failure(result):
+        if result is not None and index is not None and is_failure(result):
             return None  # what was missing may be there now that a write has touched it
         return result
 
     def _read_after_write(
-        self, read: Call, history: Sequence[Call], place: int, depth: int
+        self, read: Call, history: Sequence[Call], index: int, depth: int
     ) -> Observation | None:
-        """The read's result, from the last write that touched it, which is at this place."""
-        write = history[place]
-        if not write.is_reliable:  # its own result was unknown or assumed
+        """The read's result, from the last write that touched it, which is at this index."""
+        write = history[index]
+        if not write.is_reliable:  # its result was unknown or assumed
             return None
         if self.returned_the_record(write, read):
             return Observation(content=write.result)
         if not self._has_rules(read.tool, after=write.tool):
             return None
-        return self._conclude(self.after_write_questions(read, history, place, depth))
+        return self._conclude(self.after_write_questions(read, history, index, depth))
 
     def _conclude(self, questions: Iterable[Question]) -> Observation | None:
         """What the rules of the first topic that has an answer agree on."""
@@ -112,13 +120,13 @@ class Reasoner:
         return self._dependencies.writes(call)
 
     def last_write(self, call: Call, history: Sequence[Call]) -> int | None:
-        """The place of the last write that could touch a read."""
+        """The index of the last write that could touch a read."""
         is_a_read = self._dependencies.effects.get(call.tool) == "read"
         if not is_a_read or not any(map(self.writes, history)):
             return None
         earlier_results = [earlier.result for earlier in history if earlier.is_same_as(call)]
-        shown = " ".join([self._recorded.shown(call), *earlier_results])
-        return max(self._dependencies.touching(call, shown, history), default=None)
+        known_results = " ".join([self._recorded.known_results(call), *earlier_results])
+        return max(self._dependencies.touching(call, known_results, history), default=None)
 
     def returned_the_record(self, write: Call, read: Call) -> bool:
         """Whether the write's result is the very record that the read asks for."""
@@ -129,10 +137,10 @@ class Reasoner:
         return read.action.arguments == key
 
     def after_write_questions(
-        self, read: Call, history: Sequence[Call], place: int, depth: int = 0
+        self, read: Call, history: Sequence[Call], index: int, depth: int = 0
     ) -> Iterator[Question]:
-        """One from the write at this place alone, and one with the record as it was before."""
-        write, earlier = history[place], history[:place]
+        """Two questions: from the write at this index alone, and with the record before it."""
+        write, earlier = history[index], history[:index]
         inputs = {"arguments": read.action.arguments, "write": write.action.arguments}
         inputs |= _as_inputs("result", write.observation)
         shared_keys = _shared_keys(read, write)
@@ -149,24 +157,28 @@ class Reasoner:
         call: Call,
         history: Sequence[Call],
         is_named: Callable[[str], bool],
-        depth: int = 0,
         *,
         keys_only: bool = False,
     ) -> Iterator[Question]:
-        """One for each set of views of which none is lost.
+        """A question for each set of records that the tool's rules may use.
 
-        `is_named` says whether other traces mention a key. With `keys_only`, no record is read.
+        The rules of `refund(order_id="A1")` may use no record, or that of `get_order("A1")`, which
+        makes two questions. If an earlier write has changed A1 in a way that is not known, that
+        record is "lost", and only the first is asked.
+
+        With `keys_only`, no record is read, and a question has only what its key tells of each.
+        `is_named` says whether other traces mention a key.
         """
         lookups: dict[View, _Lookup] = {}
         for views in self.book.views.get(call.tool, []):
             found = {}
             for view in views:
                 read = view.call(call)
-                if read is None:
+                if read is None:  # the call gives no key for it
                     continue
                 if view not in lookups:
-                    # Only the call that was asked reads its views, and never through itself.
-                    may_read = not keys_only and depth == 0 and view.tool != call.tool
+                    # A read cannot be worked out from its own result.
+                    may_read = not keys_only and view.tool != call.tool
                     lookups[view] = self._look_up(read, history, is_named, may_read=may_read)
                 found[view] = lookups[view]
             if all(lookup.status != "lost" for lookup in found.values()):
@@ -217,7 +229,9 @@ class Reasoner:
         return _Lookup("malformed")
 
     def _result_of(self, read: Call, history: Sequence[Call], depth: int) -> Observation | None:
-        return self._recorded.recall(read, history) or self.derive(read, history, depth)
+        """The result of a read that another call needs. It reads no further records in its turn."""
+        recalled = self._recorded.recall(read, history)
+        return recalled or self._derive(read, history, depth, keys_only=True)
 
     def _facts_of_history(self, call: Call, history: Sequence[Call]) -> dict[str, str]:
         """Which writes came before, and which of them concerned the same record."""
@@ -262,20 +276,20 @@ def _shared_keys(read: Call, write: Call) -> tuple[SharedKey, ...]:
     """Which of the read's arguments the write holds too, and where."""
     found = []
     for argument, value in read.action.arguments.items():
-        place = _place_holding(value, write)
-        if place is not None:
-            found.append(SharedKey(argument, place))
+        path = _path_holding(value, write)
+        if path is not None:
+            found.append(SharedKey(argument, path))
     return tuple(found)
 
 
-def _place_holding(value: Any, write: Call) -> str | None:
-    """The write's first argument with this value, or else the place in its result."""
-    places = dict(write.action.arguments)
+def _path_holding(value: Any, write: Call) -> str | None:
+    """The write's first argument with this value, or else the path in its result."""
+    paths = dict(write.action.arguments)
     if isinstance(write.value, dict):
-        places |= {f"result.{field}": held for field, held in write.value.items()}
-    for place, held in places.items():
+        paths |= {f"result.{field}": held for field, held in write.value.items()}
+    for path, held in paths.items():
         if equal(held, value):
-            return place
+            return path
     if isinstance(write.value, str) and value != "" and mentions(write.value, str(value)):
         return "in result"
     return None

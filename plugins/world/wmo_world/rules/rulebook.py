@@ -90,10 +90,10 @@ class CallTopic(NamedTuple):
 
 
 class SharedKey(NamedTuple):
-    """An argument of a read, and the place in a write or in its result that has the same value."""
+    """An argument of a read, and the path in a write or in its result that has the same value."""
 
     argument: str
-    place: str
+    path: str
 
 
 class AfterWriteTopic(NamedTuple):
@@ -109,7 +109,7 @@ class AfterWriteTopic(NamedTuple):
 
     @property
     def heading(self) -> Heading:
-        given = " and ".join(f"{argument} is {place}" for argument, place in self.shared_keys)
+        given = " and ".join(f"{argument} is {path}" for argument, path in self.shared_keys)
         if self.before:
             given = f"{given or 'any record'}, {self.before} before"
         return Heading(self.tool, self.write, given)

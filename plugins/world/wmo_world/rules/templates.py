@@ -110,12 +110,12 @@ def _template(cut: _CutText, cases: Cases, fit_hole: FitHole) -> Formula | None:
             return None
         fillings.append((inputs, filling))
     parts: list[Formula] = [["const", cut.opening]]
-    for place, hole in enumerate(cut.holes):
-        numerals = [(inputs, filling[place]) for inputs, filling in fillings]
+    for index, hole in enumerate(cut.holes):
+        numerals = [(inputs, filling[index]) for inputs, filling in fillings]
         formula = hole.echo or _numeral(numerals, fit_hole)
         if formula is None:
             return None
-        parts += [formula, ["const", cut.fixed[place]]]
+        parts += [formula, ["const", cut.fixed[index]]]
     return ["text", *(part for part in parts if part != ["const", ""])]
 
 

@@ -127,11 +127,11 @@ def _gives_back(read: Call, argument: str, field: str) -> bool:
 def drop_contradicted_writes(reasoner: Reasoner, episodes: Sequence[TraceCalls]) -> None:
     """Strike from the book's `returning_writes` each whose result a later read did not repeat."""
     for _, calls in episodes:
-        for place, read in enumerate(calls):
+        for index, read in enumerate(calls):
             returning = reasoner.book.returning_writes.get(read.tool)
             if not returning or not read.is_reliable:
                 continue
-            last = reasoner.last_write(read, calls[:place])
+            last = reasoner.last_write(read, calls[:index])
             if last is None or not reasoner.returned_the_record(calls[last], read):
                 continue
             if not read.observation.matches(calls[last].observation):
