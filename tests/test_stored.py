@@ -71,3 +71,14 @@ def test_a_world_learns_what_this_release_adds_and_loses_nothing(monkeypatch, wr
     assert (len(list(world.traces())), world.info.calls) == (then["traces"], then["calls"])
     assert set(world.info.rungs) == {*then["rungs"], "assumed"} and world.info.agents
     assert (manifest.read_text() != stored) == writable
+
+
+def test_a_resumed_run_never_pairs_its_old_scores_with_new_ones(wmo, endpoint):
+    """The baseline failed every stored episode. If both sides pass now, nothing is better."""
+    endpoint.script = lambda body: agent({**body, "model": "gpt-4o"})
+    stored = Context().service(Ledger).run("latest")
+    resumed = wmo("runs", "resume", "latest", "--max-rollouts", 999, "--json")
+    assert "played again" in resumed.err
+    assert (resumed.json["improved"], resumed.json["baseline"]["score"]) == (False, 1)
+    assert resumed.json["rollouts"] == len(Context().service(Ledger).outcomes(stored.run))
+    assert "played again" not in wmo("runs", "resume", "latest", "--max-candidates", 3).err

@@ -21,7 +21,7 @@ from wmo_core import (
 )
 from wmo_search.budget import Budget
 from wmo_search.outlines import outline
-from wmo_search.plan import RUNNING
+from wmo_search.plan import RUNNING, SCORED_BY_WMO, SCORING
 from wmo_search.run import Run
 
 # A run stops after this many passes in a row, and this many errors, without one outcome to keep.
@@ -101,13 +101,29 @@ class Measurements:
         run, summary = self._run, self._run.summary
         summary.rollouts = summary.errors = summary.unknown_episodes = 0
         saved = run.ledger.outcomes(run.id)
-        baseline_works = any(name == run.baseline and not o.error for name, _, o in saved)
-        for number, (candidate, stage, outcome) in enumerate(saved):
+        self._set_aside_if_outdated(len(saved))
+        current = saved[run.plan.outdated_outcomes :]
+        for _, _, outcome in saved[: run.plan.outdated_outcomes]:
+            if not outcome.retry:
+                self._budget.count(outcome)  # it was paid for all the same
+        baseline_works = any(name == run.baseline and not o.error for name, _, o in current)
+        for number, (candidate, stage, outcome) in enumerate(current, run.plan.outdated_outcomes):
             blameless = outcome.owner == "infrastructure" or (outcome.error and not baseline_works)
             if blameless and summary.status == "failed":
                 run.plan.excused_errors.add(number)
             if number not in run.plan.excused_errors:
                 self._keep(candidate, stage, outcome)
+
+    def _set_aside_if_outdated(self, saved: int) -> None:
+        """Outcomes under two releases' rules must never be paired: the rules alone could win."""
+        run, plan = self._run, self._run.plan
+        if plan.scoring == SCORING or run.subject.benchmark.rpartition("/")[2] not in SCORED_BY_WMO:
+            return
+        plan.scoring, plan.outdated_outcomes = SCORING, saved
+        run.context.say(
+            "Another release measured this run, and its worlds and judges differed. "
+            "What the run still needs will be played again, on both sides."
+        )
 
     def _missing(self, jobs: Sequence[Job]) -> list[Job]:
         unique = {(job.candidate, job.stage, job.task.task_id): job for job in jobs}.values()

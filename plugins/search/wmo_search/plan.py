@@ -6,6 +6,9 @@ from wmo_core import Json, Ledger, SearchOptions, Subject, UsageError
 from wmo_search.splits import Split
 
 FORMAT = 1
+# Raise this when a release changes what the benchmarks below make of the same agent.
+SCORING = 2
+SCORED_BY_WMO = ("world", "fidelity")
 BUDGETS = ("max_usd", "max_rollouts", "max_seconds")
 RUNNING = ("concurrency", "backend", "timeout", "allow_unsandboxed")  # the benchmark gets these too
 
@@ -16,6 +19,9 @@ class Plan(BaseModel):
     `finalists` went to a proof, and the last is still in it while `proving`. `out_of_ideas` pairs
     a parent with a proposer that has no more ideas for it. `excused_errors` numbers the saved
     errors that were no candidate's fault, and whose cause the user has since mended.
+
+    `scoring` is the revision by which the run is measured. Its first `outdated_outcomes` were
+    measured by an earlier one, and are not used.
     """
 
     format: int = FORMAT
@@ -27,6 +33,8 @@ class Plan(BaseModel):
     finalists: list[str] = []
     proving: bool = False
     verdict: str = ""
+    scoring: int = 1
+    outdated_outcomes: int = 0
     excused_errors: set[int] = Field(
         default_factory=set, alias="void"
     )  # an alias is the stored key

@@ -23,7 +23,7 @@ from wmo_core import (
 from wmo_search import splits, statistics
 from wmo_search.admission import check_paths
 from wmo_search.kinds import kind_of
-from wmo_search.plan import Plan
+from wmo_search.plan import SCORING, Plan
 from wmo_search.records import note_screening
 from wmo_search.run import Run
 
@@ -82,7 +82,7 @@ def new_proof(
 
 def _usual_proposers(context: Context, subject: Subject, options: SearchOptions) -> list[str]:
     wanted = kind_of(context, subject).usual_proposers(subject, options)
-    installed = [name for name in wanted if context.registry.has("proposer", name)]
+    installed = [spec for spec in wanted if ":" in spec or context.registry.has("proposer", spec)]
     if not installed:
         raise UsageError(
             'nothing would propose changes. Add --proposer "command:CMD", '
@@ -112,6 +112,7 @@ def _split(tasks: Sequence[Task], holdout: Sequence[Task], options: SearchOption
 
 def _new_run(context: Context, plan: Plan) -> Run:
     subject, store = plan.subject, context.service(Candidates)
+    plan.scoring = SCORING
     baseline = store.get(subject.baseline, subject.repository)
     summary = RunSummary(
         run=f"{datetime.now():%m%d}-{secrets.token_hex(3)}",
