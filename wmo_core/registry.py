@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ from wmo_core.former_plugins import FORMER_PLUGINS, RELEASED_BEFORE_THEIR_PARTS,
 from wmo_core.hooks import KINDS, Component, Hooks
 
 BUNDLE = "wmo"  # the package that holds every first-party plugin
+_redirecting = threading.RLock()  # two threads that overlap would restore each other's stdout
 
 
 @dataclass
@@ -125,7 +127,7 @@ class Registry:
             if not switches.parts_on:
                 return
         try:
-            with redirect_stdout(sys.stderr):
+            with _redirecting, redirect_stdout(sys.stderr):
                 self._register(plugin, point.load())
         except (Exception, SystemExit) as error:
             plugin.status, plugin.cause = "broken", describe(error)

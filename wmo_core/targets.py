@@ -5,16 +5,13 @@ import importlib.machinery
 import importlib.util
 import shlex
 import sys
-import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from wmo_core.errors import UsageError, describe, suggest
-from wmo_core.files import decode, encoding_of
-
-_importing = threading.RLock()
+from wmo_core.user_files import import_file
 
 
 def load(target: str) -> Any:
@@ -23,11 +20,7 @@ def load(target: str) -> Any:
     if not place or not attribute.isidentifier():
         raise UsageError(f'"{target}" names nothing to load. Write FILE.py:NAME or MODULE:NAME.')
     try:
-        if place.endswith(".py"):
-            with _importing:
-                module = _import_file(place)
-        else:
-            module = importlib.import_module(place)
+        module = import_file(place) if place.endswith(".py") else importlib.import_module(place)
     except UsageError:
         raise
     except (Exception, SystemExit) as error:
@@ -106,26 +99,3 @@ def _names_defined_in(module: ModuleType) -> list[str]:
         for name, value in vars(module).items()
         if getattr(value, "__module__", "") == module.__name__
     ]
-
-
-def _import_file(place: str) -> ModuleType:
-    """Run the file itself, not a cached copy, and leave no `__pycache__` beside it."""
-    path = Path(place).expanduser().resolve()
-    name = f"wmo_file_{abs(hash(path))}"
-    if name in sys.modules:
-        return sys.modules[name]
-    if not path.is_file():
-        raise UsageError(f"there is no file {place}. Check the path.")
-    data = path.read_bytes()
-    # Python reads UTF-8 bytes itself, and then obeys a `coding:` line.
-    source = data if encoding_of(data) == "utf-8-sig" else decode(data, place)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # so that it can import its neighbours, as a script can
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    try:
-        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-    except BaseException:
-        del sys.modules[name]
-        raise
-    return module

@@ -1,10 +1,12 @@
 """Components in a plain file, with no package."""
 
 import io
+import sys
 from pathlib import Path
 
 import pytest
 
+from repositories import write
 from wmo_core import Closable, Context, Episode, Judge, Task, UsageError, Verdict, fits
 
 TASK = Task(task_id="t", instruction="Hi")
@@ -92,3 +94,13 @@ def test_an_optional_ability_is_seen_through_a_wrapper_and_not_where_it_is_missi
 
     assert fits(Wrapper(io.StringIO()), Closable)
     assert not fits(Wrapper("text"), Closable)
+
+
+@pytest.mark.parametrize("neighbour", ["own_rules.py", "own_rules/__init__.py"])
+def test_files_in_two_folders_each_get_their_own_neighbour(monkeypatch, neighbour):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    for folder, mark in {"strict": 0, "lenient": 1}.items():
+        judge = "import own_rules\ndef judge(task, episode): return own_rules.MARK"
+        write({"j.py": judge, neighbour: f"MARK = {mark}"}, folder)
+    judges = [Context().create(Judge, f"{one}/j.py:judge") for one in ("strict", "lenient")]
+    assert [Verdict.of(judge, TASK, Episode()).score for judge in judges] == [0, 1]

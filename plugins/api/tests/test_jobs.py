@@ -5,6 +5,7 @@ import runpy
 import subprocess
 import sys
 from argparse import ArgumentParser
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -152,3 +153,26 @@ def test_every_flag_of_a_command_is_an_argument_of_its_function(name, models):
         names = {flag.lstrip("-").replace("-", "_") for flag in action.option_strings}
         is_the_world = (name, names) == ("audit", {"name"})  # another way to give WORLD
         assert is_the_world or (names or {action.dest}) & taken, action
+
+
+def test_a_judge_and_its_neighbour_are_read_afresh_by_each_call(shop, monkeypatch):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    judge = "import passing_mark\ndef judge(task, episode): return passing_mark.MARK"
+    write({"edited.py": judge, "passing_mark.py": "MARK = 1"})
+    assert api.audit(judge="edited.py:judge").passed == 30
+    write({"edited.py": f"{judge} * 0"})
+    assert api.audit().failed == 30
+    write({"edited.py": judge, "passing_mark.py": "MARK = 0.25"})
+    assert api.run("default", model=MODEL, judge="edited.py:judge").score <= 0.25
+
+
+def test_contexts_made_on_many_threads_at_once_leave_stdout_as_it_was():
+    stdout, interval = sys.stdout, sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            for _ in range(5):
+                list(pool.map(lambda _: Context(), range(4)))
+                assert sys.stdout is stdout
+    finally:
+        sys.setswitchinterval(interval)

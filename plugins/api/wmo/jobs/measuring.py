@@ -24,7 +24,7 @@ def build(
     variable: Mapping[str, str] | None = None,
     source: str | None = None,
     strict: bool = False,
-    redact: str | Sequence[str] = (),
+    redact: str | Sequence[str] | None = None,
     no_redact: bool = False,
     root: str | Path | None = None,
 ) -> BuildResult:
@@ -42,7 +42,7 @@ def build(
         variable=variable,
         source=source,
         strict=strict,
-        redact=redact,
+        redact=redact or (),
         no_redact=no_redact,
     )
 
@@ -50,8 +50,8 @@ def build(
 def audit(
     world: str | None = None,
     *,
-    judge: str | Sequence[str] = (),
-    forget: str | Sequence[str] = (),
+    judge: str | Sequence[str] | None = None,
+    forget: str | Sequence[str] | None = None,
     model: str | None = None,
     concurrency: int = 4,
     max_usd: float | None = None,
@@ -64,8 +64,8 @@ def audit(
     return auditing.audit(
         context,
         world,
-        judge=judge,
-        forget=forget,
+        judge=judge or (),
+        forget=forget or (),
         model=model,
         concurrency=concurrency,
         max_usd=max_usd,
@@ -79,7 +79,7 @@ def run(
     tasks: str | Path | None = None,
     model: str | None = None,
     user_model: str | None = None,
-    judge: str | Sequence[str] = (),
+    judge: str | Sequence[str] | None = None,
     env: str | None = None,
     k: int = 1,
     concurrency: int | None = None,
@@ -101,7 +101,7 @@ def run(
         tasks=tasks,
         model=model,
         user_model=user_model,
-        judge=judge,
+        judge=judge or (),
         env=env,
         k=k,
         concurrency=concurrency,

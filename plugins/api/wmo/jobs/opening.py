@@ -5,6 +5,7 @@ from pathlib import Path
 
 from wmo_core import Context, UsageError, install_command
 from wmo_core.compat.root import default_root
+from wmo_core.user_files import forget_files
 
 
 def context_for(plugin: str, root: str | Path | None) -> Context:
@@ -14,6 +15,7 @@ def context_for(plugin: str, root: str | Path | None) -> Context:
         raise UsageError(
             f"this needs the plugin {plugin}. Install it from a clone of wmo: {command}"
         )
+    forget_files()  # a judge may have been edited since the last call
     context = Context(root or default_root())
     context.check_settings()
     return context

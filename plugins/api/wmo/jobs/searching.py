@@ -162,6 +162,6 @@ def _parsed(model: type[M], values: Mapping[str, Any], where: str) -> M:
 
 
 def _texts(given: Paths | None) -> list[str] | None:
-    if given is None:
+    if not given:  # as with a flag, the settings' own cannot be switched off by giving none
         return None
     return [str(given)] if isinstance(given, str | Path) else [str(one) for one in given]
