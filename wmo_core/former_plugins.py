@@ -58,6 +58,8 @@ FORMER_PLUGINS = [
     ),
     FormerPlugin("programs", "world", {"simulator": ["program"]}),
     FormerPlugin("play", "world", {"command": ["list", "play"], "service": ["sessions"]}),
+    # Never a plugin. But a user who disables `tasks` to put in their own `Tasks` still needs it.
+    FormerPlugin("audits", "tasks", {"service": ["audits"]}),
     FormerPlugin("sandbox", "harness", {"service": ["sandbox"]}),
     FormerPlugin("pi", "harness", {"runtime": ["pi-node"], "command": ["pi install"]}),
     FormerPlugin("projects", "harness", {"service": ["projects"]}),
@@ -102,4 +104,4 @@ FORMER_PLUGINS = [
 
 # These were released before they took in other plugins. So disabling one switches off what it
 # switched off then, and leaves on what it has taken in.
-RELEASED_BEFORE_THEIR_PARTS = {"world", "harness", "repo", "search", "meter", "serve"}
+RELEASED_BEFORE_THEIR_PARTS = {"world", "tasks", "harness", "repo", "search", "meter", "serve"}

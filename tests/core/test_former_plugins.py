@@ -39,7 +39,7 @@ def test_disabling_a_released_plugin_switches_off_what_it_did_then():
 
 
 def test_disabling_every_released_plugin_leaves_nothing_on():
-    assert components(Registry.installed(RELEASED)) == set()
+    assert components(Registry.installed([*RELEASED, "audits"])) == set()
     assert components(Registry.installed(["wmo"])) == set()
 
 
@@ -95,3 +95,28 @@ def test_a_former_plugin_that_an_upgrade_left_behind_does_not_clash(install, wmo
     install("openai", announce, package="wmo-openai")
     assert Context().registry.find("provider", "openai").target.startswith("wmo_providers")
     assert "openai" not in [plugin["name"] for plugin in wmo("--plugins", "--json").json]
+
+
+OWN_TASKS = """
+from wmo_core import Task
+
+class OwnTasks:
+    def load(self, path):
+        return [Task(task_id="own", instruction="Hi", outputs=["Hello"])]
+
+    def mine(self, world): return []
+    def rewarded(self, world): return iter(())
+
+@hookimpl
+def wmo_services():
+    return [Component("tasks", "acme_own:OwnTasks")]
+"""
+
+
+def test_a_tasks_service_put_in_place_of_ours_still_feeds_a_run(install, wmo, endpoint):
+    install("own", OWN_TASKS)
+    Path("wmo.toml").write_text('[plugins]\ndisabled = ["tasks"]')
+    Path("prompt.md").write_text("Greet the user.")
+    Path("tasks.txt").write_text("In a format of its own.")
+    ran = wmo("run", "prompt.md", "--tasks", "tasks.txt", "--model", "openai:m", "--json")
+    assert (ran.json["episodes"], ran.json["score"]) == (1, 1)

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -43,3 +44,11 @@ def test_a_users_own_field_is_kept_as_metadata_with_a_warning(capsys):
 def test_a_bad_file_is_an_error_that_names_the_line(text, message):
     with pytest.raises(UsageError, match=message):
         load(text)
+
+
+def test_a_key_that_became_a_field_is_still_in_the_metadata():
+    line = {"task_id": "t", "instruction": "Hi", "variables": {"a": "b"}, "start": "home"}
+    Path("own.jsonl").write_text(json.dumps(line))
+    [task] = Context().service(Tasks).load(Path("own.jsonl"))
+    assert task.metadata == {"variables": {"a": "b"}, "start": "home"}
+    assert task.variables == {"a": "b"}

@@ -8,7 +8,7 @@ WMO_API = 1
 @hookimpl
 def wmo_services() -> list[Component]:
     return [
-        Component("tasks", "wmo_tasks.service:TaskService", "Miner tasks and read task files."),
+        Component("tasks", "wmo_tasks.service:TaskService", "Mine tasks and read task files."),
         Component(
             "audits", "wmo_tasks.task_sets:AuditService", "Get labelled tasks ready to play."
         ),

@@ -34,6 +34,9 @@ def task_of(row: Row) -> tuple[Task, list[str]]:
     fields = _task_fields(row)
     custom = {key: fields.pop(key) for key in _custom_keys(fields)}
     task = parse(Task, fields, row.where)
+    if "trace" not in task.metadata:  # a judge that is older than a field looks for it there
+        later_fields = {key: value for key, value in fields.items() if key not in RESERVED_KEYS}
+        task.metadata = later_fields | task.metadata
     task.metadata = custom | task.metadata
     return task, list(custom)
 
