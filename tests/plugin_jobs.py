@@ -200,7 +200,7 @@ LEASE = """
     lease = backend.lease(candidate)
     result = lease.run("cat a.txt", env={{}}).stdout
     lease.release()
-    if isinstance(backend, Closable):
+    if fits(backend, Closable):
         backend.close()
 """
 

@@ -15,7 +15,7 @@ from wmo_core.former_plugins import FORMER_PLUGINS
 from wmo_core.hooks import KINDS, Component, kind_of
 from wmo_core.protocols import PROVIDERS
 from wmo_core.registry import Registry
-from wmo_core.settings import Settings
+from wmo_core.settings import Settings, unread_settings_file
 
 if TYPE_CHECKING:
     from wmo_core.protocols.models import Model
@@ -138,6 +138,11 @@ class Context:
         """Warn of a name in the settings that nothing installed answers to."""
         self._warn_of_unknown_plugins()
         self._warn_of_misspelt_tables()
+        if unread := unread_settings_file():
+            self.log.warning(
+                f"{unread} is not read from here, so its gates, metric and other settings do not "
+                f"apply. To use them, run this in {unread.parent}."
+            )
 
     def _warn_of_unknown_plugins(self) -> None:
         installed = {plugin.name for plugin in self.registry.plugins}

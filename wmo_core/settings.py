@@ -116,6 +116,16 @@ def _refuse_unknown_options(given: Iterable[str], known: list[str], where: str) 
             raise UsageError(f'wmo.toml, {where}: unknown option "{key}". {suggest(key, known)}')
 
 
+def unread_settings_file() -> Path | None:
+    """A `wmo.toml` further up in this repository, if the working folder has none of its own."""
+    here = Path.cwd()
+    top = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    if (here / "wmo.toml").exists():
+        return None
+    files = [folder / "wmo.toml" for folder in here.parents if folder.is_relative_to(top)]
+    return next((file for file in files if file.exists()), None)
+
+
 def _value_of(text: str, option_type: object) -> Any:
     """A variable holds a list or a table as JSON. Pydantic converts any other text itself."""
     if option_type in (str, str | None) or not text.startswith(("[", "{")):

@@ -76,6 +76,8 @@ FAULTS = [
     ("backend", "file.read(limit)", "file.read()", "must obey limit and skip"),
     ("backend", "Finished(None,", "Finished(1,", "past its timeout"),
     ("backend", 'tempfile.mkdtemp(prefix="wmo-checkout-")', "os.path.abspath('one')", "of another"),
+    ("frontier", "-one.score)).id", "-one.score))", "must give a contender's id"),
+    ("frontier", "(one.children, -one.score)", "__import__('random').random()", "repeat itself"),
     ("command", "Report(largest,", "Report({self.root},", "as JSON"),
     ("command", "return Report(", "return (", "run must give Report"),
     ("command", '"--top"', '"--json"', "configure must not raise"),

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from repositories import committed
 from wmo_core import Context, Judge, UsageError
 
 
@@ -84,3 +85,12 @@ def test_a_mistake_in_the_file_is_explained(options, text, message):
 def test_a_table_for_a_misspelt_component_warns(options, wmo):
     Path("wmo.toml").write_text("[judge.my-tnoe]\nmax_words = 6")
     assert 'unknown judge "my-tnoe". Did you mean "my-tone"?' in wmo("--plugins").err
+
+
+def test_settings_further_up_in_the_repository_are_named_as_unread(wmo, monkeypatch):
+    committed({"wmo.toml": "", "inner/file": "", "own/wmo.toml": ""})
+    assert wmo("runs", "list").err == ""
+    monkeypatch.chdir("inner")
+    assert "wmo.toml is not read from here" in wmo("runs", "list").err
+    monkeypatch.chdir("../own")
+    assert wmo("runs", "list").err == ""

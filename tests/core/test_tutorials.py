@@ -113,7 +113,7 @@ def test_the_reference_names_every_hook_method_and_fake():
     hooks = [name for name in vars(Hooks) if name.startswith("wmo_")]
     assert [name for name in [*hooks, *testing.__all__] if f"`{name}" not in text] == []
     rows = re.findall(r"^\| `wmo_\w+` \| `([A-Z]\w+)` \| (.*)", text, re.M)
-    assert len(rows) == 10
+    assert len(rows) == 12
     for protocol, row in rows:
         methods = [name for name in vars(getattr(wmo_core, protocol)) if name[0] != "_"]
         assert all(f"`{method}(" in row for method in methods), protocol

@@ -33,7 +33,7 @@ class Optimizer(Protocol):
     def estimate(
         self, subject: Subject, options: SearchOptions, challenger: Challenger | None = None
     ) -> Estimate:
-        """The most that `optimize` would spend, or with a challenger `prove`. Nothing is run."""
+        """Roughly what `optimize` would spend, or with a challenger `prove`. Nothing is run."""
 
     def describe(self, result: RunSummary | Estimate) -> str:
         """A result, for a person to read."""
@@ -46,7 +46,7 @@ class SubjectKind(Protocol):
     """
 
     def usual_proposers(self, subject: Subject, options: SearchOptions) -> list[str]:
-        """Who proposes when the user names nobody. Those that are not installed are left out."""
+        """Who proposes when the user names nobody. A name that is not installed is left out."""
         has_model = options.proposer_model or subject.models.keys() & {"proposer", "agent"}
         return ["gepa"] if has_model else []
 

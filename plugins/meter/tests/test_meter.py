@@ -28,6 +28,7 @@ from wmo_core import (
     Pricing,
     Usage,
     UsageError,
+    fits,
     hookimpl,
 )
 from wmo_core.testing import ScriptedProvider
@@ -333,7 +334,7 @@ def test_a_price_asked_in_advance_is_the_one_on_the_receipt_and_the_budget(wmo, 
     context, meter = metered({"paid:1": replying(lambda _: reply(1, 1))})
     announce = hookimpl(lambda: [Component("z-mine", "mine.py:Mine")])
     context.registry.add("z-mine", SimpleNamespace(wmo_receipts=announce))
-    assert isinstance(meter, Pricing)
+    assert fits(meter, Pricing)
     assert meter.price("paid:1", reply(1, 1).usage) == pytest.approx(billed)
     meter.open_account("run-1", max_usd=3)
     context.model("paid:1").ask("Hi")

@@ -24,6 +24,8 @@ class RepoKind(SubjectKind):
         options = self._context.settings.options("benchmark", "command", Options, given)
         if not options.command:
             return None
+        if comparison.judge or comparison.tasks or comparison.env:
+            self._context.log.warning("--judge, --tasks and --env do not apply to commits.")
         root, store = Repository.around_here().root, self._context.service(Candidates)
         old, new = store.get(comparison.a, root), store.get(comparison.b, root)
         if inside := Path.cwd().resolve().relative_to(root).parts:

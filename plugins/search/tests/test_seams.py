@@ -134,6 +134,24 @@ def test_a_frontier_that_picks_no_contender_fails_the_run_by_name(tmp_path, monk
         check_frontier(lambda choice: "nobody")
 
 
+@pytest.mark.parametrize("error", [IndexError("empty"), SystemExit(0)])
+def test_a_frontier_that_raises_or_exits_fails_the_run_by_name(tmp_path, monkeypatch, error):
+    def broken(choice):
+        raise error
+
+    plugin = announcing("wmo_frontiers", "broken", broken, monkeypatch)
+    lab = Lab(tmp_path, PassFail(0), {"p": edits(0.6)}, [plugin])
+    assert lab.optimize(frontier="broken").result.startswith("the frontier broken failed")
+    assert lab.exit_status == 1
+
+
+@pytest.mark.parametrize("flags", [["--gate", "false"], ["--metric", "min"]])
+def test_a_commits_flag_is_refused_for_two_agents_and_not_ignored(wmo, shop, endpoint, flags):
+    ran = wmo("compare", "openai:gpt-4o-mini", "openai:gpt-4o", *flags)
+    assert (ran.status, endpoint.requests) == (2, [])
+    assert "for comparing commits" in ran.err
+
+
 def test_each_built_in_frontier_keeps_the_contract_and_a_misspelt_one_is_refused(wmo, shop):
     for _, component in Context().registry.components("frontier"):
         check_frontier(component.name)

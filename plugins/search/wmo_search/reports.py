@@ -23,7 +23,10 @@ def of_estimate(estimate: Estimate) -> str:
             ("agent", f"about {estimate.calls:,} calls and {tokens:,} tokens"),
             ("cost", "price unknown" if estimate.usd is None else f"about ${estimate.usd:,.2f}"),
         ]
-    note = "Nothing was run. The calls of proposers, judges and the world are not counted."
+    note = (
+        "Nothing was run. The calls of proposers, judges and the world are not counted.\n"
+        "Each call is priced as the baseline's: a longer prompt costs more. --max-usd sets a limit."
+    )
     return f"{table(rows)}\n\n{note}"
 
 

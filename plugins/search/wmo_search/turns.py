@@ -6,7 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from wmo_core import Candidate, CandidateRecord, Contender, Frontier, ParentChoice, UsageError
+from wmo_core import (
+    Candidate,
+    CandidateRecord,
+    Contender,
+    Frontier,
+    ParentChoice,
+    UsageError,
+    WmoError,
+    describe,
+)
 from wmo_search.gates.gate import Gate
 from wmo_search.records import passed_screening
 from wmo_search.run import Run
@@ -59,12 +68,16 @@ class Turns:
     def _choose(self, choice: ParentChoice) -> str:
         """The frontier gets a copy of the options, so that it cannot change the run's own."""
         ids = [contender.id for contender in choice.contenders]
-        chosen = self._frontier.choose(
-            replace(choice, options=choice.options.model_copy(deep=True))
-        )
+        name, options = choice.options.frontier, choice.options.model_copy(deep=True)
+        try:
+            chosen = self._frontier.choose(replace(choice, options=options))
+        except WmoError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise WmoError(f"the frontier {name} failed: {describe(error)}") from error
         if chosen not in ids:
             raise UsageError(
-                f"the frontier {self._run.options.frontier} chose {chosen!r:.60}. "
+                f"the frontier {name} chose {chosen!r:.60}. "
                 "It must return the id of one of choice.contenders."
             )
         return chosen

@@ -14,6 +14,7 @@ from wmo_core import (
     Subject,
     SubjectKind,
     TaskSet,
+    UsageError,
     placeholders_in,
 )
 from wmo_harness.search.subject import harness_subject, task_set
@@ -52,11 +53,16 @@ class HarnessKind(SubjectKind):
         return self._context.service(Harnesses).save(str(subject.save_as), champion.files)
 
     def sides(self, comparison: Comparison) -> tuple[Subject, Challenger] | None:
+        if not comparison.model:
+            return None
+        if comparison.gate or comparison.metric == "min":
+            raise UsageError(
+                "--gate and --metric min are for comparing commits. An agent is held to a rule by "
+                "a --judge."
+            )
         if comparison.are_models:
             return self._two_models(comparison)
-        if comparison.model:
-            return self._two_harnesses(comparison)
-        return None
+        return self._two_harnesses(comparison)
 
     def _two_harnesses(self, comparison: Comparison) -> tuple[Subject, Challenger]:
         context = self._context
