@@ -220,6 +220,8 @@ def written(formula: Formula) -> str:
     match formula:
         case ["const", value]:
             return json.dumps(value, ensure_ascii=False)
+        case ["get", source] if source.endswith(")"):
+            return str(source)  # a view's whole result
         case ["get", source, *path]:
             return ".".join([_written_input(source), *map(str, path)]).removeprefix("arguments.")
         case ["agree", first, *_] | ["format", first, _]:
@@ -227,7 +229,9 @@ def written(formula: Formula) -> str:
         case ["object", base, fields]:
             entries = [f"{field}: {written(part)}" for field, part in fields.items()]
             if base != ["const", {}]:
-                entries.insert(0, f"...{written(base)}")
+                is_a_whole_input = base[0] == "get" and len(base) == 2
+                shown = _written_input(base[1]) if is_a_whole_input else written(base)
+                entries.insert(0, f"...{shown}")
             return "{" + ", ".join(entries) + "}"
         case ["text", *parts]:
             return json.dumps("".join(map(_written_in_a_text, parts)), ensure_ascii=False)
