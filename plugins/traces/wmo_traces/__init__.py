@@ -13,7 +13,8 @@ Where something new goes:
   with `fits` and `spans`; copy `readers/spans/braintrust.py`.
 - A message shape is a case in `_from_object`, in `decoding/messages.py`. Every reader then has it.
 
-The other modules are shared by all readers, and a new format changes none of them.
+The other modules are shared by all readers. A new format changes only `event_log.py` among them,
+and that only if its rows have a `type` which that file assigns to another agent.
 """
 
 from wmo_core import Component, hookimpl

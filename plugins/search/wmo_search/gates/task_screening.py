@@ -59,8 +59,8 @@ class TaskScreening:
         """The sum of the differences decides, and not the count of wins."""
         better = sentences.better(self._run.summary)
         if is_gain(sum(over_parent)):
-            but = "" if is_gain(over_baseline) else f", but no {better} than the baseline"
-            return f"{better} than its parent{but}:"
+            though = "" if is_gain(over_baseline) else f"no {better} than the baseline, though "
+            return f"{though}{better} than its parent:"
         wins_more_often = sum(signs(over_parent)) > 0
         since = ", since its losses weigh as much as its wins" if wins_more_often else ""
         return f"no {better} than its parent{since}:"
