@@ -37,15 +37,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         report = _dispatch(context, rest, as_json=shared.json)
         _print(report, as_json=shared.json)
         return report.exit_status
-    except BrokenPipeError:  # the reader of our output, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except KeyboardInterrupt:
         terminal.say("Interrupted.")
         return INTERRUPTED
     except Exception as error:
+        if isinstance(error, BrokenPipeError) and terminal.has_lost_its_reader(sys.stdout):
+            terminal.silence(sys.stdout)  # a command was streaming to `head`, which has had enough
+            return 0
         if "--debug" in words:
-            traceback.print_exc()
+            terminal.say(traceback.format_exc().rstrip())
         if isinstance(error, WmoError):
             terminal.say(f"error: {error}")
             return error.exit_status
@@ -66,10 +66,13 @@ def script() -> NoReturn:
 
 def _print(report: Report, *, as_json: bool) -> None:
     terminal.say("", passing=True)  # erase the last progress line
-    if as_json:
-        print(json.dumps(report.data, indent=2, allow_nan=False), flush=True)
-    elif report.text:
-        print(terminal.printable(report.text), flush=True)
+    try:
+        if as_json:
+            print(json.dumps(report.data, indent=2, allow_nan=False), flush=True)
+        elif report.text:
+            print(terminal.printable(report.text), flush=True)
+    except BrokenPipeError:  # the exit status stands, whether or not anyone reads to the end
+        terminal.silence(sys.stdout)
 
 
 def _shared_flags() -> argparse.ArgumentParser:

@@ -1,11 +1,13 @@
 """What a person sees: tables, progress lines and logs. Foreign text never steers the terminal."""
 
+import os
 import re
+import select
 import shutil
 import sys
 import threading
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ERASE_LINE = "\r\x1b[K"
@@ -39,8 +41,23 @@ def say(text: str, *, passing: bool = False) -> None:
     else:
         output = f"{_ERASE_LINE}{line}\n"
     with _lock:
-        sys.stderr.write(output)
-        sys.stderr.flush()
+        try:
+            sys.stderr.write(output)
+            sys.stderr.flush()
+        except BrokenPipeError:  # the work does not depend on anyone watching it
+            silence(sys.stderr)
+
+
+def has_lost_its_reader(stream: TextIO) -> bool:
+    """Whether the stream is a pipe whose other end is closed."""
+    poll = select.poll()
+    poll.register(stream, select.POLLERR)
+    return bool(poll.poll(0))
+
+
+def silence(stream: TextIO) -> None:
+    """Send all further output nowhere, so that neither we nor Python's exit can fail on it."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def logger(*, debug: bool) -> Any:
