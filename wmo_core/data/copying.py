@@ -112,9 +112,9 @@ class _HeldOutCheck(CopyCheck):
 
 
 def _expected_answers(task: Task) -> list[str]:
-    """The task's assertions and expected arguments: each whole, and then word by word."""
+    """The task's assertions, outputs and expected arguments: each whole, and then word by word."""
     arguments = [call.arguments for call in task.expected or ()]
-    answers = [*task.gold, *_strings(arguments)]
+    answers = [*task.gold, *task.outputs, *_strings(arguments)]
     words = [word for answer in answers for word in _ANSWER_WORD.findall(answer)]
     return answers + words
 

@@ -63,6 +63,7 @@ def test_a_change_made_by_hand_may_not_touch_a_protected_path(tmp_path):
         lambda task: task.task_id,
         lambda task: task.expected[0].arguments["order"].lower(),
         lambda task: task.gold[0].split()[-1],
+        lambda task: task.outputs[0],
     ],
 )
 def test_held_out_ids_and_answers_are_rejected_and_never_shown(tmp_path, secret):
@@ -70,6 +71,7 @@ def test_held_out_ids_and_answers_are_rejected_and_never_shown(tmp_path, secret)
     for number, task in enumerate(world.tasks):
         task.expected = [ToolCall(name="get", arguments={"order": f"AB{number}X", "how": "fast"})]
         task.gold = [f"It gives the code ZX-{number}-Q"]
+        task.outputs = [f"LOCKER-{number}-K"]
 
     def propose(parent, evidence):
         held = next(task for task in world.tasks if task not in evidence.tasks)
