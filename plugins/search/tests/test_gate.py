@@ -7,7 +7,7 @@ import pytest
 
 from orders import result
 from simulation import Lab, PassFail, Suite, Timing, edits, effect
-from wmo_core import Action, Bill, Episode, InfrastructureError, Observation, Outcome, Step
+from wmo_core import Action, Bill, Episode, InfrastructureError, Observation, Outcome, Step, Task
 
 
 def search(root, world, *effects, **options):
@@ -261,3 +261,24 @@ def test_a_candidate_that_wins_more_often_and_loses_more_is_told_why_it_was_drop
     [_, record] = Lab(tmp_path, world, {"p": edits(1)}).optimize(max_candidates=1).candidates
     assert record.status == "dropped"
     assert "no better than its parent, since its losses weigh as much as its wins" in record.reason
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda text, n: {"instruction": text, "metadata": {"row": n}},
+        lambda text, n: {"instruction": text.replace(" ", " " * (n + 1)) + "\n" * n},
+        lambda text, n: {"instruction": text[:n].upper() + text[n:]},
+    ],
+    ids=["metadata", "spacing", "case"],
+)
+def test_many_copies_of_two_tasks_are_two_groups_and_prove_nothing(tmp_path, copy):
+    world = PassFail(0)
+    world.tasks = [
+        Task(task_id=f"{text[0]}{n}", **copy(text, n))
+        for text in ("cancel my order please", "where is my parcel today")
+        for n in range(15)
+    ]
+    world.play = lambda candidate, task: Outcome(task_id=task.task_id, score=effect(candidate))
+    run = Lab(tmp_path, world, {}).prove({"edits": "1 1\n"})
+    assert (run.improved, run.proof.units) == (False, 2)

@@ -78,12 +78,27 @@ def groups(tasks: Sequence[Task]) -> Groups:
     first_copy: dict[str, str] = {}
     for task in tasks:
         own = names.current(task.group or task.task_id)
-        content = json.dumps(task.model_dump(exclude={"task_id", "group"}), default=str)
-        names.join(own, first_copy.setdefault(_hash(content), own))
+        names.join(own, first_copy.setdefault(_content_hash(task), own))
     members = defaultdict(set)
     for task in tasks:
         members[names.current(task.group or task.task_id)].add(task.task_id)
     return [sorted(members[name], key=_hash) for name in sorted(members, key=_hash)]
+
+
+def _content_hash(task: Task) -> str:
+    """Equal for copies: tasks that differ only in their ids, metadata, case or spacing."""
+    content = task.model_dump(exclude={"task_id", "group", "metadata"})
+    return _hash(json.dumps(_without_case_or_spacing(content), default=str))
+
+
+def _without_case_or_spacing(value: object) -> object:
+    if isinstance(value, str):
+        return "".join(value.casefold().split())
+    if isinstance(value, list):
+        return [_without_case_or_spacing(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _without_case_or_spacing(item) for key, item in value.items()}
+    return value
 
 
 class _GroupNames:
