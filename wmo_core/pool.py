@@ -4,11 +4,14 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# A signal that comes just before a wait begins, or to another thread, does not end that wait.
+_SECONDS_TO_NOTICE_CTRL_C = 0.25
 
 
 def as_finished(
@@ -79,7 +82,10 @@ class _Batch(Generic[Item, Result]):
     def results(self, threads: int) -> Generator[Result, None, None]:
         """Each result, until that many threads have ended. Then raise the first error."""
         while threads:
-            result = self._finished.get()
+            try:
+                result = self._finished.get(timeout=_SECONDS_TO_NOTICE_CTRL_C)
+            except Empty:
+                continue
             if isinstance(result, _ThreadEnded):
                 threads -= 1
             else:
