@@ -164,6 +164,8 @@ from wmo_core.protocols.sandboxes import Process as Process
 from wmo_core.protocols.sandboxes import Sandbox as Sandbox
 from wmo_core.protocols.search import Benchmark as Benchmark
 from wmo_core.protocols.search import Candidates as Candidates
+from wmo_core.protocols.search import EpisodeBenchmark as EpisodeBenchmark
+from wmo_core.protocols.search import Fingerprinted as Fingerprinted
 from wmo_core.protocols.search import Ledger as Ledger
 from wmo_core.protocols.search import Proposer as Proposer
 from wmo_core.protocols.tasks import Audits as Audits

@@ -1,6 +1,7 @@
 """What a search is made of, and where it keeps its work."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
@@ -28,6 +29,27 @@ class Benchmark(Protocol):
 
     def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Iterable[Outcome]:
         """One outcome for each task, in any order. Yield each at once, so that it is saved."""
+
+
+class EpisodeBenchmark(Protocol):
+    """A `Benchmark` that can also play single episodes, so that a proof can mix its two sides.
+
+    A proof calls any other benchmark's `run` with one task at a time, from several threads.
+    """
+
+    @property
+    def concurrency(self) -> int:
+        """The most episodes that may be played at once."""
+
+    def episodes_of(self, candidate: Candidate) -> Callable[[Task, threading.Event], Outcome]:
+        """A function that plays one task. It may give up, by raising, once the event is set."""
+
+
+class Fingerprinted(Protocol):
+    """A component that can say what its scores depend on, so that a resume notices a change."""
+
+    def fingerprints(self) -> dict[str, str]:
+        """A name for people, such as "the judge policy.py:check", and a digest, for each thing."""
 
 
 @provided_by("store")

@@ -1,7 +1,7 @@
 """The benchmark `world`: many episodes at once, each outcome yielded as it finishes."""
 
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 
 from pydantic import PositiveInt
 
@@ -38,29 +38,29 @@ class WorldBenchmark:
         if options.backend is not None and options.backend != "local":
             self._backend = context.create(Backend, options.backend)
         self.player = _player(context, options, self._backend)
-        self._concurrency = 1 if self.player.environments.is_shared else options.concurrency
-        self._slots = threading.Semaphore(self._concurrency)
+        self.concurrency = 1 if self.player.environments.is_shared else options.concurrency
+        self._slots = threading.Semaphore(self.concurrency)
 
     def close(self) -> None:
         if fits(self._backend, Closable):
             self._backend.close()
 
     def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Generator[Outcome, None, None]:
+        play = self.episodes_of(candidate)
+        stop = threading.Event()  # once it is set, an episode ends at its next call
+        yield from as_finished(
+            lambda task: play(task, stop), tasks, self.concurrency, slots=self._slots, stop=stop
+        )
+
+    def episodes_of(self, candidate: Candidate) -> Callable[[Task, threading.Event], Outcome]:
         if isinstance(self._backend, Cluster):
             self._backend.check()
         try:
             harness = checked(self._context, candidate.files)
         except CandidateError as error:
-            for task in tasks:
-                yield Outcome(task_id=task.task_id, error=str(error), owner="candidate")
-            return
-
-        stop = threading.Event()  # once it is set, an episode ends at its next call
-
-        def play(task: Task) -> Outcome:
-            return self.player.outcome(candidate.id or None, harness, task, stop)
-
-        yield from as_finished(play, tasks, self._concurrency, slots=self._slots, stop=stop)
+            fault = str(error)
+            return lambda task, stop: Outcome(task_id=task.task_id, error=fault, owner="candidate")
+        return lambda task, stop: self.player.outcome(candidate.id or None, harness, task, stop)
 
 
 def _player(context: Context, options: WorldBenchmark.Options, backend: Backend | None) -> Player:

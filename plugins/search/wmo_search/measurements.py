@@ -21,7 +21,8 @@ from wmo_core import (
 )
 from wmo_search.budget import Budget
 from wmo_search.outlines import outline
-from wmo_search.plan import RUNNING, SCORED_BY_WMO, SCORING
+from wmo_search.plan import RUNNING
+from wmo_search.provenance import set_aside_if_outdated
 from wmo_search.run import Run
 
 # A run stops after this many passes in a row, and this many errors, without one outcome to keep.
@@ -101,7 +102,7 @@ class Measurements:
         run, summary = self._run, self._run.summary
         summary.rollouts = summary.errors = summary.unknown_episodes = 0
         saved = run.ledger.outcomes(run.id)
-        self._set_aside_if_outdated(len(saved))
+        set_aside_if_outdated(run, [self._benchmark, self._challengers_benchmark], len(saved))
         current = saved[run.plan.outdated_outcomes :]
         for _, _, outcome in saved[: run.plan.outdated_outcomes]:
             if not outcome.retry:
@@ -113,17 +114,6 @@ class Measurements:
                 run.plan.excused_errors.add(number)
             if number not in run.plan.excused_errors:
                 self._keep(candidate, stage, outcome)
-
-    def _set_aside_if_outdated(self, saved: int) -> None:
-        """Outcomes under two releases' rules must never be paired: the rules alone could win."""
-        run, plan = self._run, self._run.plan
-        if plan.scoring == SCORING or run.subject.benchmark.rpartition("/")[2] not in SCORED_BY_WMO:
-            return
-        plan.scoring, plan.outdated_outcomes = SCORING, saved
-        run.context.say(
-            "Another release measured this run, and its worlds and judges differed. "
-            "What the run still needs will be played again, on both sides."
-        )
 
     def _missing(self, jobs: Sequence[Job]) -> list[Job]:
         unique = {(job.candidate, job.stage, job.task.task_id): job for job in jobs}.values()

@@ -20,8 +20,8 @@ class Plan(BaseModel):
     a parent with a proposer that has no more ideas for it. `excused_errors` numbers the saved
     errors that were no candidate's fault, and whose cause the user has since mended.
 
-    `scoring` is the revision by which the run is measured. Its first `outdated_outcomes` were
-    measured by an earlier one, and are not used.
+    `scoring` is the revision by which the run is measured, and `fingerprints` say with what. Its
+    first `outdated_outcomes` were measured before one of those changed, and are not used.
     """
 
     format: int = FORMAT
@@ -34,6 +34,7 @@ class Plan(BaseModel):
     proving: bool = False
     verdict: str = ""
     scoring: int = 1
+    fingerprints: dict[str, str] = {}
     outdated_outcomes: int = 0
     excused_errors: set[int] = Field(
         default_factory=set, alias="void"
