@@ -108,6 +108,7 @@ from wmo_core.files import covers as covers
 from wmo_core.files import encoding_of as encoding_of
 from wmo_core.files import read_text as read_text
 from wmo_core.files import write_whole as write_whole
+from wmo_core.fingerprints import Fingerprints as Fingerprints
 from wmo_core.fleets import CloudBackend as CloudBackend
 from wmo_core.fleets import Fleets as Fleets
 from wmo_core.fleets import HostBackend as HostBackend

@@ -9,6 +9,10 @@ from typing import Any
 from wmo_core.errors import UsageError
 
 
+class _Function(SimpleNamespace):
+    """A component that is one function. Unlike its base, it can be referred to weakly."""
+
+
 def build(target: Any, protocol: type, context: object, label: str) -> Any:
     """An object with the protocol's methods. `label` names it in errors, as "the judge tone"."""
     methods = _methods_of(protocol)
@@ -57,7 +61,7 @@ def _as_method(function: Callable[..., Any], name: str, context: object) -> obje
     """An object whose one method is the function, which gets the context if it asks for it."""
     if "context" in inspect.signature(function).parameters:
         function = partial(function, context=context)
-    return SimpleNamespace(**{name: function})
+    return _Function(**{name: function})
 
 
 def _check_method(method: Any, name: str, declared: Callable[..., Any], label: str) -> None:

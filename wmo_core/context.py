@@ -14,6 +14,7 @@ from wmo_core.errors import UsageError, describe, nearest, suggest
 from wmo_core.former_plugins import FORMER_PLUGINS
 from wmo_core.hooks import KINDS, Component, kind_of
 from wmo_core.protocols import PROVIDERS
+from wmo_core.recipes import MEASURING_KINDS, Parts, Recipe, remember
 from wmo_core.registry import Registry
 from wmo_core.settings import Settings, unread_settings_file
 
@@ -47,6 +48,7 @@ class Context:
         self.settings = settings or Settings.load()
         self.registry = registry or Registry.installed(self.settings.disabled)
         self.debug = debug
+        self._parts = Parts()
         self._services: dict[type, Any] = {}
         self._lock = threading.RLock()
 
@@ -57,13 +59,19 @@ class Context:
         from `wmo.toml`.
         """
         kind = kind_of(protocol)
+        built = self._create(protocol, kind, spec, flags)
+        if kind in MEASURING_KINDS:
+            self._parts.components[kind, spec] = built
+        return built
+
+    def _create(self, protocol: type[T], kind: str, spec: str, flags: dict[str, Any]) -> T:
         name, _, arg = spec.partition(":")
         if not self.registry.has(kind, name.rpartition("/")[2]):
             if targets.is_target(spec):
                 unregistered = Component(name=spec.rpartition(":")[2], target=spec)
                 return self._build(protocol, kind, unregistered, "", flags)
             if target := targets.from_dotted_name(spec):
-                return self.create(protocol, target, **flags)
+                return self._create(protocol, kind, target, flags)
         return self._build(protocol, kind, self.registry.find(kind, name), arg, flags)
 
     def every(self, protocol: type[T]) -> dict[str, T]:
@@ -99,7 +107,9 @@ class Context:
         """A metered model: `PROVIDER:MODEL`, or else the one that the command was given."""
         from wmo_core.protocols.models import Meter
 
-        return self.service(Meter).model(spec, role or self.kind or "other")
+        role = role or self.kind or "other"
+        model = self._parts.models[role, spec] = self.service(Meter).model(spec, role)
+        return model
 
     def folder(self, *parts: str) -> Path:
         """A folder under the root, made if need be. The root hides itself from git."""
@@ -180,4 +190,9 @@ class Context:
         own = copy.copy(self)
         own.kind, own.name, own.arg = kind, component.name, arg
         own.options = self.settings.options(kind, own.name, getattr(target, "Options", None), flags)
-        return cast(T, build(target, protocol, own, f"the {kind} {component.name}"))
+        own._parts = Parts()
+        built = build(target, protocol, own, f"the {kind} {component.name}")
+        remember(
+            built, Recipe(kind, component, arg, own.options, own._parts, own._parts.snapshot())
+        )
+        return cast(T, built)

@@ -19,6 +19,7 @@ from wmo_core import (
     as_finished,
     fits,
 )
+from wmo_harness.fingerprints import fingerprints_of_play
 from wmo_harness.folders import checked
 from wmo_harness.player import Player, PlayOptions
 from wmo_harness.remote import RemotePlayer
@@ -33,13 +34,16 @@ class WorldBenchmark:
 
     def __init__(self, context: Context, options: Options | None = None) -> None:
         options = options or context.options
-        self._context = context
+        self._context, self._options = context, options
         self._backend: Backend | None = None
         if options.backend is not None and options.backend != "local":
             self._backend = context.create(Backend, options.backend)
         self.player = _player(context, options, self._backend)
         self.concurrency = 1 if self.player.environments.is_shared else options.concurrency
         self._slots = threading.Semaphore(self.concurrency)
+
+    def fingerprints(self) -> dict[str, str]:
+        return fingerprints_of_play(self._context, self._options, self.player)
 
     def close(self) -> None:
         if fits(self._backend, Closable):

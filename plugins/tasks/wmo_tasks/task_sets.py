@@ -16,8 +16,8 @@ from wmo_core import (
     anchored,
     measures_of,
 )
-from wmo_tasks.audited_judge import AuditedJudge
 from wmo_tasks.completing import Completer
+from wmo_tasks.fingerprints import FingerprintedAuditedJudge
 from wmo_tasks.labelling import Labeller
 from wmo_tasks.labels import read_labels
 from wmo_tasks.playable import playable_text, try_tasks
@@ -36,7 +36,7 @@ class AuditService:
         return Labeller(world, min_reward(self._context)).counts()
 
     def judge(self, world: World | None, judges: Sequence[str]) -> Judge:
-        return AuditedJudge(self._context, world, judges)
+        return FingerprintedAuditedJudge(self._context, world, judges)
 
     def task_set(
         self,

@@ -1,5 +1,6 @@
 """The traces that a world was built from."""
 
+import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -118,6 +119,19 @@ class Archive:
             for last, setting, text in page:
                 trace = self._parse(Trace, text)
                 yield self._complete(trace, last, setting) if messages else trace
+
+    def content_digest(self) -> str:
+        """A hash of all the traces. It reads the whole file, but parses nothing."""
+        whole = hashlib.sha256()
+        for table in ("traces", "messages", "settings"):
+            query = f"SELECT * FROM {table} WHERE id > ? LIMIT 64"
+            last = -1
+            while page := self._database.rows(query, last):
+                for *numbers, text in page:
+                    whole.update(repr(numbers).encode())
+                    whole.update(text)
+                last = page[-1][0]
+        return whole.hexdigest()
 
     def sample(self) -> list[Trace]:
         return self._whole("SELECT traces.* FROM sample CROSS JOIN traces USING (id)")

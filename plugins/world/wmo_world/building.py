@@ -12,13 +12,10 @@ from wmo_world.archive import Archive, Contents, write_archive
 from wmo_world.choices import Choices
 from wmo_world.effects import learn_effects
 from wmo_world.free_text import learn_free_text
-from wmo_world.ladder import in_default_order
+from wmo_world.ladder import FREE_RUNGS, in_default_order
 from wmo_world.list_order import learn_unordered
 from wmo_world.sampling import TraceCalls, all_calls
 from wmo_world.world import LadderWorld
-
-# The rungs that are learned from the traces alone, and so at no cost.
-_FREE_RUNGS = ("recorded", "rule", "assumed", "model")
 
 
 class Builder:
@@ -54,7 +51,7 @@ class Builder:
         info.free_text = _overruled(free_text, options.free_text)
         info.unordered = _overruled(learn_unordered(world.sampled_calls()), options.unordered)
         for name, rung in self.new_rungs().items():
-            if only_free_rungs and name not in _FREE_RUNGS:
+            if only_free_rungs and name not in FREE_RUNGS:
                 continue
             self._context.say(f"Learning the {name} rung", passing=True)
             (build / name).mkdir()
@@ -82,7 +79,7 @@ class Builder:
     def relearn(self, info: WorldInfo, old: Path, new: Path) -> None:
         """Learn an earlier revision's traces again. What a model was paid for is carried over."""
         self._context.say(f"Updating the world {info.name}", passing=True)
-        paid_for = [rung for rung in info.rungs if rung not in _FREE_RUNGS]
+        paid_for = [rung for rung in info.rungs if rung not in FREE_RUNGS]
         for rung in paid_for:
             shutil.copytree(old / rung, new / rung)
         if info.fidelity:

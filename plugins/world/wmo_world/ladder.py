@@ -35,6 +35,8 @@ from wmo_world.calls import UNKNOWN
 
 # Evidence comes first and guesses last. Other plugins' rungs have the rank 0.
 _RANKS = {"recorded": -2, "rule": -1, "program": 1, "assumed": 2, "model": 3}
+# The rungs that are learned from the traces alone, and so at no cost.
+FREE_RUNGS = ("recorded", "rule", "assumed", "model")
 
 
 def in_default_order(rungs: Mapping[str, Simulator]) -> dict[str, Simulator]:

@@ -15,6 +15,7 @@ from wmo_world.agents import learn_agents
 from wmo_world.building import Builder, archive_traces
 from wmo_world.choices import Choices
 from wmo_world.database import damaged
+from wmo_world.fingerprints import FingerprintedWorld
 from wmo_world.folders import Build
 from wmo_world.old_format import old_traces
 from wmo_world.tool_names import Effect
@@ -53,10 +54,11 @@ class WorldStore:
 
     def open(
         self, name: str | Path | None = None, *, model: Model | str | Literal[False] | None = None
-    ) -> LadderWorld:
+    ) -> FingerprintedWorld:
         build = self._current_build(self._find(name))
         info = build.info
-        world = LadderWorld(info, build.path, self._model(info.model if model is None else model))
+        world_model = self._model(info.model if model is None else model)
+        world = FingerprintedWorld(self._context, info, build.path, world_model)
         for rung, simulator in self._builder.new_rungs().items():
             if rung not in info.rungs:
                 self._context.log.warning(

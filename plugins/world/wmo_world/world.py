@@ -41,7 +41,7 @@ class LadderWorld:
         self.build = build
         self.model = model
         self.rungs: dict[str, Simulator] = {}
-        self._archive = Archive(build / folders.TRACES)
+        self.archive = Archive(build / folders.TRACES)
         self._sampled_traces: Sequence[Trace] | None = None
         self._sampled_calls: Sequence[TraceCalls] | None = None
         prompt_file = info.folder / PROMPT_FILE
@@ -71,11 +71,11 @@ class LadderWorld:
         return rung
 
     def traces(self, *, messages: bool = True) -> Iterator[Trace]:
-        return self._archive.traces(messages=messages)
+        return self.archive.traces(messages=messages)
 
     def sampled_traces(self) -> Sequence[Trace]:
         if self._sampled_traces is None:
-            self._sampled_traces = self._archive.sample()
+            self._sampled_traces = self.archive.sample()
         return self._sampled_traces
 
     def sampled_calls(self) -> Sequence[TraceCalls]:
@@ -84,13 +84,13 @@ class LadderWorld:
         return self._sampled_calls
 
     def trace_starting(self, start: str) -> Trace | None:
-        for trace in self._archive.starting(start):
+        for trace in self.archive.starting(start):
             if trace.start == start:
                 return trace
         return None
 
     def traces_from(self, origin: str) -> Sequence[Trace]:
-        return self._archive.starting(origin)
+        return self.archive.starting(origin)
 
     def env(self, earlier: Sequence[Step] = ()) -> "WorldEnv":
         return WorldEnv(self, earlier)
@@ -116,7 +116,7 @@ class LadderWorld:
         other.scratch = folders.scratch_folder()
         path = Path(other.scratch.name, folders.TRACES)
         write_archive(path, traces)
-        other._archive = Archive(path)
+        other.archive = Archive(path)
         return other
 
     def save_prompt(self, text: str) -> None:

@@ -47,7 +47,7 @@ class EvalCommand:
         store = builtin_store(context)
         saved = store.open(args.name, model=False if args.no_model else args.model)
         if args.files:
-            world = saved
+            world: LadderWorld = saved
             reading = context.service(Ingest).read(args.files, flags=args)
             asked = saved.holding(reading)
             context.say(reading.summary)

@@ -9,6 +9,7 @@ from wmo_core import (
     Candidate,
     Context,
     Episode,
+    Fingerprints,
     InfrastructureError,
     Message,
     Meter,
@@ -38,7 +39,16 @@ class FidelityBenchmark:
         if world.model is None:
             raise UsageError(f'the world "{world.name}" has no model to measure. Give --model.')
         self._model = world.model
+        self._world = world
         self._rung = world.model_rung
+
+    def fingerprints(self) -> dict[str, str]:
+        """The world's own prompt does not count, since each candidate brings another."""
+        prints = Fingerprints(self._context)
+        prints.add(f"the world {self._world.name}", self._world.content_digest)
+        prints.add_component(self._rung)
+        prints.add_model("world", self._context.options.model or self._world.info.model)
+        return prints.result()
 
     def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Iterator[Outcome]:
         attempt = partial(self._outcome, candidate)
