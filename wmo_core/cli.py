@@ -13,18 +13,23 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import NoReturn
 
-from wmo_core import listing, terminal
+from wmo_core import listing, streams, terminal
 from wmo_core.context import Context
 from wmo_core.errors import UsageError, WmoError, describe, nearest, suggest
 from wmo_core.protocols.commands import Command, Report
 
 INTERRUPTED = 130
+CUT_OFF = 141  # what a shell shows for any program that a closed pipe has stopped
 HELP_FLAGS = ("-h", "--help")
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See {self.prog} --help.")
+
+
+class _DeliberateExit(SystemExit):
+    """An exit that a command chose itself, as after `--help`, and not some code that it called."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,31 +42,84 @@ def main(argv: Sequence[str] | None = None) -> int:
         report = _dispatch(context, rest, as_json=shared.json)
         _print(report, as_json=shared.json)
         return report.exit_status
+    except _DeliberateExit:
+        raise
+    except streams.ReaderGone:
+        return CUT_OFF
     except KeyboardInterrupt:
         terminal.say("Interrupted.")
         return INTERRUPTED
-    except Exception as error:
-        if isinstance(error, BrokenPipeError) and terminal.has_lost_its_reader(sys.stdout):
-            terminal.silence(sys.stdout)  # a command was streaming to `head`, which has had enough
-            return 0
-        if "--debug" in words:
-            terminal.say(traceback.format_exc().rstrip())
-        if isinstance(error, WmoError):
-            terminal.say(f"error: {error}")
-            return error.exit_status
-        terminal.say(f"error: {describe(error)}\nRun again with --debug to see where.")
-        return 1
+    except BaseException as error:
+        if isinstance(error, BrokenPipeError) and streams.stdout_has_lost_its_reader():
+            return CUT_OFF
+        return _explain(error, debug="--debug" in words)
 
 
 def script() -> NoReturn:
-    """The console script. Being told to stop is the same as Ctrl-C."""
+    """The console script. Being told to stop, or losing the terminal, is the same as Ctrl-C."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, _hang_up)
+    stdout = streams.guard_standard_streams()
     gc.set_threshold(20_000)  # at the default, 7% of an episode's CPU goes on finding few cycles
-    status = main()
-    if status == INTERRUPTED:
+    try:
+        status = main()
+    except _DeliberateExit as chosen:
+        status = _status_of(chosen)
+    status = _after_last_output(stdout, status)
+    if status in (INTERRUPTED, CUT_OFF):
         os._exit(status)  # all is saved; do not wait for threads that are stuck in a model call
+    if status and status % 256 == 0:  # a shell sees only the lowest byte
+        status = 1
     sys.exit(status)
+
+
+def _hang_up(*_: object) -> None:
+    """Stop as on SIGTERM, for which a server has its own handler.
+
+    A closing terminal sends SIGHUP twice, and the second must not cut the saving short.
+    """
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    signal.raise_signal(signal.SIGTERM)
+
+
+def _explain(error: BaseException, *, debug: bool) -> int:
+    """Tell the user why the command failed, and give its exit status."""
+    if debug:
+        terminal.say(traceback.format_exc().rstrip())
+    if isinstance(error, WmoError):
+        terminal.say(f"error: {error}")
+        return error.exit_status
+    cause = describe(error)
+    if isinstance(error, SystemExit):
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        cause = (
+            f"{place.filename} line {place.lineno} called exit({error.code!r}) before the work "
+            "was done. Return or raise an error there."
+        )
+    terminal.say(f"error: {cause}\nRun again with --debug to see where.")
+    return 1
+
+
+def _status_of(chosen: SystemExit) -> int:
+    """The status that Python gives to `sys.exit()`, `sys.exit(3)` and `sys.exit("message")`."""
+    if chosen.code is None:
+        return 0
+    if isinstance(chosen.code, int):
+        return chosen.code
+    terminal.say(str(chosen.code))
+    return 1
+
+
+def _after_last_output(stdout: streams.StandardOutput, status: int) -> int:
+    """Output that was lost, as on a full disk, is a failure. Output that nobody wanted is not."""
+    stdout.command_has_ended()
+    if not sys.stdout.closed:
+        sys.stdout.flush()
+    if stdout.error is None or isinstance(stdout.error, BrokenPipeError):
+        return status
+    terminal.say(f"error: cannot write to stdout: {stdout.error.strerror}. Send it elsewhere.")
+    return status or 1
 
 
 def _print(report: Report, *, as_json: bool) -> None:
@@ -71,7 +129,7 @@ def _print(report: Report, *, as_json: bool) -> None:
             print(json.dumps(report.data, indent=2, allow_nan=False), flush=True)
         elif report.text:
             print(terminal.printable(report.text), flush=True)
-    except BrokenPipeError:  # the exit status stands, whether or not anyone reads to the end
+    except (BrokenPipeError, streams.ReaderGone):  # the exit status stands, read or not
         terminal.silence(sys.stdout)
 
 
@@ -123,13 +181,30 @@ def _run(context: Context, name: str, words: list[str], *, as_json: bool) -> Rep
     with redirect_stdout(sys.stderr):
         command = context.create(Command, name)
     command.configure(parser)
-    args = _parse(parser, words)
+    try:
+        args = _parse(parser, words)
+    except SystemExit as stop:  # a flag such as --help has done its work
+        raise _DeliberateExit(stop.code) from None
     args.root, args.json, args.debug = context.root, as_json, context.debug
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # a stray print is not the JSON
-        report = command.run(args)
+        try:
+            report = command.run(args)
+        except SystemExit as stop:
+            if _is_the_commands_own(stop, command):
+                raise _DeliberateExit(stop.code) from None
+            raise
     if not isinstance(report, Report):
         raise WmoError(f"the command {name} must return a Report, and returned {report!r:.60}.")
     return report
+
+
+def _is_the_commands_own(stop: SystemExit, command: Command) -> bool:
+    """Whether the exit passed through no code but that of the command's package."""
+    package = type(command).__module__.partition(".")[0]
+    _shell, *frames = (frame for frame, _ in traceback.walk_tb(stop.__traceback__))
+    modules = [frame.f_globals.get("__name__", "") for frame in frames]
+    packages = {module.partition(".")[0] for module in modules}
+    return packages - sys.stdlib_module_names == {package}
 
 
 def _parse(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:

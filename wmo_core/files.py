@@ -1,5 +1,6 @@
 """Match paths, read text as people save it, and write files whole or not at all."""
 
+import io
 import json
 import os
 import posixpath
@@ -10,6 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TextIO
 
+from wmo_core import streams
 from wmo_core.errors import UsageError
 
 _TWO_UTF16_LETTERS = re.compile(rb"([^\0]\0){2}|(\0[^\0]){2}")
@@ -54,7 +56,7 @@ def read_text(path: Path) -> str:
 def write_whole(path: Path) -> Iterator[TextIO]:
     """A text file that replaces `path` only when the block ends without an error."""
     if path.exists() and not path.is_file() and not path.is_dir():  # a pipe or a device
-        with path.open("w", encoding="utf-8") as stream:
+        with _opened_device(path) as stream:
             yield stream
         return
     if path.is_dir():
@@ -72,3 +74,17 @@ def write_whole(path: Path) -> Iterator[TextIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _opened_device(path: Path) -> Iterator[TextIO]:
+    """A reader of stdout, such as `head`, may stop early. The work then goes on without it."""
+    if not streams.is_stdout(path):
+        with path.open("w", encoding="utf-8") as stream:
+            yield stream
+        return
+    outlet = streams.Outlet(streams.STDOUT)
+    with io.TextIOWrapper(io.BufferedWriter(outlet), "utf-8") as stream:
+        yield stream
+    if outlet.error and not isinstance(outlet.error, BrokenPipeError):
+        raise outlet.error

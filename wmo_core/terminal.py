@@ -2,7 +2,6 @@
 
 import os
 import re
-import select
 import shutil
 import sys
 import threading
@@ -44,15 +43,8 @@ def say(text: str, *, passing: bool = False) -> None:
         try:
             sys.stderr.write(output)
             sys.stderr.flush()
-        except BrokenPipeError:  # the work does not depend on anyone watching it
+        except OSError:  # the work does not depend on anyone watching it
             silence(sys.stderr)
-
-
-def has_lost_its_reader(stream: TextIO) -> bool:
-    """Whether the stream is a pipe whose other end is closed."""
-    poll = select.poll()
-    poll.register(stream, select.POLLERR)
-    return bool(poll.poll(0))
 
 
 def silence(stream: TextIO) -> None:
