@@ -1,5 +1,7 @@
 """`wmo run`: play an agent on tasks, and score it."""
 
+import os
+import shlex
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
@@ -33,6 +35,7 @@ class RunCommand:
         add("--timeout", type=positive(float), metavar="SECONDS", help="for one episode")
         add("--max-usd", type=positive(float), metavar="X", help="stop before spending more")
         add("-o", "--out", type=Path, metavar="FILE", help="write each outcome and its episode")
+        add("--resume", action="store_true", help="play only what the same command has not saved")
         add(
             "--allow-unsandboxed",
             action="store_true",
@@ -57,21 +60,51 @@ class RunCommand:
             max_usd=args.max_usd,
             out=args.out,
             allow_unsandboxed=args.allow_unsandboxed,
+            resume=args.resume,
+            how_to_resume=_command_to_resume(args),
         )
         for problem in _problems(card):
             self._context.say(problem)
-        failed = card.stopped or card.score is None
-        return Report(card.model_dump(mode="json"), _summary(card), exit_status=1 if failed else 0)
+        exit_status = 1 if card.failed else 0
+        return Report(card.model_dump(mode="json"), _summary(card), exit_status=exit_status)
+
+
+def _command_to_resume(args: Namespace) -> str:
+    """The command line that was given, with `--resume`."""
+    words = ["wmo", "run", args.agent]
+    if args.world:
+        words.append(args.world)
+    values = {
+        "--tasks": args.tasks,
+        "--model": args.model,
+        "--user-model": args.user_model,
+        "--env": args.env,
+        "--k": args.k if args.k > 1 else None,
+        "--concurrency": args.concurrency,
+        "--backend": args.backend,
+        "--timeout": args.timeout,
+        "--max-usd": args.max_usd,
+        "-o": args.out,
+    }
+    if args.root != Path(os.environ.get("WMO_ROOT") or ".wmo"):
+        values["--root"] = args.root
+    for flag, value in values.items():
+        if value is not None:
+            words += [flag, str(value)]
+    for judge in args.judge or ():
+        words += ["--judge", judge]
+    if args.allow_unsandboxed:
+        words.append("--allow-unsandboxed")
+    if args.json:
+        words.append("--json")
+    return shlex.join([*words, "--resume"])
 
 
 def _problems(card: Scorecard) -> list[str]:
     """Why the run failed, or else its three commonest errors."""
-    if card.stopped:
-        return [f"error: stopped early: {card.stopped}"]
+    if card.failed:
+        return [f"error: {card.failed}"]
     errors = Counter(outcome.error for outcome in card.outcomes if outcome.error).most_common(3)
-    if card.score is None:
-        commonest, _ = errors[0]
-        return [f"error: every episode failed, so there is no score: {commonest}"]
     return [f"warning: {count:,} of {card.episodes:,} episodes: {error}" for error, count in errors]
 
 

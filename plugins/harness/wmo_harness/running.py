@@ -1,36 +1,35 @@
 """Play an agent on tasks and score it: what `wmo run` does, as a function."""
 
-import json
 import math
-from collections.abc import Generator, Sequence
-from contextlib import closing, nullcontext
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wmo_core import (
     Audits,
-    BudgetError,
+    Bill,
     Candidate,
     CandidateError,
     Context,
     Harnesses,
-    InfrastructureError,
     Meter,
-    Outcome,
     Task,
+    TaskSet,
     UsageError,
     WmoError,
     placeholders_in,
     tools_of,
-    write_whole,
 )
 from wmo_harness.benchmark import WorldBenchmark
 from wmo_harness.folders import checked
+from wmo_harness.out_file import out_file
 from wmo_harness.player import Player
-from wmo_harness.scores import Scorecard, scorecard
-
-FORMAT = 1
-TRIES = 3
-ERRORS_IN_A_ROW = 8
+from wmo_harness.playthrough import Playthrough
+from wmo_harness.resuming import Start, digest, finish, slots_of, starting
+from wmo_harness.saved_runs import CannotSaveError, RunIdentity, Slot
+from wmo_harness.scores import Scorecard, scorecard, total
 
 
 def run(
@@ -50,16 +49,19 @@ def run(
     max_usd: float | None = None,
     out: str | Path | None = None,
     allow_unsandboxed: bool | None = None,
+    resume: bool = False,
+    how_to_resume: str = "the same call, and resume=True",
 ) -> Scorecard:
     """Play `k` episodes of each task, and score them. The keywords are `wmo run`'s flags.
 
     What is not given comes from `[benchmark.world]` in `wmo.toml`. If the budget runs out or the
     infrastructure keeps failing, the result holds the episodes so far, and `stopped` says why.
+    Whenever episodes are left to play, a line on stderr says so, and ends with `how_to_resume`.
     """
     agent = str(agent)
     tasks_file = Path(tasks) if tasks else None
-    out_file = Path(out) if out else None
-    _check_arguments(k, max_usd, tasks_file, out_file)
+    out_path = Path(out) if out else None
+    _check_arguments(k, max_usd, tasks_file, out_path)
     judges = [judge] if isinstance(judge, str) else list(judge)
     given = {
         "world": str(world) if world else None,
@@ -88,9 +90,93 @@ def run(
         prompt = candidate.files["SYSTEM.md"]
         task_set = task_set.for_prompt(prompt)
         _warn_of_unused_variables(context, agent, prompt, task_set.tasks)
-        recording = _Recording(context, out_file, wanted=len(task_set.tasks) * k)
-        recording.collect(_with_retries(benchmark, candidate, task_set.tasks * k))
-    return scorecard(task_set, recording.outcomes, benchmark.player.bills, recording.stopped)
+
+        subject = [os.path.relpath(path) for path in (agent, tasks_file) if path]
+        flags = [options.world, options.model, options.user_model, options.judge, options.env]
+        fingerprints = _harness_fingerprints(agent, candidate, out_path)
+        identity = RunIdentity(
+            subject=digest(subject),
+            command=digest([subject, flags, k, out_path]),
+            fingerprints=fingerprints | benchmark.fingerprints(),
+        )
+        wanted = slots_of(task_set.tasks, k)
+        job = _Job(context, benchmark, candidate, task_set, wanted, max_usd, how_to_resume)
+        return job.run(identity, out_path, resume=resume)
+
+
+@dataclass(frozen=True)
+class _Job:
+    """A run whose agent and tasks are ready: all that is left is to play, save and score it."""
+
+    context: Context
+    benchmark: WorldBenchmark
+    candidate: Candidate
+    task_set: TaskSet
+    wanted: Mapping[Slot, Task]
+    max_usd: float | None
+    how_to_resume: str
+
+    def run(self, identity: RunIdentity, out: Path | None, *, resume: bool) -> Scorecard:
+        playthrough = None
+        try:
+            with (
+                out_file(out) as add_outcome,
+                starting(self.context, identity, self.wanted, resume=resume) as start,
+            ):
+                playthrough = Playthrough(self.context, start, self.wanted, add_outcome)
+                card = self._play_and_score(playthrough, start)
+        except (WmoError, KeyboardInterrupt):
+            if playthrough and not start.saved.is_empty:
+                self._say_how_to_go_on(playthrough)
+            raise
+        if _has_more_to_play(card):
+            self._say_how_to_go_on(playthrough)
+        return card
+
+    def _play_and_score(self, playthrough: Playthrough, start: Start) -> Scorecard:
+        # The meter lets no fallback stand in on an account that has a name, so outcomes from
+        # before are never joined by another model's.
+        account = start.saved.name if start.outcomes else None
+        meter = self.context.service(Meter)
+        meter.open_account(account, max_usd=self.max_usd, spent=start.bill.usd or 0)
+        card = None
+        try:
+            playthrough.play(self.benchmark, replace(self.candidate, id=start.saved.name))
+            bill = self._bill(start)
+            card = scorecard(self.task_set, playthrough.outcomes, bill, playthrough.stopped)
+            return card
+        finally:
+            with suppress(CannotSaveError):  # a resume works from the outcomes and receipts alone
+                if card and not card.failed:
+                    finish(self.context, start.saved, card.bill)
+                else:
+                    start.saved.save_state(bill=self._bill(start), finished=False)
+
+    def _bill(self, start: Start) -> Bill:
+        """All that the run has cost, with any episode that was cut short or played again."""
+        return total([start.bill, *self.benchmark.player.bills])
+
+    def _say_how_to_go_on(self, playthrough: Playthrough) -> None:
+        step = "Raise --max-usd, and go on" if playthrough.is_out_of_budget else "Go on"
+        self.context.say(f"What was played is saved. {step} with: {self.how_to_resume}")
+
+
+def _has_more_to_play(card: Scorecard) -> bool:
+    """Whether a resume would play anything."""
+    if card.stopped:
+        return True
+    if card.failed:
+        return card.infrastructure_errors > 0
+    return any(outcome.retry for outcome in card.outcomes)
+
+
+def _harness_fingerprints(agent: str, candidate: Candidate, out: Path | None) -> dict[str, str]:
+    """A digest of each file, less the run's own output if that is written among them."""
+    fingerprints = {}
+    for path, text in candidate.files.items():
+        if out is None or Path(agent, path).resolve() != out.resolve():
+            fingerprints[f"the harness's {path}"] = digest(text)
+    return fingerprints
 
 
 def _check_arguments(k: int, max_usd: float | None, tasks: Path | None, out: Path | None) -> None:
@@ -132,76 +218,3 @@ def _warn_of_unused_variables(
             f"warning: the prompt of {agent} has no {', '.join(unused)}, so the agent is "
             "not told what the recorded one was. See them with: wmo harness show default"
         )
-
-
-def _with_retries(
-    benchmark: WorldBenchmark, candidate: Candidate, tasks: list[Task]
-) -> Generator[Outcome, None, None]:
-    """The last outcome of each task, which is played again while the infrastructure fails it."""
-    by_id = {task.task_id: task for task in tasks}
-    for attempt in range(1, TRIES + 1):
-        outcomes = benchmark.run(candidate, tasks)
-        if attempt == 1:  # later passes hold only tasks that have failed, so streaks are expected
-            outcomes = _until_an_outage(outcomes)
-        to_retry: list[Outcome] = []
-        try:
-            with closing(outcomes):
-                for outcome in outcomes:
-                    if outcome.retry and attempt < TRIES:
-                        to_retry.append(outcome)
-                    else:
-                        yield outcome
-        except WmoError:
-            yield from to_retry  # there will be no other try, so these errors stand
-            raise
-        if not to_retry:
-            return
-        tasks = [by_id[outcome.task_id] for outcome in to_retry]
-
-
-def _until_an_outage(outcomes: Generator[Outcome, None, None]) -> Generator[Outcome, None, None]:
-    """Pass the outcomes on, and give up once the infrastructure has failed many in a row."""
-    in_a_row = 0
-    with closing(outcomes):
-        for outcome in outcomes:
-            yield outcome
-            in_a_row = in_a_row + 1 if outcome.owner == "infrastructure" else 0
-            if in_a_row >= ERRORS_IN_A_ROW:
-                raise InfrastructureError(f"{in_a_row} episodes in a row failed: {outcome.error}")
-
-
-class _Recording:
-    """The outcomes of a run so far. They also go to the file `out`, if there is one."""
-
-    def __init__(self, context: Context, out: Path | None, *, wanted: int) -> None:
-        self.outcomes: list[Outcome] = []
-        self.stopped: str | None = None
-        self._context, self._out, self._wanted = context, out, wanted
-
-    def collect(self, outcomes: Generator[Outcome, None, None]) -> None:
-        """Take every outcome. If an error or Ctrl-C comes, the file keeps what was paid for."""
-        halt: BaseException | None = None
-        with write_whole(self._out) if self._out else nullcontext() as file:
-            try:
-                with closing(outcomes):
-                    for outcome in outcomes:
-                        self.outcomes.append(outcome)
-                        if file:
-                            line = {"format": FORMAT, **outcome.model_dump(mode="json")}
-                            file.write(json.dumps(line) + "\n")
-                        self._show_progress()
-            except (WmoError, KeyboardInterrupt) as error:
-                if not self.outcomes:
-                    raise
-                halt = error  # raising it here would make `write_whole` discard the file
-        if isinstance(halt, BudgetError | InfrastructureError):
-            self.stopped = str(halt)
-        elif halt:
-            raise halt
-
-    def _show_progress(self) -> None:
-        """In a long run, the line stays on the screen at each tenth of the way."""
-        done, wanted = len(self.outcomes), self._wanted
-        reached_a_tenth = done * 10 // wanted > (done - 1) * 10 // wanted
-        stays = wanted >= 100 and reached_a_tenth
-        self._context.say(f"Played {done:,} of {wanted:,} episodes", passing=not stays)

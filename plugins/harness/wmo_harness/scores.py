@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from wmo_core import Bill, Outcome, Task, TaskSet, conversations_of
 
 _Z = 1.959964  # a normal variable is within this many standard deviations 95% of the time
+MOST_UNSCORED = 0.25  # the share of its episodes that a run may lose to the infrastructure
 
 OutcomesByTask = Mapping[str, Sequence[Outcome]]
 
@@ -26,6 +27,7 @@ class Scorecard(BaseModel):
     """How an agent did on a set of tasks: what `wmo run --json` prints, and the `outcomes`.
 
     `score` is None if no episode was judged. `stopped` says why not every task was played.
+    `failed` says why the score is not to be relied on, and is None if the run succeeded.
     `by_label` holds the score on the tasks of passed, failed and unlabelled traces apart.
     `outcomes` are in the order in which the episodes finished.
     """
@@ -40,6 +42,7 @@ class Scorecard(BaseModel):
     infrastructure_errors: int
     unknown_episodes: int
     stopped: str | None
+    failed: str | None
     bill: Bill
     assumed_episodes: int
     stuck_tasks: int
@@ -50,12 +53,9 @@ class Scorecard(BaseModel):
 
 
 def scorecard(
-    task_set: TaskSet, outcomes: list[Outcome], bills: Iterable[Bill], stopped: str | None
+    task_set: TaskSet, outcomes: list[Outcome], bill: Bill, stopped: str | None
 ) -> Scorecard:
-    """Add the outcomes up. The candidate's errors count as 0, and the infrastructure's not at all.
-
-    `bills` are those of all episodes, including any that were played again.
-    """
+    """Add the outcomes up. The candidate's errors count as 0, and the infrastructure's never."""
     by_task = _outcomes_that_count(outcomes)
     judged = [task for task in task_set.tasks if task.task_id in by_task]
     scored = _without_stuck_conversations(judged, by_task) or judged
@@ -80,7 +80,8 @@ def scorecard(
         infrastructure_errors=errors["infrastructure"],
         unknown_episodes=len([outcome for outcome in outcomes if outcome.unknown]),
         stopped=stopped,
-        bill=_total(bills),
+        failed=_failure(outcomes, score, stopped),
+        bill=bill,
         assumed_episodes=len(assumed),
         stuck_tasks=len(judged) - len(scored),
         by_label=_scores_by_label(scored, task_scores),
@@ -99,6 +100,26 @@ def wilson(share: float, n: float) -> tuple[float, float]:
     low = min(share, (middle - half) / scale)
     high = max(share, (middle + half) / scale)
     return max(0.0, low), min(1.0, high)
+
+
+def _failure(outcomes: Sequence[Outcome], score: float | None, stopped: str | None) -> str | None:
+    """Why the run failed. Lost episodes are seldom a fair sample, so too many spoil the score."""
+    if stopped:
+        return f"stopped early: {stopped}"
+    if score is None:
+        return f"every episode failed, so there is no score: {_commonest_error(outcomes)}"
+    unscored = [outcome for outcome in outcomes if outcome.owner == "infrastructure"]
+    if len(unscored) > MOST_UNSCORED * len(outcomes):
+        return (
+            f"{len(unscored):,} of {len(outcomes):,} episodes were never judged, so the score "
+            f"is only of the rest: {_commonest_error(unscored)}"
+        )
+    return None
+
+
+def _commonest_error(failures: Sequence[Outcome]) -> str | None:
+    [(error, _)] = Counter(outcome.error for outcome in failures).most_common(1)
+    return error
 
 
 def _outcomes_that_count(outcomes: Sequence[Outcome]) -> OutcomesByTask:
@@ -173,7 +194,7 @@ def _effective_size(tasks: Sequence[Task]) -> float:
     return sum(sizes) ** 2 / sum(size**2 for size in sizes)
 
 
-def _total(bills: Iterable[Bill]) -> Bill:
+def total(bills: Iterable[Bill]) -> Bill:
     sums: Counter[str] = Counter()
     for bill in bills:
         sums.update(bill.model_dump(exclude_none=True))

@@ -88,6 +88,7 @@ def run(
     max_usd: float | None = None,
     out: str | Path | None = None,
     allow_unsandboxed: bool | None = None,
+    resume: bool = False,
     root: str | Path | None = None,
 ) -> Scorecard:
     """`wmo run`: play `k` episodes of each task, and score them."""
@@ -110,4 +111,5 @@ def run(
         max_usd=max_usd,
         out=out,
         allow_unsandboxed=allow_unsandboxed,
+        resume=resume,
     )
