@@ -213,3 +213,9 @@ def test_an_exit_in_code_that_a_command_calls_is_named(command):
 def test_a_command_may_choose_its_own_status(command, line, status):
     command(line)
     assert redirected(["mine"]).returncode == status
+
+
+def test_an_audit_fails_if_one_of_its_judges_scores_nothing(wmo, world):
+    write({"mine.py": "def sound(task, episode): return 1\ndef broken(task, episode): 1 / 0"})
+    ran = wmo("audit", "--judge", "mine.py:sound", "--judge", "mine.py:broken")
+    assert ran.status == 1 and "mine.py:broken scored no trace" in ran.err

@@ -52,8 +52,11 @@ class AuditCommand:
             concurrency=args.concurrency,
             max_usd=args.max_usd,
         )
-        nothing_judged = args.judge and result.unjudged >= result.traces * len(args.judge)
-        return Report(result.model_dump(), _text(result), exit_status=1 if nothing_judged else 0)
+        for spec in result.failed_judges:
+            self._context.say(f"error: the judge {spec} scored no trace.")
+        return Report(
+            result.model_dump(), _text(result), exit_status=1 if result.failed_judges else 0
+        )
 
 
 def _text(result: AuditResult) -> str:

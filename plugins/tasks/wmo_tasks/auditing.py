@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
+from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -30,6 +31,7 @@ class AuditResult(BaseModel):
     `suspects` are the ids of failed traces, with those of the commonest finding first. `judges` are
     those that the world remembers. `unjudged` counts the times that a judge gave no score, and
     `causes` counts the commonest reasons. `notes` say which traces give no task.
+    `failed_judges` are those that were named, and scored no trace at all.
     """
 
     traces: int
@@ -43,6 +45,14 @@ class AuditResult(BaseModel):
     causes: dict[str, int]
     world: str = Field(exclude=True)
     notes: list[str] = Field(exclude=True)
+    failed_judges: list[str] = Field(default=[], exclude=True)
+
+
+class _Gaps(NamedTuple):
+    """Each judgement that gave no score, and each named judge that gave none at all."""
+
+    unjudged: list[Judgement]
+    failed_judges: list[str]
 
 
 def audit(
@@ -70,8 +80,7 @@ def audit(
     miner = Miner(context.service(Worlds).open(world, model=False), min_reward(context))
     if forget:
         _forget(miner, _as_list(forget))
-    unjudged = _label(context, miner, _as_list(judge), concurrency)
-    return _result(miner, unjudged)
+    return _result(miner, _label(context, miner, _as_list(judge), concurrency))
 
 
 def load_judge(context: Context, spec: str) -> Judge:
@@ -101,10 +110,8 @@ def _forget(miner: Miner, specs: Sequence[str]) -> None:
     write_labels(miner.world, miner.labels)
 
 
-def _label(
-    context: Context, miner: Miner, specs: Sequence[str], concurrency: int
-) -> list[Judgement]:
-    """Label the traces, and return each judgement that gave no score.
+def _label(context: Context, miner: Miner, specs: Sequence[str], concurrency: int) -> _Gaps:
+    """Label the traces, and return what could not be judged.
 
     A judge that is named, or was edited, sees every trace. The others see those that lack a score.
     """
@@ -113,6 +120,7 @@ def _label(
     starting_over = {*named, *labels.edited_judges()}
     judges = {spec: load_judge(context, spec) for spec in [*labels.judges, *named]}
     unjudged: list[Judgement] = []
+    failed_judges = []
     for spec, judge in judges.items():
         if spec in starting_over:
             record = JudgeRecord(version=version_of(spec))
@@ -124,7 +132,9 @@ def _label(
             if record.traces:
                 labels.judges[spec] = record
                 write_labels(miner.world, labels)
-    return unjudged
+        if spec in named and not record.traces:
+            failed_judges.append(spec)
+    return _Gaps(unjudged, failed_judges)
 
 
 def _judge_the_rest(
@@ -150,7 +160,8 @@ def _judge_the_rest(
     return [found[index] for index in sorted(found) if found[index].score is None]
 
 
-def _result(miner: Miner, unjudged: Sequence[Judgement]) -> AuditResult:
+def _result(miner: Miner, gaps: _Gaps) -> AuditResult:
+    unjudged = gaps.unjudged
     counts = miner.counts()
     found = findings(miner)
     failed_traces = [trace for finding in found for trace in finding.traces]
@@ -167,4 +178,5 @@ def _result(miner: Miner, unjudged: Sequence[Judgement]) -> AuditResult:
         causes=dict(causes.most_common(CAUSES_KEPT)),
         world=miner.world.name,
         notes=miner.notes(),
+        failed_judges=gaps.failed_judges,
     )
