@@ -16,7 +16,7 @@ from wmo_core.hooks import KINDS, Component, kind_of
 from wmo_core.protocols import PROVIDERS
 from wmo_core.recipes import MEASURING_KINDS, Parts, Recipe, remember
 from wmo_core.registry import Registry
-from wmo_core.settings import Settings, unread_settings_file
+from wmo_core.settings import Settings
 
 if TYPE_CHECKING:
     from wmo_core.protocols.models import Model
@@ -148,10 +148,13 @@ class Context:
         """Warn of a name in the settings that nothing installed answers to."""
         self._warn_of_unknown_plugins()
         self._warn_of_misspelt_tables()
-        if unread := unread_settings_file():
+        self.settings.warn_of_misspelt_variables(
+            (kind, one.name) for kind in KINDS for _, one in self.registry.components(kind)
+        )
+        if unread := self.settings.unread:
             self.log.warning(
-                f"{unread} is not read from here, so its gates, metric and other settings do not "
-                f"apply. To use them, run this in {unread.parent}."
+                f"{unread} is not read from here, so its gates, metric and most other settings do "
+                f"not apply. To use them, run this in {unread.parent}."
             )
 
     def _warn_of_unknown_plugins(self) -> None:

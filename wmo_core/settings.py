@@ -6,7 +6,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 from wmo_core.errors import UsageError, suggest
 from wmo_core.files import read_text
 from wmo_core.hooks import KINDS
+from wmo_core.variable_names import VariableNames
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -21,21 +22,32 @@ if TYPE_CHECKING:
 
 M = TypeVar("M", bound="BaseModel")
 
+_FILE = Path("wmo.toml")
+# Options that decide a verdict, and so are never passed over in a `wmo.toml` further up. The first
+# hold no path, and apply from any folder. The second may, so to go without them is refused.
+_PROOF_OPTIONS = ("alpha", "margin", "objective")
+_SCORING_OPTIONS_OF_A_WORLD = ("judge", "env", "max_user_turns")
+
 
 @dataclass(frozen=True)
 class Settings:
     """The tables of `wmo.toml`, by kind and then by component.
 
     `variables` came from another machine's environment. This one's own beats them.
+    `unread` is a `wmo.toml` further up in the repository, if the working folder has none.
     """
 
     tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict)
+    unread: Path | None = None
+    _names: VariableNames = field(
+        default_factory=VariableNames, init=False, repr=False, compare=False
+    )
 
     @classmethod
-    def load(cls, path: Path = Path("wmo.toml")) -> Settings:
+    def load(cls, path: Path = _FILE) -> Settings:
         if not path.exists():
-            return cls()
+            return cls(unread=_file_further_up() if path == _FILE else None)
         try:
             tables = tomllib.loads(read_text(path))
         except tomllib.TOMLDecodeError as error:
@@ -73,7 +85,13 @@ class Settings:
             raise UsageError(f"Options of the {kind} {name} must be a pydantic BaseModel.")
         where = f"options of [{kind}.{name}]"
         values = dict(self.tables.get(kind, {}).get(name, {}))
-        _refuse_unknown_options(values, list(model.model_fields) if model else [], where)
+        if (kind, name) == ("service", "search"):
+            further_up = self._unread_table(kind, name)
+            values |= {key: further_up[key] for key in _PROOF_OPTIONS if key in further_up}
+        known = list(model.model_fields) if model else []
+        _refuse_unknown_options(values, known, where)
+        variables = [self.variable(kind, name, key) for key in known]
+        self._names.check_options(self.variable(kind, name, ""), variables)
         if model is None:
             return None
         variables_used = []
@@ -90,7 +108,36 @@ class Settings:
 
         from wmo_core.data.parsing import parse  # it imports pydantic, which `--help` goes without
 
-        return parse(model, values, where)
+        options = parse(model, values, where)
+        self.refuse_unread(kind, name, options, _scoring_options(kind, name, known))
+        return options
+
+    def refuse_unread(self, kind: str, name: str, options: BaseModel, keys: Sequence[str]) -> None:
+        """Refuse to go on if the `unread` file would have changed one of these options.
+
+        One that a flag or a variable has set would have beaten the file anyway.
+        """
+        if self.unread is None or not keys:
+            return
+        table = self._unread_table(kind, name)
+        defaults = options.model_dump(mode="json", include=set(keys) - options.model_fields_set)
+        missed = [key for key in defaults if key in table and table[key] != defaults[key]]
+        if missed:
+            raise UsageError(
+                f"{self.unread} sets {', '.join(missed)} under [{kind}.{name}], which would not "
+                f"apply in this folder.\nRun this in {self.unread.parent}, or give each as a flag "
+                "or variable. If this folder is a project of its own, put a wmo.toml in it."
+            )
+
+    def warn_of_misspelt_variables(self, components: Iterable[tuple[str, str]]) -> None:
+        """`components` are the kind and name of each one that is installed."""
+        self._names.check_prefixes({self.variable(kind, name, "") for kind, name in components})
+
+    def _unread_table(self, kind: str, name: str) -> Mapping[str, Any]:
+        if self.unread is None:
+            return {}
+        table: Mapping[str, Any] = Settings.load(self.unread).tables.get(kind, {}).get(name, {})
+        return table
 
     def only(self, *, kinds: Collection[str], services: Collection[str]) -> Settings:
         """The tables and variables of these alone, unread, to be sent to another machine."""
@@ -110,13 +157,22 @@ class Settings:
         return re.sub(r"\W", "_", f"WMO_{kind}_{name}_{option}").upper()
 
 
+def _scoring_options(kind: str, name: str, known: Sequence[str]) -> Sequence[str]:
+    """The options that change a score. The `command` benchmark names its own, as a run starts."""
+    if (kind, name) == ("benchmark", "world"):
+        return _SCORING_OPTIONS_OF_A_WORLD
+    if kind in ("judge", "benchmark") and (kind, name) != ("benchmark", "command"):
+        return known
+    return ()
+
+
 def _refuse_unknown_options(given: Iterable[str], known: list[str], where: str) -> None:
     for key in given:
         if key not in known:
             raise UsageError(f'wmo.toml, {where}: unknown option "{key}". {suggest(key, known)}')
 
 
-def unread_settings_file() -> Path | None:
+def _file_further_up() -> Path | None:
     """A `wmo.toml` further up in this repository, if the working folder has none of its own."""
     here = Path.cwd()
     top = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)

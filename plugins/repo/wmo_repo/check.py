@@ -52,7 +52,7 @@ class Check:
         parser.add_argument("--timeout", type=positive(float), metavar="SECONDS", help="for a run")
 
     def run(self, args: Namespace) -> Report:
-        project = Project.open(self._context, from_flags(args), save=args.save, needs_target=False)
+        project = Project.open(self._context, from_flags(args), save=args.save, for_a_verdict=False)
         project.announce(self._context, project.uncommitted(self._context))
         runs = []
         with closing(command_benchmark(self._context, **project.options.model_dump())) as benchmark:

@@ -111,9 +111,15 @@ class Checkout:
             if file is not None and len(file) > MAX_RESULT:
                 raise CandidateError(f"the result file is over {MAX_RESULT >> 20} MB")
             found = results.from_stdout(done.stdout) if file is None else results.from_file(file)
-            return results.validate(found, self.traces)
+            result = results.validate(found, self.traces)
         except CandidateError as error:
             raise CommandError(str(error), done) from error
+        if self._options.metric_is_assumed and results.says_lower_is_better(found, result):
+            raise CandidateError(
+                "the result says that lower is better, and wmo takes higher as better unless it "
+                "is told. Pass --metric min, or else --metric max"
+            )
+        return result
 
     def _link(self, path: str) -> None:
         """Link a path to the same one in the user's repository, unless the checkout has it."""

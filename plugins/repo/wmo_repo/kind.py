@@ -1,9 +1,10 @@
 """What the search must be told of a repository: only how to compare two commits."""
 
-from pathlib import Path
-
 from wmo_core import Candidates, Challenger, Comparison, Context, Subject, SubjectKind
-from wmo_repo.options import Options
+from wmo_repo.comparing import cautions
+from wmo_repo.options import DECIDING, Options
+from wmo_repo.project import completed
+from wmo_repo.protection import Protection
 from wmo_repo.repository import Repository
 
 
@@ -26,13 +27,17 @@ class RepoKind(SubjectKind):
             return None
         if comparison.judge or comparison.tasks or comparison.env:
             self._context.log.warning("--judge, --tasks and --env do not apply to commits.")
-        root, store = Repository.around_here().root, self._context.service(Candidates)
+        self._context.settings.refuse_unread("benchmark", "command", options, DECIDING)
+        repository, store = Repository.around_here(), self._context.service(Candidates)
+        root, options = repository.root, completed(options, repository)
         old, new = store.get(comparison.a, root), store.get(comparison.b, root)
-        if inside := Path.cwd().resolve().relative_to(root).parts:
-            options.folder = "/".join(inside)
+        protection = Protection(old, options)
+        for caution in cautions(protection, options, new, list(store.changed(old, new))):
+            self._context.log.warning(caution)
         subject = Subject(
             kind="repo",
             baseline=old.id,
+            protected=protection.asked,
             repository=root,
             benchmark="command",
             options=options.model_dump(mode="json"),

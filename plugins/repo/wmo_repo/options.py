@@ -34,10 +34,14 @@ class Options(BaseModel):
     goal: str = ""
     timeout: float = Field(default=1800, gt=0, allow_inf_nan=False)
     backend: str | None = None
-    # A command fills these two in.
+    # A command fills these in.
+    metric_is_assumed: bool = False
     folder: str = ""
     baseline: str | None = None
 
+
+# A verdict is refused if one of these is set in a `wmo.toml` that is not read.
+DECIDING = ("metric", "protect", "gates", "pre_gates")
 
 _LISTS = {
     "--target": ("targets", "PATH", "a file, folder or glob that may change"),

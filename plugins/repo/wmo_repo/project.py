@@ -8,7 +8,7 @@ from pathlib import Path
 from wmo_core import Benchmark, Candidate, Candidates, Context, Subject, UsageError, covers, suggest
 from wmo_repo import options as settings
 from wmo_repo.benchmark import CommandBenchmark
-from wmo_repo.options import Options
+from wmo_repo.options import DECIDING, Options
 from wmo_repo.protection import Protection
 from wmo_repo.repository import Repository, some
 
@@ -22,21 +22,20 @@ class Project:
 
     @classmethod
     def open(
-        cls, context: Context, given: Options, *, save: bool = False, needs_target: bool = True
+        cls, context: Context, given: Options, *, save: bool = False, for_a_verdict: bool = True
     ) -> "Project":
         """What is not set in `given` comes from the settings. With `save`, the rest joins them."""
         repository = Repository.around_here()
         head = context.service(Candidates).get("HEAD", repository.root)
         flags = given.model_dump(exclude_unset=True)
         with closing(command_benchmark(context, **flags)) as benchmark:
-            options = benchmark.options.model_copy()
-        options.targets = [_inside(repository, path) for path in options.targets]
-        options.protect = [_inside(repository, path) for path in options.protect]
-        options.link = [_inside(repository, path) for path in options.link]
-        options.folder = "/".join(Path.cwd().resolve().relative_to(repository.root).parts)
+            options = benchmark.options
+        if for_a_verdict or save:  # a new file here would hide the one further up for good
+            context.settings.refuse_unread("benchmark", "command", options, DECIDING)
+        options = completed(options, repository)
         options.baseline = head.id
         project = cls(repository, head, options, Protection(head, options))
-        project._check(needs_target)
+        project._check(needs_target=for_a_verdict)
         if save:
             settings.save(options.model_dump(include=set(flags)))
             context.say("Saved the settings in wmo.toml.")
@@ -80,7 +79,7 @@ class Project:
         goal = f"{verb} the score that `{self.options.command}` reports."
         return f"{goal} These must still pass: {gates}." if gates else goal
 
-    def _check(self, needs_target: bool) -> None:
+    def _check(self, *, needs_target: bool) -> None:
         options, files = self.options, self.head.files
         if not options.targets and (needs_target or "{target}" in options.command):
             raise UsageError(
@@ -103,6 +102,17 @@ class Project:
                 "tests or protected files.\nName the very files to improve with --target. If the "
                 "benchmark is one of them, write it as {target} in the command."
             )
+
+
+def completed(given: Options, repository: Repository) -> Options:
+    """The user's options as a run stores them, with each path starting at the working folder."""
+    options = given.model_copy()
+    options.metric_is_assumed = "metric" not in given.model_fields_set
+    options.targets = [_inside(repository, path) for path in given.targets]
+    options.protect = [_inside(repository, path) for path in given.protect]
+    options.link = [_inside(repository, path) for path in given.link]
+    options.folder = "/".join(Path.cwd().resolve().relative_to(repository.root).parts)
+    return options
 
 
 def command_benchmark(context: Context, **flags: object) -> CommandBenchmark:

@@ -117,6 +117,19 @@ def validate(result: Json, traces: Mapping[str, Json]) -> Result:
     return Result(score, parts, _total_cost(traces.values()))
 
 
+def says_lower_is_better(given: Json, result: Result) -> bool:
+    """Whether a result says so itself, or is the mean or sum of tasks that all say so."""
+    declared = given.get("metric"), given.get("direction")
+    if "min" in declared or "max" in declared:
+        return "min" in declared
+    if not result.parts or any(part.metric != "min" for part in result.parts):
+        return False
+    total = sum(part.score or 0 for part in result.parts)
+    mean = total / len(result.parts)
+    # evo's SDK rounds the mean to four places.
+    return any(math.isclose(result.score, one, abs_tol=1e-4) for one in (total, mean))
+
+
 def salvage(traces: Mapping[str, Json]) -> list[Outcome]:
     """The tasks of a run that failed: evidence for proposers, and no part of any score."""
     limit = _evidence_limit(len(traces))
