@@ -18,7 +18,7 @@ from pydantic_core import to_jsonable_python
 
 from wmo_core import sources
 from wmo_core.context import Context
-from wmo_core.errors import WmoError
+from wmo_core.errors import UsageError, WmoError
 from wmo_core.hooks import Component, kind_of
 from wmo_core.protocols import fits
 from wmo_core.protocols.models import Meter
@@ -50,6 +50,12 @@ class _NamedModel(Protocol):
     def spec(self) -> str: ...
 
 
+class _Result(dict[str, str]):
+    """Digests by name. It also carries the scripts to watch, for the collector that takes it in."""
+
+    scripts: Mapping[Path, str] = {}
+
+
 class Fingerprints:
     """A collector of digests, each under a name for people: what a `Fingerprinted` returns.
 
@@ -59,9 +65,12 @@ class Fingerprints:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._digests: dict[str, list[str]] = {}
+        self._scripts: dict[Path, str] = {}
 
     def result(self) -> dict[str, str]:
-        return {name: _digest(digests) for name, digests in self._digests.items()}
+        result = _Result({name: _digest(digests) for name, digests in self._digests.items()})
+        result.scripts = dict(self._scripts)
+        return result
 
     def add(self, name: str, value: object) -> None:
         """Anything that can be written as JSON. Several values may share a name."""
@@ -72,6 +81,8 @@ class Fingerprints:
     def add_all(self, fingerprints: Mapping[str, str]) -> None:
         for name, digest in fingerprints.items():
             self.add(name, digest)
+        if isinstance(fingerprints, _Result):
+            self._scripts |= fingerprints.scripts
 
     def add_component(self, built: object) -> None:
         """A component's code, its options, the files that they name, and what it was built with.
@@ -125,19 +136,38 @@ class Fingerprints:
         """
         self.add(name, _code_digest(target, with_imports=True))
 
+    def add_path(self, name: str, path: Path) -> None:
+        """The content of a file, or of a folder."""
+        self.add(name, sources.folder_digest(path) if path.is_dir() else sources.file_digest(path))
+
     def add_file(self, path: Path) -> None:
-        """A file's content and, for a Python script, that of the neighbours that it imports."""
+        """A file that is read at each use and, for a Python script, the neighbours it imports."""
         files = [path]
         if path.suffix == ".py":
-            files = sources.with_own_imports(path, path.resolve().parent)
+            files = sources.with_own_imports(path.resolve(), path.resolve().parent)
         for file in files:
-            self.add(f"the file {file.name}", sources.file_digest(file))
+            digest = sources.file_digest(file)
+            self.add(f"the file {file.name}", digest)
+            if sources.is_script(file):
+                self._scripts[file.absolute()] = digest
 
-    def add_scripts(self, command: str) -> None:
-        """The scripts and programs that a shell command names by their paths."""
+    def add_files_outside(self, command: str) -> None:
+        """The files that a shell command names by whole paths, whichever folder it runs in."""
         for path in sources.files_named_in(command).values():
-            if sources.is_script(path):
+            if path.is_absolute():
                 self.add_file(path)
+
+    def require_unedited_scripts(self) -> None:
+        """Raise `UsageError` if a script has been edited since it was added.
+
+        Call it before a score is kept. Other files are not watched, for a command may write them.
+        """
+        for path, digest in self._scripts.items():
+            if sources.file_digest(path) != digest:
+                raise UsageError(
+                    f"{path} changed while it was being used to measure, so later scores cannot "
+                    "be set against earlier ones. Finish the edit, or undo it."
+                )
 
     def _add_code_of(self, kind: str, component: Component) -> None:
         """Of a plugin's component, only its own module counts: a plugin may have hundreds."""
@@ -205,8 +235,7 @@ class Fingerprints:
             self.add(f"the address of {name}", _addresses(recipe.component.name))
         folder = sources.path_at(recipe.arg)
         if folder and folder.is_dir():
-            weights = {file.name: sources.file_digest(file) for file in folder.iterdir()}
-            self.add(f"the files of the model {folder.name}", weights)
+            self.add_path(f"the files of the model {folder.name}", folder)
 
 
 def _digest(value: object) -> str:

@@ -6,14 +6,19 @@ import os
 import re
 import shlex
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 _SCRIPT_SUFFIXES = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".r", ".jq"}
 # A command writes to the file that follows one of these, and does not read it.
 _BEFORE_AN_OUTPUT = {">", ">>", ">|", "&>", "&>>", ">&", "tee", "-o", "--out", "--output", "--log"}
-_SAMPLE_BYTES = 1 << 20
-_SAMPLES = 64
+_PIECE = re.compile(r""">>?|[^\s=,:;()<>|&"'`]+""")
+_LARGEST_READ_WHOLE = 64 << 20
+_SAMPLES, _SAMPLE_BYTES = 64, 1 << 16
+# How much of a folder is read. Its other files, as most of a .venv, count by name and size.
+_MOST_FILES_READ, _MOST_BYTES_READ = 2000, 256 << 20
+_CACHES = {"__pycache__", ".git", ".cache", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 
 
 def file_digest(path: Path) -> str:
@@ -21,7 +26,7 @@ def file_digest(path: Path) -> str:
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
-            if size <= _SAMPLES * _SAMPLE_BYTES:
+            if size <= _LARGEST_READ_WHOLE:
                 return hashlib.sha256(file.read().replace(b"\r\n", b"\n")).hexdigest()
             digest = hashlib.sha256(str(size).encode())
             for number in range(_SAMPLES + 1):
@@ -32,8 +37,36 @@ def file_digest(path: Path) -> str:
         return ""
 
 
+def folder_digest(folder: Path) -> str:
+    """A hash of the names and the content of a folder's files, without those that are caches."""
+    digest = hashlib.sha256()
+    bytes_read = 0
+    for number, file in enumerate(_files_under(folder)):
+        size = file.stat().st_size
+        digest.update(os.fsencode(f"{file.relative_to(folder)}\0{size}\0"))
+        if number < _MOST_FILES_READ and bytes_read < _MOST_BYTES_READ:
+            digest.update(file_digest(file).encode())
+            bytes_read += size if size <= _LARGEST_READ_WHOLE else _SAMPLES * _SAMPLE_BYTES
+    return digest.hexdigest()
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    for parent, subfolders, names in os.walk(folder):
+        subfolders[:] = sorted(set(subfolders) - _CACHES)
+        for name in sorted(names):
+            file = Path(parent, name)
+            if file.suffix != ".log" and file.is_file():
+                yield file
+
+
 def is_script(path: Path) -> bool:
-    return path.suffix.lower() in _SCRIPT_SUFFIXES or os.access(path, os.X_OK)
+    if path.suffix.lower() in _SCRIPT_SUFFIXES:
+        return True
+    try:
+        with path.open("rb") as file:
+            return file.read(2) == b"#!"
+    except OSError:
+        return False
 
 
 def files_named_in(text: str) -> dict[str, Path]:
@@ -41,16 +74,21 @@ def files_named_in(text: str) -> dict[str, Path]:
 
     In `python judge.py --rules=rules.json >> calls.txt` they are judge.py and rules.json.
     """
+    pieces = [text]  # which may be one path with spaces
+    pieces += _inputs_among(_words(text))
+    pieces += _inputs_among(_PIECE.findall(text))  # inside quotes, or after = or :
     named = {}
-    previous = ""
-    for word in _words(text):
-        if previous not in _BEFORE_AN_OUTPUT:
-            for piece in (word, *re.split(r"[=,:\s]", word)):
-                path = path_at(piece)
-                if path and path.is_file() and path.suffix != ".log":
-                    named[piece] = path
-        previous = word
+    for piece in pieces:
+        path = path_at(piece)
+        if path and path.is_file() and path.suffix != ".log":
+            named[piece] = path
     return named
+
+
+def _inputs_among(words: Sequence[str]) -> list[str]:
+    """The words, without those that name where output goes."""
+    kept = [word for word in words if word not in ("-a", "--append")]  # as in tee -a FILE
+    return [word for before, word in pairwise(["", *kept]) if before not in _BEFORE_AN_OUTPUT]
 
 
 def path_at(text: str) -> Path | None:
@@ -63,16 +101,13 @@ def path_at(text: str) -> Path | None:
 
 
 def _words(text: str) -> list[str]:
-    """The text itself, which may be a path with spaces, and then its words as a shell sees them."""
+    """As a shell sees them."""
     lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     try:
-        words = list(lexer)
+        return list(lexer)
     except ValueError:  # a quote that is never closed
-        words = text.split()
-    if path_at(text):
-        return [text, *words]
-    return words
+        return text.split()
 
 
 def with_own_imports(file: Path, top: Path) -> list[Path]:

@@ -27,7 +27,7 @@ class Subject(BaseModel):
     hold files, folders or globs. `goal` tells proposers what is wanted. The kind keeps a proven
     champion under the name `save_as`.
 
-    `task_sources` names the files that the tasks were read from: none if they are the world's.
+    `task_sources` names the files that the tasks were read from, or their world's folder.
     `own_checks` is false where the user's judge stands in for what the tasks themselves expect.
     """
 

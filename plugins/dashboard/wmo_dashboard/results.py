@@ -1,7 +1,7 @@
 """A candidate's outcomes, arranged by task."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal, NamedTuple
@@ -11,6 +11,9 @@ from wmo_core import Outcome
 # In the order in which they are shown, the proof's first. The last two are for a command
 # benchmark: the score of its whole runs, and the tasks that those report.
 STAGES = ("test", "validation", "train", "benchmark", "tasks")
+_LATER_PROOF = "test:"  # and then its challenger and its opponent
+# A few validation tasks are played again only to see how much luck changes.
+_NOISE = "noise"
 
 Change = Literal["won", "lost", "tied", ""]
 
@@ -20,6 +23,13 @@ class TaskKey(NamedTuple):
 
     stage: str
     task: str
+
+
+class StageRank(NamedTuple):
+    """Where a stage is shown: by its kind, and among proofs the latest first."""
+
+    kind: int
+    age: int
 
 
 WHOLE_BENCHMARK = TaskKey("benchmark", "score")
@@ -69,7 +79,24 @@ class Result:
         return -math.inf if self.lower_is_better else 0
 
 
-def by_task(outcomes: Sequence[tuple[str, str, Outcome]], metric: str) -> dict[TaskKey, Result]:
+def is_later_proof(stage: str) -> bool:
+    return stage.startswith(_LATER_PROOF)
+
+
+def names_of_later_proofs(stages: Iterable[str]) -> dict[str, str]:
+    """Each played its two sides afresh, so it is shown apart: as "test 2", "test 3" and so on."""
+    later = dict.fromkeys(stage for stage in stages if is_later_proof(stage))
+    return {stage: f"test {number}" for number, stage in enumerate(later, 2)}
+
+
+def rank_of(stage: str) -> StageRank:
+    kind, _, number = stage.partition(" ")
+    return StageRank(STAGES.index(kind), -int(number or 1))
+
+
+def by_task(
+    outcomes: Sequence[tuple[str, str, Outcome]], metric: str, later_proofs: Mapping[str, str]
+) -> dict[TaskKey, Result]:
     """The results in a candidate's outcomes, as the ledger lists them."""
     results: dict[TaskKey, Result] = {}
 
@@ -79,9 +106,11 @@ def by_task(outcomes: Sequence[tuple[str, str, Outcome]], metric: str) -> dict[T
         results[key].outcomes.append(outcome)
 
     for _, stage, outcome in outcomes:
-        if outcome.retry:
+        if outcome.retry or stage == _NOISE:
             continue
-        if stage in STAGES:
+        if is_later_proof(stage):
+            add(TaskKey(later_proofs.get(stage, "test"), outcome.task_id), outcome)
+        elif stage in STAGES:
             add(TaskKey(stage, outcome.task_id), outcome)
         else:  # runs of a whole benchmark are pooled, whatever they were measured for
             add(WHOLE_BENCHMARK, outcome)
@@ -92,4 +121,4 @@ def by_task(outcomes: Sequence[tuple[str, str, Outcome]], metric: str) -> dict[T
 
 def in_order(keys: Iterable[TaskKey]) -> list[TaskKey]:
     """The proof's tasks first, and task 2 before task 10."""
-    return sorted(keys, key=lambda key: (STAGES.index(key.stage), len(key.task), key.task))
+    return sorted(keys, key=lambda key: (rank_of(key.stage), len(key.task), key.task))

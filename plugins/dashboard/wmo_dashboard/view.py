@@ -1,13 +1,33 @@
 """What the pages and the reports show of one run. Each part is read only if it is asked for."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from wmo_core import Bill, CandidateRecord, Candidates, Context, Ledger, Task, UsageError, WmoError
-from wmo_dashboard.results import STAGES, Change, Result, TaskKey, by_task, in_order
+from wmo_core import (
+    Bill,
+    CandidateRecord,
+    Candidates,
+    Context,
+    Json,
+    Ledger,
+    Outcome,
+    Task,
+    UsageError,
+    WmoError,
+)
+from wmo_dashboard.results import (
+    Change,
+    Result,
+    TaskKey,
+    by_task,
+    in_order,
+    is_later_proof,
+    names_of_later_proofs,
+    rank_of,
+)
 from wmo_dashboard.transcript import transcript
 
 GRID_COLUMNS, GRID_ROWS = 16, 150
@@ -107,8 +127,32 @@ class RunView:
         if (candidate, episodes) not in self._results:
             record = self.record(candidate)
             outcomes = self._ledger.outcomes(self.run.run, record.id, episodes=episodes)
-            self._results[candidate, episodes] = by_task(outcomes, self.run.metric)
+            current = outcomes[self._set_aside[record.id] :]
+            has_later_proofs = any(is_later_proof(stage) for _, stage, _ in current)
+            names = self._later_proofs if has_later_proofs else {}
+            self._results[candidate, episodes] = by_task(current, self.run.metric, names)
         return self._results[candidate, episodes]
+
+    @cached_property
+    def _plan(self) -> Json:
+        return self._ledger.plan(self.run.run)
+
+    @cached_property
+    def _every_outcome(self) -> list[tuple[str, str, Outcome]]:
+        return self._ledger.outcomes(self.run.run, episodes=False)
+
+    @cached_property
+    def _set_aside(self) -> Counter[str]:
+        """How many of each candidate's first outcomes are from before a change of conditions."""
+        outdated = self._plan.get("outdated_outcomes", 0)
+        if not outdated:
+            return Counter()
+        return Counter(candidate for candidate, _, _ in self._every_outcome[:outdated])
+
+    @cached_property
+    def _later_proofs(self) -> dict[str, str]:
+        current = self._every_outcome[self._set_aside.total() :]
+        return names_of_later_proofs(stage for _, stage, _ in current)
 
     def rows(self, candidate: str) -> list[TaskRow]:
         """Its tasks by stage: first those that it lost to the baseline, then those that it won."""
@@ -118,7 +162,7 @@ class RunView:
         for key in in_order(results):
             own, baseline = results[key], baseline_results.get(key)
             rows.append(TaskRow(key.stage, key.task, baseline, own, own.against(baseline)))
-        rows.sort(key=lambda row: (STAGES.index(row.stage), CHANGES_IN_ORDER.index(row.change)))
+        rows.sort(key=lambda row: (rank_of(row.stage), CHANGES_IN_ORDER.index(row.change)))
         return rows
 
     def grid(self, asked_page: str = "") -> Grid:
@@ -136,7 +180,7 @@ class RunView:
         return Grid(columns, rows[:GRID_ROWS], len(rows[GRID_ROWS:]), page, pages)
 
     def task(self, name: str) -> Task | None:
-        tasks = self._ledger.plan(self.run.run).get("subject", {}).get("tasks", [])
+        tasks = self._plan.get("subject", {}).get("tasks", [])
         return next((Task(**task) for task in tasks if task["task_id"] == name), None)
 
     @cached_property

@@ -12,6 +12,7 @@ from wmo_core import (
     Closable,
     Cluster,
     Context,
+    Fingerprints,
     LocalBackend,
     Outcome,
     Task,
@@ -35,6 +36,7 @@ class WorldBenchmark:
     def __init__(self, context: Context, options: Options | None = None) -> None:
         options = options or context.options
         self._context, self._options = context, options
+        self._prints = Fingerprints(context)
         self._backend: Backend | None = None
         if options.backend is not None and options.backend != "local":
             self._backend = context.create(Backend, options.backend)
@@ -43,7 +45,11 @@ class WorldBenchmark:
         self._slots = threading.Semaphore(self.concurrency)
 
     def fingerprints(self) -> dict[str, str]:
-        return fingerprints_of_play(self._context, self._options, self.player)
+        """From now on, an edit to a script that a judge runs stops the play."""
+        self._prints = fingerprints_of_play(self._context, self._options, self.player)
+        if self._options.env:  # a worker has its own copy of that. A world is sent to it
+            self._prints.add("the backend", self._options.backend or "local")
+        return self._prints.result()
 
     def close(self) -> None:
         if fits(self._backend, Closable):
@@ -64,7 +70,13 @@ class WorldBenchmark:
         except CandidateError as error:
             fault = str(error)
             return lambda task, stop: Outcome(task_id=task.task_id, error=fault, owner="candidate")
-        return lambda task, stop: self.player.outcome(candidate.id or None, harness, task, stop)
+
+        def play(task: Task, stop: threading.Event) -> Outcome:
+            outcome = self.player.outcome(candidate.id or None, harness, task, stop)
+            self._prints.require_unedited_scripts()
+            return outcome
+
+        return play
 
 
 def _player(context: Context, options: WorldBenchmark.Options, backend: Backend | None) -> Player:

@@ -19,22 +19,23 @@ from wmo_harness.player import Player, PlayOptions
 _TOLD_BY_A_WORLD = {"tools", "agents", "agent", "free_text", "unordered"}
 
 
-def fingerprints_of_play(context: Context, options: PlayOptions, player: Player) -> dict[str, str]:
+def fingerprints_of_play(context: Context, options: PlayOptions, player: Player) -> Fingerprints:
     """`context` is the one that the player was built with."""
     prints = Fingerprints(context)
-    _add_environment(context, prints, options, player)
+    add_environment(context, prints, options, player)
     _add_judges(context, prints, options, player.world)
     prints.add_model("agent", options.model)
     prints.add_model("user", options.user_model)
     prints.add_every("runtime")
     prints.add("the time limit", options.timeout)
     prints.add("the most turns of the user", options.max_user_turns)
-    return prints.result()
+    return prints
 
 
-def _add_environment(
+def add_environment(
     context: Context, prints: Fingerprints, options: PlayOptions, player: Player
 ) -> None:
+    """What answers the agent's calls: a real environment, or else the world."""
     world = player.world
     if options.env:
         name = f"the environment {options.env.rpartition('/')[2]}"

@@ -21,6 +21,7 @@ from wmo_core import (
     ChatRequest,
     Context,
     Episode,
+    Fingerprints,
     Harness,
     Meter,
     Model,
@@ -30,6 +31,7 @@ from wmo_core import (
     Task,
     UsageError,
 )
+from wmo_harness.fingerprints import add_environment
 from wmo_harness.player import Player, PlayOptions
 
 T = TypeVar("T")
@@ -48,6 +50,22 @@ class EpisodeRequest:
     has_world: bool
     files: dict[str, str]
     task: Task
+
+
+@dataclass(frozen=True)
+class PlayedEpisode:
+    """A worker's outcome, and the fingerprints of the world or environment as it has them."""
+
+    outcome: Outcome
+    conditions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class _KeptPlayer:
+    """A worker's `Player`, with the fingerprints of where it plays."""
+
+    player: Player
+    conditions: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -91,7 +109,7 @@ Relay = Callable[[ModelQuestion], Any]
 # Episodes share a world and its model, so it is the thread that says whose relay a call takes.
 _relay_of_thread: ContextVar[Relay] = ContextVar("relay")
 _relay_of_episode: dict[str, Relay] = {}
-_players: dict[tuple[str, Path], Player] = {}
+_players: dict[tuple[str, Path], _KeptPlayer] = {}
 _players_lock = threading.Lock()
 
 
@@ -100,15 +118,16 @@ def settings_for_a_worker(settings: Settings) -> Settings:
     return settings.only(kinds=["runtime", "simulator"], services=["worlds", "sandbox"])
 
 
-def play(request: EpisodeRequest, world_folder: Path, relay: Relay) -> Outcome:
+def play(request: EpisodeRequest, world_folder: Path, relay: Relay) -> PlayedEpisode:
     """Play one episode. The score of its outcome means nothing, since no judge is here."""
     episode_id = token_hex(8)
     _relay_of_thread.set(relay)
     _relay_of_episode[episode_id] = relay
     try:
         harness = Harness.from_files(request.files)
-        player = _player_for(request, world_folder)
-        return player.outcome(episode_id, harness, request.task, threading.Event())
+        kept = _player_for(request, world_folder)
+        outcome = kept.player.outcome(episode_id, harness, request.task, threading.Event())
+        return PlayedEpisode(outcome, kept.conditions)
     finally:
         del _relay_of_episode[episode_id]
 
@@ -117,7 +136,7 @@ def no_judge(task: Task, episode: Episode) -> float:
     return 0
 
 
-def _player_for(request: EpisodeRequest, world_folder: Path) -> Player:
+def _player_for(request: EpisodeRequest, world_folder: Path) -> _KeptPlayer:
     """The last few players are kept, since it takes time to open a world."""
     key = (request.player_id, world_folder)
     with _players_lock:
@@ -128,11 +147,14 @@ def _player_for(request: EpisodeRequest, world_folder: Path) -> Player:
         return _players[key]
 
 
-def _new_player(request: EpisodeRequest, world_folder: Path) -> Player:
+def _new_player(request: EpisodeRequest, world_folder: Path) -> _KeptPlayer:
     options = request.options.model_copy()
     options.world = str(world_folder) if request.has_world else None
     options.judge = [f"{__name__}:no_judge"]
-    return Player(_WorkerContext(world_folder.parent / "root", settings=request.settings), options)
+    context = _WorkerContext(world_folder.parent / "root", settings=request.settings)
+    player, prints = Player(context, options), Fingerprints(context)
+    add_environment(context, prints, options, player)
+    return _KeptPlayer(player, dict(prints.result()))
 
 
 @dataclass

@@ -14,6 +14,7 @@ from wmo_core import (
     Candidates,
     Closable,
     Context,
+    Fingerprints,
     InfrastructureError,
     Lease,
     LocalBackend,
@@ -25,6 +26,7 @@ from wmo_core import (
 )
 from wmo_repo import hints, options, results
 from wmo_repo.checkout import Checkout, CommandError
+from wmo_repo.fingerprints import fingerprints_of_commands, without_secrets
 from wmo_repo.protection import Protection
 from wmo_repo.repository import Repository, some
 
@@ -90,11 +92,22 @@ class CommandBenchmark:
         self._rewritten_by_baseline: set[str] = set()
         self._baseline_prints_result = False
         self._leases: dict[int, Lease] = {}
+        self._prints = Fingerprints(context)
+        self._first_variables: dict[str, str] | None = None
         self._closed = False
 
     def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Iterator[Outcome]:
         for task in tasks:
-            yield self.measure(candidate, task.task_id).outcome
+            outcome = self.measure(candidate, task.task_id).outcome
+            self._require_the_same_conditions()
+            yield outcome
+
+    def fingerprints(self) -> dict[str, str]:
+        """From now on, an edit to a variable, or to a script outside the commit, is an error."""
+        variables = self._variables.loaded()
+        self._prints = fingerprints_of_commands(self._context, self.options, variables)
+        self._first_variables = without_secrets(variables)
+        return self._prints.result()
 
     def close(self) -> None:
         """End the runs that other threads still have under way, and what the backend keeps."""
@@ -129,6 +142,14 @@ class CommandBenchmark:
             return Measurement(self._failed(candidate, task_id, error, self._masked(parts)))
         outcome = Outcome(task_id=task_id, score=result.score, parts=self._masked(result.parts))
         return Measurement(outcome, seconds, dict(result.cost))
+
+    def _require_the_same_conditions(self) -> None:
+        self._prints.require_unedited_scripts()
+        if self._first_variables not in (None, without_secrets(self._variables.loaded())):
+            raise UsageError(
+                "the variables of wmo env load changed while they were being used to measure, so "
+                "later scores cannot be set against earlier ones."
+            )
 
     @contextmanager
     def _checkout(self, candidate: Candidate) -> Iterator[Checkout]:

@@ -36,6 +36,7 @@ class Options(BaseModel):
     backend: str | None = None
     # A command fills these in.
     metric_is_assumed: bool = False
+    repository: str = ""
     folder: str = ""
     baseline: str | None = None
 

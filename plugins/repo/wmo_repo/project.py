@@ -107,6 +107,7 @@ class Project:
 def completed(given: Options, repository: Repository) -> Options:
     """The user's options as a run stores them, with each path starting at the working folder."""
     options = given.model_copy()
+    options.repository = str(repository.root)
     options.metric_is_assumed = "metric" not in given.model_fields_set
     options.targets = [_inside(repository, path) for path in given.targets]
     options.protect = [_inside(repository, path) for path in given.protect]

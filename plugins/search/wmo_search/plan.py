@@ -36,6 +36,8 @@ class Plan(BaseModel):
     scoring: int = 1
     fingerprints: dict[str, str] = {}
     outdated_outcomes: int = 0
+    outdated_finalists: int = 0  # so many went to a proof before that change, and may go again
+    task_files: dict[str, str] = {}  # the digest of each file that the tasks were read from
     excused_errors: set[int] = Field(
         default_factory=set, alias="void"
     )  # an alias is the stored key

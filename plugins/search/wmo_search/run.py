@@ -93,7 +93,7 @@ class Run:
 
     def nominate(self, finalist: CandidateRecord | None) -> None:
         """Make a candidate the finalist, unless it has been to a proof before."""
-        if finalist and finalist.id not in self.plan.finalists:
+        if finalist and finalist.id not in self.plan.finalists[self.plan.outdated_finalists :]:
             self.plan.finalists.append(finalist.id)
             self.plan.proving = True
             self.save(plan=True)

@@ -44,6 +44,7 @@ def optimize_harness(
         world = tasks.world.name if tasks.world else None
         held_out = playing.model_copy(update={"tasks": holdout, "world": world})
         subject.holdout = task_set(context, held_out, [start]).for_prompt(files["SYSTEM.md"]).tasks
+        subject.task_sources.append(holdout.resolve())
     return start_run(context, subject, options, dry_run=dry_run)
 
 

@@ -1,6 +1,7 @@
 """Describe a harness, its world and its tasks to the search."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from wmo_core import Audits, Candidates, Context, Subject, TaskOptions, TaskSet, anchored
 from wmo_harness.benchmark import WorldBenchmark
@@ -44,12 +45,19 @@ def harness_subject(
         tasks=tasks.for_prompt(files["SYSTEM.md"]).tasks,
         tools=list(world.tools) if world else [],
         own_checks=tasks.own_checks,
+        task_sources=_task_sources(context, tasks, options),
     )
     if subject.benchmark == "world":
         settings = _benchmark_settings(context, options)
         if "concurrency" not in settings.model_fields_set:
             subject.options["concurrency"] = EPISODES_AT_ONCE
     return subject
+
+
+def _task_sources(context: Context, tasks: TaskSet, options: TaskOptions) -> list[Path]:
+    if options.tasks:
+        return [options.tasks.resolve()]
+    return [context.root.resolve() / "models" / tasks.world.name] if tasks.world else []
 
 
 def _benchmark_settings(context: Context, options: TaskOptions) -> WorldBenchmark.Options:
