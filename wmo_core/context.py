@@ -14,7 +14,7 @@ from wmo_core.errors import UsageError, describe, nearest, suggest
 from wmo_core.former_plugins import FORMER_PLUGINS
 from wmo_core.hooks import KINDS, Component, kind_of
 from wmo_core.protocols import PROVIDERS
-from wmo_core.recipes import MEASURING_KINDS, Parts, Recipe, remember
+from wmo_core.recipes import MEASURING_KINDS, Parts, Recipe, Recipes
 from wmo_core.registry import Registry
 from wmo_core.settings import Settings
 
@@ -48,7 +48,7 @@ class Context:
         self.settings = settings or Settings.load()
         self.registry = registry or Registry.installed(self.settings.disabled)
         self.debug = debug
-        self._parts = Parts()
+        self._parts, self._recipes = Parts(), Recipes()
         self._services: dict[type, Any] = {}
         self._lock = threading.RLock()
 
@@ -195,7 +195,6 @@ class Context:
         own.options = self.settings.options(kind, own.name, getattr(target, "Options", None), flags)
         own._parts = Parts()
         built = build(target, protocol, own, f"the {kind} {component.name}")
-        remember(
-            built, Recipe(kind, component, arg, own.options, own._parts, own._parts.snapshot())
-        )
+        recipe = Recipe(kind, component, arg, own.options, own._parts, own._parts.snapshot())
+        self._recipes.remember(built, recipe)
         return cast(T, built)

@@ -24,7 +24,7 @@ from wmo_core.protocols import fits
 from wmo_core.protocols.models import Meter
 from wmo_core.protocols.search import Fingerprinted
 from wmo_core.protocols.tasks import Judge
-from wmo_core.recipes import Parts, Recipe, recipe_of
+from wmo_core.recipes import Parts, Recipe
 from wmo_core.user_files import import_file
 
 # Options that say how fast, how patiently or on whose account work is done, and not what it gives.
@@ -63,7 +63,7 @@ class Fingerprints:
     """
 
     def __init__(self, context: Context) -> None:
-        self._context = context
+        self._context, self._recipes = context, context._recipes
         self._digests: dict[str, list[str]] = {}
         self._scripts: dict[Path, str] = {}
 
@@ -89,7 +89,7 @@ class Fingerprints:
 
         One that is `Fingerprinted` speaks for itself, on everything but its code.
         """
-        recipe = recipe_of(built)
+        recipe = self._recipes.of(built)
         if recipe:
             self._add_code_of(recipe.kind, recipe.component)
         if fits(built, Fingerprinted):
@@ -217,11 +217,11 @@ class Fingerprints:
         else:  # another plugin's meter, whose options may be what chooses the model
             self.add_component(meter)
         self.add(name, spec)
-        meters_recipe = recipe_of(meter)
+        meters_recipe = self._recipes.of(meter)
         if meters_recipe is None or spec is None:
             return
         provider = meters_recipe.parts.components.get(("provider", spec))
-        if recipe := recipe_of(provider):
+        if recipe := self._recipes.of(provider):
             self._add_provider(provider, recipe)
 
     def _add_provider(self, provider: object, recipe: Recipe) -> None:

@@ -1,7 +1,6 @@
 """Remember how each component was built, so that a fingerprint can be taken of it later."""
 
 import weakref
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,18 +36,26 @@ class Recipe:
     first_parts: Parts
 
 
-# By the id of the component, since not every object can be a key.
-_recipes: dict[int, Recipe] = {}
+class Recipes:
+    """The recipes of the components that are still in use, of one context and its copies."""
 
+    def __init__(self) -> None:
+        # By the id of the component, since not every object can be a key.
+        self._recipes: dict[int, Recipe] = {}
+        self._references: dict[int, object] = {}
 
-def remember(built: object, recipe: Recipe) -> None:
-    """Keep a recipe for as long as its component lives."""
-    if id(built) not in _recipes:
-        with suppress(TypeError):  # an object with slots may have no weak references
-            weakref.finalize(built, _recipes.pop, id(built), None).atexit = False
-    _recipes[id(built)] = recipe
+    def remember(self, built: object, recipe: Recipe) -> None:
+        key = id(built)
+        self._recipes[key] = recipe
+        try:
+            self._references[key] = weakref.ref(built, lambda _: self._forget(key))
+        except TypeError:  # it has no weak references, and its id must not pass to another
+            self._references[key] = built
 
+    def of(self, built: object) -> Recipe | None:
+        """None for an object that was not built here."""
+        return self._recipes.get(id(built))
 
-def recipe_of(built: object) -> Recipe | None:
-    """None for an object that no context has built."""
-    return _recipes.get(id(built))
+    def _forget(self, key: int) -> None:
+        self._recipes.pop(key, None)
+        self._references.pop(key, None)

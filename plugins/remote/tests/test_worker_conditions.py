@@ -2,11 +2,12 @@
 
 import shutil
 from contextlib import ExitStack, closing
+from functools import partial
 
 import pytest
 
 import orders
-from places import Cluster
+from places import Cluster, running
 from wmo_core import Benchmark, Candidate, Context, Tasks, UsageError, Worlds
 
 HARNESS = Candidate("", {"SYSTEM.md": "Help."})
@@ -41,9 +42,8 @@ def test_a_worker_gets_the_world_that_the_run_began_with(wmo, cluster, tasks):
 
 
 def test_workers_that_differ_are_refused(cluster, tasks, monkeypatch):
-    monkeypatch.setenv("WMO_SIMULATOR_PROGRAM_SECONDS", "9")
+    monkeypatch.setattr("places.running", partial(running, WMO_SIMULATOR_PROGRAM_SECONDS="9"))
     cluster.add_workers(1)
-    monkeypatch.delenv("WMO_SIMULATOR_PROGRAM_SECONDS")
 
     with benchmark_on(cluster) as benchmark, pytest.raises(UsageError) as refusal:
         list(benchmark.run(HARNESS, tasks))
