@@ -4,24 +4,30 @@ A candidate's file `edits` holds a line for each edit: its number and its true e
 """
 
 import hashlib
+import itertools
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
 from random import Random
 
 import wmo_search
 from wmo_core import (
+    Action,
     Candidate,
     Challenger,
     Component,
     Context,
+    Episode,
     Ledger,
+    Observation,
     Optimizer,
     Outcome,
     Proposal,
     RunError,
     RunInterrupt,
     SearchOptions,
+    Step,
     Subject,
     Task,
     hookimpl,
@@ -38,9 +44,8 @@ def _total(edits):
     return sum(float(line.split()[1]) for line in edits.splitlines())
 
 
-@lru_cache(maxsize=4096)
-def _luck(candidate, group):
-    return Random(f"{candidate} {group}").random()
+def draw(*names):
+    return int.from_bytes(hashlib.sha256(repr(names).encode()).digest()[:6]) / 2**48
 
 
 @lru_cache(maxsize=4096)
@@ -60,10 +65,78 @@ class PassFail:
             for n in range(count)
         ]
         self.chances = {task.group: self.rng.choice(chances) for task in self.tasks}
+        self.tries = Counter()
 
     def play(self, candidate, task):
-        luck = self.rng.random() if self.group == 1 else _luck(candidate.id, task.group)
-        return _outcome(task.task_id, luck < self.chances[task.group] + effect(candidate))
+        return _outcome(task.task_id, self.luck(candidate, task) < self.chance(candidate, task))
+
+    def chance(self, candidate, task):
+        return self.chances[task.group] + effect(candidate)
+
+    def luck(self, candidate, task):
+        """A number from 0 to 1, which does not depend on the order in which threads come."""
+        if self.group > 1:
+            return draw(candidate.id, task.group)
+        self.tries[candidate.id, task.task_id] += 1
+        return draw(candidate.id, task.group, self.tries[candidate.id, task.task_id])
+
+
+UNKNOWN = Episode(
+    steps=[
+        Step(
+            action=Action(kind="tool_call", name="get_stock"),
+            observation=Observation(content="", metadata={"source": "unknown"}),
+        )
+    ]
+)
+
+
+class Drifting(PassFail):
+    """An endpoint whose quality wanders, in long waves and short, with each episode it serves."""
+
+    def __init__(self, seed, **shape):
+        super().__init__(seed, **shape)
+        self.clock = itertools.count()
+        self.period, self.phase = self.rng.choice([2, 4, 16, 60, 200]), self.rng.random()
+
+    def chance(self, candidate, task):
+        wave = math.sin(2 * math.pi * (next(self.clock) / self.period + self.phase))
+        return super().chance(candidate, task) + 0.5 * wave
+
+
+class Outage(PassFail):
+    """An endpoint that suddenly breaks for some 20 to 120 episodes. Those get its `symptom`."""
+
+    JUNK, REFUSED = {"score": 0}, {"error": "answered 400", "owner": "infrastructure"}
+    DOWN = {**REFUSED, "retry": True}
+
+    def __init__(self, seed, symptom=None, **shape):
+        super().__init__(seed, **shape)
+        self.clock, start = itertools.count(), self.rng.randrange(1, 120)
+        self.broken = range(start, start + self.rng.randrange(20, 120))
+        self.symptom = symptom or self.rng.choice([self.JUNK, self.JUNK, self.REFUSED, self.DOWN])
+
+    def play(self, candidate, task):
+        if next(self.clock) in self.broken:
+            return Outcome(task_id=task.task_id, **self.symptom)
+        return super().play(candidate, task)
+
+
+class Unknowns(PassFail):
+    """A `share` of these sides' episodes hit `unknown`, and then get the score `shown`."""
+
+    def __init__(self, seed, sides=("baseline", "challenger"), share=0.3, shown=None, **shape):
+        super().__init__(seed, **shape)
+        self.sides, self.share = sides, share
+        self.shown = self.rng.choice([0, 1]) if shown is None else shown
+
+    def play(self, candidate, task):
+        outcome = super().play(candidate, task)
+        side = "challenger" if candidate.files["edits"] else "baseline"
+        attempt = self.tries[candidate.id, task.task_id]
+        if side in self.sides and draw("unknown", candidate.id, task.group, attempt) < self.share:
+            return Outcome(task_id=task.task_id, score=self.shown, episode=UNKNOWN)
+        return outcome
 
 
 class Suite:
@@ -196,8 +269,9 @@ class Lab:
             optimizer.optimize, subject or self.subject(), SearchOptions(**options)
         )
 
-    def prove(self, changes, subject=None, **options):
-        challenger = Challenger(self.store.commit(self.baseline, changes, "by hand"), "better")
+    def prove(self, changes, subject=None, required=None, **options):
+        candidate = self.store.commit(self.baseline, changes, "by hand")
+        challenger = Challenger(candidate, "better", required=required)
         options = SearchOptions(rng_seed=self.world.seed, **options)
         optimizer = self.context().service(Optimizer)
         return self._summary(optimizer.prove, subject or self.subject(), challenger, options)

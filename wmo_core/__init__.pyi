@@ -62,7 +62,9 @@ from wmo_core.data.prompts import fill_prompt as fill_prompt
 from wmo_core.data.prompts import placeholders_in as placeholders_in
 from wmo_core.data.runs import Candidate as Candidate
 from wmo_core.data.runs import CandidateRecord as CandidateRecord
+from wmo_core.data.runs import Cause as Cause
 from wmo_core.data.runs import Challenger as Challenger
+from wmo_core.data.runs import Conclusion as Conclusion
 from wmo_core.data.runs import Estimate as Estimate
 from wmo_core.data.runs import Evidence as Evidence
 from wmo_core.data.runs import Proof as Proof

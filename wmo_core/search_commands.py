@@ -67,6 +67,8 @@ def run_report(context: Context, start: Callable[[], RunSummary | Estimate]) -> 
         return Report(error.summary.model_dump(mode="json"), "", error.exit_status)
     except RunInterrupt as interrupt:
         result, status = interrupt.summary, interrupt.exit_status
+    if not status and isinstance(result, RunSummary) and not result.meets_requirement:
+        status = 1
     return Report(result.model_dump(mode="json"), optimizer.describe(result), status)
 
 

@@ -13,8 +13,8 @@ from wmo_core.data.tasks import Task
 class CopyCheck(ABC):
     """A check that changed files hold no text which is particular to some tasks.
 
-    Text counts as copied if a file has it as whole words, in any case, and `known` does not.
-    `known` is all that a proposer may use freely: texts, or lists and mappings of them.
+    Text counts as copied if a file has it as whole words, in any case or spacing, and `known` does
+    not. That is all that a proposer may use freely: texts, or lists and mappings of them.
     """
 
     def __init__(self, tasks: Sequence[Task], known: object) -> None:
@@ -37,16 +37,16 @@ class CopyCheck(ABC):
     def refusal(self, changes: Mapping[str, str | None]) -> str | None:
         """The reason to refuse these new texts of files, or None if they copy nothing."""
         for path, content in changes.items():
-            folded = self._fold(content or "")
+            folded = _fold(content or "")
             for text in self._sources:
                 found = _find_words(text, folded)
                 if found and not _find_words(text, self._known_text):
-                    return self._reason(path, found)
+                    return self._reason(path, content or "", found)
         return None
 
     @cached_property
     def _known_text(self) -> str:
-        return self._fold("\n".join(_strings(self._known)))
+        return _fold("\n".join(_strings(self._known)))
 
     @cached_property
     def _sources(self) -> dict[str, str]:
@@ -57,12 +57,13 @@ class CopyCheck(ABC):
         """Each folded text that must not be copied, with words for where it comes from."""
 
     @abstractmethod
-    def _fold(self, text: str) -> str:
-        """The form in which texts are compared."""
-
-    @abstractmethod
-    def _reason(self, path: str, found: re.Match[str]) -> str:
+    def _reason(self, path: str, content: str, found: re.Match[str]) -> str:
         """What a proposer is told of a copy that was found in the folded text of a file."""
+
+
+def _fold(text: str) -> str:
+    """The form in which texts are compared."""
+    return " ".join(text.casefold().split())
 
 
 def _find_words(words: str, text: str) -> re.Match[str] | None:
@@ -101,13 +102,11 @@ class _HeldOutCheck(CopyCheck):
                 sources[task.instruction] = "the instruction"
             if not _COMMONPLACE_ID.fullmatch(task.task_id):
                 sources[task.task_id] = "the id"
-        return {self._fold(text.strip()): source for text, source in sources.items()}
+        return {_fold(text): source for text, source in sources.items()}
 
-    def _fold(self, text: str) -> str:
-        return text.casefold()
-
-    def _reason(self, path: str, found: re.Match[str]) -> str:
-        line = found.string.count("\n", 0, found.start()) + 1
+    def _reason(self, path: str, content: str, found: re.Match[str]) -> str:
+        word = list(re.finditer(r"\S+", content))[found.string.count(" ", 0, found.start())]
+        line = content.count("\n", 0, word.start()) + 1
         return f"{path} line {line} holds {self._sources[found[0]]} of a held-out task"
 
 
@@ -158,7 +157,7 @@ class _TrainingCheck(CopyCheck):
         holders: dict[str, dict[str, str]] = defaultdict(dict)
         for task in self._tasks:
             for text in _sentences_and_codes(task):
-                holders[self._fold(text)][task.group or task.task_id] = task.task_id
+                holders[_fold(text)][task.group or task.task_id] = task.task_id
         groups = {task.group or task.task_id for task in self._tasks}
         most_holders = max(1, _COMMON_SHARE * len(groups))
         sources = {}
@@ -167,13 +166,10 @@ class _TrainingCheck(CopyCheck):
                 sources[text] = min(task_of_group.values())
         for task_id in self._ids:
             if _PARTICULAR_ID.fullmatch(task_id):
-                sources[self._fold(task_id)] = task_id
+                sources[_fold(task_id)] = task_id
         return sources
 
-    def _fold(self, text: str) -> str:
-        return " ".join(text.casefold().split())
-
-    def _reason(self, path: str, found: re.Match[str]) -> str:
+    def _reason(self, path: str, content: str, found: re.Match[str]) -> str:
         return f'{path} copies "{found[0]:.80}" from the task {self._sources[found[0]]}'
 
 

@@ -4,13 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, computed_field, model_validator
 
 from wmo_core.data.chat import Bill, Json, ToolSpec
 from wmo_core.data.tasks import Measures, Outcome, Task
 from wmo_core.errors import WmoError
+
+Conclusion = Literal["better", "no worse", "worse", "inconclusive"]
+# Why a proof left its question open. docs/statistics.md gives the cure for each.
+Cause = Literal["too few", "luck", "doubt", "doing less", "nothing to lose", "cost", "failed"]
+# What a comparison must show to pass. The last asks only that no loss is proven, or hidden.
+Requirement = Literal["better", "no-worse", "no-regression"]
 
 
 class Subject(BaseModel):
@@ -25,7 +31,7 @@ class Subject(BaseModel):
 
     Only `targets` may change (anything, if there are none), and never a `protected` path. Both
     hold files, folders or globs. `goal` tells proposers what is wanted. The kind keeps a proven
-    champion under the name `save_as`.
+    champion under the name `save_as`. `name` is what the user calls the baseline.
 
     `task_sources` names the files that the tasks were read from, or their world's folder.
     `own_checks` is false where the user's judge stands in for what the tasks themselves expect.
@@ -46,6 +52,7 @@ class Subject(BaseModel):
     tools: list[ToolSpec] = []
     save_as: str | None = None
     own_checks: bool = True
+    name: str = ""
     task_sources: list[Path] = []
 
 
@@ -71,11 +78,16 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Challenger:
-    """A candidate to be proven with no search. Its benchmark also gets `options`."""
+    """A candidate to be proven with no search. Its benchmark also gets `options`.
+
+    `name` is what the user calls it, and `required` what it must show for the run to pass.
+    """
 
     candidate: Candidate
     hypothesis: str
     options: Json = field(default_factory=dict)
+    name: str = ""
+    required: Requirement | None = None
 
 
 class CandidateRecord(BaseModel):
@@ -178,9 +190,15 @@ class Proof(BaseModel):
     The true gain is below the interval with a probability of at most `alpha`, and likewise above.
     A positive gain is better, whatever the metric. `score` is the candidate's, and `saving` the
     share of the cost that it saves. A `regression` is proven worse, or broke the benchmark.
+    "No worse" means by no more than `margin`. A command benchmark may name its score's `unit`.
 
-    `wins` and `losses` count `units`. Of single tasks, the candidate `fixed` those on which it
-    scored higher than the baseline, and has `broken` those on which it scored lower.
+    `wins` and `losses` count `units`. Of single tasks, each played `repeats` times, the candidate
+    `fixed` those on which it scored higher than the baseline, and has `broken` those on which it
+    scored lower. None of these counts a result that hangs on an episode `in_doubt`.
+
+    A question that is left open has a `cause`. It might be settled by about `more_units`, or by
+    answers for the `unanswered_tools`. It `may_hide_a_regression` if the scores point to a loss,
+    and the test had no way to prove one. `earlier_runs` reached a verdict on the same tasks.
     """
 
     candidate: str
@@ -197,12 +215,35 @@ class Proof(BaseModel):
     regression: bool = False
     fixed: int | None = None
     broken: int | None = None
+    verdict: Conclusion = "inconclusive"
+    cause: Cause | None = None
+    margin: float | None = None
+    unit: str = ""
+    fixed_tasks: list[str] = []
+    broken_tasks: list[str] = []
+    repeats: int = 1
+    in_doubt: int = 0
+    unanswered_tools: list[str] = []
+    more_units: int | None = None
+    may_hide_a_regression: bool = False
+    earlier_runs: int | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _give_a_first_release_proof_its_verdict(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict) or "verdict" in fields:
+            return fields
+        if fields.get("proven"):
+            return {**fields, "verdict": "better"}
+        return {**fields, "verdict": "worse"} if fields.get("regression") else fields
 
 
 class RunSummary(BaseModel):
     """`improved` is true only if proven. `scored_on` names the data behind the two scores.
 
     On tasks from unlabelled traces, a score `measures` only agreement with the recorded agent.
+    `names` says what the user calls a candidate. `left_out` counts the tasks that a comparison
+    could not use, since one of its sides had seen them.
     """
 
     run: str
@@ -225,12 +266,36 @@ class RunSummary(BaseModel):
     seconds: float = 0
     measures: Measures = "quality"
     started: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    names: dict[str, str] = {}
+    required: Requirement | None = None
+    left_out: int = 0
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Conclusion:
+        """The challenger, or a search's finalist, beside the baseline."""
+        return self.proof.verdict if self.proof else "inconclusive"
+
+    @property
+    def meets_requirement(self) -> bool:
+        """Whether a comparison showed what was `required`. One that stopped early did not."""
+        proof = self.proof
+        if self.required is None:
+            return True
+        if proof is None:
+            return False
+        if self.required == "no-regression":
+            return not (proof.regression or proof.may_hide_a_regression)
+        if self.required == "no-worse":
+            return proof.verdict in ("better", "no worse")
+        return proof.verdict == "better"
 
 
 class Estimate(BaseModel):
     """The most that a run would play, and a rough cost of the agent's calls alone.
 
-    `tasks` counts those of each split. With too few of them, nothing is `provable`.
+    `tasks` counts those of each split. With too few of them, nothing is `provable`. The proof
+    plays each up to `repeats` times.
     """
 
     dry_run: Literal[True] = True
@@ -238,6 +303,7 @@ class Estimate(BaseModel):
     tasks: dict[str, int]
     provable: bool
     rollouts: int
+    repeats: int = 1
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0

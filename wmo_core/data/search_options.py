@@ -60,9 +60,11 @@ class SearchOptions(_Options):
         default="score", description="cost: cheaper and no worse"
     )
     margin: float = Field(
-        default=0.1, ge=0.01, le=0.9, description="the score that cost may give up"
+        default=0.1, ge=0.01, le=0.9, description="the loss that still counts as no worse"
     )
-    k: int = Field(default=1, ge=1, description="episodes of each task")
+    k: int = Field(
+        default=1, ge=1, description="episodes of each task, unless noise calls for more"
+    )
     screen_tasks: int = Field(default=100, ge=1, description="the most validation tasks in a race")
     max_pairs: int = Field(
         default=40, ge=1, description="the most pairs of benchmark runs in a proof"
@@ -122,3 +124,5 @@ class Comparison(TaskOptions):
     agent: str = "default"
     gate: Specs = []
     metric: Literal["max", "min"] | None = None
+    require: Literal["better", "no-worse"] | None = None
+    fail_on_regression: bool = False

@@ -168,7 +168,8 @@ class Outcome(BaseModel):
     way is better for it.
 
     An episode is `stuck` if it passed an audited task by writing nothing, and gave up at a call
-    that the world could not answer. Nobody knows what it would have done with an answer.
+    that the world could not answer. Nobody knows what it would have done with an answer. One that
+    `failed_before_unknown` had made a wrong write by then, so that no answer could have saved it.
     """
 
     task_id: str
@@ -182,6 +183,7 @@ class Outcome(BaseModel):
     parts: list[Outcome] = []
     metric: Literal["max", "min"] | None = None
     stuck: bool = False
+    failed_before_unknown: bool = False
 
     @model_validator(mode="after")
     def _score_or_error(self) -> Self:
@@ -195,3 +197,10 @@ class Outcome(BaseModel):
     def unknown(self) -> bool:
         """Whether the world could not answer one of the episode's calls."""
         return self.episode is not None and self.episode.unknown_steps > 0
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether it could not be judged, or an `unknown` answer may have changed its verdict."""
+        if self.owner == "infrastructure" or self.stuck:
+            return True
+        return self.unknown and not self.failed_before_unknown

@@ -164,3 +164,16 @@ def result_of(call: ToolCall, observation: Observation) -> Message:
 
 def _error(text: str) -> Observation:
     return Observation(content=text, is_error=True)
+
+
+def episode_of(steps: Sequence[Step]) -> Episode:
+    """An episode made of its steps alone, for when the runtime's own record was lost."""
+    messages = []
+    for number, step in enumerate(steps):
+        name, arguments = step.action.name or "", step.action.arguments
+        call = ToolCall(id=f"step{number:05}", name=name, arguments=arguments)
+        messages += [
+            Message(role="assistant", tool_calls=[call]),
+            result_of(call, step.observation),
+        ]
+    return Episode(messages=messages, steps=list(steps))

@@ -26,7 +26,6 @@ from wmo_core import (
     SavedWorld,
     Step,
     Task,
-    ToolCall,
     UsageError,
     Verdict,
     WorldInfo,
@@ -35,10 +34,11 @@ from wmo_core import (
     fill_prompt,
     steps_in,
 )
+from wmo_harness import wrong_writes
 from wmo_harness.clock import Clock, TimedEnv, TimedModel
 from wmo_harness.conversation import converse, next_user_message, play_recorded_turns
 from wmo_harness.environments import environments_of
-from wmo_harness.kit import result_of
+from wmo_harness.kit import episode_of
 from wmo_harness.stuck import gave_up_at_an_unknown
 
 _GRACE = 1.0
@@ -80,7 +80,7 @@ class Attempt:
             error=describe(error),
             owner="candidate" if isinstance(error, CandidateError) else "infrastructure",
             retry=isinstance(error, InfrastructureError) and error.retry,
-            episode=self.episode or _episode_of(self.steps),
+            episode=self.episode or episode_of(self.steps),
             bill=self.bill,
         )
 
@@ -144,7 +144,11 @@ class Player:
                 episode = attempt.episode = self._play(attempt)
                 attempt.clock.check()
                 with attempt.clock.paused():
-                    verdict = Verdict.of(self._judge_of(task), task, episode)
+                    judge = self._judge_of(task)
+                    verdict = Verdict.of(judge, task, episode)
+                    failed_early = verdict.score == 0 and wrong_writes.came_before_an_unknown(
+                        judge, task, episode
+                    )
             if verdict.score is None:
                 raise InfrastructureError(f"could not judge: {verdict.reason}", retry=False)
         except (BudgetError, UsageError):
@@ -160,6 +164,7 @@ class Player:
             episode=episode,
             bill=attempt.bill,
             stuck=passed_an_audited_task and gave_up_at_an_unknown(task, episode),
+            failed_before_unknown=failed_early,
         )
 
     def _play(self, attempt: Attempt) -> Episode:
@@ -257,16 +262,3 @@ def _closing_tools(task: Task, harness: Harness) -> set[str]:
     if "submit" in harness.config.tools:
         tools.add("submit")
     return tools
-
-
-def _episode_of(steps: Sequence[Step]) -> Episode:
-    """An episode made of its steps alone, for when the runtime's own record was lost."""
-    messages = []
-    for number, step in enumerate(steps):
-        name, arguments = step.action.name or "", step.action.arguments
-        call = ToolCall(id=f"step{number:05}", name=name, arguments=arguments)
-        messages += [
-            Message(role="assistant", tool_calls=[call]),
-            result_of(call, step.observation),
-        ]
-    return Episode(messages=messages, steps=list(steps))

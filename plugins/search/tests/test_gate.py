@@ -6,8 +6,8 @@ from statistics import median
 import pytest
 
 from orders import result
-from simulation import Lab, PassFail, Suite, Timing, edits, effect
-from wmo_core import Action, Bill, Episode, InfrastructureError, Observation, Outcome, Step, Task
+from simulation import UNKNOWN, Lab, PassFail, Suite, Timing, edits, effect
+from wmo_core import Bill, InfrastructureError, Outcome, Task
 
 
 def search(root, world, *effects, **options):
@@ -72,8 +72,8 @@ def test_the_proof_uses_only_groups_that_the_search_never_played(tmp_path):
     stages = {}
     for _, stage, outcome in lab.outcomes(run):
         stages.setdefault(groups[outcome.task_id], set()).add(stage)
-    assert all(len(own) == 1 for own in stages.values())
-    assert run.proof.units == list(stages.values()).count({"test"}) == 12
+    assert all(own == {"test"} for own in stages.values() if "test" in own)
+    assert run.proof.units == list(stages.values()).count({"test"}) == 15
 
 
 @pytest.mark.parametrize("kind", ["one group", "copies", "k"])
@@ -85,17 +85,9 @@ def test_repeats_are_not_new_evidence_and_too_few_tasks_are_told_first(tmp_path,
 
     assert "at least 5" in lab.said[0] and "7 in all" in lab.said[0]
     assert (run.status, run.improved, run.candidates[1].status) == ("finished", False, "promising")
-    assert run.result.startswith("Promising, not proven")
+    assert run.result.startswith("Inconclusive") and "Add 3 more" in run.result
 
 
-UNKNOWN = Episode(
-    steps=[
-        Step(
-            action=Action(kind="tool_call", name="t"),
-            observation=Observation(content="", metadata={"source": "unknown"}),
-        )
-    ]
-)
 UNJUDGED = {"error": "could not judge", "owner": "infrastructure"}
 
 
@@ -138,7 +130,7 @@ def test_a_lasting_infrastructure_error_stops_the_run_and_nothing_is_paid_twice(
             raise InfrastructureError("the endpoint is down")
         return sure(edited, number)
 
-    lab, run = search(tmp_path, Scripted(script), 1)
+    lab, run = search(tmp_path, Scripted(script), 1, k=1)
     assert (run.status, lab.exit_status) == ("failed", 1)
     assert "the endpoint is down" in run.result
 
@@ -215,7 +207,7 @@ def test_a_budget_holds_enough_back_for_the_proof(tmp_path):
 
 @pytest.mark.parametrize("budget", [{"max_rollouts": 30}, {"max_seconds": 1e-9}])
 def test_a_spent_budget_leaves_a_run_that_a_larger_one_finishes(tmp_path, budget):
-    lab, run = search(tmp_path, Scripted(sure), 1, **budget)
+    lab, run = search(tmp_path, Scripted(sure), 1, k=1, **budget)
     assert (run.status, run.improved, lab.exit_status) == ("interrupted", False, 0)
     assert run.rollouts <= 30
 

@@ -39,12 +39,12 @@ def test_a_stop_at_a_last_write_changes_no_verdict(tmp_path, monkeypatch, shape,
 
     monkeypatch.setattr(Database, "write", write_or_stop)
     writes, steady = count(1), lab(tmp_path, *shape)
-    whole = steady.optimize()
+    whole = steady.optimize(concurrency=1)
     total = next(writes)
     for at in range(total - 6, total):
         writes, stopped = count(1 - at), lab(tmp_path / str(at), *shape)
         try:
-            stopped.optimize()
+            stopped.optimize(concurrency=1)
         except stop:
             assert stop is Killed or at >= total - 2, "only the closing writes end it untold"
         run = stopped.resume()

@@ -35,7 +35,8 @@ def test_small_steady_wins_need_enough_groups_to_rule_out_rare_large_losses():
 
 @given(st.lists(st.sampled_from([-1, -0.5, 0, 0.2, 1, 1]), min_size=1, max_size=30), st.booleans())
 def test_the_interval_holds_the_mean_and_agrees_with_the_verdict(differences, complete):
-    low, high = statistics.mean_interval(differences, 0.05, complete=complete)
+    low = statistics.lowest_mean(differences, 0.05, complete=complete)
+    high = -statistics.lowest_mean([-one for one in differences], 0.05, complete=complete)
     assert low <= fmean(differences) <= high
     assert (low >= 0) == statistics.above(differences, 0, 0.05, complete=complete)
 

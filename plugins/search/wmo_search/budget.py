@@ -1,6 +1,6 @@
 """Keep a run within its dollars, rollouts and time, with enough held back for the proof."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from wmo_core import BudgetError, Meter, Outcome, UsageError
@@ -15,16 +15,16 @@ class Budget:
         self._meter = _open_account(run)
         self._meters_limit = run.options.max_usd
         self._usd_of_rollouts = 0.0
-        self._reserved_rollouts = 0
+        self._reserve: Callable[[], int] = lambda: 0
 
     @contextmanager
-    def holding_back(self, rollouts: int) -> Iterator[None]:
+    def holding_back(self, rollouts: Callable[[], int]) -> Iterator[None]:
         """Keep these rollouts, and what they would cost, for later: at most half of a budget."""
-        self._reserved_rollouts = rollouts
+        self._reserve = rollouts
         try:
             yield
         finally:
-            self._reserved_rollouts = 0
+            self._reserve = lambda: 0
 
     def count(self, outcome: Outcome) -> None:
         self._run.summary.rollouts += 1
@@ -32,7 +32,7 @@ class Budget:
 
     def allow(self, rollouts: int) -> None:
         """Raise `BudgetError` unless this many more may start. The meter watches the dollars."""
-        run, options, reserved = self._run, self._run.options, self._reserved_rollouts
+        run, options, reserved = self._run, self._run.options, self._reserve()
         done, seconds = run.summary.rollouts, run.seconds
         if options.max_rollouts and done + rollouts > _usable(options.max_rollouts, reserved):
             raise BudgetError(f"the budget of {options.max_rollouts} rollouts is spent")
@@ -42,6 +42,17 @@ class Budget:
             raise BudgetError(f"the budget of {options.max_seconds:g} seconds is spent")
         if options.max_usd:
             self._limit_the_meter(_usable(options.max_usd, self._usd_of_rollouts * times))
+
+    def can_afford(self, rollouts: int) -> bool:
+        """Whether this many more are likely to fit, if they cost what the others have."""
+        run, options = self._run, self._run.options
+        times = rollouts * HEADROOM / max(1, run.summary.rollouts)
+        if options.max_rollouts and run.summary.rollouts + rollouts > options.max_rollouts:
+            return False
+        if options.max_seconds and run.seconds * (1 + times) > options.max_seconds:
+            return False
+        spent = run.ledger.run(run.id).bill.usd or 0
+        return not options.max_usd or spent + self._usd_of_rollouts * times <= options.max_usd
 
     def _limit_the_meter(self, usd: float) -> None:
         if self._meter and usd != self._meters_limit:

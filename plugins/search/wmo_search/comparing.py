@@ -1,6 +1,9 @@
 """The gate alone, on two things that the user names."""
 
+from dataclasses import replace
+
 from wmo_core import (
+    Challenger,
     Comparison,
     Context,
     Estimate,
@@ -21,6 +24,8 @@ def compare(
     for kind in context.every(SubjectKind).values():
         if sides := kind.sides(comparison):
             subject, challenger = sides
+            subject.name = comparison.a
+            challenger = _named(comparison, challenger)
             return start_run(context, subject, options, challenger, dry_run=dry_run)
     raise UsageError(
         "add --model to compare two harnesses, or --benchmark CMD for commits. "
@@ -28,9 +33,12 @@ def compare(
     )
 
 
-def shows_no_regression(summary: RunSummary) -> bool:
-    """A run whose budget ended before its proof has shown nothing, so that is no pass either."""
-    return summary.proof is not None and not summary.proof.regression
+def _named(comparison: Comparison, challenger: Challenger) -> Challenger:
+    """The challenger with the user's name for it, and what the user requires of it."""
+    name = comparison.b if comparison.b != comparison.a else f"the second {comparison.b}"
+    if comparison.fail_on_regression and not comparison.require:
+        return replace(challenger, name=name, required="no-regression")
+    return replace(challenger, name=name, required=comparison.require)
 
 
 def _is_model(context: Context, side: str) -> bool:

@@ -14,7 +14,7 @@ from wmo_core import (
     WmoError,
     describe,
 )
-from wmo_search import sentences
+from wmo_search import account, sentences
 from wmo_search.admission import Admission
 from wmo_search.budget import Budget
 from wmo_search.evidence import EvidenceFolder
@@ -32,6 +32,7 @@ def drive(run: Run) -> RunSummary:
     with ExitStack() as stack:
         loop = _assemble(run, stack)  # first, so that a wrong name or key saves no run
         run.summary.status, run.summary.result = "running", ""
+        account.enter(run)
         run.ledger.save_candidates(run.id, run.records)
         run.save(plan=True)
         run.context.say(sentences.start(run))
@@ -65,7 +66,7 @@ def _go(loop: Loop) -> RunError | RunInterrupt | None:
     try:
         run.emit("run_started")
         loop.go()
-        summary.status, summary.result = "finished", sentences.result(summary, run.plan.verdict)
+        summary.status, summary.result = "finished", sentences.result(run)
     except BudgetError:
         summary.status, summary.result = "interrupted", sentences.budget_spent(run)
     except KeyboardInterrupt:

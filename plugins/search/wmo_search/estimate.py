@@ -4,7 +4,7 @@ from statistics import fmean
 
 from wmo_core import Estimate, Meter, Pricing, Task, Usage, fits
 from wmo_search import sentences
-from wmo_search.gates import repeat_screening, task_screening
+from wmo_search.gates import noise, repeat_screening, task_screening
 from wmo_search.run import Run
 from wmo_search.splits import spread
 
@@ -18,6 +18,7 @@ def estimate(run: Run) -> Estimate:
         tasks=sizes,
         provable=not sentences.too_few(run),
         rollouts=_most_rollouts(run, sizes),
+        repeats=noise.most_repeats(run) if run.subject.tasks else 1,
     )
     if run.subject.tasks:
         usage = _usage_of_a_call(run)
@@ -34,8 +35,10 @@ def _most_rollouts(run: Run, sizes: dict[str, int]) -> int:
     candidates = 0 if run.plan.challenger else options.max_candidates
     if run.subject.tasks:
         studying = candidates * min(sizes["train"], task_screening.STUDY_BATCH)
-        racing = (candidates + 1) * min(sizes["validation"], options.screen_tasks) * options.k
-        most = studying + racing + 2 * sizes["test"] * options.k
+        tries = 2 if run.plan.chooses_repeats else options.k
+        racing = (candidates + 1) * min(sizes["validation"], options.screen_tasks) * tries
+        proving = 2 * len(noise.sample(run)) + 2 * sizes["test"] * noise.most_repeats(run)
+        most = studying + racing + proving
     elif options.deterministic:
         most = 1 + max(1, candidates)
     else:

@@ -2,26 +2,16 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
 
 from wmo_core import (
-    Benchmark,
-    CandidateError,
-    Closable,
     InfrastructureError,
-    Json,
     Outcome,
     Task,
-    WmoError,
-    as_finished,
-    fits,
 )
 from wmo_search.budget import Budget
 from wmo_search.outlines import outline
-from wmo_search.plan import RUNNING
+from wmo_search.playing import Benchmarks, Job
 from wmo_search.provenance import set_aside_if_outdated
 from wmo_search.run import Run
 
@@ -30,37 +20,25 @@ FRUITLESS_PASSES, FRUITLESS_ERRORS = 2, 6
 SUSPICIOUS_ERRORS = 3
 
 
-@dataclass(frozen=True)
-class Job:
-    """`times` outcomes of a candidate on a task. `check` may turn one into an error."""
-
-    candidate: str
-    stage: str
-    task: Task
-    times: int = 1
-    check: Callable[[Outcome], Outcome] = lambda outcome: outcome
-
-
 class Measurements:
     """Every outcome of a run, by candidate, stage and task."""
 
     def __init__(self, run: Run, budget: Budget) -> None:
         self._run, self._budget = run, budget
         self._known: dict[str, dict[tuple[str, str], list[Outcome]]] = defaultdict(dict)
-        self._benchmark = self._build({})
-        self._challengers_benchmark = self._benchmark
-        if run.plan.challenger_options:
-            self._challengers_benchmark = self._build(run.plan.challenger_options)
+        self._benchmarks = Benchmarks(run)
         self._read_back()
 
-    def collect(self, jobs: Sequence[Job]) -> None:
-        """Play whatever the ledger lacks for these jobs."""
+    def collect(self, jobs: Sequence[Job], *, in_order: bool = False) -> None:
+        """Play whatever the ledger lacks for these jobs. Whole runs are always played in order."""
+        in_batches = self._run.subject.tasks and not in_order
+        play = self._benchmarks.in_batches if in_batches else self._benchmarks.in_order
         fruitless_passes = fruitless_errors = 0
         while missing := self._missing(jobs):
             if fruitless_passes:
                 time.sleep(0.05 * 2**fruitless_passes)
             self._budget.allow(len(missing))
-            played = [self._save(job, outcome) for job, outcome in self._play(missing)]
+            played = [self._save(job, outcome) for job, outcome in play(missing)]
             self._rule_out_an_outage(played)
             self._run.save()
             if not all(outcome.retry for outcome in played):
@@ -83,18 +61,7 @@ class Measurements:
         return found
 
     def close(self) -> None:
-        if fits(self._benchmark, Closable):
-            self._benchmark.close()
-        other = self._challengers_benchmark
-        if other is not self._benchmark and fits(other, Closable):
-            other.close()
-
-    def _build(self, own_options: Json) -> Benchmark:
-        run = self._run
-        running = run.options.model_dump(include=set(RUNNING))
-        given = {name: value for name, value in running.items() if value}
-        options = run.subject.options | given | own_options
-        return run.context.create(Benchmark, run.subject.benchmark, **options)
+        self._benchmarks.close()
 
     def _read_back(self) -> None:
         """Take in a resumed run's outcomes. If it had failed, the user has mended the cause, so
@@ -102,7 +69,7 @@ class Measurements:
         run, summary = self._run, self._run.summary
         summary.rollouts = summary.errors = summary.unknown_episodes = 0
         saved = run.ledger.outcomes(run.id)
-        set_aside_if_outdated(run, [self._benchmark, self._challengers_benchmark], len(saved))
+        set_aside_if_outdated(run, self._benchmarks.built, len(saved))
         current = saved[run.plan.outdated_outcomes :]
         for _, _, outcome in saved[: run.plan.outdated_outcomes]:
             if not outcome.retry:
@@ -121,43 +88,6 @@ class Measurements:
             job for job in unique if len(self.of(job.candidate, job.stage, job.task)) < job.times
         ]
 
-    def _play(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
-        """A benchmark with tasks plays them at once by itself. Whole runs are spread out here."""
-        if self._run.subject.tasks:
-            batches = defaultdict(list)
-            for job in jobs:
-                batches[job.candidate, job.stage].append(job)
-            for batch in batches.values():
-                yield from self._call(batch)
-        elif self._run.concurrency == 1:
-            for job in jobs:
-                yield from self._call([job])
-        else:
-            finished = as_finished(lambda job: list(self._call([job])), jobs, self._run.concurrency)
-            with closing(finished):
-                for results in finished:
-                    yield from results
-
-    def _call(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
-        """Exactly one outcome for each job of one candidate, whatever the benchmark does."""
-        name, waiting = jobs[0].candidate, {job.task.task_id: job for job in jobs}
-        is_challenger = name == self._run.plan.challenger
-        benchmark = self._challengers_benchmark if is_challenger else self._benchmark
-        owner: Literal["candidate", "infrastructure"] = "infrastructure"
-        cause, retry = "the benchmark gave no outcome for this task", False
-        try:
-            for outcome in benchmark.run(self._run.candidate(name), [job.task for job in jobs]):
-                if not isinstance(outcome, Outcome):
-                    raise WmoError(f"a benchmark must yield Outcome, and yielded {outcome!r:.60}.")
-                if job := waiting.pop(outcome.task_id, None):
-                    yield job, outcome
-        except CandidateError as error:
-            owner, cause = "candidate", str(error)
-        except InfrastructureError as error:
-            cause, retry = str(error), True
-        for task_id, job in waiting.items():
-            yield job, Outcome(task_id=task_id, error=cause, owner=owner, retry=retry)
-
     def _rule_out_an_outage(self, played: Sequence[Outcome]) -> None:
         """Errors that no retry mends may lie with the task or the candidate, or with an endpoint
         that has broken. Only then does the baseline fail where it has had a score."""
@@ -170,7 +100,7 @@ class Measurements:
             return
         for attempt in range(SUSPICIOUS_ERRORS):
             [task] = run.tasks([scored[attempt % len(scored)]])
-            [(_, control)] = self._call([Job(run.baseline, "control", task)])
+            [(_, control)] = self._benchmarks.in_batches([Job(run.baseline, "control", task)])
             if control.owner != "infrastructure":
                 return
         raise InfrastructureError(str(control.error))

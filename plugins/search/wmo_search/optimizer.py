@@ -74,6 +74,8 @@ class SearchOptimizer:
             run = planning.new_proof(self._context, subject, challenger, options)
         else:
             run = planning.new_search(self._context, subject, options)
+        if left_out := sentences.left_out(run):
+            self._context.say(left_out)
         if warning := sentences.too_few(run):
             self._context.say(f"warning: {warning}")
         return run

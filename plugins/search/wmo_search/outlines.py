@@ -52,6 +52,12 @@ def guessed_tools(outcomes: Sequence[Outcome]) -> set[str]:
     return {_tool(step) for step in _steps(outcomes) if step.observation.metadata.get("is_a_guess")}
 
 
+def unanswered_tools(outcomes: Sequence[Outcome]) -> set[str]:
+    """The tools for which the world, in these outlines, had no answer to some call."""
+    steps = _steps(outcomes)
+    return {_tool(step) for step in steps if step.observation.metadata.get("source") == "unknown"}
+
+
 @dataclass(frozen=True)
 class Activity:
     """What some outlined episodes did, taken together.
@@ -97,7 +103,7 @@ def _repeats_a_value(reply_words: set[str], result: object) -> bool:
 
     "It has shipped" repeats `{"status": "shipped"}`, and not `{"note": "shipped from Leeds"}`.
     """
-    for value in _values(result):
+    for value in values_in(result):
         words = {word for word in _words(value) if len(word) >= _SHORTEST_DISTINCTIVE_WORD}
         if words and len(words & reply_words) >= min(len(words), 2):
             return True
@@ -106,17 +112,17 @@ def _repeats_a_value(reply_words: set[str], result: object) -> bool:
 
 def _words(data: object) -> set[str]:
     words = set()
-    for value in _values(data):
+    for value in values_in(data):
         words.update(_WORD.findall(value.casefold()))
     return words
 
 
-def _values(data: object) -> Iterator[str]:
+def values_in(data: object) -> Iterator[str]:
     """Each value in nested data, as text. Keys are left out."""
     if isinstance(data, dict):
         data = list(data.values())
     if isinstance(data, list):
         for item in data:
-            yield from _values(item)
+            yield from values_in(item)
     elif data is not None:
         yield str(data)

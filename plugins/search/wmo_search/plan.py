@@ -13,12 +13,22 @@ BUDGETS = ("max_usd", "max_rollouts", "max_seconds")
 RUNNING = ("concurrency", "backend", "timeout", "allow_unsandboxed")  # the benchmark gets these too
 
 
+class LeftOut(BaseModel):
+    """Tasks kept from the test: since a side has `held` them, or since they `steered` a search."""
+
+    held: int = 0
+    steered: int = 0
+
+
 class Plan(BaseModel):
     """`challenger` is set where there is no search; its benchmark also gets `challenger_options`.
 
     `finalists` went to a proof, and the last is still in it while `proving`. `out_of_ideas` pairs
     a parent with a proposer that has no more ideas for it. `excused_errors` numbers the saved
     errors that were no candidate's fault, and whose cause the user has since mended.
+
+    The last proof plays each task `repeats` times. Unless the user gave `k`, a search
+    `chooses_repeats` from the noise. A user `accepts_a_loss` by giving a margin for "no worse".
 
     `scoring` is the revision by which the run is measured, and `fingerprints` say with what. Its
     first `outdated_outcomes` were measured before one of those changed, and are not used.
@@ -33,6 +43,10 @@ class Plan(BaseModel):
     finalists: list[str] = []
     proving: bool = False
     verdict: str = ""
+    chooses_repeats: bool = False
+    repeats: int | None = None
+    accepts_a_loss: bool = False
+    left_out: LeftOut = LeftOut()
     scoring: int = 1
     fingerprints: dict[str, str] = {}
     outdated_outcomes: int = 0

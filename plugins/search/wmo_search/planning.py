@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from wmo_core import (
+    Candidate,
     CandidateError,
     CandidateRecord,
     Candidates,
@@ -18,12 +19,15 @@ from wmo_core import (
     Task,
     UsageError,
     anchored,
+    covers,
     measures_of,
 )
 from wmo_search import splits, statistics
+from wmo_search.account import Account
 from wmo_search.admission import check_paths
+from wmo_search.held_tasks import held
 from wmo_search.kinds import kind_of
-from wmo_search.plan import SCORING, Plan
+from wmo_search.plan import SCORING, LeftOut, Plan
 from wmo_search.records import note_screening
 from wmo_search.run import Run
 
@@ -37,29 +41,41 @@ def new_search(context: Context, subject: Subject, options: SearchOptions) -> Ru
         holdout = _with_ids_of_their_own(subject.holdout, subject.tasks)
         every_task = [*subject.tasks, *holdout]
         plan.subject = subject.model_copy(update={"tasks": every_task, "holdout": []})
-        plan.split = _split(subject.tasks, holdout, options)
+        steered = set() if holdout else Account.read(context).steered(subject.tasks)
+        plan.split = _split(subject.tasks, holdout, steered, options)
+        plan.left_out = LeftOut(steered=len(steered))
+        plan.chooses_repeats = "k" not in options.model_fields_set
     return _new_run(context, plan)
 
 
 def new_proof(
     context: Context, subject: Subject, challenger: Challenger, options: SearchOptions
 ) -> Run:
-    """With no search to steer, every task is test data."""
+    """With no search to steer, every task that neither side has seen is test data."""
     store = context.service(Candidates)
     if challenger.candidate.id == subject.baseline:  # each side's outcomes need an id of their own
         same_files = store.commit(challenger.candidate, {}, challenger.hypothesis)
         challenger = replace(challenger, candidate=same_files)
     candidate = challenger.candidate
     options.proposer, options.proposer_model = [], None
-    test = splits.first(splits.groups(subject.tasks), options.max_tasks or len(subject.tasks))
+    unseen, left_out = _unseen(context, subject, candidate)
+    test = splits.first(unseen, options.max_tasks or len(subject.tasks))
     plan = Plan(
         subject=subject,
         options=options,
         split=splits.Split(test=test),
         challenger=candidate.id,
         challenger_options=challenger.options,
+        left_out=left_out,
+        accepts_a_loss=challenger.required == "no-worse" and "margin" in options.model_fields_set,
     )
     run = _new_run(context, plan)
+    run.summary.required, run.summary.left_out = (
+        challenger.required,
+        left_out.held + left_out.steered,
+    )
+    if challenger.name:
+        run.summary.names[candidate.id] = challenger.name
     record = CandidateRecord(
         id=candidate.id,
         parent=run.baseline,
@@ -78,6 +94,29 @@ def new_proof(
     else:
         plan.finalists, plan.proving = [candidate.id], True
     return run
+
+
+def _unseen(
+    context: Context, subject: Subject, challenger: Candidate
+) -> tuple[splits.Groups, LeftOut]:
+    """The groups that neither side holds, and that steered no search which made the challenger."""
+    if not subject.tasks:
+        return [], LeftOut()
+    store, every = context.service(Candidates), splits.groups(subject.tasks)
+    baseline = store.get(subject.baseline, subject.repository)
+    texts = [
+        side.files[path]
+        for side in (baseline, challenger)
+        for path in side.files
+        if not subject.targets or covers(subject.targets, path)
+    ]
+    not_held = splits.without(every, held(texts, subject.tasks, every, subject.tools))
+    unseen = not_held
+    if store.tree(challenger) != store.tree(baseline):  # otherwise it flatters both alike
+        steered = Account.read(context).steered(subject.tasks, made=store.tree(challenger))
+        unseen = splits.without(not_held, steered)
+    sizes = [len(splits.spread(groups)) for groups in (every, not_held, unseen)]
+    return unseen, LeftOut(held=sizes[0] - sizes[1], steered=sizes[1] - sizes[2])
 
 
 def _usual_proposers(context: Context, subject: Subject, options: SearchOptions) -> list[str]:
@@ -102,9 +141,11 @@ def _with_ids_of_their_own(holdout: Sequence[Task], tasks: Sequence[Task]) -> li
     return renamed
 
 
-def _split(tasks: Sequence[Task], holdout: Sequence[Task], options: SearchOptions) -> splits.Split:
+def _split(
+    tasks: Sequence[Task], holdout: Sequence[Task], steered: set[str], options: SearchOptions
+) -> splits.Split:
     needed = statistics.groups_needed(statistics.share(options.alpha, 0), options.tolerance)
-    split = splits.split(tasks, needed, holdout)
+    split = splits.split(tasks, needed, holdout, steered)
     if not split.train:
         raise UsageError("every task is also held out. Give the search tasks of its own.")
     return splits.sample(split, options.max_tasks, needed) if options.max_tasks else split
@@ -123,5 +164,6 @@ def _new_run(context: Context, plan: Plan) -> Run:
         champion=Standing(id=baseline.id),
         candidates=[CandidateRecord(id=baseline.id, status="baseline", tree=store.tree(baseline))],
         measures=measures_of(subject.tasks, own_checks=subject.own_checks),
+        names={baseline.id: subject.name} if subject.name else {},
     )
     return Run(context, summary, plan)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from wmo_core import Bill, CandidateRecord, Estimate, RunSummary, Standing, table
-from wmo_search import sentences
+from wmo_search import verdicts
 from wmo_search.records import headline
+from wmo_search.words import figure
 
 
 def of_run(summary: RunSummary, *, candidates: bool = False) -> str:
@@ -18,8 +19,11 @@ def of_estimate(estimate: Estimate) -> str:
     rows = [("rollouts", f"about {estimate.rollouts:,} at most, and fewer as losers stop early")]
     if estimate.calls:
         tokens = estimate.input_tokens + estimate.output_tokens
+        tasks = ", ".join(f"{count} {name}" for name, count in estimate.tasks.items())
+        if estimate.repeats > 1:
+            tasks += f", which the proof plays up to {estimate.repeats} times each (--k)"
         rows += [
-            ("tasks", ", ".join(f"{count} {name}" for name, count in estimate.tasks.items())),
+            ("tasks", tasks),
             ("agent", f"about {estimate.calls:,} calls and {tokens:,} tokens"),
             ("cost", "price unknown" if estimate.usd is None else f"about ${estimate.usd:,.2f}"),
         ]
@@ -40,7 +44,7 @@ def facts(summary: RunSummary) -> dict[str, str]:
         "status": summary.status,
         "baseline": "-" if score is None else f"{score:.4g}",
         "champion": f"{summary.champion.score:.4g}, proven" if summary.improved else "-",
-        "proof": sentences.gain(summary.proof) if summary.proof else "-",
+        "proof": verdicts.gain(summary.proof) if summary.proof else "-",
         "scored on": summary.scored_on or "-",
         "tried": str(len(summary.candidates) - 1),
         "rollouts": f"{summary.rollouts:,}",
@@ -59,9 +63,9 @@ def _cost(bill: Bill) -> str:
 def _rows(summary: RunSummary) -> Iterator[tuple[str, str]]:
     yield "run", f"{summary.run} ({summary.status})"
     if summary.baseline.score is not None:
-        yield "baseline", _scores(summary.baseline)
+        yield "baseline", _scores(summary, summary.baseline)
         if summary.improved:
-            yield "champion", _scores(summary.champion)
+            yield "champion", _scores(summary, summary.champion)
         direction = ", where lower is better" if summary.metric == "min" else ""
         yield "scored on", summary.scored_on + direction
     yield "work", _work(summary)
@@ -73,12 +77,15 @@ def _rows(summary: RunSummary) -> Iterator[tuple[str, str]]:
         yield "next", f"wmo runs diff {summary.run}; wmo runs {take}"
 
 
-def _scores(standing: Standing) -> str:
+def _scores(summary: RunSummary, standing: Standing) -> str:
+    name = standing.id
+    if name in summary.names:
+        name = f"{summary.names[name]} ({name})"
     if standing.score is None:
-        return f"{standing.id} has no score"
+        return f"{name} has no score"
     low, high = standing.interval or (0, 0)
-    interval = f" ({low:.3g} to {high:.3g})" if low != high else ""
-    return f"{standing.id} scores {standing.score:.4g}{interval}"
+    interval = f" ({figure(low, beside=high)} to {figure(high, beside=low)})" if low != high else ""
+    return f"{name} scores {standing.score:.4g}{interval}"
 
 
 def _work(summary: RunSummary) -> str:

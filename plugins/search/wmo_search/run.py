@@ -95,7 +95,7 @@ class Run:
         """Make a candidate the finalist, unless it has been to a proof before."""
         if finalist and finalist.id not in self.plan.finalists[self.plan.outdated_finalists :]:
             self.plan.finalists.append(finalist.id)
-            self.plan.proving = True
+            self.plan.proving, self.plan.repeats = True, None
             self.save(plan=True)
 
     def settle(self, record: CandidateRecord) -> None:

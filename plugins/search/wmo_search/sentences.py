@@ -1,12 +1,14 @@
 """What a run says as it starts and as it ends. Each is made from state, and never read back."""
 
-from wmo_core import Proof, RunSummary
+from wmo_core import RunSummary
 from wmo_search import statistics
-from wmo_search.gates.protocols import Trial
+from wmo_search.gates.protocols import Question
+from wmo_search.gates.repeat_proof import fewest_pairs
 from wmo_search.plan import BUDGETS
 from wmo_search.records import headline
 from wmo_search.run import Run
-from wmo_search.splits import spread
+from wmo_search.splits import GROUPS_TO_SEARCH_ON, spread
+from wmo_search.words import count
 
 
 def start(run: Run) -> str:
@@ -14,44 +16,37 @@ def start(run: Run) -> str:
     return f"Run {run.id}, on {', '.join(sizes)} tasks." if sizes else f"Run {run.id}."
 
 
-def result(summary: RunSummary, verdict: str) -> str:
+def result(run: Run) -> str:
     """How a finished run ended, and what that can mean."""
-    text = verdict or _nothing_found(summary)
-    if summary.measures == "quality":
-        return text
-    which = "The traces" if summary.measures == "agreement" else "Some of the traces"
-    return (
-        f"{text} {which} have no labels, so their tasks measure only agreement with the recorded "
-        "agent, mistakes included. To get labels: wmo audit --judge FILE.py:NAME"
-    )
-
-
-def verdict(trial: Trial, status: str, summary: RunSummary) -> str:
-    """What a proof found, given the `status` in which it left its candidate."""
-    proof = trial.proof
-    if proof.score is None:
-        return f"Not improved: {proof.candidate} failed: {trial.figures}"
-    parts = [_finding(proof, status, summary), f"It {trial.figures}, for {gain(proof)}."]
-    if proof.fixed is not None and summary.measures != "agreement":
+    summary = run.summary
+    parts = [run.plan.verdict or _nothing_found(summary), left_out(run)]
+    if summary.measures != "quality":
+        which = "The traces" if summary.measures == "agreement" else "Some of the traces"
         parts.append(
-            f"It fixed {proof.fixed} of the tasks that the baseline failed, "
-            f"and broke {proof.broken}."
+            f"{which} have no labels, so their tasks measure only agreement with the recorded "
+            "agent, mistakes included. To get labels: wmo audit --judge FILE.py:NAME"
         )
-    return " ".join([*parts, *trial.notes])
+    text = " ".join(filter(None, parts))
+    return text if summary.meets_requirement else f"{text}\n{_unmet(summary)}"
 
 
-def gain(proof: Proof) -> str:
-    low, high = proof.interval or (0, 0)
-    text = f"a gain of {proof.gain:+.3g}"
-    if low != high:
-        text += f" ({100 - 200 * proof.alpha:g}% interval {low:+.3g} to {high:+.3g})"
-    return text if proof.saving is None else f"{text} at {-proof.saving:+.0%} cost"
+def left_out(run: Run) -> str:
+    """The tasks that a comparison cannot use, or "" if it can use all."""
+    held, steered, parts = run.plan.left_out.held, run.plan.left_out.steered, []
+    if not run.plan.challenger:
+        return ""
+    if held:
+        parts.append(f"{count(held, 'task')} that a side holds in its files, or of the same group")
+    if steered:
+        name = run.summary.names.get(run.plan.challenger, run.plan.challenger)
+        parts.append(f"{count(steered, 'task')} that steered the search which made {name}")
+    return f"Left out, as no fair test: {'; '.join(parts)}." if parts else ""
 
 
 def unprovable(run: Run) -> str:
     cause = too_few(run) or "earlier proofs have used up what these test tasks can show."
     return (
-        f"Promising, not proven: {run.plan.finalists[-1]} {_did_better(run.summary)} "
+        f"Inconclusive: the candidate {run.plan.finalists[-1]} {_did_better(run.summary)} "
         f"in screening, but {cause}"
     )
 
@@ -82,16 +77,12 @@ def failed(summary: RunSummary, cause: str) -> str:
     return f"{cause}\nOnce that is mended, go on with: {way_on}"
 
 
-def _finding(proof: Proof, status: str, summary: RunSummary) -> str:
-    name = proof.candidate
-    if proof.proven:
-        return f"Proven: {name} {proof.claim}."
-    if proof.regression:
-        worse = "further from the recorded agent" if summary.measures == "agreement" else "worse"
-        return f"Not improved: {name} is proven {worse}."
-    if status == "promising":
-        return f"Promising, not proven: {name} may be {better(summary)}, but this could be luck."
-    return f"Not improved: {name} was no {better(summary)} in the proof."
+def _unmet(summary: RunSummary) -> str:
+    if summary.required != "no-regression":
+        return f"This fails --require {summary.required}."
+    if summary.proof and summary.proof.regression:
+        return "This fails --fail-on-regression."
+    return "This fails --fail-on-regression, since the test had no way to rule a regression out."
 
 
 def better(summary: RunSummary) -> str:
@@ -110,29 +101,40 @@ def _nothing_found(summary: RunSummary) -> str:
         return "Not improved: nothing was proposed. Try another --proposer."
     if all(record.status == "rejected" for record in tried):
         return f"Not improved: every proposal was rejected. The last: {headline(tried[-1].reason)}"
-    return (
+    text = (
         f"Not improved: no candidate {_did_better(summary)} than the baseline "
         f"({len(tried)} proposed)."
     )
+    if summary.unknown_episodes:
+        text += (
+            f" {count(summary.unknown_episodes, 'episode')} made a call that the world could not "
+            "answer, and could not win. Add traces that make those calls, or use --env."
+        )
+    return text
 
 
 def _too_few_pairs(run: Run, alpha: float) -> str:
-    needed = statistics.pairs_needed(alpha)
+    needed = fewest_pairs(run, alpha)
     if run.options.deterministic or run.options.max_pairs >= needed:
         return ""
     return f"a proof needs at least {needed} pairs of runs. Raise --max-pairs."
 
 
 def _too_few_tasks(run: Run, alpha: float) -> str:
-    needed, split = statistics.groups_needed(alpha, run.options.tolerance), run.plan.split
+    needed, split = statistics.groups_needed(alpha, Question.of(run).allowance), run.plan.split
     if len(split.test) >= needed:
         return ""
-    have, in_all = len(split.test), ""
-    if not split.test:
-        have = len({group[0] for group in split.train + split.validation})
-        if not run.plan.challenger:
-            in_all = f", so {needed + 2} in all"
-    return (
+    have, wanted, in_all = len(split.test), needed, ""
+    in_the_run = len({group[0] for group in split.train + split.validation + split.test})
+    if not run.plan.challenger and not split.test and in_the_run < needed + GROUPS_TO_SEARCH_ON:
+        have, wanted = in_the_run, needed + GROUPS_TO_SEARCH_ON
+        in_all = f", so {wanted} in all"
+    text = (
         f"there are too few tasks to prove anything: it needs at least {needed} independent test "
-        f"tasks or groups{in_all}, and there are {have}. A modest gain takes many more."
+        f"tasks or groups{in_all}, and there are {have}. Add {wanted - have} more at the least; "
+        "a modest gain takes many more."
     )
+    if not run.plan.challenger and run.plan.left_out.steered:
+        steered = count(run.plan.left_out.steered, "task")
+        text += f" An earlier search was steered by {steered}, which no test can use."
+    return text

@@ -1,7 +1,6 @@
 """Divide tasks into train, validation and test, so that no group straddles a split."""
 
 import hashlib
-import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import chain, zip_longest
@@ -9,10 +8,12 @@ from itertools import chain, zip_longest
 from pydantic import BaseModel
 
 from wmo_core import Task
+from wmo_search.copies import content_of
 
 Groups = list[list[str]]
 TEST_SHARE, VALIDATION_SHARE = 0.4, 0.25
 MOST_TEST_SHARE = 0.65
+FAIR_TEST = 30  # groups. With fewer, the proof and not the search is what holds a gain back
 GROUPS_TO_SEARCH_ON = 2  # one to train on, and one to validate on
 
 
@@ -24,11 +25,13 @@ class Split(BaseModel):
     test: Groups = []
 
 
-def split(tasks: Sequence[Task], needed: int, holdout: Sequence[Task] = ()) -> Split:
-    """The split follows from the groups' names and labels, so a later run's test split is unseen.
+def split(
+    tasks: Sequence[Task], needed: int, holdout: Sequence[Task] = (), steered: Collection[str] = ()
+) -> Split:
+    """The split follows from the groups' names and labels, so the same tasks divide the same way.
 
-    The test split is `holdout`, if there is one. Otherwise it gets the `needed` groups where
-    there are that many to spare, and none where a proof is out of reach.
+    The test split is `holdout`, if there is one. Otherwise it gets the `needed` groups where there
+    are that many to spare, but never one with a task that `steered` an earlier search.
     """
     rest = groups([*tasks, *holdout])
     failed = {task.task_id for task in tasks if task.label == "failed"}
@@ -37,7 +40,7 @@ def split(tasks: Sequence[Task], needed: int, holdout: Sequence[Task] = ()) -> S
         test = _only(rest, held)
         rest = [group for group in rest if held.isdisjoint(group)]
     else:
-        test, rest = _take(rest, _test_size(rest, needed, failed), failed)
+        test, rest = _take(rest, _test_size(rest, needed, failed), failed, barred=steered)
     validation, train = _take(rest, _validation_size(len(rest)), failed)
     return Split(train=train or rest, validation=validation, test=test)
 
@@ -46,7 +49,8 @@ def _test_size(groups: Groups, needed: int, failed: set[str]) -> int:
     if len(groups) < needed + GROUPS_TO_SEARCH_ON:
         return 0
     failed_groups = sum(not failed.isdisjoint(group) for group in groups)
-    return max(needed, round(len(groups) * _test_share(failed_groups, needed)))
+    usual = round(len(groups) * _test_share(failed_groups, needed))
+    return max(needed, usual, min(FAIR_TEST, len(groups) // 2))
 
 
 def _validation_size(not_tested: int) -> int:
@@ -60,16 +64,25 @@ def _test_share(failed_groups: int, needed: int) -> float:
     return min(MOST_TEST_SHARE, max(TEST_SHARE, (needed + 2) / failed_groups))
 
 
-def _take(groups: Groups, size: int, failed: Collection[str]) -> tuple[Groups, Groups]:
+def _take(
+    groups: Groups, size: int, failed: Collection[str], barred: Collection[str] = ()
+) -> tuple[Groups, Groups]:
     """The first `size` groups and the rest, with failed traces' groups in proportion in both."""
-    failing = [n for n, group in enumerate(groups) if any(name in failed for name in group)]
-    others = sorted(set(range(len(groups))) - set(failing))
+    failing = {n for n, group in enumerate(groups) if any(name in failed for name in group)}
+    free = [n for n, group in enumerate(groups) if not any(name in barred for name in group)]
     share = round(size * len(failing) / len(groups)) if groups else 0
-    taken = {*failing[:share], *others[: size - share]}
+    taken = {*[n for n in free if n in failing][:share]}
+    taken |= {*[n for n in free if n not in failing][: size - share]}
+    taken |= {*[n for n in free if n not in taken][: size - len(taken)]}  # if one sort ran short
     return (
         [group for n, group in enumerate(groups) if n in taken],
         [group for n, group in enumerate(groups) if n not in taken],
     )
+
+
+def without(groups: Groups, task_ids: Collection[str]) -> Groups:
+    """The groups that have none of these tasks."""
+    return [group for group in groups if not any(name in task_ids for name in group)]
 
 
 def groups(tasks: Sequence[Task]) -> Groups:
@@ -78,27 +91,11 @@ def groups(tasks: Sequence[Task]) -> Groups:
     first_copy: dict[str, str] = {}
     for task in tasks:
         own = names.current(task.group or task.task_id)
-        names.join(own, first_copy.setdefault(_content_hash(task), own))
+        names.join(own, first_copy.setdefault(content_of(task), own))
     members = defaultdict(set)
     for task in tasks:
         members[names.current(task.group or task.task_id)].add(task.task_id)
     return [sorted(members[name], key=_hash) for name in sorted(members, key=_hash)]
-
-
-def _content_hash(task: Task) -> str:
-    """Equal for copies: tasks that differ only in their ids, metadata, case or spacing."""
-    content = task.model_dump(exclude={"task_id", "group", "metadata"})
-    return _hash(json.dumps(_without_case_or_spacing(content), default=str))
-
-
-def _without_case_or_spacing(value: object) -> object:
-    if isinstance(value, str):
-        return "".join(value.casefold().split())
-    if isinstance(value, list):
-        return [_without_case_or_spacing(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _without_case_or_spacing(item) for key, item in value.items()}
-    return value
 
 
 class _GroupNames:

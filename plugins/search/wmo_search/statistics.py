@@ -3,12 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from statistics import fmean
+from statistics import NormalDist, fmean
 
 ROUNDING_ERROR = 1e-15
 BETS = (0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
 FIRST_SHARE = 0.8  # of a run's error rate, for its first proof
 FINAL_SHARE = 0.8  # of a proof's error rate, for the moment when its data is complete
+POWER = 0.8
 
 
 def wealth(differences: Iterable[float], level: float = 0.0) -> float:
@@ -53,20 +54,33 @@ def above(differences: Sequence[float], level: float, alpha: float, *, complete:
     return complete and p_value(differences, level) <= alpha * FINAL_SHARE
 
 
-def mean_interval(
-    differences: Sequence[float], alpha: float, *, complete: bool
-) -> tuple[float, float]:
-    """The means that the test cannot rule out."""
+def lowest_mean(differences: Sequence[float], alpha: float, *, complete: bool) -> float:
+    """The lowest mean that the test cannot rule out."""
+    low, high = -1.0, 1.0
+    for _ in range(12):
+        middle = (low + high) / 2
+        ruled_out = above(differences, middle, alpha, complete=complete)
+        low, high = (middle, high) if ruled_out else (low, middle)
+    return low
 
-    def lowest(values: Sequence[float]) -> float:
-        low, high = -1.0, 1.0
-        for _ in range(12):
-            middle = (low + high) / 2
-            ruled_out = above(values, middle, alpha, complete=complete)
-            low, high = (middle, high) if ruled_out else (low, middle)
-        return low
 
-    return lowest(differences), -lowest([-difference for difference in differences])
+def groups_to_prove(differences: Sequence[float], level: float, alpha: float) -> int | None:
+    """About how many groups like these prove their mean above `level`, four times in five.
+
+    This is the normal approximation of `p_value`, with its one added loss. There is no such number
+    if their own mean is not above the level.
+    """
+    returns = [(difference - level) / (1 + level) for difference in differences]
+    if not returns or not is_gain(fmean(returns)):
+        return None
+    mean, square = fmean(returns), fmean(value**2 for value in returns)
+    to_prove, to_be_likely = map(NormalDist().inv_cdf, (1 - alpha * FINAL_SHARE, POWER))
+    groups = groups_needed(alpha, -level)
+    while True:
+        luck = to_be_likely * math.sqrt(groups * max(0, square - mean**2))
+        if groups * mean - 1 - luck >= to_prove * math.sqrt(groups * square + 1):
+            return groups
+        groups += max(1, groups // 50)
 
 
 def groups_needed(alpha: float, margin: float = 0.0) -> int:

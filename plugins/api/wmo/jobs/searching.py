@@ -80,14 +80,13 @@ def compare(
     b: str | Path,
     world: str | None = None,
     *,
-    fail_on_regression: bool = False,
     dry_run: bool = False,
     root: str | Path | None = None,
     **flags: Any,
 ) -> RunSummary | Estimate:
     """`wmo compare`. It takes the fields of `Comparison` too: `model`, `benchmark`, `metric`…
 
-    With `fail_on_regression`, it raises `RunError` where the command would exit with 1.
+    With `require` or `fail_on_regression`, it raises `RunError` where the command exits with 1.
     """
     context = context_for("search", root)
     from wmo_search import comparing
@@ -95,9 +94,7 @@ def compare(
     sides = {"a": str(a), "b": str(b), "world": world}
     comparison, options = _divided(sides | flags, Comparison, "wmo.compare")
     result = comparing.compare(context, comparison, options, dry_run=dry_run)
-    if isinstance(result, Estimate) or not fail_on_regression:
-        return result
-    if not comparing.shows_no_regression(result):
+    if isinstance(result, RunSummary) and not result.meets_requirement:
         raise RunError(result)
     return result
 

@@ -1,19 +1,17 @@
 """`wmo compare A B`."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from functools import partial
 
 from wmo_core import (
     Comparison,
     Context,
     Report,
-    RunSummary,
     SearchOptions,
     add_search_flags,
     run_report,
 )
-from wmo_search.comparing import compare, shows_no_regression
+from wmo_search.comparing import compare
 
 
 class Compare:
@@ -29,7 +27,12 @@ class Compare:
         add("a", metavar="A", help="what you have")
         add("b", metavar="B", help="what might replace it")
         add("world", metavar="WORLD", nargs="?", help="leave it out if there is only one")
-        add("--fail-on-regression", action="store_true", help="exit 1 if B is proven worse")
+        add("--require", choices=["better", "no-worse"], help="exit 1 unless that is proven of B")
+        add(
+            "--fail-on-regression",
+            action="store_true",
+            help="exit 1 if B is proven worse, or looks it and the test cannot tell",
+        )
         add("--agent", default="default", help="the harness that two models run (default)")
         add("--gate", action="append", metavar="CMD", help="a command that each commit must pass")
         add("--metric", choices=["max", "min"], help="which way a commit's score is better (max)")
@@ -39,8 +42,4 @@ class Compare:
         comparison = Comparison.from_flags(vars(args))
         options = SearchOptions.from_flags(vars(args))
         start = partial(compare, self._context, comparison, options, dry_run=args.dry_run)
-        report = run_report(self._context, start)
-        is_checked = args.fail_on_regression and not args.dry_run and report.exit_status == 0
-        if is_checked and not shows_no_regression(RunSummary.model_validate(report.data)):
-            return replace(report, exit_status=1)
-        return report
+        return run_report(self._context, start)

@@ -14,6 +14,7 @@ A win is only ever made smaller here, so the test that follows stays valid.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import NamedTuple
 
 from wmo_core import Outcome, Task
@@ -42,16 +43,16 @@ def discounted(tasks: Sequence[Task], pairs: Sequence[Pair], *, own_checks: bool
         opponent=_canned_replies([pair.opponent for pair in pairs]),
         challenger=_canned_replies([pair.challenger for pair in pairs]),
     )
-    comparisons = [
-        _compare(task, pair, canned, own_checks) for task, pair in zip(tasks, pairs, strict=True)
+    tries = [
+        [_compare(task, one, canned, own_checks) for one in pair.tries]
+        for task, pair in zip(tasks, pairs, strict=True)
     ]
-    counts = _WorkCounts(comparisons)
+    counts = _WorkCounts([comparison for of_a_task in tries for comparison in of_a_task])
     weighted = []
-    for pair, comparison in zip(pairs, comparisons, strict=True):
-        if comparison.may_pass_idle and pair.gain > 0:
-            weighted.append(replace(pair, weight=counts.weight_of_win(comparison)))
-        else:
-            weighted.append(pair)
+    for pair, comparisons in zip(pairs, tries, strict=True):
+        wins = [one for one in comparisons if one.may_pass_idle and one.challenger_won]
+        weight = fmean(map(counts.weight_of_win, wins)) if wins else 1.0
+        weighted.append(replace(pair, weight=weight))
     return weighted
 
 
@@ -82,14 +83,15 @@ def _canned_replies(outcomes_by_task: Sequence[Sequence[Outcome]]) -> set[str]:
 
 @dataclass(frozen=True)
 class _Comparison:
-    """The work that each side did on one task."""
+    """The work that each side did in one try at a task."""
 
-    opponent_work: set[str]  # done in any of its tries
-    challenger_work: set[str]  # done in every one of its tries
+    opponent_work: set[str]
+    challenger_work: set[str]
     lookups: set[str]  # the task's tools that write nothing
     opponent_passed: bool
+    challenger_won: bool
     may_pass_idle: bool
-    wrote_something_else: bool  # each try of the challenger made a write that the opponent did not
+    wrote_something_else: bool  # the challenger made a write that the opponent did not
 
     @property
     def dropped(self) -> set[str]:
@@ -108,12 +110,9 @@ def _compare(task: Task, pair: Pair, canned: _CannedReplies, own_checks: bool) -
 
     # A write that was refused is no work done, unless the opponent's was refused as well.
     refused_to_opponent = opponent_writes - opponent.written
-    tries = [Activity.of([outcome], lookups, canned.challenger) for outcome in pair.challenger]
-    work_of_each_try = []
-    for attempt in tries:
-        writes = attempt.written | (attempt.called & refused_to_opponent)
-        work_of_each_try.append(_work(attempt, writes, lookups))
-    challenger_work = set.intersection(*work_of_each_try)
+    challenger = Activity.of(pair.challenger, lookups, canned.challenger)
+    challenger_writes = challenger.written | (challenger.called & refused_to_opponent)
+    challenger_work = _work(challenger, challenger_writes, lookups)
 
     if opponent_writes:  # beside a write, how much is said of it is a matter of style
         opponent_work.discard(AN_ANSWER)
@@ -123,8 +122,9 @@ def _compare(task: Task, pair: Pair, canned: _CannedReplies, own_checks: bool) -
         challenger_work=challenger_work,
         lookups=lookups,
         opponent_passed=score(pair.opponent) == 1,
+        challenger_won=pair.gain > 0,
         may_pass_idle=_may_pass_idle(task, own_checks),
-        wrote_something_else=all(attempt.written - opponent_writes for attempt in tries),
+        wrote_something_else=bool(challenger.written - opponent_writes),
     )
 
 

@@ -15,7 +15,7 @@ from contextlib import AbstractContextManager
 from typing import Literal
 
 from wmo_core import BudgetError, CandidateRecord
-from wmo_search import sentences, statistics
+from wmo_search import sentences, statistics, verdicts
 from wmo_search.budget import Budget
 from wmo_search.gates.protocols import Fate, Prover, Screening, Trial
 from wmo_search.gates.repeat_proof import RepeatProver, SingleRunProver
@@ -32,7 +32,7 @@ from wmo_search.run import Run
 class Gate:
     def __init__(self, run: Run, budget: Budget, measurements: Measurements) -> None:
         self._run, self._budget, self._measurements = run, budget, measurements
-        self.screening, self._prover = _halves(run, measurements)
+        self.screening, self._prover = _halves(run, measurements, budget)
 
     def holding_back_budget_for_the_proof(self) -> AbstractContextManager[None]:
         return self._budget.holding_back(self._prover.reserve)
@@ -51,6 +51,7 @@ class Gate:
             for record in racing:
                 if fate := self.screening.fate(record, look):
                     self._end_race(record, fate)
+        self._prover.prepare()
 
     def promising(self) -> list[CandidateRecord]:
         """Those that passed screening, have not failed since, and may be built on."""
@@ -88,7 +89,7 @@ class Gate:
         alpha = run.options.alpha
         if plan.challenger is None:
             alpha = statistics.share(alpha, earlier_proofs=len(plan.finalists) - 1)
-        run.context.say(f"Putting {finalist.id} to the proof.")
+        run.context.say(f"Putting {summary.names.get(finalist.id, finalist.id)} to the proof.")
         trial = self._prover.prove(finalist.id, summary.champion.id, alpha)
         if trial and trial.proof.proven and summary.improved:
             trial = self._prover.prove(finalist.id, run.baseline, alpha)
@@ -124,7 +125,7 @@ class Gate:
     def _end_proof(self, finalist: CandidateRecord, trial: Trial) -> None:
         run, summary, proof = self._run, self._run.summary, trial.proof
         finalist.status = _status_after(trial)
-        note_proof(finalist, f"failed: {trial.figures}" if proof.score is None else trial.figures)
+        note_proof(finalist, f"failed: {trial.figures}" if trial.failed else trial.figures)
         if proof.proven and summary.improved:
             former_champion = run.record(summary.champion.id)
             former_champion.status = "promising"
@@ -132,7 +133,7 @@ class Gate:
         run.settle(finalist)
         if summary.improved and not proof.proven:
             return  # the earlier champion stands, and so does its verdict
-        run.plan.verdict = sentences.verdict(trial, finalist.status, summary)
+        run.plan.verdict = verdicts.in_words(trial, run)
         summary.proof, summary.improved, summary.saved_as = proof, proof.proven, None
         summary.baseline, summary.scored_on = trial.opponent, trial.scored_on
         summary.champion = trial.challenger if proof.proven else trial.opponent
@@ -143,16 +144,17 @@ def _status_after(trial: Trial) -> Literal["champion", "promising", "dropped"]:
     proof = trial.proof
     if proof.proven:
         return "champion"
-    gained_nothing = proof.gain <= 0 and not proof.saving
-    if proof.regression or gained_nothing or trial.only_did_less:
+    if proof.regression or trial.only_did_less:
         return "dropped"
-    return "promising"
+    if proof.saving is None:
+        return "promising" if statistics.is_gain(proof.gain) else "dropped"
+    return "promising" if proof.saving > 0 and proof.gain > -(proof.margin or 0) else "dropped"
 
 
-def _halves(run: Run, measurements: Measurements) -> tuple[Screening, Prover]:
+def _halves(run: Run, measurements: Measurements, budget: Budget) -> tuple[Screening, Prover]:
     if run.subject.tasks:
         results = TaskResults(run, measurements)
-        return TaskScreening(run, results), TaskProver(run, results)
+        return TaskScreening(run, results), TaskProver(run, results, budget)
     repeats = Repeats(run, measurements)
     if run.options.deterministic:
         return SingleRunScreening(run, repeats), SingleRunProver(run, repeats)

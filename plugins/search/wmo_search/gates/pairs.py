@@ -9,9 +9,9 @@ from wmo_core import Outcome
 
 @dataclass(frozen=True)
 class Pair:
-    """Both sides' episodes of one task. Every doubt goes against the challenger.
+    """Both sides' episodes of one task, as screening reads them. A proof is stricter.
 
-    Its `gain` is its lead in score, and its `difference` the part of that which a proof may count.
+    `gain` is the challenger's lead in score, and `difference` the part of that which counts.
     `weight` is what a win is worth: less than 1 if it came of doing less. A loss counts in full.
     """
 
@@ -48,11 +48,9 @@ class Pair:
         return own and not theirs
 
     @property
-    def is_held_back(self) -> bool:
-        """Whether the challenger would have won but for a call that got `unknown`."""
-        theirs, own = score(self.opponent), score(self.challenger)
-        is_unknown = any(outcome.unknown for outcome in self.challenger)
-        return is_unknown and (own or 0) > (theirs or 0) and self.gain <= 0
+    def tries(self) -> list["Pair"]:
+        """A pair for each time that both sides played the task."""
+        return [Pair([a], [b]) for a, b in zip(self.opponent, self.challenger, strict=False)]
 
     @property
     def gain(self) -> float:
@@ -63,20 +61,6 @@ class Pair:
         own_at_worst = (own or 0) * _share_judged(self.challenger)
         their_shortfall_at_best = (1 - (theirs or 0)) * _share_judged(self.opponent)
         return own_at_worst - (1 - their_shortfall_at_best)
-
-
-def as_one(turns: Sequence[Pair]) -> Pair:
-    """The turns of one conversation, which goes only as well as its worst turn does."""
-    if len(turns) == 1:
-        return turns[0]
-
-    def merit(outcomes: Sequence[Outcome]) -> tuple[float, bool]:
-        return score(outcomes) or 0.0, not any(outcome.unknown for outcome in outcomes)
-
-    # A turn that could not be judged stays the worst, and so goes on counting as a doubt.
-    opponent = min((pair.opponent for pair in turns), key=merit)
-    challenger = min((pair.challenger for pair in turns), key=merit)
-    return Pair(opponent, challenger, min(pair.weight for pair in turns))
 
 
 def score(outcomes: Sequence[Outcome]) -> float | None:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from wmo_core import CandidateRecord, Contender, Outcome, Proof, Standing
-from wmo_search.measurements import Job
+from wmo_core import CandidateRecord, Conclusion, Contender, Outcome, Proof, Standing
+from wmo_search.playing import Job
+from wmo_search.run import Run
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,44 @@ class Fate:
 
 
 @dataclass(frozen=True)
+class Question:
+    """What a proof is asked. "No worse" means by no more than `margin`.
+
+    "Worse" means by more than `tolerance`, which is the margin if the user has accepted a loss of
+    that size, and otherwise 0.
+    """
+
+    seeks_cost: bool
+    no_worse_will_do: bool
+    margin: float
+    tolerance: float
+
+    @classmethod
+    def of(cls, run: Run) -> "Question":
+        options = run.options
+        return cls(
+            seeks_cost=options.objective == "cost",
+            no_worse_will_do=run.summary.required == "no-worse",
+            margin=options.margin,
+            tolerance=options.margin if run.plan.accepts_a_loss else options.tolerance,
+        )
+
+    @property
+    def allowance(self) -> float:
+        """How far behind the challenger may be in the claim that is sought."""
+        return self.margin if self.seeks_cost or self.no_worse_will_do else 0.0
+
+    def is_answered_by(self, verdict: Conclusion) -> bool:
+        return self.no_worse_will_do if verdict == "no worse" else verdict != "inconclusive"
+
+
+@dataclass(frozen=True)
 class Trial:
     """A proof, with the two scores behind it and its `figures` in words.
 
     `notes` are whole sentences that the verdict adds. It `only_did_less` if its gain is gone
-    once the wins that came of doing less are discounted.
+    once the wins that came of doing less are discounted. If the benchmark `failed` with the
+    challenger, the figures are the error. `error` says why some episode was not judged.
     """
 
     proof: Proof
@@ -33,6 +67,8 @@ class Trial:
     figures: str
     notes: Sequence[str] = ()
     only_did_less: bool = False
+    failed: bool = False
+    error: str = ""
 
 
 class Screening(Protocol):
@@ -63,7 +99,9 @@ class Screening(Protocol):
 class Prover(Protocol):
     """The test of one candidate against another, on data that screening never used."""
 
-    @property
+    def prepare(self) -> None:
+        """Measure, on screening's data, whatever the size of the proof depends on."""
+
     def reserve(self) -> int:
         """The rollouts to hold back for it."""
 

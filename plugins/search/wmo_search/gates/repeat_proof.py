@@ -3,21 +3,26 @@
 from collections.abc import Sequence
 from statistics import fmean, median
 
-from wmo_core import Proof, Standing
-from wmo_search.gates.protocols import Trial
+from wmo_core import Cause, Conclusion, Proof, Standing
+from wmo_search.gates.protocols import Question, Trial
 from wmo_search.gates.repeats import Match, Repeats, scores_of, typical
 from wmo_search.run import Run
-from wmo_search.statistics import median_interval, signs, wealth
+from wmo_search.statistics import is_gain, median_interval, pairs_needed, signs, wealth
 
 PATIENCE = 10  # pairs, after which a proof that leans neither way stops
 LEAST_LEAD = 1 / 8  # wins less losses, as a share of the pairs, that counts as leaning
+FAILURES_TO_BE_SURE = 3  # in a row, beside a baseline that has never failed
 
 
 class RepeatProver:
-    reserve = 2 * PATIENCE
-
     def __init__(self, run: Run, repeats: Repeats) -> None:
-        self._run, self._repeats = run, repeats
+        self._run, self._repeats, self._question = run, repeats, Question.of(run)
+
+    def prepare(self) -> None:
+        pass
+
+    def reserve(self) -> int:
+        return 2 * PATIENCE
 
     def prove(self, challenger: str, opponent: str, alpha: float) -> Trial:
         """Play pairs until the result is settled, or there have been `max_pairs`."""
@@ -26,22 +31,67 @@ class RepeatProver:
         match = Match("proof", challenger, opponent)
         for pairs in range(1, most + 1):
             repeats.measurements.collect(repeats.jobs(match, min(most, repeats.rounded_up(pairs))))
-            differences = repeats.differences(match, pairs)
-            if (
-                repeats.fault(challenger)
-                or _is_proven(differences, alpha)
-                or _is_proven_worse(differences, alpha)
-                or self._leans_neither_way(differences, pairs)
-            ):
+            if self._is_over(match, pairs, alpha):
                 break
         return self._trial(match, pairs, alpha)
 
-    def _leans_neither_way(self, differences: Sequence[float], pairs: int) -> bool:
+    def _is_over(self, match: Match, pairs: int, alpha: float) -> bool:
+        if self._repeats.fault(match.challenger):  # a comparison goes on, to see if that was luck
+            is_search = self._run.plan.challenger is None
+            return is_search or len(self._failures(match, pairs)) >= FAILURES_TO_BE_SURE
+        verdict = self._verdict(match, pairs, alpha)
+        if verdict in ("better", "worse"):
+            return True
+        if self._question.no_worse_will_do and verdict != "no worse":
+            return False
+        return self._question.tolerance > 0 or self._leans_neither_way(match, pairs)
+
+    def _leans_neither_way(self, match: Match, pairs: int) -> bool:
         """A search has no use for a loss, but a comparison goes on to prove one."""
-        lead = sum(signs(differences))
+        lead = sum(signs(self._repeats.differences(match, pairs)))
         if self._run.plan.challenger:
             lead = abs(lead)
         return pairs >= PATIENCE and lead <= pairs * LEAST_LEAD
+
+    def _verdict(self, match: Match, pairs: int, alpha: float) -> Conclusion:
+        repeats, question = self._repeats, self._question
+        if repeats.fault(match.challenger):
+            return "worse" if self._is_broken(match, pairs) else "inconclusive"
+        differences = repeats.differences(match, pairs)
+        # Winning often is not enough, if the few losses are larger than all the wins.
+        if wealth(signs(differences)) >= 1 / alpha and sum(differences) > 0:
+            return "better"
+        beyond_tolerance = repeats.differences(match, pairs, allowance=question.tolerance)
+        if wealth(-result for result in signs(beyond_tolerance)) >= 1 / alpha:
+            return "worse"
+        allowed = repeats.differences(match, pairs, allowance=question.margin)
+        within = [-1 if result < 0 else 1 for result in signs(allowed)]
+        if pairs >= PATIENCE and wealth(within) >= 1 / alpha and sum(allowed) >= 0:
+            return "no worse"
+        return "inconclusive"
+
+    def _failures(self, match: Match, pairs: int) -> list[bool]:
+        """Whether each of the challenger's runs failed, from the first that did."""
+        outcomes = self._repeats.measurements.of
+        runs = [outcomes(match.challenger, match.stage, task)[0] for task in match.tasks(pairs)]
+        failed = [outcome.error is not None for outcome in runs]
+        return failed[failed.index(True) :] if any(failed) else []
+
+    def _is_broken(self, match: Match, pairs: int) -> bool:
+        """The baseline's failures are tried again, so on a flaky benchmark one proves nothing."""
+        failures = self._failures(match, pairs)
+        own_runs = self._repeats.measurements.everything(match.challenger)
+        others_failed = self._run.summary.errors > sum(one.error is not None for one in own_runs)
+        has_never_worked = not self._repeats.scored_runs(match.challenger)
+        keeps_failing = len(failures) >= FAILURES_TO_BE_SURE and all(failures)
+        return keeps_failing and (has_never_worked or not others_failed)
+
+    def _cause(self, verdict: Conclusion, fault: str, alpha: float) -> Cause | None:
+        if self._question.is_answered_by(verdict):
+            return None
+        if fault:
+            return "failed"
+        return "too few" if self._run.options.max_pairs < fewest_pairs(self._run, alpha) else "luck"
 
     def _trial(self, match: Match, pairs: int, alpha: float) -> Trial:
         differences = self._repeats.differences(match, pairs)
@@ -50,14 +100,19 @@ class RepeatProver:
         theirs = scores_of(outcomes(match.opponent, match.stage)[:pairs])
         own = scores_of(outcomes(match.challenger, match.stage)[:pairs])
         middle = median if own and median(own) != median(theirs) else fmean  # to show a difference
+        verdict, gain = self._verdict(match, pairs, alpha), typical(differences)
         proof = Proof(
             candidate=match.challenger,
-            proven=not fault and _is_proven(differences, alpha),
-            regression=bool(fault) or _is_proven_worse(differences, alpha),
+            proven=verdict == "better",
+            regression=verdict == "worse" or bool(fault),
+            verdict=verdict,
+            cause=self._cause(verdict, fault, alpha),
+            may_hide_a_regression=is_gain(-gain) and pairs < pairs_needed(alpha),
             claim="wins on this benchmark in fresh, interleaved runs",
-            gain=typical(differences),
+            gain=gain,
             interval=median_interval(differences, alpha),
             alpha=self._run.options.alpha,
+            margin=self._question.margin,
             units=len(differences),
             wins=results.count(1),
             losses=results.count(-1),
@@ -70,16 +125,21 @@ class RepeatProver:
             challenger=_standing(match.challenger, proof.score, own),
             scored_on=fresh,
             figures=fault or f"won {proof.wins} and lost {proof.losses} of {fresh}",
+            failed=bool(fault),
         )
 
 
 class SingleRunProver:
     """For a benchmark that its user says is deterministic: one run of each side is the proof."""
 
-    reserve = 0
-
     def __init__(self, run: Run, repeats: Repeats) -> None:
-        self._run, self._repeats = run, repeats
+        self._run, self._repeats, self._question = run, repeats, Question.of(run)
+
+    def prepare(self) -> None:
+        pass
+
+    def reserve(self) -> int:
+        return 0
 
     def prove(self, challenger: str, opponent: str, alpha: float) -> Trial:
         repeats = self._repeats
@@ -88,14 +148,21 @@ class SingleRunProver:
         fault, theirs = repeats.fault(challenger), repeats.first_score(opponent)
         own = None if fault else repeats.first_score(challenger)
         gain = 0 if own is None else repeats.gain(own, theirs)
+        verdict: Conclusion = "no worse"
+        if fault or gain < -self._question.tolerance * abs(theirs):
+            verdict = "worse"
+        elif gain > 0:
+            verdict = "better"
         proof = Proof(
             candidate=challenger,
-            proven=gain > 0,
-            regression=gain < 0 or bool(fault),
+            proven=verdict == "better",
+            regression=verdict == "worse",
+            verdict=verdict,
             claim="scores better on this benchmark, if it is deterministic as you said",
             gain=gain,
             interval=(gain, gain),
             alpha=self._run.options.alpha,
+            margin=self._question.tolerance,
             units=1,
             wins=gain > 0,
             losses=gain < 0,
@@ -107,16 +174,14 @@ class SingleRunProver:
             challenger=Standing(id=challenger, score=own),
             scored_on="1 run of the benchmark",
             figures=fault or f"scored {own:.6g} against {theirs:.6g}",
+            failed=bool(fault),
         )
 
 
-def _is_proven(differences: Sequence[float], alpha: float) -> bool:
-    """Winning often is not enough, if the few losses are larger than all the wins."""
-    return wealth(signs(differences)) >= 1 / alpha and sum(differences) > 0
-
-
-def _is_proven_worse(differences: Sequence[float], alpha: float) -> bool:
-    return wealth(-result for result in signs(differences)) >= 1 / alpha
+def fewest_pairs(run: Run, alpha: float) -> int:
+    """A rare, large loss needs a chance to show, so "no worse" takes more than "better"."""
+    needed = pairs_needed(alpha)
+    return max(needed, PATIENCE) if Question.of(run).no_worse_will_do else needed
 
 
 def _standing(candidate: str, score: float | None, scores: Sequence[float]) -> Standing:

@@ -7,7 +7,7 @@ from statistics import fmean, median
 from wmo_core import CandidateRecord, Contender, Outcome, Standing
 from wmo_search.gates.protocols import Fate
 from wmo_search.gates.repeats import Match, Repeats, scores_of, typical
-from wmo_search.measurements import Job
+from wmo_search.playing import Job
 from wmo_search.run import Run
 from wmo_search.statistics import median_interval, signs
 

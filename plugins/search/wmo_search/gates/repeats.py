@@ -7,7 +7,8 @@ from functools import partial
 from statistics import fmean, median
 
 from wmo_core import Outcome, Task, WmoError
-from wmo_search.measurements import Job, Measurements
+from wmo_search.measurements import Measurements
+from wmo_search.playing import Job
 from wmo_search.run import Run
 
 LARGEST_SCORE = 1e300  # sums and differences of scores must stay finite
@@ -66,14 +67,17 @@ class Repeats:
         pairs_at_once = max(1, min(runs_at_once // 2, MOST_PAIRS_AT_ONCE))
         return math.ceil(pairs / pairs_at_once) * pairs_at_once
 
-    def differences(self, match: Match, pairs: int) -> list[float]:
-        """The challenger's gain in each of the first pairs in which both sides have a score."""
+    def differences(self, match: Match, pairs: int, *, allowance: float = 0.0) -> list[float]:
+        """The challenger's gain in each of the first pairs in which both sides have a score.
+
+        An `allowance` is added to each, as a share of the opponent's score.
+        """
         gains = []
         for task in match.tasks(pairs):
             own = scores_of(self.measurements.of(match.challenger, match.stage, task))
             theirs = scores_of(self.measurements.of(match.opponent, match.stage, task))
             if own and theirs:
-                gains.append(self.gain(own[0], theirs[0]))
+                gains.append(self.gain(own[0], theirs[0]) + allowance * abs(theirs[0]))
         return gains
 
     def gain(self, own: float, theirs: float) -> float:

@@ -7,7 +7,8 @@ from wmo_core import Outcome, Standing, Task, WmoError
 from wmo_search import statistics
 from wmo_search.gates.doing_less import discounted
 from wmo_search.gates.pairs import Pair, score
-from wmo_search.measurements import Job, Measurements
+from wmo_search.measurements import Measurements
+from wmo_search.playing import Job
 from wmo_search.run import Run
 
 SMALLEST_BATCH = 8
@@ -25,12 +26,12 @@ class TaskResults:
         return [Job(name, stage, task, times, _in_range) for name in candidates for task in tasks]
 
     def pairs(
-        self, challenger: str, opponent: str, stage: str, tasks: Sequence[Task]
+        self, challenger: str, opponent: str, stage: str, tasks: Sequence[Task], tries: int
     ) -> list[Pair]:
-        """One pair for each task, in order. A win that came of doing less has less weight."""
+        """A pair of the first `tries` at each task. A win by doing less has less weight."""
         outcomes = self.measurements.of
         pairs = [
-            Pair(outcomes(opponent, stage, task), outcomes(challenger, stage, task))
+            Pair(outcomes(opponent, stage, task)[:tries], outcomes(challenger, stage, task)[:tries])
             for task in tasks
         ]
         return discounted(tasks, pairs, own_checks=self._run.subject.own_checks)

@@ -8,7 +8,7 @@ from wmo_search import sentences
 from wmo_search.gates.pairs import Pair, saving, score
 from wmo_search.gates.protocols import Fate
 from wmo_search.gates.task_results import SMALLEST_BATCH, TaskResults, standing_of
-from wmo_search.measurements import Job
+from wmo_search.playing import Job
 from wmo_search.run import Run
 from wmo_search.splits import spread
 from wmo_search.statistics import is_gain, signs, wealth
@@ -28,16 +28,17 @@ class TaskScreening:
         self._margin = run.options.tolerance
 
     def fate(self, record: CandidateRecord, look: int) -> Fate | None:
-        """A clear loser is dropped at any look. The rest are judged after the last task."""
+        """A clear loser is dropped at any look. The rest are judged after the last task, and a
+        near miss after playing them all once more."""
         tasks = self._raced(look)
-        to_parent = self._results.pairs(record.id, str(record.parent), "validation", tasks)
-        to_baseline = self._results.pairs(record.id, self._run.baseline, "validation", tasks)
+        to_parent = self._pairs(record.id, str(record.parent), look)
+        to_baseline = self._pairs(record.id, self._run.baseline, look)
         over_parent = [pair.difference for pair in to_parent]
         over_baseline = fmean(pair.difference for pair in to_baseline)
 
         if wealth([-difference for difference in over_parent], self._margin) >= CLEAR_LOSS:
             passes, finding = False, "clearly worse than its parent:"
-        elif len(tasks) < len(self._validation):
+        elif len(tasks) < len(self._validation) or (self._is_a_near_miss(over_parent) and not self._is_a_second_try(look)):
             return None
         elif self._seeks_cost:
             saved = saving([to_parent])
@@ -67,7 +68,24 @@ class TaskScreening:
 
     def jobs(self, record: CandidateRecord, look: int) -> list[Job]:
         sides = list(dict.fromkeys([self._run.baseline, str(record.parent), record.id]))
-        return self._results.jobs(sides, "validation", self._raced(look), self._run.options.k)
+        return self._results.jobs(sides, "validation", self._raced(look), self._tries(look))
+
+    def _pairs(self, challenger: str, opponent: str, look: int) -> list[Pair]:
+        tasks, tries = self._raced(look), self._tries(look)
+        return self._results.pairs(challenger, opponent, "validation", tasks, tries)
+
+    def _tries(self, look: int) -> int:
+        return 2 if self._is_a_second_try(look) else self._run.options.k
+
+    def _is_a_near_miss(self, over_parent: Sequence[float]) -> bool:
+        """Whether it won some tasks and lost as many, or one more. Luck may have hidden a gain."""
+        if self._seeks_cost or not self._run.plan.chooses_repeats:
+            return False
+        lead = sum(over_parent)
+        return any(map(is_gain, over_parent)) and lead >= -1 and not is_gain(lead)
+
+    def _is_a_second_try(self, look: int) -> bool:
+        return len(self._raced(look - 1)) == len(self._validation)
 
     def study(self, parent: str) -> list[Outcome]:
         """More tasks for a parent that is chosen often, or that has no failure to learn from."""

@@ -1,0 +1,94 @@
+"""The readings of a proof's episodes: as they were scored, and with doubt going either way."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from wmo_core import Outcome
+from wmo_search.gates.pairs import Pair, score
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A score, with the least and the most that it might have been but for the doubt.
+
+    `scored` leaves out the episodes that could not be judged, and `earned` counts them as 0.
+    """
+
+    low: float
+    scored: float | None
+    earned: float
+    high: float
+
+    @classmethod
+    def of(cls, turns: Sequence[Sequence[Outcome]]) -> "Reading":
+        """Each turn is the mean of its tries. A conversation goes as well as its worst turn."""
+        scores = [value for value in map(score, turns) if value is not None]
+        return cls(
+            low=min(_mean(tries, in_doubt=0.0) for tries in turns),
+            scored=min(scores, default=None),
+            earned=min(fmean(outcome.score or 0.0 for outcome in tries) for tries in turns),
+            high=min(_mean(tries, in_doubt=1.0) for tries in turns),
+        )
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Both sides on one task, or on the `turns` of one audited conversation."""
+
+    task_id: str
+    turns: Sequence[Pair]
+    opponent: Reading
+    challenger: Reading
+
+    @classmethod
+    def of(cls, task_id: str, turns: Sequence[Pair]) -> "Contest | None":
+        """None if neither side could be judged: that is no tie, but no evidence at all."""
+        judged = [pair for pair in map(_judged_on_a_side, turns) if pair.opponent]
+        if not judged:
+            return None
+        opponent = Reading.of([pair.opponent for pair in judged])
+        return cls(task_id, judged, opponent, Reading.of([pair.challenger for pair in judged]))
+
+    @property
+    def weight(self) -> float:
+        """What a win is worth: less than 1 if it came of doing less."""
+        return min(pair.weight for pair in self.turns)
+
+    @property
+    def lead(self) -> float:
+        """The challenger's lead as it was scored, or 0 if a side has no score."""
+        if self.challenger.scored is None or self.opponent.scored is None:
+            return 0.0
+        return self.challenger.scored - self.opponent.scored
+
+    @property
+    def sure_lead(self) -> float:
+        """Its lead with all doubt going against it."""
+        return self.challenger.low - self.opponent.high
+
+    @property
+    def counted_lead(self) -> float:
+        """What counts towards "better" and "no worse": the sure lead, a win cut to its weight."""
+        return self.sure_lead * self.weight if self.sure_lead > 0 else self.sure_lead
+
+    @property
+    def possible_lead(self) -> float:
+        """Its lead with all doubt going for it. This is what counts towards "worse"."""
+        return self.challenger.high - self.opponent.low
+
+    @property
+    def doubts(self) -> Iterator[Outcome]:
+        for pair in self.turns:
+            yield from (one for one in (*pair.opponent, *pair.challenger) if one.in_doubt)
+
+
+def _mean(tries: Sequence[Outcome], *, in_doubt: float) -> float:
+    return fmean(in_doubt if outcome.in_doubt else outcome.score or 0.0 for outcome in tries)
+
+
+def _judged_on_a_side(pair: Pair) -> Pair:
+    """The pair without the tries in which neither side could be judged."""
+    tries = [one for one in pair.tries if one.scores != (None, None)]
+    opponent = [one.opponent[0] for one in tries]
+    return Pair(opponent, [one.challenger[0] for one in tries], pair.weight)

@@ -1,0 +1,154 @@
+"""What the test groups show. Each claim is tested at the reading that is least in its favour."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+from wmo_core import Cause, Conclusion
+from wmo_search import statistics
+from wmo_search.gates.pairs import Pair, costs, saving
+from wmo_search.gates.protocols import Question
+from wmo_search.gates.readings import Contest
+from wmo_search.statistics import is_gain, signs
+
+
+@dataclass(frozen=True)
+class Claims:
+    """The contests of each group that has been played. They are `complete` if none is left."""
+
+    groups: Sequence[Sequence[Contest]]
+    question: Question
+    alpha: float
+    complete: bool
+
+    @cached_property
+    def verdict(self) -> Conclusion:
+        if self._is_better(self.counted):
+            return "better"
+        if self._is_worse(self.possible):
+            return "worse"
+        return "no worse" if self._is_no_worse(self.counted) else "inconclusive"
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether to play on could not give the user a better answer."""
+        if self.verdict == "no worse":
+            return self.question.tolerance > 0 and not self.question.seeks_cost
+        return self.verdict != "inconclusive"
+
+    @property
+    def cause(self) -> Cause | None:
+        """Why the question is still open, if it is."""
+        if self.question.is_answered_by(self.verdict):
+            return None
+        if not self.groups:
+            return "too few"
+        if self._hangs_on_doubt:
+            return "doubt"
+        if self.only_did_less:
+            return "doing less"
+        if self.is_too_few:
+            return "too few"
+        if self.question.allowance and self._has_nothing_to_lose:
+            return "nothing to lose"
+        if self.question.seeks_cost and self.verdict == "no worse":
+            return "cost"
+        return "luck"
+
+    @property
+    def is_too_few(self) -> bool:
+        return len(self.groups) < statistics.groups_needed(self.alpha, self.question.allowance)
+
+    @property
+    def may_hide_a_regression(self) -> bool:
+        """Whether the scores point to a loss, and only doubt or a lack of tasks spares it."""
+        if not self.groups:
+            return True
+        cannot_show_one = len(self.groups) < statistics.groups_needed(self.alpha)
+        earned = self._means(lambda contest: contest.challenger.earned - contest.opponent.earned)
+        is_behind = is_gain(-fmean(earned) - self.question.tolerance)
+        return self._is_worse(earned) or (cannot_show_one and is_behind)
+
+    @property
+    def only_did_less(self) -> bool:
+        """Whether the lead is gone once the wins that came of doing less are discounted."""
+        sure = self._means(lambda contest: contest.sure_lead)
+        return is_gain(sum(sure)) and not is_gain(sum(self.counted))
+
+    @cached_property
+    def counted(self) -> list[float]:
+        return self._means(lambda contest: contest.counted_lead)
+
+    @cached_property
+    def scored(self) -> list[float]:
+        return self._means(lambda contest: contest.lead)
+
+    @cached_property
+    def possible(self) -> list[float]:
+        return self._means(lambda contest: contest.possible_lead)
+
+    @property
+    def saving(self) -> float:
+        return saving(self._pairs) if self.groups else 0.0
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """From the least that one reading shows, to the most that the other allows."""
+        low = statistics.lowest_mean(self.counted, self.alpha, complete=self.complete)
+        losses = [-lead for lead in self.possible]
+        return low, -statistics.lowest_mean(losses, self.alpha, complete=self.complete)
+
+    @property
+    def more_groups(self) -> int | None:
+        """About how many more groups would prove the claim, if the lead so far is real.
+
+        For a challenger that is not ahead, the claim within reach is "no worse".
+        """
+        is_ahead = is_gain(sum(self.scored))
+        level = -self.question.allowance if is_ahead else -self.question.margin
+        wanted = statistics.groups_to_prove(self.counted, level, self.alpha)
+        return None if wanted is None else max(1, wanted - len(self.groups))
+
+    def _is_better(self, leads: Sequence[float]) -> bool:
+        if not self.question.seeks_cost:
+            return self._above(leads, 0)
+        if not self._is_no_worse(leads):
+            return False
+        cheaper = signs(theirs - own for theirs, own in costs(self._pairs))
+        return self._above(cheaper, 0) and self.saving > 0
+
+    def _is_no_worse(self, leads: Sequence[float]) -> bool:
+        return self._above(leads, -self.question.margin) and not self._has_nothing_to_lose
+
+    def _is_worse(self, leads: Sequence[float]) -> bool:
+        return self._above([-lead for lead in leads], self.question.tolerance)
+
+    def _above(self, values: Sequence[float], level: float) -> bool:
+        return statistics.above(values, level, self.alpha, complete=self.complete)
+
+    @property
+    def _has_nothing_to_lose(self) -> bool:
+        """Where neither side scores, as with a dead endpoint, "no worse" could not have failed."""
+        opponent = self._means(lambda contest: contest.opponent.earned)
+        challenger = self._means(lambda contest: contest.challenger.earned)
+        return max(fmean(opponent), fmean(challenger)) <= self.question.margin
+
+    @property
+    def _hangs_on_doubt(self) -> bool:
+        """Whether some way of settling the doubt would have answered the question."""
+        sure = self._means(lambda contest: contest.sure_lead)
+        if sure == self.possible:
+            return False
+        at_best = [
+            best - (least - counted)  # a win that came of doing less stays discounted
+            for best, least, counted in zip(self.possible, sure, self.counted, strict=True)
+        ]
+        return self._above(at_best, -self.question.allowance) or self._is_worse(sure)
+
+    @property
+    def _pairs(self) -> list[list[Pair]]:
+        return [[pair for contest in group for pair in contest.turns] for group in self.groups]
+
+    def _means(self, value: Callable[[Contest], float]) -> list[float]:
+        return [fmean(map(value, group)) for group in self.groups]

@@ -1,0 +1,140 @@
+"""Set down what a proof on tasks found: its figures, and what the verdict must add to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from wmo_core import Proof, Standing, Task
+from wmo_search import account
+from wmo_search.gates.protocols import Trial
+from wmo_search.gates.readings import Contest, Reading
+from wmo_search.gates.task_claims import Claims
+from wmo_search.gates.task_results import standing_of
+from wmo_search.outlines import guessed_tools, unanswered_tools
+from wmo_search.records import headline
+from wmo_search.run import Run
+from wmo_search.statistics import is_gain, signs
+from wmo_search.words import count
+
+
+@dataclass
+class Played:
+    """The test `groups` that two sides have played, each task `repeats` times."""
+
+    challenger: str
+    opponent: str
+    stage: str
+    repeats: int
+    groups: list[list[Task]] = field(default_factory=list)
+
+
+def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
+    contests = [contest for group in claims.groups for contest in group]
+    tasks = [task for group in played.groups for task in group]
+    doubts = [outcome for contest in contests for outcome in contest.doubts]
+    fixed = [one.task_id for one in contests if is_gain(one.sure_lead) and one.weight]
+    broken = [one.task_id for one in contests if is_gain(-one.possible_lead)]
+    theirs, own = _standings(played, claims)
+    earlier = account.of(run)
+    earlier_alphas = earlier.alphas_spent_on(tasks)
+    proof = Proof(
+        candidate=played.challenger,
+        proven=claims.verdict == "better",
+        regression=claims.verdict == "worse",
+        verdict=claims.verdict,
+        cause=claims.cause,
+        may_hide_a_regression=claims.may_hide_a_regression,
+        claim=f"{_claim(run)} on new tasks like these",
+        gain=fmean(claims.scored or [0]),
+        interval=claims.interval if claims.groups else None,
+        alpha=run.options.alpha,
+        margin=claims.question.margin,
+        units=len(claims.groups),
+        more_units=claims.more_groups if claims.cause in ("luck", "too few") else None,
+        wins=signs(claims.counted).count(1),
+        losses=signs(claims.possible).count(-1),
+        score=own.score,
+        saving=claims.saving if claims.question.seeks_cost else None,
+        fixed=len(fixed),
+        broken=len(broken),
+        fixed_tasks=fixed,
+        broken_tasks=broken,
+        repeats=played.repeats,
+        in_doubt=len(doubts),
+        unanswered_tools=sorted(unanswered_tools(doubts)),
+        earlier_runs=len(earlier_alphas),
+    )
+    notes = [
+        *_guesses(contests),
+        *_discounts(contests),
+        *_unjudged(contests, tasks),
+        *account.notes(earlier_alphas, len(earlier.steered(tasks)), run.options.alpha),
+    ]
+    repeats = f", each played {played.repeats} times" if played.repeats > 1 else ""
+    return Trial(
+        proof,
+        opponent=theirs,
+        challenger=own,
+        scored_on=f"{len(tasks)} test tasks in {len(played.groups)} groups{repeats}",
+        figures=f"won {proof.wins} and lost {proof.losses} of {proof.units} test groups",
+        notes=notes,
+        only_did_less=claims.only_did_less,
+        error=next((headline(o.error or "") for o in doubts if o.owner == "infrastructure"), ""),
+    )
+
+
+def _standings(played: Played, claims: Claims) -> tuple[Standing, Standing]:
+    def standing(name: str, readings: Sequence[Sequence[Reading]]) -> Standing:
+        return standing_of(name, [[reading.scored for reading in group] for group in readings])
+
+    return (
+        standing(played.opponent, [[one.opponent for one in group] for group in claims.groups]),
+        standing(played.challenger, [[one.challenger for one in group] for group in claims.groups]),
+    )
+
+
+def _claim(run: Run) -> str:
+    only_agreement, margin = run.summary.measures == "agreement", run.options.margin
+    if run.options.objective == "cost" and only_agreement:
+        return f"costs less, and agrees with the recorded agent at most {margin:g} less,"
+    if run.options.objective == "cost":
+        return f"costs less, and scores at most {margin:g} lower,"
+    return "agrees with the recorded agent more often" if only_agreement else "scores higher"
+
+
+def _guesses(contests: Sequence[Contest]) -> list[str]:
+    guesses = []
+    for contest in contests:
+        tools = guessed_tools([outcome for pair in contest.turns for outcome in pair.challenger])
+        if tools and contest.counted_lead > 0:
+            guesses.append(tools)
+    if not guesses:
+        return []
+    return [
+        f"{len(guesses)} of its wins rest on calls that no trace made, whose outcome the world "
+        f"assumed ({', '.join(sorted(set.union(*guesses)))}). Check them with --env."
+    ]
+
+
+def _discounts(contests: Sequence[Contest]) -> list[str]:
+    notes = []
+    weights = [one.weight for one in contests if one.sure_lead > 0 and one.weight < 1]
+    if worthless := weights.count(0):
+        notes.append(
+            f"{worthless} more passes came of doing less than the baseline, and do not count: it "
+            "drops the same work where that is right, or no task that passes shows that it does "
+            "not."
+        )
+    if lessened := [weight for weight in weights if weight]:
+        notes.append(
+            f"{len(lessened)} of its wins came of doing less than the baseline, and count as "
+            f"little as {min(lessened):.0%} in the test, since few tasks that pass need that work."
+        )
+    return notes
+
+
+def _unjudged(contests: Sequence[Contest], tasks: Sequence[Task]) -> list[str]:
+    left_out = len(tasks) - sum(len(contest.turns) for contest in contests)
+    if not left_out:
+        return []
+    return [f"Nothing is known of {count(left_out, 'task')} on which neither side could be judged."]

@@ -1,0 +1,177 @@
+"""A proof's verdict in plain words: the finding, the figures, and the cure if it is left open."""
+
+from wmo_core import Proof
+from wmo_search import sentences
+from wmo_search.gates.protocols import Question, Trial
+from wmo_search.run import Run
+from wmo_search.splits import TEST_SHARE
+from wmo_search.statistics import is_gain
+from wmo_search.words import count, figure, signed, some_of
+
+
+def in_words(trial: Trial, run: Run) -> str:
+    return _Words(trial, run).whole()
+
+
+class _Words:
+    def __init__(self, trial: Trial, run: Run) -> None:
+        self._trial, self._proof, self._run = trial, trial.proof, run
+        self._question, names = Question.of(run), run.summary.names
+        self._new = names.get(trial.challenger.id, f"the candidate {trial.challenger.id}")
+        self._old = names.get(trial.opponent.id, "the baseline")
+        self._on_tasks = bool(run.subject.tasks)
+        self._only_agreement = run.summary.measures == "agreement"
+
+    def whole(self) -> str:
+        if self._trial.failed:
+            return self._failure()
+        parts = [self._finding(), self._scores(), self._changes(), self._cure(), self._doubt()]
+        return " ".join(filter(None, [*parts, *self._trial.notes]))
+
+    def _failure(self) -> str:
+        if self._proof.verdict == "worse":
+            return f"Worse: {self._old} works, and {self._new} failed: {self._trial.figures}"
+        return (
+            f"Inconclusive: {self._new} failed: {self._trial.figures}\nOne failed run rules it "
+            "out. If the benchmark fails now and then by itself, mend that first."
+        )
+
+    def _finding(self) -> str:
+        proof, new, old = self._proof, self._new, self._old
+        if proof.verdict == "better":
+            return f"Proven: compared with {old}, {new} {proof.claim}."
+        if proof.verdict == "worse":
+            worse = "further from the recorded agent" if self._only_agreement else "worse"
+            return f"Worse: {new} is proven {worse} than {old}."
+        if proof.verdict == "no worse":
+            return f"No worse: {new} {self._at_most_behind()}."
+        if not proof.units or proof.score is None:
+            return f"Inconclusive: nothing shows how {new} compares with {old}."
+        if is_gain(proof.gain):
+            return f"Inconclusive: {new} is ahead of {old}, but that is not proven."
+        if is_gain(-proof.gain):
+            return f"Inconclusive: {new} is behind {old}, though that is not proven."
+        return f"Inconclusive: {new} is level with {old}, which does not prove it no worse."
+
+    def _at_most_behind(self) -> str:
+        margin = 100 * (self._proof.margin or 0)
+        if self._on_tasks:
+            return f"is at most {margin:g} points behind {self._old} on new tasks like these"
+        if not self._run.options.deterministic:
+            return f"is at most {margin:g}% behind {self._old} in a typical run of this benchmark"
+        behind = f"at most {margin:g}% behind" if self._proof.gain else "level with"
+        return f"is {behind} {self._old}, if the benchmark is deterministic as you said"
+
+    def _scores(self) -> str:
+        proof, theirs, own = self._proof, self._trial.opponent.score, self._trial.challenger.score
+        if theirs is None or own is None:
+            return ""
+        if self._on_tasks:
+            scale, unit = 100, " points"
+            scores = f"{figure(100 * own)}% against {figure(100 * theirs)}%"
+        else:
+            scale, unit = 1, f" {proof.unit}" if proof.unit else ""
+            scores = (
+                f"{figure(own, beside=theirs)}{unit} against {figure(theirs, beside=own)}{unit}"
+            )
+        if self._run.subject.metric == "min":
+            scores += ", where lower is better"
+        text = f"It scores {scores}: a gain of {signed(round(scale * proof.gain, 12))}{unit}"
+        if theirs:
+            text += f", or {signed(round(100 * proof.gain / abs(theirs), 10))}%"
+        low, high = proof.interval or (0, 0)
+        if low != high:
+            ends = f"{_end(scale * low, self._on_tasks)} to {_end(scale * high, self._on_tasks)}"
+            text += f" ({100 - 200 * proof.alpha:g}% interval {ends}{unit})"
+        if proof.saving is not None:
+            text += f", at {-proof.saving:+.0%} cost"
+        return f"{text}."
+
+    def _changes(self) -> str:
+        proof = self._proof
+        if not self._on_tasks:
+            return "" if self._run.options.deterministic else f"It {self._trial.figures}."
+        if not proof.units:
+            return ""
+        fixed, broken = _tasks(proof.fixed_tasks), _tasks(proof.broken_tasks)
+        on = f"On {self._trial.scored_on},"
+        if self._only_agreement:
+            return f"{on} it came closer to the recording on {fixed}, and strayed on {broken}."
+        if proof.repeats > 1:  # a task that went from two passes to three was not fixed
+            return f"{on} it did better on {fixed}, and worse on {broken}."
+        return f"{on} it fixed {fixed}, and broke {broken}."
+
+    def _cure(self) -> str:
+        """Why the question is still open, and what would settle it. `_doubt` speaks for itself."""
+        proof = self._proof
+        if proof.cause == "too few":
+            reason = sentences.too_few(self._run) or "too few of the tasks could be judged."
+            return reason[0].upper() + reason[1:]
+        if proof.cause == "nothing to lose":
+            return (
+                "Neither side scores more than the margin, so neither could have been shown worse. "
+                "Check that the model and the judge work: wmo run shows why episodes fail."
+            )
+        if proof.cause == "cost":
+            return "It is not proven cheaper: that takes a lower cost on most tasks, and in all."
+        if proof.cause == "doing less":
+            return "Its lead came of doing less. Add passed traces in which that work is needed."
+        if proof.cause == "luck":
+            return self._more_tasks() if self._on_tasks else self._more_pairs()
+        return ""
+
+    def _more_tasks(self) -> str:
+        proof, run = self._proof, self._run
+        is_ahead = is_gain(proof.gain) and not self._question.allowance
+        aim = "better" if is_ahead else "no worse"
+        if proof.verdict == "no worse" and not is_ahead:
+            return f"Nothing suggests that it is {sentences.better(run.summary)}."
+        if proof.more_units is None:
+            return "This could be luck, but more tasks like these would not show it any better."
+        text = (
+            f"This could be luck: to prove it {aim} would take about {proof.more_units:,} more "
+            "independent test tasks like these"
+        )
+        if not run.plan.challenger:
+            text += f", so {round(proof.more_units / TEST_SHARE):,} more in all"
+        is_noisy = proof.wins and proof.losses and proof.repeats == 1
+        return text + (", or fewer with --k 3 if results vary by luck." if is_noisy else ".")
+
+    def _more_pairs(self) -> str:
+        if self._proof.units >= self._run.options.max_pairs:
+            return "This could be luck. Raise --max-pairs, or make the benchmark less noisy."
+        if self._proof.verdict == "no worse":
+            return "Any difference is smaller than the benchmark's noise."
+        return "Any difference is smaller than the noise. Make the benchmark longer or steadier."
+
+    def _doubt(self) -> str:
+        proof = self._proof
+        if not proof.in_doubt:
+            return ""
+        text = f"Doubt hangs over {count(proof.in_doubt, 'episode')}, and goes against any claim:"
+        if proof.unanswered_tools:
+            text += (
+                f" the world could not answer calls to {', '.join(proof.unanswered_tools)}. "
+                "Add traces that make those calls, or play in a real environment with --env."
+            )
+        if self._trial.error:
+            some = "Some" if proof.unanswered_tools else "some"
+            text += f" {some} could not be judged ({self._trial.error}). Mend that, and run again."
+        return text
+
+
+def gain(proof: Proof) -> str:
+    """A proof as one cell of a table."""
+    low, high = proof.interval or (0, 0)
+    text = f"a gain of {signed(proof.gain)}"
+    if low != high:
+        text += f" ({100 - 200 * proof.alpha:g}% interval {signed(low)} to {signed(high)})"
+    return text if proof.saving is None else f"{text} at {-proof.saving:+.0%} cost"
+
+
+def _end(value: float, is_in_points: bool) -> str:
+    return signed(round(value, 1) if is_in_points else value)
+
+
+def _tasks(names: list[str]) -> str:
+    return f"{count(len(names), 'task')} ({some_of(names)})" if names else "none"
