@@ -37,6 +37,6 @@ def record_traces(count):
 
 
 def result(run):
-    """What a run summary says, less its id, time and money."""
+    """What a run summary says, less its id, time and money, and what came before it in its root."""
     fates = [(record["id"], record["status"], record["reason"]) for record in run["candidates"]]
-    return run["status"], run["proof"], fates
+    return run["status"], run["proof"] and run["proof"] | {"earlier_runs": None}, fates

@@ -81,6 +81,7 @@ class Challenger:
     """A candidate to be proven with no search. Its benchmark also gets `options`.
 
     `name` is what the user calls it, and `required` what it must show for the run to pass.
+    Its `cautions` are sentences that are said before the proof, and kept in the verdict.
     """
 
     candidate: Candidate
@@ -88,6 +89,7 @@ class Challenger:
     options: Json = field(default_factory=dict)
     name: str = ""
     required: Requirement | None = None
+    cautions: Sequence[str] = ()
 
 
 class CandidateRecord(BaseModel):

@@ -32,8 +32,7 @@ class RepoKind(SubjectKind):
         root, options = repository.root, completed(options, repository)
         old, new = store.get(comparison.a, root), store.get(comparison.b, root)
         protection = Protection(old, options)
-        for caution in cautions(protection, options, new, list(store.changed(old, new))):
-            self._context.log.warning(caution)
+        warnings = cautions(protection, options, new, list(store.changed(old, new)))
         subject = Subject(
             kind="repo",
             baseline=old.id,
@@ -43,4 +42,5 @@ class RepoKind(SubjectKind):
             options=options.model_dump(mode="json"),
             metric=options.metric,
         )
-        return subject, Challenger(new, f"{comparison.b} is better than {comparison.a}")
+        hypothesis = f"{comparison.b} is better than {comparison.a}"
+        return subject, Challenger(new, hypothesis, cautions=warnings)

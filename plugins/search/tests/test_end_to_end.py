@@ -68,7 +68,7 @@ def test_a_proposer_sees_only_training_tasks(wmo, shop, endpoint, tmp_path):
         for body in endpoint.requests[: len(seen) + 1]
     }
     assert run["improved"]
-    assert len(seen) == 10
+    assert len(seen) == 9
     assert len(later - seen) == 1, "the first task after training is a held-out one"
 
 
@@ -90,7 +90,12 @@ def test_a_dry_run_calls_nothing_and_is_no_less_than_the_real_run(wmo, shop, end
     assert (endpoint.calls, wmo("runs", "list", "--json").json) == (0, [])
 
     run = wmo(*OPTIMIZE, "--proposer", HELP, "--max-candidates", 1).json
-    assert run["rollouts"] == guess["rollouts"]
+    assert run["rollouts"] < guess["rollouts"] and guess["repeats"] == 3
+    once = ("--proposer", HELP, "--max-candidates", 1, "--k", 1)
+    assert (
+        wmo(*OPTIMIZE, *once).json["rollouts"]
+        == wmo(*OPTIMIZE, *once, "--dry-run").json["rollouts"]
+    )
     assert run["bill"]["calls"] <= guess["calls"]
     assert run["bill"]["usd"] < guess["usd"] < 10 * run["bill"]["usd"]
 

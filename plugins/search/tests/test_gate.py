@@ -242,7 +242,7 @@ def test_a_seed_repeats_a_search_at_any_concurrency(tmp_path):
 
 
 def test_a_candidate_that_wins_more_often_and_loses_more_is_told_why_it_was_dropped(tmp_path):
-    world = PassFail(0, 60)
+    world = PassFail(0, 200)
 
     def play(candidate, task):
         small_wins_and_large_losses = 0.45 if int(task.task_id[5:]) % 4 == 0 else 0.51

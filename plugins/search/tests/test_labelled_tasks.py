@@ -57,7 +57,7 @@ def test_where_most_traces_failed_only_the_real_fix_is_proven(wmo, flags):
         assert not compare(wmo, line, *flags)["improved"], line
     fixed = compare(wmo, COUNT, *flags, "--concurrency", 64)
     assert fixed["improved"] and fixed["proof"]["gain"] == pytest.approx(45 / 54)
-    assert "It fixed 45 of the tasks that the baseline failed, and broke 0." in fixed["result"]
+    assert "it fixed 45 tasks" in fixed["result"]
 
 
 def test_with_no_passed_trace_nothing_shows_that_doing_less_is_right(wmo):
@@ -142,7 +142,9 @@ def test_the_verdict_says_how_many_wins_the_world_could_not_vouch_for(wmo, endpo
 
     endpoint.script = curious
     audited(wmo, right=6, wrong=8)
-    assert "8 more passes do not count, since they made a call" in compare(wmo, COUNT)["result"]
+    found = compare(wmo, COUNT)
+    assert (found["verdict"], found["proof"]["cause"]) == ("inconclusive", "doubt")
+    assert "the world could not answer calls to get_loan" in found["result"]
 
 
 def test_a_pass_that_came_of_getting_no_answer_hides_no_broken_task(wmo, endpoint):
@@ -167,7 +169,7 @@ def test_a_pass_that_came_of_getting_no_answer_hides_no_broken_task(wmo, endpoin
     wmo("audit", "--judge", "policy.py:judge")
     found = compare(wmo, COUNT)
     assert not found["improved"] and not found["proof"]["regression"]
-    assert "of its losses are tasks where it went further" in found["result"]
+    assert "could not answer calls to get_shelf" in found["result"]
     assert wmo("run", folder_with(wmo, COUNT), *MODEL, "--json").json["stuck_tasks"] >= 11
 
 

@@ -72,7 +72,7 @@ def _go(loop: Loop) -> RunError | RunInterrupt | None:
     except KeyboardInterrupt:
         summary.status, summary.result = "interrupted", sentences.interrupted(summary)
         return RunInterrupt(summary)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if run.context.debug:
             traceback.print_exc()
         cause = str(error) if isinstance(error, WmoError) else describe(error)

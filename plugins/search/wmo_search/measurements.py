@@ -93,7 +93,7 @@ class Measurements:
         that has broken. Only then does the baseline fail where it has had a score."""
         run = self._run
         unjudged = sum(o.owner == "infrastructure" and not o.retry for o in played)
-        if unjudged < min(SUSPICIOUS_ERRORS, len(played)):
+        if unjudged < min(SUSPICIOUS_ERRORS, len(played) / 2):
             return
         scored = [o.task_id for o in self.everything(run.baseline) if o.score is not None]
         if not scored:

@@ -74,6 +74,8 @@ class SearchOptimizer:
             run = planning.new_proof(self._context, subject, challenger, options)
         else:
             run = planning.new_search(self._context, subject, options)
+        for caution in run.plan.cautions:
+            self._context.log.warning(caution)
         if left_out := sentences.left_out(run):
             self._context.say(left_out)
         if warning := sentences.too_few(run):

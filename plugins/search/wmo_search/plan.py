@@ -47,6 +47,7 @@ class Plan(BaseModel):
     repeats: int | None = None
     accepts_a_loss: bool = False
     left_out: LeftOut = LeftOut()
+    cautions: list[str] = []
     scoring: int = 1
     fingerprints: dict[str, str] = {}
     outdated_outcomes: int = 0

@@ -67,6 +67,7 @@ def new_proof(
         challenger=candidate.id,
         challenger_options=challenger.options,
         left_out=left_out,
+        cautions=list(challenger.cautions),
         accepts_a_loss=challenger.required == "no-worse" and "margin" in options.model_fields_set,
     )
     run = _new_run(context, plan)

@@ -19,15 +19,18 @@ def start(run: Run) -> str:
 def result(run: Run) -> str:
     """How a finished run ended, and what that can mean."""
     summary = run.summary
-    parts = [run.plan.verdict or _nothing_found(summary), left_out(run)]
+    parts = [run.plan.verdict or _nothing_found(run), left_out(run)]
     if summary.measures != "quality":
         which = "The traces" if summary.measures == "agreement" else "Some of the traces"
         parts.append(
             f"{which} have no labels, so their tasks measure only agreement with the recorded "
             "agent, mistakes included. To get labels: wmo audit --judge FILE.py:NAME"
         )
-    text = " ".join(filter(None, parts))
-    return text if summary.meets_requirement else f"{text}\n{_unmet(summary)}"
+    lines = [" ".join(filter(None, parts))]
+    lines += [f"Caution: {caution}" for caution in run.plan.cautions]
+    if not summary.meets_requirement:
+        lines.append(_unmet(summary))
+    return "\n".join(lines)
 
 
 def left_out(run: Run) -> str:
@@ -95,8 +98,12 @@ def _did_better(summary: RunSummary) -> str:
     return f"{verb} {better(summary)}"
 
 
-def _nothing_found(summary: RunSummary) -> str:
+def _nothing_found(run: Run) -> str:
+    summary = run.summary
     tried = summary.candidates[1:]
+    if challenger := run.plan.challenger:
+        name = summary.names.get(challenger, challenger)
+        return f"Inconclusive: {name} was not measured, since {headline(tried[0].reason)}."
     if not tried:
         return "Not improved: nothing was proposed. Try another --proposer."
     if all(record.status == "rejected" for record in tried):

@@ -97,7 +97,7 @@ class _Words:
         on = f"On {self._trial.scored_on},"
         if self._only_agreement:
             return f"{on} it came closer to the recording on {fixed}, and strayed on {broken}."
-        if proof.repeats > 1:  # a task that went from two passes to three was not fixed
+        if not self._trial.is_pass_or_fail:  # one that went from two passes to three was not fixed
             return f"{on} it did better on {fixed}, and worse on {broken}."
         return f"{on} it fixed {fixed}, and broke {broken}."
 

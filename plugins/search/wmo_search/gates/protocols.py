@@ -58,6 +58,7 @@ class Trial:
     `notes` are whole sentences that the verdict adds. It `only_did_less` if its gain is gone
     once the wins that came of doing less are discounted. If the benchmark `failed` with the
     challenger, the figures are the error. `error` says why some episode was not judged.
+    It `is_pass_or_fail` if no task was won or lost by part of a score.
     """
 
     proof: Proof
@@ -68,6 +69,7 @@ class Trial:
     notes: Sequence[str] = ()
     only_did_less: bool = False
     failed: bool = False
+    is_pass_or_fail: bool = False
     error: str = ""
 
 

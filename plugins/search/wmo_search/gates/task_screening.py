@@ -38,7 +38,7 @@ class TaskScreening:
 
         if wealth([-difference for difference in over_parent], self._margin) >= CLEAR_LOSS:
             passes, finding = False, "clearly worse than its parent:"
-        elif len(tasks) < len(self._validation) or (self._is_a_near_miss(over_parent) and not self._is_a_second_try(look)):
+        elif len(tasks) < len(self._validation) or self._needs_a_second_try(over_parent, look):
             return None
         elif self._seeks_cost:
             saved = saving([to_parent])
@@ -77,9 +77,9 @@ class TaskScreening:
     def _tries(self, look: int) -> int:
         return 2 if self._is_a_second_try(look) else self._run.options.k
 
-    def _is_a_near_miss(self, over_parent: Sequence[float]) -> bool:
+    def _needs_a_second_try(self, over_parent: Sequence[float], look: int) -> bool:
         """Whether it won some tasks and lost as many, or one more. Luck may have hidden a gain."""
-        if self._seeks_cost or not self._run.plan.chooses_repeats:
+        if self._seeks_cost or not self._run.plan.chooses_repeats or self._is_a_second_try(look):
             return False
         lead = sum(over_parent)
         return any(map(is_gain, over_parent)) and lead >= -1 and not is_gain(lead)

@@ -79,6 +79,7 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
         figures=f"won {proof.wins} and lost {proof.losses} of {proof.units} test groups",
         notes=notes,
         only_did_less=claims.only_did_less,
+        is_pass_or_fail=all(contest.lead in (-1, 0, 1) for contest in contests),
         error=next((headline(o.error or "") for o in doubts if o.owner == "infrastructure"), ""),
     )
 
