@@ -92,7 +92,7 @@ UNKNOWN = Episode(
 
 
 class Drifting(PassFail):
-    """An endpoint whose quality wanders, in long waves and short, with each episode it serves."""
+    """An endpoint that fails up to 80% more episodes, in waves that may be long or short."""
 
     def __init__(self, seed, **shape):
         super().__init__(seed, **shape)
@@ -101,7 +101,7 @@ class Drifting(PassFail):
 
     def chance(self, candidate, task):
         wave = math.sin(2 * math.pi * (next(self.clock) / self.period + self.phase))
-        return super().chance(candidate, task) + 0.5 * wave
+        return super().chance(candidate, task) * (0.6 + 0.4 * wave)
 
 
 class Outage(PassFail):
@@ -279,6 +279,15 @@ class Lab:
     def resume(self, **options):
         optimizer = self.context().service(Optimizer)
         return self._summary(optimizer.resume, "latest", SearchOptions(**options))
+
+    def to_the_end(self, run):
+        """Resume a run that an outage stopped, as its user would."""
+        for _ in range(50):
+            if run.status != "failed":
+                break
+            run = self.resume()
+        assert run.status == "finished", run.result
+        return run
 
     def outcomes(self, run):
         return self.context().service(Ledger).outcomes(run.run)

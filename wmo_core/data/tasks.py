@@ -165,7 +165,7 @@ class Outcome(BaseModel):
     scored, and the task is run again if `retry` says that it may pass.
 
     One run of a whole benchmark lists its own tasks as `parts`. A part may say by `metric` which
-    way is better for it.
+    way is better for it, and the whole may name its score's `unit`.
 
     An episode is `stuck` if it passed an audited task by writing nothing, and gave up at a call
     that the world could not answer. Nobody knows what it would have done with an answer. One that
@@ -184,6 +184,7 @@ class Outcome(BaseModel):
     metric: Literal["max", "min"] | None = None
     stuck: bool = False
     failed_before_unknown: bool = False
+    unit: str = ""
 
     @model_validator(mode="after")
     def _score_or_error(self) -> Self:

@@ -140,7 +140,8 @@ class CommandBenchmark:
         except CandidateError as error:
             parts = results.salvage(checkout.traces) if checkout else []
             return Measurement(self._failed(candidate, task_id, error, self._masked(parts)))
-        outcome = Outcome(task_id=task_id, score=result.score, parts=self._masked(result.parts))
+        parts, unit = self._masked(result.parts), self._variables.mask(result.unit)
+        outcome = Outcome(task_id=task_id, score=result.score, parts=parts, unit=unit)
         return Measurement(outcome, seconds, dict(result.cost))
 
     def _require_the_same_conditions(self) -> None:

@@ -80,7 +80,8 @@ class Try:
         subject = project.subject()
         if self._replacement:
             return self._replacement.prove(subject, edited, args.message, args)
-        options, challenger = SearchOptions.from_flags(vars(args)), Challenger(edited, args.message)
+        options = SearchOptions.from_flags(vars(args))
+        challenger = Challenger(edited, args.message, name="your change")
         start = partial(start_run, context, subject, options, challenger, dry_run=args.dry_run)
         return run_report(context, start)
 

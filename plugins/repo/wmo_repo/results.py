@@ -17,6 +17,7 @@ _OBJECT_START = re.compile(
     r'(?P<nested>(?:":|[\[,])[ \t]*(?:\r?\n[ \t]+)?)?(?P<brace>\{)(?=\s*["}])'
 )
 _LAST_OBJECTS = 500
+_LONGEST_UNIT = 24
 _TRACE_FILE = re.compile(r"task_(.*)\.json", re.DOTALL)
 # Characters of evidence: for one task at most and at least, and for all of a run's tasks.
 _MAX_EVIDENCE = 4000
@@ -32,6 +33,7 @@ class Result:
     score: float
     parts: list[Outcome] = field(default_factory=list)
     cost: Mapping[str, float] = field(default_factory=dict)
+    unit: str = ""
 
 
 def from_file(data: bytes) -> Json:
@@ -114,7 +116,8 @@ def validate(result: Json, traces: Mapping[str, Json]) -> Result:
         _task_outcome(name, task_score, traces.get(name, {}), metadata.get(name, {}), limit)
         for name, task_score in task_scores.items()
     ]
-    return Result(score, parts, _total_cost(traces.values()))
+    unit = " ".join(str(result.get("unit") or "").split())[:_LONGEST_UNIT]
+    return Result(score, parts, _total_cost(traces.values()), unit)
 
 
 def says_lower_is_better(given: Json, result: Result) -> bool:

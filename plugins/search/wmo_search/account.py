@@ -5,7 +5,7 @@ end favour somebody by luck. Reading a plan means reading all its tasks, so each
 a small entry in the folder `splits`. One that is missing is made from the plan.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,12 +48,13 @@ class Account:
         runs = [run for run in ledger.runs() if run.run != without and len(run.candidates) > 1]
         return cls([(run, _entry(context, ledger, run.run)) for run in runs])
 
-    def steered(self, tasks: Sequence[Task], *, made: str | None = None) -> set[str]:
-        """The ids of the tasks that steered any search, or one that `made` this tree of files."""
-        steering: set[str] = set()
-        for run, entry in self.runs:
-            if made is None or made in (record.tree for record in run.candidates[1:]):
-                steering |= entry.steering
+    def only(self, wanted: Callable[[RunSummary], bool]) -> "Account":
+        """The searches among these runs that are `wanted`."""
+        return Account([(run, entry) for run, entry in self.runs if entry.steering and wanted(run)])
+
+    def steered(self, tasks: Sequence[Task]) -> set[str]:
+        """The ids of the tasks that steered any of the searches."""
+        steering = {mark for _, entry in self.runs for mark in entry.steering}
         if not steering:
             return set()
         return {task.task_id for task in tasks if not steering.isdisjoint(marks_of(task))}

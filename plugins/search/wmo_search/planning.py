@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import datetime
 
 from wmo_core import (
-    Candidate,
     CandidateError,
     CandidateRecord,
     Candidates,
@@ -19,17 +18,16 @@ from wmo_core import (
     Task,
     UsageError,
     anchored,
-    covers,
     measures_of,
 )
 from wmo_search import splits, statistics
 from wmo_search.account import Account
 from wmo_search.admission import check_paths
-from wmo_search.held_tasks import held
 from wmo_search.kinds import kind_of
 from wmo_search.plan import SCORING, LeftOut, Plan
 from wmo_search.records import note_screening
 from wmo_search.run import Run
+from wmo_search.unseen import unseen_groups
 
 
 def new_search(context: Context, subject: Subject, options: SearchOptions) -> Run:
@@ -58,7 +56,7 @@ def new_proof(
         challenger = replace(challenger, candidate=same_files)
     candidate = challenger.candidate
     options.proposer, options.proposer_model = [], None
-    unseen, left_out = _unseen(context, subject, candidate)
+    unseen, left_out = unseen_groups(context, subject, candidate)
     test = splits.first(unseen, options.max_tasks or len(subject.tasks))
     plan = Plan(
         subject=subject,
@@ -95,29 +93,6 @@ def new_proof(
     else:
         plan.finalists, plan.proving = [candidate.id], True
     return run
-
-
-def _unseen(
-    context: Context, subject: Subject, challenger: Candidate
-) -> tuple[splits.Groups, LeftOut]:
-    """The groups that neither side holds, and that steered no search which made the challenger."""
-    if not subject.tasks:
-        return [], LeftOut()
-    store, every = context.service(Candidates), splits.groups(subject.tasks)
-    baseline = store.get(subject.baseline, subject.repository)
-    texts = [
-        side.files[path]
-        for side in (baseline, challenger)
-        for path in side.files
-        if not subject.targets or covers(subject.targets, path)
-    ]
-    not_held = splits.without(every, held(texts, subject.tasks, every, subject.tools))
-    unseen = not_held
-    if store.tree(challenger) != store.tree(baseline):  # otherwise it flatters both alike
-        steered = Account.read(context).steered(subject.tasks, made=store.tree(challenger))
-        unseen = splits.without(not_held, steered)
-    sizes = [len(splits.spread(groups)) for groups in (every, not_held, unseen)]
-    return unseen, LeftOut(held=sizes[0] - sizes[1], steered=sizes[1] - sizes[2])
 
 
 def _usual_proposers(context: Context, subject: Subject, options: SearchOptions) -> list[str]:

@@ -42,7 +42,7 @@ def left_out(run: Run) -> str:
         parts.append(f"{count(held, 'task')} that a side holds in its files, or of the same group")
     if steered:
         name = run.summary.names.get(run.plan.challenger, run.plan.challenger)
-        parts.append(f"{count(steered, 'task')} that steered the search which made {name}")
+        parts.append(f"{count(steered, 'task')} that steered the search behind {name}")
     return f"Left out, as no fair test: {'; '.join(parts)}." if parts else ""
 
 

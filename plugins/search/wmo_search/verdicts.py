@@ -98,7 +98,7 @@ class _Words:
         if self._only_agreement:
             return f"{on} it came closer to the recording on {fixed}, and strayed on {broken}."
         if not self._trial.is_pass_or_fail:  # one that went from two passes to three was not fixed
-            return f"{on} it did better on {fixed}, and worse on {broken}."
+            return f"{on} it scored higher on {fixed}, and lower on {broken}."
         return f"{on} it fixed {fixed}, and broke {broken}."
 
     def _cure(self) -> str:

@@ -15,14 +15,15 @@ def some_of(names: Sequence[str]) -> str:
     return listed if len(names) <= MOST_LISTED else f"{listed} and {len(names) - MOST_LISTED} more"
 
 
-def figure(value: float, *, beside: float = 0.0) -> str:
-    """Three digits, or as many more as it takes to tell the value from the one `beside` it."""
-    digits = 3
-    while digits < 12 and value != beside and f"{value:.{digits}g}" == f"{beside:.{digits}g}":
-        digits += 1
-    if 1 <= abs(value) < 1e15:  # no exponent, and no whole digit is rounded away
-        digits = max(digits, math.floor(math.log10(abs(value) + 0.5)) + 1)
-    return f"{value:,.{digits}g}"
+def figure(value: float, *, beside: float | None = None) -> str:
+    """Three digits, or as many as show the first digit of its distance from the one `beside` it."""
+    if not 1e-4 <= abs(value) < 1e15:
+        return f"{value:.3g}" if beside is None else f"{value:.6g}"
+    decimals = 2 - math.floor(math.log10(abs(value)))
+    if beside is not None and beside != value:
+        decimals = max(decimals, min(12, -math.floor(math.log10(abs(value - beside)))))
+    text = f"{value:,.{max(0, decimals)}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
 
 
 def signed(value: float) -> str:

@@ -39,6 +39,7 @@ def optimize_harness(
     tasks = task_set(context, playing, [start])
     files = harnesses.files(start, tasks.world)
     subject = harness_subject(context, files, tasks, playing)
+    subject.name = agent
     subject.save_as = harnesses.saved_name(agent) or _new_name(agent, tasks.world)
     if holdout:
         world = tasks.world.name if tasks.world else None

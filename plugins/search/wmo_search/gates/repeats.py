@@ -90,6 +90,11 @@ class Repeats:
     def first_score(self, candidate: str) -> float:
         return scores_of(self.measurements.everything(candidate))[0]
 
+    @property
+    def unit(self) -> str:
+        """As the baseline's first result named it."""
+        return self.scored_runs(self._run.baseline)[0].unit
+
     def fault(self, candidate: str) -> str:
         """Its first error, if any run of it has failed."""
         return next((one.error for one in self.measurements.everything(candidate) if one.error), "")

@@ -1,0 +1,57 @@
+"""Choose the tasks on which two sides can be compared fairly."""
+
+from collections.abc import Iterable
+
+from wmo_core import Candidate, Candidates, Context, RunSummary, Subject, covers
+from wmo_search import splits
+from wmo_search.account import Account
+from wmo_search.held_tasks import held
+from wmo_search.plan import LeftOut
+from wmo_search.records import passed_screening
+
+
+def unseen_groups(
+    context: Context, subject: Subject, challenger: Candidate
+) -> tuple[splits.Groups, LeftOut]:
+    """Those that neither side holds, and that steered no search behind the challenger's change."""
+    if not subject.tasks:
+        return [], LeftOut()
+    store, every = context.service(Candidates), splits.groups(subject.tasks)
+    baseline = store.get(subject.baseline, subject.repository)
+    texts = [
+        side.files[path]
+        for side in (baseline, challenger)
+        for path in side.files
+        if not subject.targets or covers(subject.targets, path)
+    ]
+    not_held = splits.without(every, held(texts, subject.tasks, every, subject.tools))
+
+    change = _added_lines(store, baseline, challenger)
+
+    def made_the_change(run: RunSummary) -> bool:
+        if not change or run.repository != subject.repository:
+            return False
+        return any(2 * len(lines & change) >= len(lines) > 0 for lines in _found_by(store, run))
+
+    steered = Account.read(context).only(made_the_change).steered(subject.tasks)
+    unseen = splits.without(not_held, steered)
+    sizes = [len(splits.spread(groups)) for groups in (every, not_held, unseen)]
+    return unseen, LeftOut(held=sizes[0] - sizes[1], steered=sizes[1] - sizes[2])
+
+
+def _found_by(store: Candidates, search: RunSummary) -> Iterable[set[str]]:
+    """The lines that each of its promising candidates added. They outlast saving and editing."""
+    baseline = store.get(search.baseline.id, search.repository)
+    for record in filter(passed_screening, search.candidates):
+        yield _added_lines(store, baseline, store.get(record.id, search.repository))
+
+
+def _added_lines(store: Candidates, old: Candidate, new: Candidate) -> set[str]:
+    added: set[str] = set()
+    for path in store.changed(old, new):
+        added |= _lines(new, path) - _lines(old, path)
+    return added
+
+
+def _lines(candidate: Candidate, path: str) -> set[str]:
+    return {line.strip() for line in candidate.files.get(path, "").splitlines()} - {""}
