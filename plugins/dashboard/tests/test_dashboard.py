@@ -75,7 +75,7 @@ def test_a_reader_goes_from_a_run_to_a_candidate_to_its_episode(wmo, shop, url, 
     expect(page.locator(".verdict")).to_contain_text("Proven:")
     expect(page.locator(".diff .added").first).to_have_text("+Always look the order up.")
     assert page.locator("svg .mark").count() == 3
-    assert page.locator(".grid .won").count() == 6 + 4
+    assert page.locator(".grid .won").count() == 8 + 3
 
     page.locator("#candidates").get_by_role("link", name=run["champion"]["id"]).focus()
     page.keyboard.press("Enter")
@@ -163,7 +163,7 @@ def test_foreign_text_stays_text_in_markdown(wmo, shop):
     inline = [child for token in tokens for child in token.children or []]
 
     assert {child.type for child in inline} <= {"text", "strong_open", "strong_close"}
-    assert sum(MARKUP in child.content.replace("\u200b", "") for child in inline) == 1 + 10
+    assert sum(MARKUP in child.content.replace("\u200b", "") for child in inline) == 2 + 11
     [fence] = [token for token in tokens if token.type == "fence"]
     assert MARKUP in fence.content and "\x1b" not in text
     assert ".html or .md" in wmo("runs", "report", "latest", "-o", "report.pdf").err

@@ -1,6 +1,5 @@
 """What lies outside the commit may change, and a resumed run then measures both sides again."""
 
-
 import pytest
 
 from repositories import committed, write

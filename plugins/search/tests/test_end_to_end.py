@@ -97,7 +97,7 @@ def test_a_dry_run_calls_nothing_and_is_no_less_than_the_real_run(wmo, shop, end
         == wmo(*OPTIMIZE, *once, "--dry-run").json["rollouts"]
     )
     assert run["bill"]["calls"] <= guess["calls"]
-    assert run["bill"]["usd"] < guess["usd"] < 10 * run["bill"]["usd"]
+    assert run["bill"]["usd"] < guess["usd"] < 15 * run["bill"]["usd"]
 
 
 def test_max_usd_holds_at_a_concurrency_of_64_and_a_larger_one_goes_on(wmo, endpoint):

@@ -25,7 +25,7 @@ from wmo_search.account import Account
 from wmo_search.admission import check_paths
 from wmo_search.kinds import kind_of
 from wmo_search.plan import SCORING, LeftOut, Plan
-from wmo_search.records import note_screening
+from wmo_search.records import headline, note_screening
 from wmo_search.run import Run
 from wmo_search.unseen import unseen_groups
 
@@ -74,7 +74,7 @@ def new_proof(
         left_out.held + left_out.steered,
     )
     if challenger.name:
-        run.summary.names[candidate.id] = challenger.name
+        run.summary.names[candidate.id] = headline(challenger.name)
     record = CandidateRecord(
         id=candidate.id,
         parent=run.baseline,
@@ -140,6 +140,6 @@ def _new_run(context: Context, plan: Plan) -> Run:
         champion=Standing(id=baseline.id),
         candidates=[CandidateRecord(id=baseline.id, status="baseline", tree=store.tree(baseline))],
         measures=measures_of(subject.tasks, own_checks=subject.own_checks),
-        names={baseline.id: subject.name} if subject.name else {},
+        names={baseline.id: headline(subject.name)} if subject.name else {},
     )
     return Run(context, summary, plan)

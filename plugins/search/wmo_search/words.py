@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from wmo_search.records import headline
+
 MOST_LISTED = 3
 
 
@@ -11,7 +13,7 @@ def count(number: int, noun: str) -> str:
 
 
 def some_of(names: Sequence[str]) -> str:
-    listed = ", ".join(names[:MOST_LISTED])
+    listed = ", ".join(headline(name, 40) for name in names[:MOST_LISTED])
     return listed if len(names) <= MOST_LISTED else f"{listed} and {len(names) - MOST_LISTED} more"
 
 
