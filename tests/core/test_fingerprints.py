@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from repositories import write
-from wmo_core import Context, Fingerprints, Judge, Meter
+from wmo_core import Benchmark, Context, Fingerprints, Judge, Meter, Worlds
+from wmo_core.testing import TinyWorld
 
 OWN = """
 class Own:
@@ -79,3 +80,33 @@ def test_a_context_that_is_done_with_keeps_nothing_alive(endpoint):
     del context
     gc.collect()
     assert meter() is None
+
+
+class OwnWorlds:
+    """A replacement for the service, whose worlds say nothing of what they depend on."""
+
+    traces_kept = 2
+
+    def list(self):
+        return []
+
+    def open(self, name=None, *, model=None):
+        world = TinyWorld()
+        traces = [*world.traces()][: self.traces_kept]
+        world.traces = lambda *, messages=True: iter(traces)
+        return world
+
+    def build(self, name, traces, *, model=None, add=False):
+        raise NotImplementedError
+
+
+def test_another_plugins_world_counts_by_its_traces(endpoint, monkeypatch):
+    def fingerprints():
+        context = Context()
+        context._services[Worlds] = OwnWorlds()
+        return context.create(Benchmark, "world", model="openai:m").fingerprints()
+
+    before = fingerprints()
+    assert fingerprints() == before
+    monkeypatch.setattr(OwnWorlds, "traces_kept", 1)
+    assert fingerprints() != before

@@ -119,3 +119,13 @@ def test_a_variable_that_is_edited_during_a_run_stops_it(wmo, outside):
     ran = search(wmo, SCORE % "$BONUS", "--deterministic", proposer=edits_both, candidates=1)
 
     assert ran.status == 2 and not ran.json["improved"]
+
+
+def test_a_first_run_with_no_fingerprints_is_not_trusted(wmo, outside):
+    search(wmo, f"sh {outside}/bench.sh", "--deterministic")
+    ledger = Context().service(Ledger)
+    run = ledger.run("latest")
+    ledger.save_run(run, ledger.plan(run.run) | {"fingerprints": {}})
+    write({"../bench.sh": SCORE % 5})
+
+    assert resume(wmo).json["improved"] is False

@@ -401,3 +401,12 @@ def test_a_worlds_prompt_is_measured_again_after_a_change_to_the_world_alone(wmo
     record_traces(31)
     build(wmo, "--model", "openai:world")
     assert what_changed(resume()) == "the world shop"
+
+
+def test_a_third_partys_benchmark_is_tied_to_the_world_and_the_model_too(wmo, stopped, resume):
+    write({"own.py": BENCHMARK})
+    stopped("--benchmark", "own.py:Own")
+    record_traces(31)
+    build(wmo)
+    write({"wmo.toml": "[provider.openai.extra_body]\ntemperature = 2"})
+    assert what_changed(resume()) == "the options of the provider openai and the world shop"

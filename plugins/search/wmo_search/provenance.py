@@ -1,8 +1,9 @@
 """Tie a run to what measured it, so that outcomes from before and after a change never meet."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from wmo_core import Benchmark, Fingerprints, Standing, UsageError
+from wmo_core import Benchmark, Fingerprinted, Fingerprints, Standing, UsageError, Worlds, fits
 from wmo_search.plan import SCORED_BY_WMO, SCORING
 from wmo_search.records import note_screening, passed_screening
 from wmo_search.run import Run
@@ -25,6 +26,8 @@ def set_aside_if_outdated(run: Run, benchmarks: Sequence[Benchmark], saved: int)
         elif _was_measured_by_another_release(run):
             plan.outdated_outcomes = saved
             run.context.say(_another_release(run))
+        elif not before and run.options.deterministic and not _is_a_chain_of_single_runs(run):
+            _start_afresh(run, "the release of wmo", saved)  # its first runs may be of any day
     plan.fingerprints, plan.scoring = now, SCORING
 
 
@@ -33,7 +36,19 @@ def _fingerprints(run: Run, benchmarks: Sequence[Benchmark]) -> dict[str, str]:
     prints.add("the benchmark", run.subject.benchmark)
     for benchmark in {id(one): one for one in benchmarks}.values():
         prints.add_component(benchmark)
+    if not all(fits(benchmark, Fingerprinted) for benchmark in benchmarks):
+        _add_what_a_benchmark_may_use(run, prints)
     return dict(prints.result())
+
+
+def _add_what_a_benchmark_may_use(run: Run, prints: Fingerprints) -> None:
+    """One that does not say what it depends on was offered the subject's models and world."""
+    for role, spec in run.subject.models.items():
+        if role != "proposer":
+            prints.add_model(role, spec)
+    if world := run.subject.options.get("world"):
+        with suppress(UsageError):  # the option may mean something else to this benchmark
+            prints.add_component(run.context.service(Worlds).open(world, model=False))
 
 
 def _changed(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
@@ -66,7 +81,12 @@ def _another_release(run: Run) -> str:
 
 def _start_afresh(run: Run, changed: str, saved: int) -> None:
     """Keep the candidates, and set aside every outcome and all that was concluded from them."""
-    _refuse_a_chain_of_single_runs(run, changed)
+    if _is_a_chain_of_single_runs(run):
+        raise UsageError(
+            f"changed since this run was last measured: {changed}. With --deterministic, its "
+            "candidates build on each other's scores of that time. Undo the change, or start a "
+            "new run."
+        )
     run.context.say(
         f"Changed since this run was last measured: {changed}. Its "
         f"{saved - run.plan.outdated_outcomes:,} outcomes are set aside, and what it still needs "
@@ -77,17 +97,10 @@ def _start_afresh(run: Run, changed: str, saved: int) -> None:
     _race_again(run, changed)
 
 
-def _refuse_a_chain_of_single_runs(run: Run, changed: str) -> None:
-    """Each candidate there is held against its parent's one run, which might now fail."""
-    if not run.options.deterministic:
-        return
+def _is_a_chain_of_single_runs(run: Run) -> bool:
+    """That cannot be raced again: each is held against its parent's one run, which might fail."""
     alive = [one for one in run.records if passed_screening(one) or one.status == "pending"]
-    if any(record.parent != run.baseline for record in alive):
-        raise UsageError(
-            f"changed since this run was last measured: {changed}. With --deterministic, its "
-            "candidates build on each other's scores of that time. Undo the change, or start a "
-            "new run."
-        )
+    return run.options.deterministic and any(one.parent != run.baseline for one in alive)
 
 
 def _withdraw_the_verdict(run: Run) -> None:
