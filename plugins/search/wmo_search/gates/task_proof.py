@@ -16,6 +16,7 @@ from wmo_search.playing import Job
 from wmo_search.run import Run
 
 ENOUGH_GROUPS = 30  # a proof plays at least these, if it has them, for a useful interval
+GROWTH_BETWEEN_LOOKS = 1.1  # each look reads all that was played, so a long proof takes few
 
 Groups = Sequence[Sequence[Task]]
 
@@ -41,19 +42,20 @@ class TaskProver:
         if self._is_search and len(self._test) < needed:
             return None
         played = Played(challenger, opponent, self._stage(challenger, opponent), self._repeats())
-        claims = self._claims(played, alpha)
+        next_look: float = ENOUGH_GROUPS
         for batch in self._batches():
             try:
                 self._play(played, batch)
             except BudgetError:
-                if self._question.is_answered_by(claims.verdict):
+                if self._question.is_answered_by(self._claims(played, alpha).verdict):
                     break
                 raise
             played.groups += batch
-            claims = self._claims(played, alpha)
-            if len(played.groups) >= ENOUGH_GROUPS and self._is_over(claims, played):
-                break
-        return trial_of(self._run, played, claims)
+            if len(played.groups) >= next_look:
+                if self._is_over(self._claims(played, alpha), played):
+                    break
+                next_look = len(played.groups) * GROWTH_BETWEEN_LOOKS
+        return trial_of(self._run, played, self._claims(played, alpha))
 
     def _stage(self, challenger: str, opponent: str) -> str:
         """A later proof plays both its sides afresh: old outcomes were not interleaved with new."""
