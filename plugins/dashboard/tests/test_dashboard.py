@@ -163,7 +163,7 @@ def test_foreign_text_stays_text_in_markdown(wmo, shop):
     inline = [child for token in tokens for child in token.children or []]
 
     assert {child.type for child in inline} <= {"text", "strong_open", "strong_close"}
-    assert sum(MARKUP in child.content.replace("\u200b", "") for child in inline) == 2 + 11
+    assert sum(MARKUP in child.content.replace("\u200b", "") for child in inline) == 1 + 11
     [fence] = [token for token in tokens if token.type == "fence"]
     assert MARKUP in fence.content and "\x1b" not in text
     assert ".html or .md" in wmo("runs", "report", "latest", "-o", "report.pdf").err

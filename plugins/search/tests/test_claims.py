@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import partial
+from itertools import count
 
 import pytest
 
@@ -29,6 +30,24 @@ def test_equal_sides_rarely_get_a_verdict_under_trouble(tmp_path, world, concurr
     labs = [Lab(tmp_path / str(seed), world(seed), {}) for seed in range(20)]
     verdicts = Counter(lab.prove(IDLE, concurrency=concurrency).verdict for lab in labs)
     assert verdicts["better"] + verdicts["worse"] <= 3
+
+
+@pytest.mark.parametrize("options", [{"concurrency": 1}, {"concurrency": 1, "k": 3}])
+def test_ties_in_an_outage_that_gives_no_error_hide_no_loss(tmp_path, options):
+    episodes = count()
+
+    def script(edited, number):
+        works = next(episodes) < 32 * options.get("k", 1)
+        return {"score": int(works and not (edited and number % 10 == 0))}
+
+    run = scripted(tmp_path, script, tasks=120).prove(EDITED, required="no-worse", **options)
+    assert (run.verdict, run.proof.units) == ("inconclusive", 16)
+    assert "looks like an outage" in run.result
+
+
+def test_hard_tasks_are_not_taken_for_an_outage(tmp_path):
+    run = scripted(tmp_path, lambda _, number: {"score": int(number < 20)}, 60).prove(EDITED)
+    assert (run.verdict, run.proof.units) == ("no worse", 60)
 
 
 def test_the_sides_play_each_task_together_and_a_coin_orders_each_group(tmp_path):

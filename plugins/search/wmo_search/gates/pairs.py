@@ -1,6 +1,6 @@
 """What two candidates' episodes of one task are worth against each other."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -51,6 +51,15 @@ class Pair:
     def tries(self) -> list["Pair"]:
         """A pair for each time that both sides played the task."""
         return [Pair([a], [b]) for a, b in zip(self.opponent, self.challenger, strict=False)]
+
+    def both_failed(self, attempt: int) -> bool:
+        return not self.opponent[attempt].score and not self.challenger[attempt].score
+
+    def without(self, attempts: Collection[int]) -> "Pair":
+        """The pair less the tries with these numbers, the first being 0."""
+        kept = [one for attempt, one in enumerate(self.tries) if attempt not in attempts]
+        opponent = [one.opponent[0] for one in kept]
+        return Pair(opponent, [one.challenger[0] for one in kept], self.weight)
 
     @property
     def gain(self) -> float:

@@ -89,6 +89,4 @@ def _mean(tries: Sequence[Outcome], *, in_doubt: float) -> float:
 
 def _judged_on_a_side(pair: Pair) -> Pair:
     """The pair without the tries in which neither side could be judged."""
-    tries = [one for one in pair.tries if one.scores != (None, None)]
-    opponent = [one.opponent[0] for one in tries]
-    return Pair(opponent, [one.challenger[0] for one in tries], pair.weight)
+    return pair.without({n for n, one in enumerate(pair.tries) if one.scores == (None, None)})

@@ -1,12 +1,15 @@
 """The proof of a claim about new tasks. Its unit of evidence is a group of the test split."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
 from wmo_core import BudgetError, Task, conversations_of
 from wmo_search import statistics
 from wmo_search.budget import Budget
 from wmo_search.gates.noise import Noise
+from wmo_search.gates.outages import outages_in
+from wmo_search.gates.pairs import Pair
 from wmo_search.gates.protocols import Question, Trial
 from wmo_search.gates.readings import Contest
 from wmo_search.gates.task_claims import Claims
@@ -50,7 +53,7 @@ class TaskProver:
                 if self._question.is_answered_by(self._claims(played, alpha).verdict):
                     break
                 raise
-            played.groups += batch
+            played.batches.append(batch)
             if len(played.groups) >= next_look:
                 if self._is_over(self._claims(played, alpha), played):
                     break
@@ -118,6 +121,10 @@ class TaskProver:
             played.challenger, played.opponent, played.stage, tasks, played.repeats
         )
         by_id = {task.task_id: pair for task, pair in zip(tasks, pairs, strict=True)}
+        in_an_outage = _tries_in_an_outage(played, by_id)
+        for task_id, attempts in in_an_outage.items():
+            by_id[task_id] = by_id[task_id].without(attempts)
+        played.tries_in_an_outage = sum(map(len, in_an_outage.values()))
         groups = []
         for group in played.groups:
             contests = [
@@ -133,3 +140,22 @@ class TaskProver:
         is_halfway = 2 * len(played.groups) >= len(self._test)
         is_ahead = fmean(claims.counted or [0]) > -self._question.allowance
         return claims.is_settled or (self._is_search and is_halfway and not is_ahead)
+
+
+def _tries_in_an_outage(played: Played, pairs: Mapping[str, Pair]) -> dict[str, set[int]]:
+    """By task id. Each try at a group is one result, and they are read in the order of play."""
+    order = [
+        (group, attempt)
+        for batch in played.batches
+        for attempt in range(played.repeats)
+        for group in batch
+    ]
+    failed = [
+        all(pairs[task.task_id].both_failed(attempt) for task in group) for group, attempt in order
+    ]
+    found = defaultdict(set)
+    for place in outages_in(failed):
+        group, attempt = order[place]
+        for task in group:
+            found[task.task_id].add(attempt)
+    return found

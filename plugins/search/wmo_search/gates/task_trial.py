@@ -19,13 +19,18 @@ from wmo_search.words import count
 
 @dataclass
 class Played:
-    """The test `groups` that two sides have played, each task `repeats` times."""
+    """The `batches` of test groups that two sides have played, each task `repeats` times."""
 
     challenger: str
     opponent: str
     stage: str
     repeats: int
-    groups: list[list[Task]] = field(default_factory=list)
+    batches: list[list[list[Task]]] = field(default_factory=list)
+    tries_in_an_outage: int = 0
+
+    @property
+    def groups(self) -> list[list[Task]]:
+        return [group for batch in self.batches for group in batch]
 
 
 def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
@@ -67,7 +72,7 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
     notes = [
         *_guesses(contests),
         *_discounts(contests),
-        *_unjudged(contests, tasks),
+        *_left_out(played, contests),
         *account.notes(earlier_alphas, len(earlier.steered(tasks)), run.options.alpha),
     ]
     repeats = f", each played {played.repeats} times" if played.repeats > 1 else ""
@@ -134,8 +139,16 @@ def _discounts(contests: Sequence[Contest]) -> list[str]:
     return notes
 
 
-def _unjudged(contests: Sequence[Contest], tasks: Sequence[Task]) -> list[str]:
-    left_out = len(tasks) - sum(len(contest.turns) for contest in contests)
-    if not left_out:
-        return []
-    return [f"Nothing is known of {count(left_out, 'task')} on which neither side could be judged."]
+def _left_out(played: Played, contests: Sequence[Contest]) -> list[str]:
+    notes = []
+    if played.tries_in_an_outage:
+        notes.append(
+            f"Both sides failed {played.tries_in_an_outage:,} tries in a row, unlike the rest. "
+            "That looks like an outage, so those are left out."
+        )
+    tasks = sum(map(len, played.groups))
+    if unknown := tasks - sum(len(contest.turns) for contest in contests):
+        notes.append(
+            f"Nothing is known of {count(unknown, 'task')} on which neither side could be judged."
+        )
+    return notes
