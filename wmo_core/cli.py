@@ -58,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def script() -> NoReturn:
     """The console script. Being told to stop, or losing the terminal, is the same as Ctrl-C."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
+    if os.name == "posix" and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as in nohup
         signal.signal(signal.SIGHUP, _hang_up)
     stdout = streams.guard_standard_streams()
     gc.set_threshold(20_000)  # at the default, 7% of an episode's CPU goes on finding few cycles
