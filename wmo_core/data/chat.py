@@ -121,7 +121,10 @@ class Receipt(Usage):
 
 
 class Bill(BaseModel):
-    """A sum of receipts. `usd` is None if no call has a price."""
+    """A sum of receipts. `usd` is None if no call has a price.
+
+    `unreported_calls` came with no count of their tokens, so the sums say too little.
+    """
 
     calls: int = 0
     input_tokens: int = 0
@@ -129,12 +132,15 @@ class Bill(BaseModel):
     cached_input_tokens: int = 0
     usd: float | None = None
     unpriced_calls: int = 0
+    unreported_calls: int = 0
 
     def add(self, receipt: Receipt) -> None:
         self.calls += 1
         self.input_tokens += receipt.input_tokens
         self.output_tokens += receipt.output_tokens
         self.cached_input_tokens += receipt.cached_input_tokens
+        if not receipt.input_tokens:
+            self.unreported_calls += 1
         if receipt.usd is None:
             self.unpriced_calls += 1
         else:

@@ -14,7 +14,9 @@ from wmo_core.errors import WmoError
 
 Conclusion = Literal["better", "no worse", "worse", "inconclusive"]
 # Why a proof left its question open. docs/statistics.md gives the cure for each.
-Cause = Literal["too few", "luck", "doubt", "doing less", "nothing to lose", "cost", "failed"]
+Cause = Literal[
+    "too few", "luck", "doubt", "doing less", "nothing to lose", "uneven groups", "cost", "failed"
+]
 # What a comparison must show to pass. The last asks only that no loss is proven, or hidden.
 Requirement = Literal["better", "no-worse", "no-regression"]
 

@@ -1,5 +1,7 @@
 """Where tasks come from, and who scores an attempt at one."""
 
+import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -46,7 +48,8 @@ class TaskSet:
     """Tasks that are ready to be played in `world`, or with no world where that is None.
 
     `own_checks` is false where the user's judge stands in for what the tasks themselves expect.
-    `playable` counts the tasks whose known calls the world can all answer.
+    `playable` counts the tasks whose known calls the world can all answer. The
+    `groups_by_question` were given by nobody: their tasks only ask the same question.
     """
 
     tasks: list[Task]
@@ -54,6 +57,7 @@ class TaskSet:
     own_checks: bool
     measures: Measures
     playable: int | None
+    groups_by_question: frozenset[str] = frozenset()
 
     def for_prompt(self, prompt: str) -> "TaskSet":
         """With no world, a column of the tasks' file that the prompt asks for is a variable.
@@ -66,7 +70,11 @@ class TaskSet:
         for task in self.tasks:
             asked = placeholders_in(prompt, task.metadata)
             columns = {name: str(task.metadata[name]) for name in asked}
-            tasks.append(task.model_copy(update={"variables": columns | task.variables}))
+            filled = task.model_copy(update={"variables": columns | task.variables})
+            if columns and task.group in self.groups_by_question:  # it asks about its own context
+                context = json.dumps(columns, sort_keys=True).encode()
+                filled.group = f"{task.group}-{hashlib.sha256(context).hexdigest()[:10]}"
+            tasks.append(filled)
         return replace(self, tasks=tasks)
 
 

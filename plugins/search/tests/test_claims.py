@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from simulation import UNKNOWN, Drifting, Lab, Outage, PassFail, Unknowns, edits, effect
-from wmo_core import Bill, Outcome
+from wmo_core import Bill, Outcome, Receipt
 
 IDLE, EDITED = {"edits": "1 0\n"}, {"edits": "1 1\n"}
 UNJUDGED = {"error": "could not judge", "owner": "infrastructure"}
@@ -240,3 +240,42 @@ def test_a_gain_is_given_in_its_unit_and_as_a_percentage(tmp_path):
         "999.7 ms against 1,000.2 ms, where lower is better: a gain of +0.5 ms, or +0.05%"
         in run.result
     )
+
+
+@pytest.mark.parametrize(("unreported", "verdict"), [(0, "better"), (1, "no worse")])
+def test_a_call_with_no_reported_usage_is_not_free(tmp_path, unreported, verdict):
+    def script(edited, number):
+        bill = Bill()
+        for tokens in (50, 50) if not edited else (60, 0)[: 1 + unreported]:
+            bill.add(Receipt(model="m", role="agent", input_tokens=tokens))
+        return {"score": 1, "bill": bill}
+
+    run = scripted(tmp_path, script).prove(EDITED, objective="cost")
+    assert run.verdict == verdict
+    assert ("did not report" if unreported else "uses fewer tokens") in run.result
+
+
+def test_one_large_group_hides_no_loss(tmp_path):
+    lab = scripted(tmp_path, lambda edited, n: {"score": int(not edited or n < 60)}, tasks=120)
+    for task in lab.world.tasks[60:]:
+        task.group = "large"
+    run = lab.prove(EDITED, required="no-regression")
+    assert (run.proof.cause, run.meets_requirement) == ("uneven groups", False)
+
+
+@pytest.mark.parametrize("tasks", [0, 40])
+@pytest.mark.parametrize("required", [None, "no-worse"])
+def test_sides_that_never_score_are_not_blamed_on_luck(tmp_path, tasks, required):
+    run = scripted(tmp_path, lambda *_: {"score": 0}, tasks).prove(EDITED, required=required)
+    assert (run.verdict, run.proof.cause) == ("inconclusive", "nothing to lose")
+
+
+def test_a_side_that_is_behind_is_told_what_would_prove_it_worse(tmp_path):
+    lab = scripted(tmp_path, lambda edited, n: {"score": int(not edited or n > 2)}, tasks=10)
+    assert "To prove it worse would take about" in lab.prove(EDITED).result
+
+
+def test_scores_in_two_units_are_not_compared(tmp_path):
+    lab = scripted(tmp_path, lambda e, _: {"score": 1 + e, "unit": "s" if e else "ms"}, tasks=0)
+    run = lab.prove(EDITED)
+    assert (run.status, lab.exit_status, run.proof) == ("failed", 2, None)

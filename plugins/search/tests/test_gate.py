@@ -195,7 +195,7 @@ def test_the_cost_objective_wants_cheaper_and_proven_no_worse(tmp_path, tokens, 
     assert run.improved == improved
     if improved:
         assert run.proof.saving == pytest.approx(0.4)
-        assert "at most 0.1 lower" in run.result
+        assert "at most 10 points lower" in run.result
 
 
 def test_a_budget_holds_enough_back_for_the_proof(tmp_path):
@@ -261,8 +261,9 @@ def test_a_candidate_that_wins_more_often_and_loses_more_is_told_why_it_was_drop
         lambda text, n: {"instruction": text, "metadata": {"row": n}},
         lambda text, n: {"instruction": text.replace(" ", " " * (n + 1)) + "\n" * n},
         lambda text, n: {"instruction": text[:n].upper() + text[n:]},
+        lambda text, n: {"instruction": text + "?!."[n % 3] * n},
     ],
-    ids=["metadata", "spacing", "case"],
+    ids=["metadata", "spacing", "case", "punctuation"],
 )
 def test_many_copies_of_two_tasks_are_two_groups_and_prove_nothing(tmp_path, copy):
     world = PassFail(0)

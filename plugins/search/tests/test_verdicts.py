@@ -239,3 +239,22 @@ def test_a_write_that_was_expected_settles_nothing(wmo, endpoint, order, verdict
     endpoint.script = script
     run = wmo("compare", "openai:a", "openai:b", "--tasks", "tasks.jsonl", "--json").json
     assert (run["baseline"]["score"], run["unknown_episodes"], run["verdict"]) == (1, 8, verdict)
+
+
+@pytest.mark.parametrize("question", ["word{}", "{}的首都是哪里"])
+def test_an_answer_key_to_short_questions_is_a_leak(wmo, endpoint, question):
+    pairs = {question.format(letter): f"answer{letter}" for letter in "甲乙丙丁戊己"}
+    rows = "".join(f"{asked},{answer}\n" for asked, answer in pairs.items())
+    Path("quiz.csv").write_text(f"question,expected\n{rows}")
+    Path("a.md").write_text("Answer.")
+    Path("b.md").write_text("".join(f"Q:{asked} A:{answer}\n" for asked, answer in pairs.items()))
+    assert compare(wmo, "a.md", "b.md", "--tasks", "quiz.csv").json["left_out"] == 6
+
+
+@pytest.mark.parametrize(("prompt", "groups"), [("Read {{context}}", 8), ("Read", 1)])
+def test_one_question_about_many_contexts_is_many_groups(wmo, endpoint, prompt, groups):
+    rows = "".join(f"Is it urgent?,yes,ticket {letter}\n" for letter in "abcdefgh")
+    Path("tickets.csv").write_text(f"question,expected,context\n{rows}")
+    Path("a.md").write_text(prompt)
+    endpoint.script = lambda body: "yes"
+    assert compare(wmo, "a.md", "a.md", "--tasks", "tickets.csv").json["proof"]["units"] == groups

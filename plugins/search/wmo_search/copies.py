@@ -2,17 +2,21 @@
 
 import hashlib
 import json
+import re
 import unicodedata
 from collections.abc import Sequence
 
 from wmo_core import Message, Task, ToolCall
 
+# What ends or breaks a sentence. Before a digit it may be part of a number.
+_PUNCTUATION = re.compile(r"[.,;:!?。¿¡]+(?!\d)")
+
 
 def content_of(task: Task) -> str:
     """A digest that is equal for copies: tasks that ask the same, and check the same.
 
-    Ids, metadata, case and spacing do not count. With nothing to check, a judge decides by the
-    records that the task starts from, so then those do.
+    Ids, metadata, case, spacing and punctuation do not count. With nothing to check, a judge
+    decides by the records that the task starts from, so then those do.
     """
     checks = [_calls(task.expected or []), sorted(task.gold), sorted(task.outputs)]
     return _digest([_request(task), checks if any(checks) else task.start])
@@ -50,7 +54,8 @@ def _digest(content: object) -> str:
 
 def _folded(value: object) -> object:
     if isinstance(value, str):
-        return "".join(unicodedata.normalize("NFKC", value).casefold().split())
+        text = unicodedata.normalize("NFKC", value).casefold()
+        return "".join(_PUNCTUATION.sub("", text).split())
     if isinstance(value, list):
         return [_folded(item) for item in value]
     if isinstance(value, dict):

@@ -19,7 +19,8 @@ COMMON_SHARE = 0.25  # a request or a code that more of the groups share is not 
 FEW_GROUPS = 2  # nor is a sentence or a worded answer that more groups than these share
 SHORTEST_REQUEST, SHORTEST_ANSWER, WORDS_IN_A_SENTENCE = 12, 16, 8
 
-_WORD = re.compile(r"[^\W_]+")
+_UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # in these scripts, a character is a word
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _TOKEN = re.compile(r"\w[\w@.-]*\w")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{4,}|.+@.+|\d{4,}")
@@ -51,14 +52,23 @@ def held(
             is_held = bool(words.strip()) and is_particular and words in text
             if is_held and not (may_be_known and words in known):
                 found |= names
-    return found
+    return found | {task.task_id for task in tasks if _stands_by_its_answer(task, text)}
+
+
+def _stands_by_its_answer(task: Task, text: str) -> bool:
+    """Even a question of one word is held if its answer follows it, as in "dog: Hund"."""
+    question = _words(task.instruction)
+    if not question.strip() or question not in text:
+        return False
+    answers = [re.escape(_words(output)[1:]) for output in task.outputs if _WORD.search(output)]
+    return any(re.search(rf"{re.escape(question)}(\S+ ){{0,3}}{one}", text) for one in answers)
 
 
 def _requests(task: Task) -> Iterator[str]:
     """The instruction, unless it is as common as "yes please", and an id that is like a code."""
     words = _WORD.findall(task.instruction)
     has_a_figure = len(words) > 1 and any(map(str.isdigit, task.instruction))
-    if has_a_figure or len(task.instruction.strip()) >= SHORTEST_REQUEST:
+    if has_a_figure or len(words) >= 4 or len(task.instruction.strip()) >= SHORTEST_REQUEST:
         yield task.instruction
     if len(task.task_id) >= 8 and _CODE.fullmatch(task.task_id):
         yield task.task_id

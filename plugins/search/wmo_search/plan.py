@@ -17,6 +17,7 @@ class LeftOut(BaseModel):
     """Tasks kept from the test: since a side has `held` them, or since they `steered` a search."""
 
     held: int = 0
+    held_tasks: list[str] = []
     steered: int = 0
 
 

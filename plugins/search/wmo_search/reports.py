@@ -29,7 +29,7 @@ def of_estimate(estimate: Estimate) -> str:
         ]
     note = (
         "Nothing was run. The calls of proposers, judges and the world are not counted.\n"
-        "Each call is priced as the baseline's: a longer prompt costs more. --max-usd sets a limit."
+        "Calls are priced with the baseline's prompt: a longer costs more. --max-usd sets a limit."
     )
     return f"{table(rows)}\n\n{note}"
 

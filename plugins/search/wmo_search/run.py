@@ -101,7 +101,8 @@ class Run:
     def settle(self, record: CandidateRecord) -> None:
         """Save a change to a candidate's fate, and show it."""
         self.ledger.save_candidates(self.id, [record])
-        self.context.say(f"  {record.id} {record.status}: {headline(record.reason)}")
+        if self.plan.challenger is None:  # of a comparison, the verdict says it all
+            self.context.say(f"  {record.id} {record.status}: {headline(record.reason)}")
 
     def reread(self) -> None:
         """Take in what `wmo runs prune` and `restore` did from another process, and the bill."""

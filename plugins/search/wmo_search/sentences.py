@@ -8,7 +8,7 @@ from wmo_search.plan import BUDGETS
 from wmo_search.records import headline
 from wmo_search.run import Run
 from wmo_search.splits import GROUPS_TO_SEARCH_ON, spread
-from wmo_search.words import count
+from wmo_search.words import count, some_of
 
 
 def start(run: Run) -> str:
@@ -30,20 +30,28 @@ def result(run: Run) -> str:
     lines += [f"Caution: {caution}" for caution in run.plan.cautions]
     if not summary.meets_requirement:
         lines.append(_unmet(summary))
+    elif summary.required == "no-regression" and summary.verdict == "inconclusive":
+        lines.append("This passes --fail-on-regression, which is no proof that it is no worse.")
     return "\n".join(lines)
 
 
 def left_out(run: Run) -> str:
     """The tasks that a comparison cannot use, or "" if it can use all."""
-    held, steered, parts = run.plan.left_out.held, run.plan.left_out.steered, []
-    if not run.plan.challenger:
+    tasks, parts = run.plan.left_out, []
+    if not run.plan.challenger or not run.summary.left_out:
         return ""
-    if held:
-        parts.append(f"{count(held, 'task')} that a side holds in its files, or of the same group")
-    if steered:
+    if tasks.held:
+        parts.append(
+            f"{count(tasks.held, 'task')} that a side holds in its files "
+            f"({some_of(tasks.held_tasks)}), or of the same group"
+        )
+    if tasks.steered:
         name = run.summary.names.get(run.plan.challenger, run.plan.challenger)
-        parts.append(f"{count(steered, 'task')} that steered the search behind {name}")
-    return f"Left out, as no fair test: {'; '.join(parts)}." if parts else ""
+        parts.append(f"{count(tasks.steered, 'task')} that steered the search behind {name}")
+    return (
+        f"Left out, as no fair test: {'; '.join(parts)}. The verdict says nothing of those, "
+        "though wmo run can score them."
+    )
 
 
 def unprovable(run: Run) -> str:
@@ -136,8 +144,11 @@ def _too_few_tasks(run: Run, alpha: float) -> str:
     if not run.plan.challenger and not split.test and in_the_run < needed + GROUPS_TO_SEARCH_ON:
         have, wanted = in_the_run, needed + GROUPS_TO_SEARCH_ON
         in_all = f", so {wanted} in all"
+    claim = "anything"
+    if have >= statistics.groups_needed(alpha) and not in_all:
+        claim = "that sides which tie are no worse"
     text = (
-        f"there are too few tasks to prove anything: it needs at least {needed} independent test "
+        f"there are too few tasks to prove {claim}: it needs at least {needed} independent test "
         f"tasks or groups{in_all}, and there are {have}. Add {wanted - have} more at the least; "
         "a modest gain takes many more."
     )

@@ -75,7 +75,7 @@ def groups_to_prove(differences: Sequence[float], level: float, alpha: float) ->
         return None
     mean, square = fmean(returns), fmean(value**2 for value in returns)
     to_prove, to_be_likely = map(NormalDist().inv_cdf, (1 - alpha * FINAL_SHARE, POWER))
-    groups = groups_needed(alpha, -level)
+    groups = groups_needed(alpha, margin=max(0, -level))
     while True:
         luck = to_be_likely * math.sqrt(groups * max(0, square - mean**2))
         if groups * mean - 1 - luck >= to_prove * math.sqrt(groups * square + 1):

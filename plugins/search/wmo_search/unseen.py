@@ -24,7 +24,8 @@ def unseen_groups(
         for path in side.files
         if not subject.targets or covers(subject.targets, path)
     ]
-    not_held = splits.without(every, held(texts, subject.tasks, every, subject.tools))
+    held_tasks = sorted(held(texts, subject.tasks, every, subject.tools))
+    not_held = splits.without(every, set(held_tasks))
 
     change = _added_lines(store, baseline, challenger)
 
@@ -36,7 +37,9 @@ def unseen_groups(
     steered = Account.read(context).only(made_the_change).steered(subject.tasks)
     unseen = splits.without(not_held, steered)
     sizes = [len(splits.spread(groups)) for groups in (every, not_held, unseen)]
-    return unseen, LeftOut(held=sizes[0] - sizes[1], steered=sizes[1] - sizes[2])
+    return unseen, LeftOut(
+        held=sizes[0] - sizes[1], held_tasks=held_tasks, steered=sizes[1] - sizes[2]
+    )
 
 
 def _found_by(store: Candidates, search: RunSummary) -> Iterable[set[str]]:

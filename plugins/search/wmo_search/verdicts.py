@@ -1,5 +1,7 @@
 """A proof's verdict in plain words: the finding, the figures, and the cure if it is left open."""
 
+from collections.abc import Sequence
+
 from wmo_core import Proof
 from wmo_search import sentences
 from wmo_search.gates.protocols import Question, Trial
@@ -49,6 +51,8 @@ class _Words:
             return f"Inconclusive: nothing shows how {new} compares with {old}."
         if is_gain(proof.gain):
             return f"Inconclusive: {new} is ahead of {old}, but that is not proven."
+        if self._is_surely_behind:
+            return f"Inconclusive: {new} is behind {old}, perhaps by more than the margin."
         if is_gain(-proof.gain):
             return f"Inconclusive: {new} is behind {old}, though that is not proven."
         return f"Inconclusive: {new} is level with {old}, which does not prove it no worse."
@@ -107,10 +111,17 @@ class _Words:
         if proof.cause == "too few":
             reason = sentences.too_few(self._run) or "too few of the tasks could be judged."
             return reason[0].upper() + reason[1:]
+        if proof.cause == "nothing to lose" and not self._on_tasks:
+            return "Both score 0, so neither could have been shown worse. Check the benchmark."
         if proof.cause == "nothing to lose":
             return (
                 "Neither side scores more than the margin, so neither could have been shown worse. "
                 "Check that the model and the judge work: wmo run shows why episodes fail."
+            )
+        if proof.cause == "uneven groups":
+            return (
+                "A group counts once, but task by task it loses more than the margin. If the tasks "
+                'that it broke are independent, give each a "group" of its own.'
             )
         if proof.cause == "cost":
             return "It is not proven cheaper: that takes a lower cost on most tasks, and in all."
@@ -121,21 +132,26 @@ class _Words:
         return ""
 
     def _more_tasks(self) -> str:
-        proof, run = self._proof, self._run
-        is_ahead = is_gain(proof.gain) and not self._question.allowance
-        aim = "better" if is_ahead else "no worse"
-        if proof.verdict == "no worse" and not is_ahead:
+        proof, run, reach = self._proof, self._run, self._trial.within_reach
+        if proof.verdict == "no worse" and not is_gain(proof.gain):
             return f"Nothing suggests that it is {sentences.better(run.summary)}."
-        if proof.more_units is None:
-            return "This could be luck, but more tasks like these would not show it any better."
-        text = (
-            f"This could be luck: to prove it {aim} would take about {proof.more_units:,} more "
-            "independent test tasks like these"
-        )
+        cause = "This could be luck."
+        if proof.wins and not proof.losses and not self._trial.is_pass_or_fail:
+            cause = "A rare, large loss could still outweigh its wins."
+        elif self._is_surely_behind:
+            cause = "The size of the loss could be luck."
+        if reach is None:
+            return f"{cause} It lies too near the line for more tasks to be likely to settle it."
+        more = count(reach.more_groups, "more independent test task")
+        text = f"{cause} To prove it {reach.verdict} would take about {more} like these"
         if not run.plan.challenger:
-            text += f", so {round(proof.more_units / TEST_SHARE):,} more in all"
+            text += f", so {round(reach.more_groups / TEST_SHARE):,} more in all"
         is_noisy = proof.wins and proof.losses and proof.repeats == 1
         return text + (", or fewer with --k 3 if results vary by luck." if is_noisy else ".")
+
+    @property
+    def _is_surely_behind(self) -> bool:
+        return self._proof.interval is not None and self._proof.interval[1] < 0
 
     def _more_pairs(self) -> str:
         if self._proof.units >= self._run.options.max_pairs:
@@ -148,11 +164,15 @@ class _Words:
         proof = self._proof
         if not proof.in_doubt:
             return ""
-        text = f"Doubt hangs over {count(proof.in_doubt, 'episode')}, and goes against any claim:"
+        text = (
+            f"Doubt, which goes against any claim and counts as neither fixed nor broken, hangs "
+            f"over {_tasks(self._trial.tasks_in_doubt)}:"
+        )
         if proof.unanswered_tools:
             text += (
                 f" the world could not answer calls to {', '.join(proof.unanswered_tools)}. "
-                "Add traces that make those calls, or play in a real environment with --env."
+                "Add traces that make those very calls, which wmo dashboard shows, or play in a "
+                "real environment with --env."
             )
         if self._trial.error:
             some = "Some" if proof.unanswered_tools else "some"
@@ -173,5 +193,5 @@ def _end(value: float, is_in_points: bool) -> str:
     return signed(round(value, 1) if is_in_points else value)
 
 
-def _tasks(names: list[str]) -> str:
+def _tasks(names: Sequence[str]) -> str:
     return f"{count(len(names), 'task')} ({some_of(names)})" if names else "none"

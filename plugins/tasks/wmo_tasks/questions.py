@@ -120,6 +120,14 @@ def group_repeats(tasks: list[Task]) -> None:
             task.group = groups.get(wording, _id_for(wording))
 
 
+def groups_by_question(tasks: list[Task]) -> frozenset[str]:
+    """The groups that `group_repeats` made up."""
+    names = {task.group for task in tasks}
+    return frozenset(
+        name for task in tasks if (name := _id_for(_normalised(task.instruction))) in names
+    )
+
+
 def _columns(names: Collection[str], where: str) -> Columns:
     asked = _choose(names, QUESTION, "question", where)
     answer = _choose(names, ANSWER, "answer", where)

@@ -21,7 +21,7 @@ from wmo_tasks.fingerprints import FingerprintedAuditedJudge
 from wmo_tasks.labelling import Labeller
 from wmo_tasks.labels import read_labels
 from wmo_tasks.playable import playable_text, try_tasks
-from wmo_tasks.questions import Questions
+from wmo_tasks.questions import Questions, groups_by_question
 from wmo_tasks.service import min_reward
 
 # The judges that hold an episode to its task's expected calls.
@@ -66,7 +66,7 @@ class AuditService:
         )
         measures = measures_of(tasks, own_checks=own_checks)
         self._say_what_is_measured(tasks, measures, judges)
-        return TaskSet(tasks, opened, own_checks, measures, playable)
+        return TaskSet(tasks, opened, own_checks, measures, playable, groups_by_question(tasks))
 
     def _world_for(
         self, name: str | None, tasks: list[Task], *, real: bool, needed: bool

@@ -78,27 +78,5 @@ def score(outcomes: Sequence[Outcome]) -> float | None:
     return fmean(values) if values else None
 
 
-def costs(units: Sequence[Sequence[Pair]]) -> list[tuple[float, float]]:
-    """What each side spent on each unit: in dollars if every call has a price, else in tokens."""
-    bills = [o.bill for unit in units for p in unit for o in (*p.opponent, *p.challenger)]
-    priced = any(bill.usd for bill in bills) and not any(bill.unpriced_calls for bill in bills)
-
-    def cost(outcomes: Sequence[Outcome]) -> float:
-        if priced:
-            return sum(outcome.bill.usd or 0 for outcome in outcomes)
-        return sum(outcome.bill.input_tokens + outcome.bill.output_tokens for outcome in outcomes)
-
-    return [
-        (sum(cost(pair.opponent) for pair in unit), sum(cost(pair.challenger) for pair in unit))
-        for unit in units
-    ]
-
-
-def saving(units: Sequence[Sequence[Pair]]) -> float:
-    """The share of the opponent's cost that the challenger saves."""
-    theirs, own = map(sum, zip(*costs(units), strict=True))
-    return 1 - own / theirs if theirs else 0.0
-
-
 def _share_judged(outcomes: Sequence[Outcome]) -> float:
     return fmean(outcome.owner != "infrastructure" for outcome in outcomes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from wmo_core import CandidateRecord, Conclusion, Contender, Outcome, Proof, Standing
 from wmo_search.playing import Job
@@ -51,6 +51,13 @@ class Question:
         return self.no_worse_will_do if verdict == "no worse" else verdict != "inconclusive"
 
 
+class Reach(NamedTuple):
+    """A verdict that about so many more groups would prove."""
+
+    more_groups: int
+    verdict: Conclusion
+
+
 @dataclass(frozen=True)
 class Trial:
     """A proof, with the two scores behind it and its `figures` in words.
@@ -71,6 +78,8 @@ class Trial:
     failed: bool = False
     is_pass_or_fail: bool = False
     error: str = ""
+    within_reach: Reach | None = None
+    tasks_in_doubt: Sequence[str] = ()
 
 
 class Screening(Protocol):

@@ -67,7 +67,7 @@ class RepeatProver:
         allowed = repeats.differences(match, pairs, allowance=question.margin)
         within = [-1 if result < 0 else 1 for result in signs(allowed)]
         if pairs >= PATIENCE and wealth(within) >= 1 / alpha and sum(allowed) >= 0:
-            return "no worse"
+            return "inconclusive" if repeats.have_nothing_to_lose else "no worse"
         return "inconclusive"
 
     def _failures(self, match: Match, pairs: int) -> list[bool]:
@@ -91,6 +91,8 @@ class RepeatProver:
             return None
         if fault:
             return "failed"
+        if self._repeats.have_nothing_to_lose:
+            return "nothing to lose"
         return "too few" if self._run.options.max_pairs < fewest_pairs(self._run, alpha) else "luck"
 
     def _trial(self, match: Match, pairs: int, alpha: float) -> Trial:
@@ -154,11 +156,14 @@ class SingleRunProver:
             verdict = "worse"
         elif gain > 0:
             verdict = "better"
+        elif repeats.have_nothing_to_lose:
+            verdict = "inconclusive"
         proof = Proof(
             candidate=challenger,
             proven=verdict == "better",
             regression=verdict == "worse",
             verdict=verdict,
+            cause="nothing to lose" if verdict == "inconclusive" else None,
             claim="scores better on this benchmark, if it is deterministic as you said",
             gain=gain,
             interval=(gain, gain),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import fmean, median
 
-from wmo_core import Outcome, Task, WmoError
+from wmo_core import Outcome, Task, UsageError, WmoError
 from wmo_search.measurements import Measurements
 from wmo_search.playing import Job
 from wmo_search.run import Run
@@ -95,6 +95,12 @@ class Repeats:
         """As the baseline's first result named it."""
         return self.scored_runs(self._run.baseline)[0].unit
 
+    @property
+    def have_nothing_to_lose(self) -> bool:
+        """Whether the baseline only ever scored 0 where more is better, as if all tasks failed."""
+        scores = scores_of(self.scored_runs(self._run.baseline))
+        return self._run.subject.metric == "max" and not any(scores)
+
     def fault(self, candidate: str) -> str:
         """Its first error, if any run of it has failed."""
         return next((one.error for one in self.measurements.everything(candidate) if one.error), "")
@@ -105,13 +111,21 @@ class Repeats:
         if abs(outcome.score or 0) > LARGEST_SCORE:
             error, owner = f"the score {outcome.score:g} is as good as infinite", "candidate"
         elif error is None and candidate != self._run.baseline:
-            error, owner = self._tasks_left_out(outcome), "candidate"
+            error, owner = self._another_unit(outcome) or self._tasks_left_out(outcome), "candidate"
         if error is None:
             return outcome
         if trusted:
             owner = "infrastructure"
         failure = {"error": error, "owner": owner, "retry": owner == "infrastructure"}
         return outcome.model_copy(update={"score": None, **failure})
+
+    def _another_unit(self, outcome: Outcome) -> str | None:
+        if not self.unit or outcome.unit in ("", self.unit):
+            return None
+        error = f'its score is in "{outcome.unit}", and the baseline\'s in "{self.unit}"'
+        if self._run.plan.challenger:  # that makes it neither better nor worse
+            raise UsageError(f"the two cannot be compared: {error}.")
+        return error
 
     def _tasks_left_out(self, outcome: Outcome) -> str | None:
         """A candidate must not win by skipping the tasks that it would fail."""

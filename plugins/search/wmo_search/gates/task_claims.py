@@ -7,10 +7,10 @@ from statistics import fmean
 
 from wmo_core import Cause, Conclusion
 from wmo_search import statistics
-from wmo_search.gates.pairs import Pair, costs, saving
-from wmo_search.gates.protocols import Question
+from wmo_search.gates.costs import Costs
+from wmo_search.gates.protocols import Question, Reach
 from wmo_search.gates.readings import Contest
-from wmo_search.statistics import is_gain, signs
+from wmo_search.statistics import is_gain
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,12 @@ class Claims:
             return "doubt"
         if self.only_did_less:
             return "doing less"
+        if self._has_nothing_to_lose and (self.question.allowance or not self._is_ahead):
+            return "nothing to lose"
         if self.is_too_few:
             return "too few"
-        if self.question.allowance and self._has_nothing_to_lose:
-            return "nothing to lose"
+        if self._loses_task_by_task and self._above(self.counted, -self.question.margin):
+            return "uneven groups"
         if self.question.seeks_cost and self.verdict == "no worse":
             return "cost"
         return "luck"
@@ -68,7 +70,11 @@ class Claims:
         cannot_show_one = len(self.groups) < statistics.groups_needed(self.alpha)
         earned = self._means(lambda contest: contest.challenger.earned - contest.opponent.earned)
         is_behind = is_gain(-fmean(earned) - self.question.tolerance)
-        return self._is_worse(earned) or (cannot_show_one and is_behind)
+        return (
+            self._is_worse(earned)
+            or (cannot_show_one and is_behind)
+            or self.cause == "uneven groups"
+        )
 
     @property
     def only_did_less(self) -> bool:
@@ -88,9 +94,9 @@ class Claims:
     def possible(self) -> list[float]:
         return self._means(lambda contest: contest.possible_lead)
 
-    @property
-    def saving(self) -> float:
-        return saving(self._pairs) if self.groups else 0.0
+    @cached_property
+    def costs(self) -> Costs:
+        return Costs([[pair for one in group for pair in one.turns] for group in self.groups])
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -100,26 +106,33 @@ class Claims:
         return low, -statistics.lowest_mean(losses, self.alpha, complete=self.complete)
 
     @property
-    def more_groups(self) -> int | None:
-        """About how many more groups would prove the claim, if the lead so far is real.
-
-        For a challenger that is not ahead, the claim within reach is "no worse".
-        """
-        is_ahead = is_gain(sum(self.scored))
-        level = -self.question.allowance if is_ahead else -self.question.margin
-        wanted = statistics.groups_to_prove(self.counted, level, self.alpha)
-        return None if wanted is None else max(1, wanted - len(self.groups))
+    def within_reach(self) -> Reach | None:
+        """The verdict that more groups would prove, if the results so far are no luck."""
+        question, losses = self.question, [-lead for lead in self.possible]
+        claims: list[tuple[Conclusion, list[float], float]] = [
+            ("no worse", self.counted, -question.margin),
+            ("worse", losses, question.tolerance),
+        ]
+        if self._is_ahead and not question.allowance:
+            claims = [("better", self.counted, 0)]
+        reaches = []
+        for verdict, leads, level in claims:
+            wanted = statistics.groups_to_prove(leads, level, self.alpha)
+            if wanted and verdict != self.verdict:
+                reaches.append(Reach(max(1, wanted - len(self.groups)), verdict))
+        return min(reaches, default=None)
 
     def _is_better(self, leads: Sequence[float]) -> bool:
         if not self.question.seeks_cost:
-            return self._above(leads, 0)
+            return self._above(leads, 0) and not self._loses_task_by_task
         if not self._is_no_worse(leads):
             return False
-        cheaper = signs(theirs - own for theirs, own in costs(self._pairs))
-        return self._above(cheaper, 0) and self.saving > 0
+        return self._above(self.costs.cheaper, 0) and self.costs.saving > 0
 
     def _is_no_worse(self, leads: Sequence[float]) -> bool:
-        return self._above(leads, -self.question.margin) and not self._has_nothing_to_lose
+        if not self._above(leads, -self.question.margin):
+            return False
+        return not self._has_nothing_to_lose and not self._loses_task_by_task
 
     def _is_worse(self, leads: Sequence[float]) -> bool:
         return self._above([-lead for lead in leads], self.question.tolerance)
@@ -147,8 +160,14 @@ class Claims:
         return self._above(at_best, -self.question.allowance) or self._is_worse(sure)
 
     @property
-    def _pairs(self) -> list[list[Pair]]:
-        return [[pair for contest in group for pair in contest.turns] for group in self.groups]
+    def _loses_task_by_task(self) -> bool:
+        """A group counts once, so one that holds many tasks could hide a large loss."""
+        leads = [contest.lead for group in self.groups for contest in group]
+        return fmean(leads) < -self.question.margin
+
+    @property
+    def _is_ahead(self) -> bool:
+        return is_gain(sum(self.scored))
 
     def _means(self, value: Callable[[Contest], float]) -> list[float]:
         return [fmean(map(value, group)) for group in self.groups]

@@ -5,7 +5,8 @@ from statistics import fmean
 
 from wmo_core import CandidateRecord, Contender, Outcome, Standing, Task
 from wmo_search import sentences
-from wmo_search.gates.pairs import Pair, saving, score
+from wmo_search.gates.costs import Costs
+from wmo_search.gates.pairs import Pair, score
 from wmo_search.gates.protocols import Fate
 from wmo_search.gates.task_results import SMALLEST_BATCH, TaskResults, standing_of
 from wmo_search.playing import Job
@@ -41,7 +42,7 @@ class TaskScreening:
         elif len(tasks) < len(self._validation) or self._needs_a_second_try(over_parent, look):
             return None
         elif self._seeks_cost:
-            saved = saving([to_parent])
+            saved = _saving(to_parent)
             passes = saved > 0 and over_baseline > -self._margin
             finding = f"costs {-saved:+.0%} against its parent, and"
         else:
@@ -52,7 +53,7 @@ class TaskScreening:
         return Fate(
             status="promising" if passes else "dropped",
             finding=f"{finding} {_figures(to_parent, errors)}",
-            gain=saving([to_baseline]) if self._seeks_cost else over_baseline,
+            gain=_saving(to_baseline) if self._seeks_cost else over_baseline,
             error=errors[0] if errors else "",
         )
 
@@ -140,6 +141,10 @@ class TaskScreening:
             batch = min(concurrency, max(played, first))
             played += max(SMALLEST_BATCH, batch)
         return self._validation[:played]
+
+
+def _saving(pairs: Sequence[Pair]) -> float:
+    return Costs([[pair] for pair in pairs]).saving
 
 
 def _errors(pairs: Sequence[Pair]) -> list[str]:

@@ -40,6 +40,7 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
     fixed = [one.task_id for one in contests if is_gain(one.sure_lead) and one.weight]
     broken = [one.task_id for one in contests if is_gain(-one.possible_lead)]
     theirs, own = _standings(played, claims)
+    reach = claims.within_reach if claims.cause in ("luck", "too few") else None
     earlier = account.of(run)
     earlier_alphas = earlier.alphas_spent_on(tasks)
     proof = Proof(
@@ -49,17 +50,17 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
         verdict=claims.verdict,
         cause=claims.cause,
         may_hide_a_regression=claims.may_hide_a_regression,
-        claim=f"{_claim(run)} on new tasks like these",
+        claim=f"{_claim(run, claims)} on new tasks like these",
         gain=fmean(claims.scored or [0]),
         interval=claims.interval if claims.groups else None,
         alpha=run.options.alpha,
         margin=claims.question.margin,
         units=len(claims.groups),
-        more_units=claims.more_groups if claims.cause in ("luck", "too few") else None,
+        more_units=reach.more_groups if reach else None,
         wins=signs(claims.counted).count(1),
         losses=signs(claims.possible).count(-1),
         score=own.score,
-        saving=claims.saving if claims.question.seeks_cost else None,
+        saving=claims.costs.saving if claims.question.seeks_cost else None,
         fixed=len(fixed),
         broken=len(broken),
         fixed_tasks=fixed,
@@ -70,20 +71,24 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
         earlier_runs=len(earlier_alphas),
     )
     notes = [
+        *_unreported(claims),
         *_guesses(contests),
         *_discounts(contests),
         *_left_out(played, contests),
         *account.notes(earlier_alphas, len(earlier.steered(tasks)), run.options.alpha),
     ]
+    groups = count(len(played.groups), "group")
     repeats = f", each played {played.repeats} times" if played.repeats > 1 else ""
     return Trial(
         proof,
         opponent=theirs,
         challenger=own,
-        scored_on=f"{len(tasks)} test tasks in {len(played.groups)} groups{repeats}",
+        scored_on=f"{count(len(tasks), 'test task')} in {groups}{repeats}",
         figures=f"won {proof.wins} and lost {proof.losses} of {proof.units} test groups",
         notes=notes,
         only_did_less=claims.only_did_less,
+        within_reach=reach,
+        tasks_in_doubt=[contest.task_id for contest in contests if any(contest.doubts)],
         is_pass_or_fail=all(contest.lead in (-1, 0, 1) for contest in contests),
         error=next((headline(o.error or "") for o in doubts if o.owner == "infrastructure"), ""),
     )
@@ -99,13 +104,24 @@ def _standings(played: Played, claims: Claims) -> tuple[Standing, Standing]:
     )
 
 
-def _claim(run: Run) -> str:
-    only_agreement, margin = run.summary.measures == "agreement", run.options.margin
-    if run.options.objective == "cost" and only_agreement:
-        return f"costs less, and agrees with the recorded agent at most {margin:g} less,"
-    if run.options.objective == "cost":
-        return f"costs less, and scores at most {margin:g} lower,"
-    return "agrees with the recorded agent more often" if only_agreement else "scores higher"
+def _claim(run: Run, claims: Claims) -> str:
+    only_agreement = run.summary.measures == "agreement"
+    if not claims.question.seeks_cost:
+        return "agrees with the recorded agent more often" if only_agreement else "scores higher"
+    less = "costs less" if claims.costs.in_dollars else "uses fewer tokens (no price is known)"
+    margin = f"{100 * run.options.margin:g} points"
+    if only_agreement:
+        return f"{less}, and agrees with the recorded agent at most {margin} less,"
+    return f"{less}, and scores at most {margin} lower,"
+
+
+def _unreported(claims: Claims) -> list[str]:
+    if not claims.question.seeks_cost or not claims.costs.in_doubt:
+        return []
+    return [
+        f"In {count(claims.costs.in_doubt, 'group')} its endpoint did not report the tokens of "
+        "some call, so those count as dearer. Have the endpoint report its usage."
+    ]
 
 
 def _guesses(contests: Sequence[Contest]) -> list[str]:

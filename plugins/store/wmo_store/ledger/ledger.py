@@ -26,10 +26,13 @@ _BILL = """
     SELECT count(*), total(json_extract(receipt, '$.input_tokens')),
         total(json_extract(receipt, '$.output_tokens')),
         total(json_extract(receipt, '$.cached_input_tokens')),
-        sum(json_extract(receipt, '$.usd')), count(*) - count(json_extract(receipt, '$.usd'))
+        sum(json_extract(receipt, '$.usd')), count(*) - count(json_extract(receipt, '$.usd')),
+        total(json_extract(receipt, '$.input_tokens') = 0)
     FROM receipts WHERE run = ?
 """
-_BILL_FIELDS = "calls input_tokens output_tokens cached_input_tokens usd unpriced_calls"
+_BILL_FIELDS = (
+    "calls input_tokens output_tokens cached_input_tokens usd unpriced_calls unreported_calls"
+)
 
 
 class SqliteLedger:
