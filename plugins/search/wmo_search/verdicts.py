@@ -115,7 +115,7 @@ class _Words:
             return "Both score 0, so neither could have been shown worse. Check the benchmark."
         if proof.cause == "nothing to lose":
             return (
-                "Neither side scores more than the margin, so neither could have been shown worse. "
+                "Both sides score next to nothing, so neither could have been shown worse. "
                 "Check that the model and the judge work: wmo run shows why episodes fail."
             )
         if proof.cause == "uneven groups":
@@ -176,7 +176,7 @@ class _Words:
             )
         if self._trial.error:
             some = "Some" if proof.unanswered_tools else "some"
-            text += f" {some} could not be judged ({self._trial.error}). Mend that, and run again."
+            text += f" {some} could not be judged ({self._trial.error}). Mend that first."
         return text
 
 

@@ -56,6 +56,10 @@ class Contest:
         return min(pair.weight for pair in self.turns)
 
     @property
+    def has_both_scores(self) -> bool:
+        return self.challenger.scored is not None and self.opponent.scored is not None
+
+    @property
     def lead(self) -> float:
         """The challenger's lead as it was scored, or 0 if a side has no score."""
         if self.challenger.scored is None or self.opponent.scored is None:

@@ -12,6 +12,8 @@ from wmo_search.gates.protocols import Question, Reach
 from wmo_search.gates.readings import Contest
 from wmo_search.statistics import is_gain
 
+LOW_SCORE = 0.1
+
 
 @dataclass(frozen=True)
 class Claims:
@@ -88,7 +90,13 @@ class Claims:
 
     @cached_property
     def scored(self) -> list[float]:
-        return self._means(lambda contest: contest.lead)
+        return [fmean(contest.lead for contest in group) for group in self.judged_on_both_sides]
+
+    @property
+    def judged_on_both_sides(self) -> list[list[Contest]]:
+        """Only these groups' scores can be set side by side."""
+        groups = [[one for one in group if one.has_both_scores] for group in self.groups]
+        return [group for group in groups if group]
 
     @cached_property
     def possible(self) -> list[float]:
@@ -145,7 +153,7 @@ class Claims:
         """Where neither side scores, as with a dead endpoint, "no worse" could not have failed."""
         opponent = self._means(lambda contest: contest.opponent.earned)
         challenger = self._means(lambda contest: contest.challenger.earned)
-        return max(fmean(opponent), fmean(challenger)) <= self.question.margin
+        return max(fmean(opponent), fmean(challenger)) <= min(self.question.margin, LOW_SCORE)
 
     @property
     def _hangs_on_doubt(self) -> bool:

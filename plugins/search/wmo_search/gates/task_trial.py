@@ -7,7 +7,7 @@ from statistics import fmean
 from wmo_core import Proof, Standing, Task
 from wmo_search import account
 from wmo_search.gates.protocols import Trial
-from wmo_search.gates.readings import Contest, Reading
+from wmo_search.gates.readings import Contest
 from wmo_search.gates.task_claims import Claims
 from wmo_search.gates.task_results import standing_of
 from wmo_search.outlines import guessed_tools, unanswered_tools
@@ -95,13 +95,10 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
 
 
 def _standings(played: Played, claims: Claims) -> tuple[Standing, Standing]:
-    def standing(name: str, readings: Sequence[Sequence[Reading]]) -> Standing:
-        return standing_of(name, [[reading.scored for reading in group] for group in readings])
-
-    return (
-        standing(played.opponent, [[one.opponent for one in group] for group in claims.groups]),
-        standing(played.challenger, [[one.challenger for one in group] for group in claims.groups]),
-    )
+    groups = claims.judged_on_both_sides or claims.groups
+    theirs = [[contest.opponent.scored for contest in group] for group in groups]
+    own = [[contest.challenger.scored for contest in group] for group in groups]
+    return standing_of(played.opponent, theirs), standing_of(played.challenger, own)
 
 
 def _claim(run: Run, claims: Claims) -> str:
