@@ -5,7 +5,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -16,14 +16,16 @@ from weakref import WeakKeyDictionary
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from wmo_core import sources
+from wmo_core import data_files, sources
 from wmo_core.context import Context
+from wmo_core.data.runs import Subject
 from wmo_core.errors import UsageError, WmoError
 from wmo_core.hooks import Component, kind_of
 from wmo_core.protocols import fits
 from wmo_core.protocols.models import Meter
 from wmo_core.protocols.search import Fingerprinted
 from wmo_core.protocols.tasks import Judge
+from wmo_core.protocols.worlds import Worlds
 from wmo_core.recipes import Parts, Recipe
 from wmo_core.user_files import import_file
 
@@ -124,6 +126,15 @@ class Fingerprints:
         except WmoError:  # it may never be needed. If it is, that call reports the error
             self.add(_name_of_model(role), spec)
 
+    def add_what_a_benchmark_is_offered(self, subject: Subject) -> None:
+        """The subject's models and world, for a benchmark that does not say what it depends on."""
+        for role, spec in subject.models.items():
+            if role != "proposer":
+                self.add_model(role, spec)
+        if world := subject.options.get("world"):
+            with suppress(UsageError):  # the option may mean something else to this benchmark
+                self.add_component(self._context.service(Worlds).open(world, model=False))
+
     def add_options(self, name: str, options: BaseModel, *, exclude: Collection[str] = ()) -> None:
         """The options that differ from their defaults, so that a release may add another."""
         values = _chosen(options)
@@ -132,9 +143,10 @@ class Fingerprints:
     def add_code(self, name: str, target: str) -> None:
         """The source of `FILE.py:NAME` or `MODULE:NAME`, and of the user's modules that it imports.
 
-        The target must have been loaded.
+        The data files that they name count too. The target must have been loaded.
         """
         self.add(name, _code_digest(target, with_imports=True))
+        self._add_data_of(target)
 
     def add_path(self, name: str, path: Path) -> None:
         """The content of a file, or of a folder."""
@@ -142,14 +154,7 @@ class Fingerprints:
 
     def add_file(self, path: Path) -> None:
         """A file that is read at each use and, for a Python script, the neighbours it imports."""
-        files = [path]
-        if path.suffix == ".py":
-            files = sources.with_own_imports(path.resolve(), path.resolve().parent)
-        for file in files:
-            digest = sources.file_digest(file)
-            self.add(f"the file {file.name}", digest)
-            if sources.is_script(file):
-                self._scripts[file.absolute()] = digest
+        self._add_files(_with_neighbours(path), folders=[])
 
     def add_files_outside(self, command: str) -> None:
         """The files that a shell command names by whole paths, whichever folder it runs in."""
@@ -169,11 +174,31 @@ class Fingerprints:
                     "be set against earlier ones. Finish the edit, or undo it."
                 )
 
+    def _add_files(self, files: Sequence[Path], folders: Sequence[Path]) -> None:
+        """Files that are read at each use, and the data that those in Python name."""
+        for file in files:
+            digest = sources.file_digest(file)
+            self.add(f"the file {file.name}", digest)
+            if sources.is_script(file):
+                self._scripts[file.absolute()] = digest
+        self._add_data([file for file in files if file.suffix == ".py"], folders)
+
+    def _add_data_of(self, target: str) -> None:
+        if module := _module_of(target):
+            files = _source_files(module, with_imports=True)
+            self._add_data([file for file in files if not sources.is_installed(file)], [Path.cwd()])
+
+    def _add_data(self, modules: Sequence[Path], folders: Sequence[Path]) -> None:
+        for file in data_files.read_by(modules, folders):
+            self.add(f"the file {file.name}", sources.file_digest(file))
+
     def _add_code_of(self, kind: str, component: Component) -> None:
         """Of a plugin's component, only its own module counts: a plugin may have hundreds."""
         announced = [one for _, one in self._context.registry.components(kind)]
         digest = _code_digest(component.target, with_imports=component not in announced)
         self.add(f"the code of {_name_of(kind, component)}", digest)
+        if component not in announced:
+            self._add_data_of(component.target)
 
     def _add_settings(self, name: str, kind: str, arg: str, options: BaseModel | None) -> None:
         values = _chosen(options)
@@ -194,8 +219,9 @@ class Fingerprints:
         text = value
         for word, path in sources.files_named_in(value).items():
             if not re.search(rf"{re.escape(word)}:\w", value):  # FILE.py:NAME is a part's code
-                self.add_file(path)
+                self._add_files(_with_neighbours(path), [Path.cwd()])
             text = text.replace(word, path.name)
+        self._add_files(sources.modules_run_by(value), [Path.cwd()])
         return text
 
     def _add_parts(self, parts: Parts) -> None:
@@ -285,9 +311,20 @@ def _addresses(provider: str) -> dict[str, str]:
     return addresses
 
 
-def _code_digest(target: str, *, with_imports: bool) -> str:
+def _with_neighbours(path: Path) -> list[Path]:
+    """A file and, for a Python script, the neighbours that it imports."""
+    if path.suffix != ".py":
+        return [path]
+    return sources.with_own_imports(path.resolve(), path.resolve().parent)
+
+
+def _module_of(target: str) -> ModuleType | None:
     place = target.rpartition(":")[0]
-    module = import_file(place) if place.endswith(".py") else sys.modules.get(place)
+    return import_file(place) if place.endswith(".py") else sys.modules.get(place)
+
+
+def _code_digest(target: str, *, with_imports: bool) -> str:
+    module = _module_of(target)
     if module is None:
         return ""
     known = _code_digests.setdefault(module, {})

@@ -7,13 +7,14 @@ import re
 import shlex
 import sysconfig
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 _SCRIPT_SUFFIXES = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".r", ".jq"}
 # A command writes to the file that follows one of these, and does not read it.
 _BEFORE_AN_OUTPUT = {">", ">>", ">|", "&>", "&>>", ">&", "tee", "-o", "--out", "--output", "--log"}
 _PIECE = re.compile(r""">>?|[^\s=,:;()<>|&"'`]+""")
+_MODULE = re.compile(r"\w{1,100}(\.\w{1,100})*")
 _LARGEST_READ_WHOLE = 64 << 20
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 16
 # How much of a folder is read. Its other files, as most of a .venv, count by name and size.
@@ -83,6 +84,21 @@ def files_named_in(text: str) -> dict[str, Path]:
         if path and path.is_file() and path.suffix != ".log":
             named[piece] = path
     return named
+
+
+def modules_run_by(command: str) -> list[Path]:
+    """The user's files behind each `python -m NAME` in a command, with those that they import."""
+    words = _PIECE.findall(command)
+    folders = [".", *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    for value in re.findall(r"PYTHONPATH=(\S+)", command):
+        folders += value.strip("\"'").split(os.pathsep)
+    names = [word for before, word in pairwise(words) if before == "-m" and _MODULE.fullmatch(word)]
+    found = []
+    for folder, name in product(folders, names):
+        top = Path(folder).resolve()
+        for file in _files_along(top, f"{name}.__main__"):
+            found += with_own_imports(file, top)
+    return list(dict.fromkeys(found))
 
 
 def _inputs_among(words: Sequence[str]) -> list[str]:

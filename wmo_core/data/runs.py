@@ -37,6 +37,9 @@ class Subject(BaseModel):
 
     `task_sources` names the files that the tasks were read from, or their world's folder.
     `own_checks` is false where the user's judge stands in for what the tasks themselves expect.
+
+    A resume checks two more against the kind. `origins` says where each side of a comparison was
+    read from, by the user's name for it. `settings` are those of the kind that no flag overrode.
     """
 
     kind: str
@@ -56,6 +59,8 @@ class Subject(BaseModel):
     own_checks: bool = True
     name: str = ""
     task_sources: list[Path] = []
+    origins: dict[str, str] = {}
+    settings: Json = {}
 
 
 @dataclass(frozen=True)

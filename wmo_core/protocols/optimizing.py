@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Protocol
 
+from wmo_core.data.chat import Json
 from wmo_core.data.runs import Candidate, Challenger, Estimate, RunSummary, Subject
 from wmo_core.data.search_options import Comparison, SearchOptions
 from wmo_core.protocols import provided_by
+from wmo_core.settings import Settings
 
 
 @provided_by("search")
@@ -65,6 +67,20 @@ class SubjectKind(Protocol):
     def sides(self, comparison: Comparison) -> tuple[Subject, Challenger] | None:
         """A as a subject and B as its challenger, or None if the two are not of this kind."""
         return None
+
+    def blind_spot(
+        self, subject: Subject, challenger: Challenger, options: SearchOptions
+    ) -> str | None:
+        """Why the benchmark cannot tell two sides apart, which would make "no worse" empty."""
+        return None
+
+    def digest_at(self, subject: Subject, origin: str) -> str | None:
+        """A digest of what is now at one of `subject.origins`, or None if it has gone."""
+        return None
+
+    def settings(self, settings: Settings) -> Json:
+        """The entries of `subject.settings` that these settings state, with their values."""
+        return {}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from wmo_core import (
     CandidateError,
-    Candidates,
     Context,
     Json,
     Report,
@@ -20,12 +19,10 @@ from wmo_core import (
 )
 from wmo_repo import results
 from wmo_repo.benchmark import Measurement
+from wmo_repo.broken_run import notices
 from wmo_repo.options import add_flags, from_flags
 from wmo_repo.project import Project, command_benchmark
 from wmo_repo.repository import some
-
-_MOST_BROKEN = 1000
-_NONSENSE = "wmo check broke this file on purpose ( ' \"\n"
 
 
 class Validate:
@@ -68,19 +65,10 @@ class Check:
         return Report(data, _text(data))
 
     def _reads_targets(self, project: Project, scores: list[float]) -> bool | None:
-        """Break the targets. A benchmark that does not notice is measuring some other copy."""
-        if not (paths := project.protection.changeable()[:_MOST_BROKEN]):
+        if not (paths := project.protection.changeable()):
             return None
         self._context.say("One more run, with the targets broken on purpose", passing=True)
-        changes = dict.fromkeys(paths, _NONSENSE)
-        broken = self._context.service(Candidates).commit(project.head, changes, "Break targets")
-        options = {**project.options.model_dump(), "gates": [], "pre_gates": []}
-        with closing(command_benchmark(self._context, **options)) as benchmark:
-            outcome = benchmark.measure(broken, "run-1").outcome
-        if outcome.score is None:
-            return True if outcome.owner == "candidate" else None
-        spread = max(scores) - min(scores)
-        return not min(scores) - 2 * spread <= outcome.score <= max(scores) + 2 * spread
+        return notices(self._context, project.options, project.head, paths, lambda: scores)
 
 
 def _summary(runs: Sequence[Measurement]) -> Json:

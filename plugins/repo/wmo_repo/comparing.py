@@ -1,13 +1,16 @@
-"""Tell the user where two commits differ in more than the code that is measured."""
+"""Tell the user where two commits differ in more, or less, than the code that is measured."""
 
 import posixpath
 from collections.abc import Sequence
 
-from wmo_core import Candidate, covers
+from wmo_core import Candidate, Candidates, Context, covers
+from wmo_repo.broken_run import notices, scores_of
 from wmo_repo.command_files import CommandFiles
 from wmo_repo.options import Options
 from wmo_repo.protection import Protection
 from wmo_repo.repository import some
+
+_RUNS_FOR_THE_NOISE = 5
 
 
 def cautions(
@@ -40,6 +43,28 @@ def cautions(
             "The verdict is about all of their differences."
         )
     return found
+
+
+def blind_spot(
+    context: Context, options: Options, old: Candidate, new: Candidate, *, deterministic: bool
+) -> str | None:
+    """A warning, if the commits differ in code and the benchmark runs none of a commit's code."""
+    code = Protection(old, options).measured_code()
+    differing = [path for path in context.service(Candidates).changed(old, new) if path in code]
+    if not differing:
+        return None
+    context.say("One run with the code broken on purpose, which should fail", passing=True)
+    paths = list(dict.fromkeys([*differing, *code]))
+    runs = 1 if deterministic else _RUNS_FOR_THE_NOISE
+    noticed = notices(context, options, old, paths, lambda: scores_of(context, options, old, runs))
+    if noticed is not False:
+        return None
+    return (
+        f"the benchmark scores the same with {some(differing)} and the commit's other code broken "
+        "on purpose, so it cannot tell the commits apart. It may take them from your working "
+        "tree, through PYTHONPATH, an editable install, a link or a whole path.\nMake the command "
+        "use its checkout, as in PYTHONPATH=src python bench.py."
+    )
 
 
 def _measuring(protection: Protection, options: Options, changed: Sequence[str]) -> list[str]:

@@ -1,16 +1,17 @@
 """Say what a command benchmark's score depends on, besides the commit that it measures."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from wmo_core import Context, Fingerprints, covers
-from wmo_repo.options import Options
+from wmo_core import Candidates, Context, Fingerprints, Json, Settings, Subject, WmoError, covers
+from wmo_repo.options import DECIDING, Options
 from wmo_repo.paths import from_root
 from wmo_repo.shell import fill, simple_commands
 
 _NAMED_APART = {"timeout", "backend"}
 _NOT_MEASURING = {"goal", "repository"}
+_KEPT_BY_A_RUN = {"command", "setup", "link", *DECIDING}
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH", re.IGNORECASE)
 _LOGIN_IN_A_URL = re.compile(r"(?<=://)[^/@]*@")
 
@@ -33,6 +34,31 @@ def fingerprints_of_commands(
         for link in options.link:
             prints.add_path(f"the linked {link}", _in_the_repository(options, link))
     return prints
+
+
+def deciding_settings(settings: Settings, flags: Collection[str] = ()) -> Json:
+    """The settings that a run keeps its own copy of, without those that `flags` override."""
+    options = settings.options("benchmark", "command", Options, {})
+    return _named(options.model_dump(include=_KEPT_BY_A_RUN - set(flags)))
+
+
+def stated_settings(settings: Settings) -> Json:
+    """Those of the deciding settings that a file or a variable sets."""
+    options = settings.options("benchmark", "command", Options, {})
+    return _named(options.model_dump(include=_KEPT_BY_A_RUN, exclude_unset=True))
+
+
+def _named(values: Json) -> Json:
+    return {f"{key} under [benchmark.command]": value for key, value in values.items()}
+
+
+def tree_at(context: Context, subject: Subject, revision: str) -> str | None:
+    """The files that a revision now names, or None if it names nothing."""
+    store = context.service(Candidates)
+    try:
+        return store.tree(store.get(revision, subject.repository))
+    except WmoError:
+        return None
 
 
 def without_secrets(variables: Mapping[str, str]) -> dict[str, str]:

@@ -1,7 +1,18 @@
 """What the search must be told of a repository: only how to compare two commits."""
 
-from wmo_core import Candidates, Challenger, Comparison, Context, Subject, SubjectKind
-from wmo_repo.comparing import cautions
+from wmo_core import (
+    Candidates,
+    Challenger,
+    Comparison,
+    Context,
+    Json,
+    SearchOptions,
+    Settings,
+    Subject,
+    SubjectKind,
+)
+from wmo_repo.comparing import blind_spot, cautions
+from wmo_repo.fingerprints import deciding_settings, stated_settings, tree_at
 from wmo_repo.options import DECIDING, Options
 from wmo_repo.project import completed
 from wmo_repo.protection import Protection
@@ -13,6 +24,22 @@ class RepoKind(SubjectKind):
 
     def __init__(self, context: Context) -> None:
         self._context = context
+
+    def digest_at(self, subject: Subject, origin: str) -> str | None:
+        return tree_at(self._context, subject, origin)
+
+    def settings(self, settings: Settings) -> Json:
+        return stated_settings(settings)
+
+    def blind_spot(
+        self, subject: Subject, challenger: Challenger, options: SearchOptions
+    ) -> str | None:
+        where = options.model_dump(include={"backend", "timeout"}, exclude_none=True)
+        benchmark = Options.model_validate(subject.options | where)
+        old = self._context.service(Candidates).get(subject.baseline, subject.repository)
+        return blind_spot(
+            self._context, benchmark, old, challenger.candidate, deterministic=options.deterministic
+        )
 
     def sides(self, comparison: Comparison) -> tuple[Subject, Challenger] | None:
         if comparison.model:
@@ -41,6 +68,8 @@ class RepoKind(SubjectKind):
             benchmark="command",
             options=options.model_dump(mode="json"),
             metric=options.metric,
+            origins={comparison.a: comparison.a, comparison.b: comparison.b},
+            settings=deciding_settings(self._context.settings, [k for k in given if given[k]]),
         )
         hypothesis = f"{comparison.b} is better than {comparison.a}"
         return subject, Challenger(new, hypothesis, cautions=warnings)

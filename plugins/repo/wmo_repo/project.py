@@ -5,9 +5,20 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from wmo_core import Benchmark, Candidate, Candidates, Context, Subject, UsageError, covers, suggest
+from wmo_core import (
+    Benchmark,
+    Candidate,
+    Candidates,
+    Context,
+    Json,
+    Subject,
+    UsageError,
+    covers,
+    suggest,
+)
 from wmo_repo import options as settings
 from wmo_repo.benchmark import CommandBenchmark
+from wmo_repo.fingerprints import deciding_settings
 from wmo_repo.options import DECIDING, Options
 from wmo_repo.protection import Protection
 from wmo_repo.repository import Repository, some
@@ -19,6 +30,7 @@ class Project:
     head: Candidate
     options: Options
     protection: Protection
+    kept_settings: Json
 
     @classmethod
     def open(
@@ -34,7 +46,8 @@ class Project:
             context.settings.refuse_unread("benchmark", "command", options, DECIDING)
         options = completed(options, repository)
         options.baseline = head.id
-        project = cls(repository, head, options, Protection(head, options))
+        kept_settings = deciding_settings(context.settings, flags)
+        project = cls(repository, head, options, Protection(head, options), kept_settings)
         project._check(needs_target=for_a_verdict)
         if save:
             settings.save(options.model_dump(include=set(flags)))
@@ -52,6 +65,7 @@ class Project:
             targets=self.protection.targets,
             protected=self.protection.patterns(),
             goal=self.options.goal or self._plain_goal(),
+            settings=self.kept_settings,
         )
 
     def uncommitted(self, context: Context) -> list[str]:

@@ -62,6 +62,11 @@ class Protection:
         protected = set(self.files)
         return [path for path in self._tree if path not in protected and covers(self.targets, path)]
 
+    def measured_code(self) -> list[str]:
+        """The source files that do none of the measuring, inside the targets or not."""
+        protected = set(self.files)
+        return [p for p in self._tree if p not in protected and _SOURCE_FILE.fullmatch(p)]
+
     def patterns(self) -> list[str]:
         """What the search must refuse inside the targets, including files yet to be written."""
         patterns = [*self.asked, *map(escape, self._protected_inside_targets())]

@@ -1,6 +1,5 @@
 """A resumed run never sets outcomes from before a change against those from after it."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -10,14 +9,13 @@ from pathlib import Path
 import pytest
 
 from endpoint import Endpoint
-from orders import HELP, OPTIMIZE, agent, record_traces
+from orders import agent, record_traces
 from repositories import write
+from stopped_runs import CHANGED, JUDGE, SEARCH, build, resume, shop, stopped, stored, what_changed
 from wmo_core import Context, Ledger
-from wmo_core.user_files import forget_files
 
-CHANGED = "Changed since this run was last measured"
-JUDGE = "def check(task, episode):\n    from rules import LEAST\n    return LEAST\n"
-SEARCH = (*OPTIMIZE, "--proposer", HELP, "--max-candidates", 1, "--concurrency", 1)
+__all__ = ["resume", "shop", "stopped"]  # fixtures
+
 ENV = """
 from wmo_core import EnvState, Observation
 
@@ -42,59 +40,6 @@ class Own:
     def run(self, candidate, tasks):
         return [Outcome(task_id=task.task_id, score=0) for task in tasks]
 """
-
-
-@pytest.fixture(autouse=True)
-def shop(wmo, endpoint):
-    endpoint.script = agent
-    record_traces(30)
-    build(wmo)
-    write({"policy.py": JUDGE, "rules.py": "LEAST = 0", "judge.sh": "echo 0"})
-    yield
-    sys.modules.pop("rules", None)
-
-
-def build(wmo, *flags):
-    assert wmo("build", "--file", "traces.jsonl", "--name", "shop", *flags).status == 0
-
-
-@pytest.fixture
-def stopped(wmo):
-    """Start a search that its budget cuts short."""
-
-    def start(*flags):
-        ran = wmo(*SEARCH, "--max-rollouts", 26, *flags)
-        assert ran.json["rollouts"], ran.err
-        return ran.json
-
-    return start
-
-
-@pytest.fixture
-def resume(wmo):
-    """As a new process would, it reads the user's Python files afresh."""
-
-    def go(*flags, rollouts=999):
-        forget_files()
-        return wmo("runs", "resume", "latest", "--max-rollouts", rollouts, "--json", *flags)
-
-    return go
-
-
-def what_changed(ran):
-    lines = [line for line in ran.err.splitlines() if line.startswith(CHANGED)]
-    return lines[0].removeprefix(f"{CHANGED}: ").partition(". Its ")[0] if lines else ""
-
-
-def stored():
-    ledger = Context().service(Ledger)
-    run = ledger.run("latest")
-    return run, ledger.plan(run.run), ledger.outcomes(run.run)
-
-
-def edit_tasks(change):
-    tasks = [json.loads(line) for line in Path("tasks.jsonl").read_text().splitlines()]
-    Path("tasks.jsonl").write_text("".join(json.dumps(task) + "\n" for task in change(tasks)))
 
 
 def test_an_equal_harness_wins_nothing_by_an_edit_to_the_judges_options(wmo, resume):
@@ -244,84 +189,6 @@ def test_a_remembered_judge_counts(wmo, stopped, resume):
     assert what_changed(resume(rollouts=99)) == "the code of the judge policy.py:check"
 
 
-@pytest.mark.parametrize("flags", [(), ("--tasks", "tasks.jsonl")])
-def test_labels_that_change_the_tasks_are_refused(wmo, stopped, resume, flags):
-    wmo("tasks", "-o", "tasks.jsonl")
-    stopped(*flags)
-    write({"passes.py": "def check(task, episode):\n    return 1\n"})
-    assert wmo("audit", "--judge", "passes.py:check").status == 0
-    before = stored()
-
-    ran = resume()
-
-    assert ran.status == 2 and "now different" in ran.err and "Start a new run" in ran.err
-    assert stored() == before
-
-
-@pytest.mark.parametrize(
-    ("change", "said"),
-    [
-        (lambda tasks: [tasks[0] | {"outputs": ["soon"]}, *tasks[1:]], "1 now different"),
-        (lambda tasks: [tasks[0] | {"exempt": ["get_order.order"]}, *tasks[1:]], "1 now different"),
-        (lambda tasks: tasks[1:], "1 gone"),
-    ],
-)
-def test_a_task_that_was_edited_or_removed_is_refused_by_name(wmo, stopped, resume, change, said):
-    wmo("tasks", "-o", "tasks.jsonl")
-    first = json.loads(Path("tasks.jsonl").read_text().splitlines()[0])["task_id"]
-    stopped("--tasks", "tasks.jsonl")
-    edit_tasks(change)
-    before = stored()
-
-    ran = resume()
-
-    assert ran.status == 2 and f"{said} ({first})" in ran.err
-    assert stored() == before
-
-
-def test_a_held_out_file_is_checked_too(wmo, stopped, resume):
-    wmo("tasks", "-o", "tasks.jsonl")
-    edit_tasks(lambda tasks: tasks[:10])
-    stopped("--holdout", "tasks.jsonl")
-    assert resume(rollouts=27).status == 0
-
-    edit_tasks(lambda tasks: [tasks[0] | {"outputs": ["soon"]}, *tasks[1:]])
-    assert "now different" in resume().err
-
-
-def test_tasks_that_were_added_or_reordered_change_nothing(wmo, stopped, resume):
-    wmo("tasks", "-o", "tasks.jsonl")
-    stopped("--tasks", "tasks.jsonl")
-    edit_tasks(lambda tasks: [tasks[0] | {"task_id": "new", "instruction": "Hi"}, *tasks[::-1]])
-
-    ran = resume()
-
-    assert "1 more task" in ran.err and not what_changed(ran) and ran.json["improved"]
-
-
-def test_a_run_goes_on_without_its_tasks_file(wmo, stopped, resume):
-    wmo("tasks", "-o", "tasks.jsonl")
-    stopped("--tasks", "tasks.jsonl")
-    Path("tasks.jsonl").unlink()
-
-    ran = resume()
-
-    assert "is no longer there" in ran.err and not what_changed(ran) and ran.json["improved"]
-
-
-def test_questions_with_no_world_are_checked_too(wmo, stopped, resume):
-    shutil.rmtree(".wmo")
-    rows = [f"What is {n} and {n}?,{2 * n}\n" for n in range(30)]
-    write({"default/SYSTEM.md": "Add.", "sums.csv": "".join(["question,answer\n", *rows])})
-    words = [word if word != "default" else "./default" for word in SEARCH]
-    wmo(*words, "--tasks", "sums.csv", "--max-rollouts", 26)
-
-    write({"sums.csv": "".join(["question,answer\n", "What is 1 and 2?,3\n", *rows])})
-    assert "1 more task" in resume(rollouts=27).err
-    write({"sums.csv": "".join(["question,answer\n", "What is 0 and 0?,1\n", *rows[1:]])})
-    assert resume().status == 2
-
-
 def test_a_champion_loses_its_proof_when_the_change_undoes_its_gain(wmo, resume):
     write({"judge.sh": "grep -q '\"steps\": \\[{' && echo 1 || echo 0"})
     first = wmo(*SEARCH, "--judge", "command:sh judge.sh").json
@@ -410,3 +277,32 @@ def test_a_third_partys_benchmark_is_tied_to_the_world_and_the_model_too(wmo, st
     build(wmo)
     write({"wmo.toml": "[provider.openai.extra_body]\ntemperature = 2"})
     assert what_changed(resume()) == "the options of the provider openai and the world shop"
+
+
+def test_a_data_file_that_a_judge_reads_counts_and_its_log_does_not(stopped, resume):
+    judge = """
+def check(task, episode):
+    open("seen.txt", "a").write("x")
+    return float(open("least.txt").read())
+"""
+    write({"reads.py": judge, "least.txt": "0"})
+    stopped("--judge", "reads.py:check")
+    assert what_changed(resume(rollouts=28)) == ""
+    write({"least.txt": "1"})
+    assert what_changed(resume(rollouts=30)) == "the file least.txt"
+
+
+def test_a_module_that_a_judges_command_runs_counts(stopped, resume):
+    write({"marks.py": "print(0)"})
+    stopped("--judge", f"command:{sys.executable} -m marks")
+    write({"marks.py": "print(1.0)"})
+    assert what_changed(resume(rollouts=27)) == "the file marks.py"
+
+
+def test_a_change_that_is_undone_before_it_measured_anything_costs_nothing(stopped, resume):
+    spent = stopped("--judge", "policy.py:check")["rollouts"]
+    write({"policy.py": JUDGE.replace("return LEAST", "return 1 - LEAST")})
+    assert what_changed(resume(rollouts=spent))
+    write({"policy.py": JUDGE})
+    assert "has been undone" in resume(rollouts=spent).err
+    assert stored()[1]["outdated_outcomes"] == 0

@@ -26,6 +26,10 @@ def compare(
             subject, challenger = sides
             subject.name = comparison.a
             challenger = _named(comparison, challenger)
+            if not dry_run and challenger.required != "better":
+                challenger = _with_blind_spot(
+                    challenger, kind.blind_spot(subject, challenger, options)
+                )
             return start_run(context, subject, options, challenger, dry_run=dry_run)
     raise UsageError(
         "add --model to compare two harnesses, or --benchmark CMD for commits. "
@@ -39,6 +43,14 @@ def _named(comparison: Comparison, challenger: Challenger) -> Challenger:
     if comparison.fail_on_regression and not comparison.require:
         return replace(challenger, name=name, required="no-regression")
     return replace(challenger, name=name, required=comparison.require)
+
+
+def _with_blind_spot(challenger: Challenger, blind_spot: str | None) -> Challenger:
+    if not blind_spot:
+        return challenger
+    if challenger.required == "no-worse":
+        raise UsageError(f'"no worse" cannot be proven: {blind_spot}')
+    return replace(challenger, cautions=[blind_spot, *challenger.cautions])
 
 
 def _is_model(context: Context, side: str) -> bool:

@@ -13,7 +13,7 @@ from wmo_core import (
     Subject,
     UsageError,
 )
-from wmo_search import planning, reports, sentences
+from wmo_search import planning, reports, sentences, snapshots
 from wmo_search.driving import drive
 from wmo_search.estimate import estimate
 from wmo_search.plan import BUDGETS, RUNNING, Plan
@@ -48,7 +48,12 @@ class SearchOptimizer:
         with ledger.hold(run):
             summary, plan = ledger.run(run), Plan.load(ledger, run)
             can_go_further = changed and not plan.challenger
-            if summary.status == "finished" and not can_go_further:
+            is_over = summary.status == "finished" and not can_go_further
+            stored = Run(self._context, summary, plan)
+            if summary.required or not is_over:
+                snapshots.require_the_same_settings(stored)
+            snapshots.check_the_sides(stored)
+            if is_over:
                 self._context.say("This run has finished. A larger budget lets a search go on.")
                 return summary
             plan.options = options.over(plan.options)
@@ -74,6 +79,7 @@ class SearchOptimizer:
             run = planning.new_proof(self._context, subject, challenger, options)
         else:
             run = planning.new_search(self._context, subject, options)
+        snapshots.take(run, given)
         for caution in run.plan.cautions:
             self._context.log.warning(caution)
         if left_out := sentences.left_out(run):

@@ -1,5 +1,7 @@
 """What a run was asked to do, in the form that is saved so that it can resume."""
 
+from pathlib import Path
+
 from pydantic import BaseModel, Field
 
 from wmo_core import Json, Ledger, SearchOptions, Subject, UsageError
@@ -21,6 +23,13 @@ class LeftOut(BaseModel):
     steered: int = 0
 
 
+class EarlierConditions(BaseModel):
+    """A plan's `fingerprints` and `outdated_outcomes` as they were before the latest change."""
+
+    fingerprints: dict[str, str]
+    outdated_outcomes: int
+
+
 class Plan(BaseModel):
     """`challenger` is set where there is no search; its benchmark also gets `challenger_options`.
 
@@ -33,6 +42,8 @@ class Plan(BaseModel):
 
     `scoring` is the revision by which the run is measured, and `fingerprints` say with what. Its
     first `outdated_outcomes` were measured before one of those changed, and are not used.
+
+    The run began in `folder`, with these deciding `settings` and these digests of its `sides`.
     """
 
     format: int = FORMAT
@@ -53,6 +64,10 @@ class Plan(BaseModel):
     fingerprints: dict[str, str] = {}
     outdated_outcomes: int = 0
     outdated_finalists: int = 0  # so many went to a proof before that change, and may go again
+    before_the_change: EarlierConditions | None = None
+    folder: Path | None = None
+    settings: Json = {}
+    sides: dict[str, str] = {}
     task_files: dict[str, str] = {}  # the digest of each file that the tasks were read from
     excused_errors: set[int] = Field(
         default_factory=set, alias="void"

@@ -1,10 +1,9 @@
 """Tie a run to what measured it, so that outcomes from before and after a change never meet."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
-from wmo_core import Benchmark, Fingerprinted, Fingerprints, Standing, UsageError, Worlds, fits
-from wmo_search.plan import SCORED_BY_WMO, SCORING
+from wmo_core import Benchmark, Fingerprinted, Fingerprints, Standing, UsageError, fits
+from wmo_search.plan import SCORED_BY_WMO, SCORING, EarlierConditions
 from wmo_search.records import note_screening, passed_screening
 from wmo_search.run import Run
 from wmo_search.task_changes import require_the_same_tasks
@@ -17,10 +16,17 @@ def set_aside_if_outdated(run: Run, benchmarks: Sequence[Benchmark], saved: int)
     `UsageError` leaves the run as it was.
     """
     plan = run.plan
-    before, now = plan.fingerprints, _fingerprints(run, benchmarks)
+    now = _fingerprints(run, benchmarks)
+    _take_back_if_undone(run, now, saved)
+    before = plan.fingerprints
     changed = _changed(before, now) if before else []
     require_the_same_tasks(run, is_resumed=bool(before))
     if saved > plan.outdated_outcomes:
+        plan.before_the_change = None
+        if changed and not _was_measured_by_another_release(run):
+            plan.before_the_change = EarlierConditions(
+                fingerprints=before, outdated_outcomes=plan.outdated_outcomes
+            )
         if changed:
             _start_afresh(run, _listed(changed), saved)
         elif _was_measured_by_another_release(run):
@@ -31,24 +37,22 @@ def set_aside_if_outdated(run: Run, benchmarks: Sequence[Benchmark], saved: int)
     plan.fingerprints, plan.scoring = now, SCORING
 
 
+def _take_back_if_undone(run: Run, now: Mapping[str, str], saved: int) -> None:
+    """Outcomes that were set aside count again if the change is undone before it measured any."""
+    plan, earlier = run.plan, run.plan.before_the_change
+    if earlier and earlier.fingerprints == now and saved == plan.outdated_outcomes:
+        plan.fingerprints, plan.outdated_outcomes = earlier.fingerprints, earlier.outdated_outcomes
+        run.context.say("The change has been undone, so the outcomes from before it count again.")
+
+
 def _fingerprints(run: Run, benchmarks: Sequence[Benchmark]) -> dict[str, str]:
     prints = Fingerprints(run.context)
     prints.add("the benchmark", run.subject.benchmark)
     for benchmark in {id(one): one for one in benchmarks}.values():
         prints.add_component(benchmark)
     if not all(fits(benchmark, Fingerprinted) for benchmark in benchmarks):
-        _add_what_a_benchmark_may_use(run, prints)
+        prints.add_what_a_benchmark_is_offered(run.subject)
     return dict(prints.result())
-
-
-def _add_what_a_benchmark_may_use(run: Run, prints: Fingerprints) -> None:
-    """One that does not say what it depends on was offered the subject's models and world."""
-    for role, spec in run.subject.models.items():
-        if role != "proposer":
-            prints.add_model(role, spec)
-    if world := run.subject.options.get("world"):
-        with suppress(UsageError):  # the option may mean something else to this benchmark
-            prints.add_component(run.context.service(Worlds).open(world, model=False))
 
 
 def _changed(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:

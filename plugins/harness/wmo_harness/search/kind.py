@@ -1,6 +1,7 @@
 """What the search must be told of a harness: how to check one, keep one, and compare two."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from wmo_core import (
     Candidate,
@@ -9,15 +10,19 @@ from wmo_core import (
     Challenger,
     Comparison,
     Context,
+    Fingerprints,
     Harnesses,
+    Json,
     SearchOptions,
+    Settings,
     Subject,
     SubjectKind,
     TaskSet,
     UsageError,
+    WmoError,
     placeholders_in,
 )
-from wmo_harness.search.subject import harness_subject, task_set
+from wmo_harness.search.subject import harness_subject, judge_setting, task_set
 
 
 class HarnessKind(SubjectKind):
@@ -64,6 +69,29 @@ class HarnessKind(SubjectKind):
             return self._two_models(comparison)
         return self._two_harnesses(comparison)
 
+    def digest_at(self, subject: Subject, origin: str) -> str | None:
+        try:
+            files = self._context.service(Harnesses).files(origin, None)
+        except WmoError:  # it has gone, unless it is there and is no longer a harness
+            return "unreadable" if Path(origin, "SYSTEM.md").is_file() else None
+        prints = Fingerprints(self._context)
+        prints.add("files", dict(files))
+        return prints.result()["files"]
+
+    def settings(self, settings: Settings) -> Json:
+        now = judge_setting(self._context.settings)  # the benchmark reads these, in any folder
+        return {name: value for name, value in now.items() if value}
+
+    def _origins(self, *agents: str) -> dict[str, str]:
+        """A saved harness by name, and any other by its whole path. `default` is the world's."""
+        origins = {}
+        for agent in agents:
+            if self._context.service(Harnesses).saved_name(agent):
+                origins[agent] = agent
+            elif agent != "default":
+                origins[agent] = str(Path(agent).absolute())
+        return origins
+
     def _two_harnesses(self, comparison: Comparison) -> tuple[Subject, Challenger]:
         context = self._context
         harnesses, store = context.service(Harnesses), context.service(Candidates)
@@ -71,6 +99,7 @@ class HarnessKind(SubjectKind):
         old = harnesses.files(comparison.a, tasks.world)
         new = harnesses.files(comparison.b, tasks.world)
         subject = harness_subject(context, old, tasks.for_prompt(new["SYSTEM.md"]), comparison)
+        subject.origins = self._origins(comparison.a, comparison.b)
         changes = {**dict.fromkeys(old), **new}  # None deletes a file that only A has
         candidate = store.commit(store.get(subject.baseline), changes, comparison.b)
         return subject, Challenger(candidate, _hypothesis(comparison, tasks))
@@ -82,6 +111,7 @@ class HarnessKind(SubjectKind):
         tasks = task_set(context, comparison, [comparison.agent])
         files = context.service(Harnesses).files(comparison.agent, tasks.world)
         subject = harness_subject(context, files, tasks, comparison)
+        subject.origins = self._origins(comparison.agent)
         subject.options["user_model"] = comparison.user_model or comparison.a
         subject.models.setdefault("judge", comparison.a)
         candidate = store.commit(store.get(subject.baseline), {}, comparison.b)

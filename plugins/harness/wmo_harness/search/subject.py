@@ -3,7 +3,17 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wmo_core import Audits, Candidates, Context, Subject, TaskOptions, TaskSet, anchored
+from wmo_core import (
+    Audits,
+    Candidates,
+    Context,
+    Json,
+    Settings,
+    Subject,
+    TaskOptions,
+    TaskSet,
+    anchored,
+)
 from wmo_harness.benchmark import WorldBenchmark
 
 EPISODES_AT_ONCE = 8  # the size of a search's batches
@@ -51,7 +61,15 @@ def harness_subject(
         settings = _benchmark_settings(context, options)
         if "concurrency" not in settings.model_fields_set:
             subject.options["concurrency"] = EPISODES_AT_ONCE
+        if not options.judge:
+            subject.settings = judge_setting(context.settings)
     return subject
+
+
+def judge_setting(settings: Settings) -> Json:
+    """The choice of judges decides what a run's tasks measure, so it cannot change on the way."""
+    options = settings.options("benchmark", "world", WorldBenchmark.Options, {})
+    return {"judge under [benchmark.world]": list(options.judge)}
 
 
 def _task_sources(context: Context, tasks: TaskSet, options: TaskOptions) -> list[Path]:
