@@ -69,6 +69,13 @@ class ChatRequest(BaseModel):
     """`response_schema` asks for JSON of that shape. `timeout` is in seconds.
 
     `preamble` counts the first messages that many requests share, for a provider that caches.
+
+    `settings` are an agent's further choices. A provider that passes some on lists their names as
+    its own `settings`, and the meter warns of the rest. As in Chat Completions: `reasoning_effort`,
+    `verbosity`, `top_p`, `stop` (a list), `seed`, `frequency_penalty`, `presence_penalty`,
+    `logit_bias` and `parallel_tool_calls`. As in Responses: `truncation`, `reasoning_mode` and
+    `reasoning_context`. As in Messages: `thinking` and `top_k`. Ours: `call_tool` (a name),
+    `strict_tools` (names), and the flags `call_no_tool` and `json_object`.
     """
 
     messages: list[Message]
@@ -79,6 +86,7 @@ class ChatRequest(BaseModel):
     temperature: float | None = None
     max_tokens: int = 4096
     timeout: float | None = None
+    settings: Json = {}
 
 
 class Usage(BaseModel):
