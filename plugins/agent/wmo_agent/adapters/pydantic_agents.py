@@ -1,0 +1,322 @@
+"""pydantic-ai, with the world in the place of its tools."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import pydantic_ai
+from pydantic_ai import RunContext, Tool, messages, toolsets
+from pydantic_ai.agent import AbstractAgent, WrapperAgent
+from pydantic_ai.models import Model
+from pydantic_ai.toolsets import AbstractToolset, FunctionToolset, WrapperToolset
+from pydantic_core import to_json, to_jsonable_python
+
+if TYPE_CHECKING:
+    from wmo_agent.guest.protocols import Answer, Json, Say, Survey, World
+
+MCP_SERVER = "an MCP server, which would have to be started or dialled"
+NATIVE = "a native tool, which the model's provider runs"
+NEEDS_DEPS = "The agent needs its deps. Write a function of the task that runs it with them."
+
+_world: World
+
+
+def take_over(world: World) -> None:
+    global _world
+    _world = world
+    try:
+        _check_seams()
+    except (AttributeError, KeyError) as error:
+        raise RuntimeError(
+            f"wmo cannot take over the tools of pydantic-ai {pydantic_ai.__version__} "
+            f"(missing: {error}). It works with 2.82 to 2.85."
+        ) from error
+    classes: list[type] = AbstractToolset.__subclasses__()
+    for cls in classes:
+        classes.extend(sub for sub in cls.__subclasses__() if sub not in classes)
+        _take_over_class(cls)
+
+    def on_subclass(cls: Any, /, **kwargs: Any) -> None:
+        super(AbstractToolset, cls).__init_subclass__(**kwargs)
+        _take_over_class(cls)
+
+    AbstractToolset.__init_subclass__ = classmethod(on_subclass)  # type: ignore[assignment, method-assign]
+    _refuse_native_tools()
+
+
+def _check_seams() -> object:
+    return (
+        toolsets.function.FunctionToolsetTool.__dataclass_fields__["call_func"],
+        pydantic_ai.models.ModelRequestParameters.__dataclass_fields__["native_tools"],
+        pydantic_ai.capabilities.HandleDeferredToolCalls,
+        Model.prepare_request,
+    )
+
+
+def _take_over_class(cls: Any) -> None:
+    if _is_mcp(cls):
+        cls.__aenter__ = cls.get_tools = cls.call_tool = _refuse_server
+    elif cls is FunctionToolset or not cls.call_tool.__module__.startswith("pydantic_ai."):
+        cls.call_tool = _answered(cls.call_tool)
+
+
+def _is_mcp(cls: type) -> bool:
+    return any(base.__module__ == "pydantic_ai.mcp" for base in cls.__mro__)
+
+
+async def _refuse_server(toolset: AbstractToolset[Any], *args: Any, **kwargs: Any) -> NoReturn:
+    _world.refuse(_server_name(toolset), MCP_SERVER)
+
+
+def _server_name(toolset: AbstractToolset[Any]) -> str:
+    return toolset.id or type(toolset).__name__
+
+
+def _answered(real: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+    """A toolset's `call_tool`, in which the world does the work."""
+
+    @functools.wraps(real)
+    async def call_tool(
+        self: Any, name: str, tool_args: Json, ctx: RunContext[Any], tool: Any
+    ) -> Any:
+        passes_on = isinstance(self, WrapperToolset | toolsets.CombinedToolset)
+        if passes_on and tool.toolset is not self:
+            return await real(self, name, tool_args, ctx, tool)
+        called, arguments = _as_written(name, tool_args, ctx)
+        schema = getattr(getattr(tool, "call_func", None), "__self__", None)
+        if _world.runs_itself(called, getattr(schema, "function", None)):
+            return await real(self, name, tool_args, ctx, tool)
+
+        async def answer(*_: Any) -> str:
+            return _result(await _world.acall(called, arguments), ctx)
+
+        if isinstance(self, FunctionToolset) and real.__module__.startswith("pydantic_ai."):
+            return await real(self, name, tool_args, ctx, replace(tool, call_func=answer))
+        return await answer()
+
+    return call_tool
+
+
+def _as_written(name: str, validated: Json, ctx: RunContext[Any]) -> tuple[str, Json]:
+    """The model's own call: a toolset sees it with no prefix, and with defaults filled in."""
+    for message in reversed(ctx.messages):
+        if isinstance(message, messages.ModelResponse):
+            for call in message.tool_calls:
+                if call.tool_call_id == ctx.tool_call_id:
+                    return call.tool_name, call.args_as_dict()
+            break
+    return name, to_jsonable_python(validated, fallback=str)
+
+
+def _result(answer: Answer, ctx: RunContext[Any]) -> str:
+    """Only Anthropic has a mark for an error. For the others, `ToolFailed` rewrites the text."""
+    if answer.is_error and ctx.model.system == "anthropic":
+        raise pydantic_ai.ToolFailed(answer.content)
+    return answer.content
+
+
+def _refuse_native_tools() -> None:
+    real = Model.prepare_request
+
+    @functools.wraps(real)
+    def prepare_request(*args: Any, **kwargs: Any) -> Any:
+        settings, parameters = real(*args, **kwargs)
+        for tool in filter(_is_hosted, parameters.native_tools):
+            _world.refuse(tool.kind, NATIVE)
+        return settings, parameters
+
+    Model.prepare_request = prepare_request  # type: ignore[method-assign]
+
+
+def _is_hosted(tool: Any) -> bool:
+    """Every agent has a tool search, which only finds its own tools."""
+    return getattr(tool, "kind", "tool_search") != "tool_search"
+
+
+def is_agent(value: object) -> bool:
+    return isinstance(value, AbstractAgent)
+
+
+def survey(agent: Any) -> Survey:
+    found: Survey = {"tools": [], "prompts": [], "refused": {}}
+    for member in _team(agent):
+        found["prompts"].extend(_prompts(member))
+        found["refused"].update(dict.fromkeys(_native_tools(member), NATIVE))
+        for name, tool in _contents(member):
+            if isinstance(tool, AbstractToolset):
+                found["refused"][_server_name(tool)] = MCP_SERVER
+            elif all(name != listed["name"] for listed in found["tools"]):
+                function = getattr(tool, "function", None)
+                found["tools"].append(
+                    {"name": name, "description": tool.description or "", "function": function}
+                )
+    return found
+
+
+def _prompts(agent: Any) -> list[str]:
+    instructions = [getattr(one, "instruction", one) for one in getattr(agent, "_instructions", ())]
+    prompts = [*getattr(agent, "_system_prompts", ()), *instructions]
+    return [prompt for prompt in prompts if isinstance(prompt, str)]
+
+
+def _native_tools(agent: Any) -> list[str]:
+    """One that the model lacks is never sent: a local tool takes its place."""
+    tools = list(filter(_is_hosted, agent.root_capability.get_native_tools()))
+    if isinstance(agent.model, Model):
+        supported = tuple(agent.model.profile.get("supported_native_tools", [object]))
+        tools = [tool for tool in tools if isinstance(tool, supported)]
+    return [tool.kind for tool in tools]
+
+
+def _contents(holder: object) -> Iterator[tuple[str, Any]]:
+    """Each tool, external tool's definition and MCP server, by the name that the model sees."""
+    if isinstance(holder, Tool):
+        yield holder.name, holder
+    elif isinstance(holder, AbstractToolset) and _is_mcp(type(holder)):
+        yield _server_name(holder), holder
+    elif isinstance(holder, AbstractAgent | toolsets.CombinedToolset):
+        for toolset in holder.toolsets:
+            yield from _contents(toolset)
+    elif isinstance(holder, toolsets.PrefixedToolset):
+        yield from ((f"{holder.prefix}_{name}", tool) for name, tool in _contents(holder.wrapped))
+    elif isinstance(holder, toolsets.RenamedToolset):
+        new_names = {old: new for new, old in holder.name_map.items()}
+        yield from ((new_names.get(name, name), tool) for name, tool in _contents(holder.wrapped))
+    elif isinstance(holder, WrapperToolset):
+        yield from _contents(holder.wrapped)
+    elif isinstance(holder, FunctionToolset):
+        yield from holder.tools.items()
+    elif isinstance(holder, toolsets.ExternalToolset):
+        yield from ((definition.name, definition) for definition in holder.tool_defs)
+
+
+def _team(agent: object) -> list[Any]:
+    """The agent, and each one that its tools and output functions refer to."""
+    reached: list[Any] = [agent]
+    seen = {id(agent)}
+    for value in reached:
+        for other in _leads_to(value):
+            if id(other) not in seen:
+                seen.add(id(other))
+                reached.append(other)
+    return [value for value in reached if is_agent(value)]
+
+
+def _leads_to(value: Any) -> Iterator[Any]:
+    if isinstance(value, WrapperAgent):
+        yield value.wrapped
+    elif isinstance(value, AbstractAgent):
+        yield from (getattr(tool, "function", None) for _, tool in _contents(value))
+        outputs = value.output_type if isinstance(value.output_type, list) else [value.output_type]
+        yield from (getattr(output, "output", output) for output in outputs)
+    elif isinstance(value, dict | list | tuple):
+        yield from filter(is_agent, value.values() if isinstance(value, dict) else value)
+    elif inspect.ismethod(value):
+        yield value.__func__
+        yield from filter(is_agent, getattr(value.__self__, "__dict__", {}).values())
+    elif inspect.isfunction(value) and "site-packages" not in value.__code__.co_filename:
+        for name in value.__code__.co_names:
+            named = value.__globals__.get(name)
+            yield from (
+                filter(is_agent, vars(named).values()) if inspect.ismodule(named) else [named]
+            )
+        for cell in value.__closure__ or ():
+            with contextlib.suppress(ValueError):  # a variable that has no value yet
+                yield cell.cell_contents
+
+
+class _MissingDeps:
+    """Deps that fail when used. Often only the tools use them, and those never run."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(NEEDS_DEPS)
+
+    def _fail(self, *_: object) -> NoReturn:
+        raise TypeError(NEEDS_DEPS)
+
+    __getitem__ = __iter__ = __bool__ = __str__ = __format__ = _fail
+
+
+def conversation(agent: Any, history: list[Json]) -> Say:
+    earlier = _messages(history)
+    deps = None if agent.deps_type in (type(None), object) else _MissingDeps()
+    resolver = pydantic_ai.capabilities.HandleDeferredToolCalls(_resolve, id="wmo")
+    needs_system_prompt = bool(earlier)
+
+    async def say(text: str) -> str | None:
+        nonlocal earlier, needs_system_prompt
+        try:
+            if needs_system_prompt:  # pydantic-ai adds it only to an empty history
+                parts = await agent.system_prompt_parts(
+                    deps=deps, message_history=earlier, prompt=text
+                )
+                earlier = [messages.ModelRequest(parts), *earlier] if parts else earlier
+                needs_system_prompt = False
+            result = await agent.run(
+                text, message_history=earlier, deps=deps, capabilities=[resolver]
+            )
+        except pydantic_ai.UsageLimitExceeded:
+            return None
+        except (AttributeError, TypeError) as error:
+            lacks_deps = deps is None and "'NoneType' object" in str(error)
+            if lacks_deps or NEEDS_DEPS in str(error) or _MissingDeps.__name__ in str(error):
+                raise TypeError(NEEDS_DEPS) from error
+            raise
+        earlier = result.all_messages()
+        output = result.output
+        return output if isinstance(output, str) else to_json(output, fallback=str).decode()
+
+    return say
+
+
+async def _resolve(ctx: RunContext[Any], requests: Any) -> Any:
+    """Approve each call that waits for a person, and have the world answer each external one."""
+    answers = {}
+    for call in requests.calls:
+        answer = await _world.acall(call.tool_name, call.args_as_dict())
+        answers[call.tool_call_id] = answer.content
+    return requests.build_results(calls=answers, approve_all=True)
+
+
+def _messages(history: list[Json]) -> list[messages.ModelMessage]:
+    converted: list[messages.ModelMessage] = []
+    names: dict[str, str] = {}
+    for message in history:
+        content = message.get("content") or ""
+        if message["role"] == "user":
+            converted.append(messages.ModelRequest([messages.UserPromptPart(content)]))
+        elif message["role"] == "tool":
+            call_id = message["tool_call_id"]
+            part = messages.ToolReturnPart(names.get(call_id, ""), content, tool_call_id=call_id)
+            converted.append(messages.ModelRequest([part]))
+        else:
+            parts: list[Any] = [messages.TextPart(content)] if content else []
+            for call in message.get("tool_calls") or ():
+                name = names[call["id"]] = call["function"]["name"]
+                parts.append(messages.ToolCallPart(name, call["function"]["arguments"], call["id"]))
+            converted.append(messages.ModelResponse(parts))
+    return converted
+
+
+def run_tool(holder: object, name: str, arguments: Json) -> Awaitable[str]:
+    for member in _team(holder) if is_agent(holder) else [holder]:
+        for called, tool in _contents(member):
+            if called == name and isinstance(tool, Tool):
+                return _run(tool, arguments)
+    raise LookupError(name)
+
+
+async def _run(tool: Tool[Any], arguments: Json) -> str:
+    from pydantic_ai.models.test import TestModel
+
+    ctx = RunContext(deps=_MissingDeps(), model=TestModel(), usage=pydantic_ai.RunUsage())
+    schema = tool.function_schema
+    value = await schema.call(schema.validator.validate_json(to_json(arguments)), ctx)
+    if isinstance(value, messages.ToolReturn):
+        value = value.return_value
+    return messages.ToolReturnPart(tool.name, value).model_response_str()
