@@ -70,8 +70,8 @@ class ChatRequest(BaseModel):
 
     `preamble` counts the first messages that many requests share, for a provider that caches.
 
-    `settings` are an agent's further choices. A provider that passes some on lists their names as
-    its own `settings`, and the meter warns of the rest. As in Chat Completions: `reasoning_effort`,
+    `settings` are an agent's further choices. A provider names those that it passes on in its
+    `takes_settings`, and the meter warns of the rest. As in Chat Completions: `reasoning_effort`,
     `verbosity`, `top_p`, `stop` (a list), `seed`, `frequency_penalty`, `presence_penalty`,
     `logit_bias` and `parallel_tool_calls`. As in Responses: `truncation`, `reasoning_mode` and
     `reasoning_context`. As in Messages: `thinking` and `top_k`. Ours: `call_tool` (a name),

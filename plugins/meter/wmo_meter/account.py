@@ -76,6 +76,13 @@ class Account:
             )
         self._priced.add(spec)
 
+    def warn_once(self, warning: str) -> None:
+        with self._lock:
+            is_new = warning not in self._warned_of
+            self._warned_of.add(warning)
+        if is_new:
+            self._context.log.warning(warning)
+
     def record(self, receipt: Receipt) -> None:
         """Add a receipt to the open bills, and give it to every component even if one fails."""
         payer = _payer.get()

@@ -1,8 +1,9 @@
 """Call one model: wait for a place, then make attempts, each within the budget and on a receipt."""
 
 import time
+from collections.abc import Collection
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import stamina
 from stamina import instrumentation
@@ -32,6 +33,12 @@ ATTEMPTS_WHILE_DOWN = 2
 MOST_TIMEOUTS = 2  # each takes minutes, and may be billed
 
 
+class TakesSettings(Protocol):
+    """A provider that passes on these of a request's `settings`."""
+
+    takes_settings: Collection[str]
+
+
 class _Call(NamedTuple):
     """A request, and what is the same for each attempt at it."""
 
@@ -47,6 +54,7 @@ class ModelCaller:
         self.spec = spec
         self.native_tools = fits(provider, NativeTools) and bool(provider.native_tools)
         self._keeps_timeout = fits(provider, KeepsTimeout) and bool(provider.keeps_timeout)
+        self._settings = provider.takes_settings if fits(provider, TakesSettings) else ()
         self._provider = provider
         self._account = account
         self._limits = limits
@@ -57,6 +65,7 @@ class ModelCaller:
 
     def chat(self, request: ChatRequest, role: str, fallback_for: str | None = None) -> ChatReply:
         self._account.require_price(self.spec)
+        request = self._without_unknown_settings(request)
         timeout = min(request.timeout or self._limits.timeout, self._limits.timeout)
         request = request.model_copy(update={"timeout": timeout})
         blank_receipt = Receipt(model=self.spec, role=role, fallback_for=fallback_for)
@@ -73,6 +82,18 @@ class ModelCaller:
             self._replies += 1
             self._is_down = False
             return reply
+
+    def _without_unknown_settings(self, request: ChatRequest) -> ChatRequest:
+        settings = {}
+        for name, value in request.settings.items():
+            if name in self._settings:
+                settings[name] = value
+            else:
+                self._account.warn_once(
+                    f"the agent's setting {name} is not sent to {self.spec}, whose provider has "
+                    "no place for it."
+                )
+        return request.model_copy(update={"settings": settings})
 
     def _attempt_with_retries(self, call: _Call) -> ChatReply:
         attempts, backoff = self._limits.attempts, self._limits.backoff

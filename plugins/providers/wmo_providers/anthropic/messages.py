@@ -23,6 +23,10 @@ FINISHES: dict[str, Literal["stop", "length", "filtered"]] = {
     "model_context_window_exceeded": "length",
     "refusal": "filtered",
 }
+RENAMED = {"top_p": "top_p", "top_k": "top_k", "stop": "stop_sequences"}
+TOOL_SETTINGS = ("call_tool", "call_no_tool", "parallel_tool_calls", "strict_tools")
+SETTINGS = frozenset({*RENAMED, *TOOL_SETTINGS, "reasoning_effort", "thinking"})
+NEAREST_EFFORT = {"none": "low", "minimal": "low"}
 
 
 def write(request: ChatRequest, model: str, effort: str | None, cache: bool) -> Json:
@@ -45,14 +49,40 @@ def write(request: ChatRequest, model: str, effort: str | None, cache: bool) -> 
         ]
         if request.require_tool:
             body["tool_choice"] = {"type": "any"}
-    if effort:
+        _apply_tool_settings(request.settings, body)
+    if effort and not request.settings.keys() & {"thinking", "reasoning_effort"}:
         body |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
     elif request.temperature is not None:
         body["temperature"] = min(request.temperature, 1.0)
     if request.response_schema is not None:
         wanted = {"type": "json_schema", "schema": request.response_schema}
         body.setdefault("output_config", {})["format"] = wanted
+    _apply_settings(request.settings, body)
     return body
+
+
+def _apply_settings(settings: Json, body: Json) -> None:
+    body |= {field: settings[name] for name, field in RENAMED.items() if name in settings}
+    if effort := settings.get("reasoning_effort"):
+        body.setdefault("output_config", {})["effort"] = NEAREST_EFFORT.get(effort, effort)
+    thinking = dict(settings.get("thinking", {}))
+    if "budget_tokens" in thinking:
+        # It must be under the reply's limit, which the end of a budget in dollars may have lowered.
+        thinking["budget_tokens"] = min(thinking["budget_tokens"], body["max_tokens"] - 1)
+    if thinking and thinking.get("budget_tokens", LEAST_THINKING) >= LEAST_THINKING:
+        body["thinking"] = thinking
+
+
+def _apply_tool_settings(settings: Json, body: Json) -> None:
+    for tool in body["tools"]:
+        if tool["name"] in settings.get("strict_tools", ()):
+            tool["strict"] = True
+    if "call_tool" in settings:
+        body["tool_choice"] = {"type": "tool", "name": settings["call_tool"]}
+    if settings.get("parallel_tool_calls") is False:
+        body.setdefault("tool_choice", {"type": "auto"})["disable_parallel_tool_use"] = True
+    if settings.get("call_no_tool"):
+        body["tool_choice"] = {"type": "none"}
 
 
 def read(answer: Json) -> ChatReply:
@@ -133,9 +163,10 @@ def _think_on_a_budget(body: Json) -> None:
     """Older models take a number of tokens, which must leave room for the answer."""
     if not body.get("output_config", {}).pop("effort", None):
         return
-    del body["thinking"]
-    if (budget := body["max_tokens"] // 2) >= LEAST_THINKING:
-        body["thinking"] = {"type": "enabled", "budget_tokens": budget}
+    if body.get("thinking", {}).get("type") == "adaptive":
+        del body["thinking"]
+        if (budget := body["max_tokens"] // 2) >= LEAST_THINKING:
+            body["thinking"] = {"type": "enabled", "budget_tokens": budget}
     if not body["output_config"]:
         del body["output_config"]
 

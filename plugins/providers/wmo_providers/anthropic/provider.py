@@ -13,6 +13,7 @@ VERSION = "2023-06-01"  # the next one, 2026-10-21, takes no temperature
 
 class AnthropicProvider:
     native_tools = keeps_timeout = True
+    takes_settings = messages.SETTINGS
 
     class Options(BaseModel):
         reasoning_effort: str | None = None

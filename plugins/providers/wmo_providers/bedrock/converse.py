@@ -14,6 +14,8 @@ FINISHES: dict[str, Literal["stop", "length", "filtered"]] = {
     "guardrail_intervened": "filtered",
     "content_filtered": "filtered",
 }
+RENAMED = {"top_p": "topP", "stop": "stopSequences"}
+SETTINGS = frozenset({*RENAMED, "reasoning_effort", "call_tool"})
 
 
 def write(request: ChatRequest, model: str, effort: str | None, cache: bool) -> Json:
@@ -29,7 +31,12 @@ def write(request: ChatRequest, model: str, effort: str | None, cache: bool) -> 
         body["toolConfig"] = {"tools": [{"toolSpec": _tool(tool)} for tool in request.tools]}
         if request.require_tool:
             body["toolConfig"]["toolChoice"] = {"any": {}}
-    if effort:
+        if "call_tool" in request.settings:
+            body["toolConfig"]["toolChoice"] = {"tool": {"name": request.settings["call_tool"]}}
+    for name, field in RENAMED.items():
+        if name in request.settings:
+            body["inferenceConfig"][field] = request.settings[name]
+    if effort := request.settings.get("reasoning_effort", effort):
         body["outputConfig"] = {"effort": effort}
         if "claude" in model:
             body["additionalModelRequestFields"] = {"thinking": {"type": "adaptive"}}

@@ -29,6 +29,7 @@ TOKEN = "AWS_BEARER_TOKEN_BEDROCK"
 
 class BedrockProvider:
     native_tools = keeps_timeout = True
+    takes_settings = converse.SETTINGS
 
     class Options(BaseModel):
         region: str | None = None

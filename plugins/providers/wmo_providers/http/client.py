@@ -20,7 +20,7 @@ from wmo_core import (
     WmoError,
     describe,
 )
-from wmo_providers.http import concessions, failures
+from wmo_providers.http import concessions, failures, settings
 from wmo_providers.http.connections import Connections, parse_url
 from wmo_providers.http.conversation import restored, well_formed
 
@@ -69,6 +69,7 @@ class HttpProvider:
         self._url = parse_url(api.url, "the endpoint's address")
         self._shown_url = str(self._url.copy_with(userinfo=b"", query=None))
         self._conceded: frozenset[str] = frozenset()
+        self._warned_of: set[str] = set()
         self._has_connected = False
         self._connections = Connections(self._url)
 
@@ -77,19 +78,31 @@ class HttpProvider:
         sendable, conceded = well_formed(request), self._conceded
         while True:
             sent = concessions.with_concessions(sendable, conceded)
+            sent = settings.without_refused(sent, conceded)
             answer = self._post(self._body(sent, conceded), request.timeout)
             if not isinstance(answer, failures.Failure):
                 reply = self._read(answer)
                 # Only a reply shows that the concessions were the right ones to remember.
                 self._conceded |= conceded | concessions.ignored_schemas(sent, reply)
                 return restored(reply, request)
-            if lasting := concessions.lasting(answer, sent, self._api.concessions, conceded):
+            if name := settings.refused(answer, sent):
+                conceded |= {settings.concession(name, sent)}
+                self._warn_of_refusal(name, answer)
+            elif lasting := concessions.lasting(answer, sent, self._api.concessions, conceded):
                 conceded |= {lasting}
             elif changed := concessions.changed_for_once(answer, sendable):
                 sendable = changed
             else:
                 raise failures.as_error(answer, self._shown_url, self._api.credentials, request)
             self._context.log.info("mended a refused request", reason=answer.message)
+
+    def _warn_of_refusal(self, setting: str, failure: failures.Failure) -> None:
+        if setting not in self._warned_of:
+            self._warned_of.add(setting)
+            self._context.log.warning(
+                f"{self._shown_url} refused the agent's setting {setting}, so calls go without "
+                f"it: {failure.message}."
+            )
 
     def _body(self, request: ChatRequest, conceded: frozenset[str]) -> Json:
         body = self._api.write(request)

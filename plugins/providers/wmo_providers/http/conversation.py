@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any, NamedTuple, TypeVar
 
-from wmo_core import ChatReply, ChatRequest, Message, ToolCall, ToolSpec
+from wmo_core import ChatReply, ChatRequest, Json, Message, ToolCall, ToolSpec
 
 VALID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 NO_RESULT = "No result was recorded."
@@ -26,8 +26,19 @@ def well_formed(request: ChatRequest) -> ChatRequest:
             "messages": _mended(request.messages),
             "tools": [_with(tool, "name", _valid_name(tool.name)) for tool in request.tools],
             "response_schema": _closed(request.response_schema),
+            "settings": _with_valid_names(request.settings),
         }
     )
+
+
+def _with_valid_names(settings: Json) -> Json:
+    """Settings must name a tool as it is sent."""
+    settings = dict(settings)
+    if "call_tool" in settings:
+        settings["call_tool"] = _valid_name(settings["call_tool"])
+    if "strict_tools" in settings:
+        settings["strict_tools"] = [_valid_name(name) for name in settings["strict_tools"]]
+    return settings
 
 
 def _mended(messages: list[Message]) -> list[Message]:

@@ -1,15 +1,46 @@
 """The Chat Completions API. Its format is in the core, since others speak it too."""
 
 from wmo_core import ChatReply, ChatRequest, Json, chat_completions_body, chat_completions_reply
+from wmo_providers.openai.tools import TOOL_SETTINGS, is_strict
 
 PATH = "chat/completions"
+SAME_NAME = (
+    "reasoning_effort",
+    "verbosity",
+    "top_p",
+    "stop",
+    "seed",
+    "frequency_penalty",
+    "presence_penalty",
+    "logit_bias",
+)
+SETTINGS = frozenset({*SAME_NAME, *TOOL_SETTINGS, "json_object"})
 
 
 def write(request: ChatRequest, model: str, effort: str | None) -> Json:
     body = chat_completions_body(request, model)
     if effort:
         body["reasoning_effort"] = effort
+    settings = request.settings
+    body |= {name: settings[name] for name in SAME_NAME if name in settings}
+    if settings.get("json_object"):
+        body.setdefault("response_format", {"type": "json_object"})
+    if request.tools:
+        _apply_tool_settings(request, body)
     return body
+
+
+def _apply_tool_settings(request: ChatRequest, body: Json) -> None:
+    settings = request.settings
+    for tool, written in zip(request.tools, body["tools"], strict=True):
+        if is_strict(tool, request):
+            written["function"]["strict"] = True
+    if "parallel_tool_calls" in settings:
+        body["parallel_tool_calls"] = settings["parallel_tool_calls"]
+    if "call_tool" in settings:
+        body["tool_choice"] = {"type": "function", "function": {"name": settings["call_tool"]}}
+    if settings.get("call_no_tool"):
+        body["tool_choice"] = "none"
 
 
 def read(answer: Json) -> ChatReply:

@@ -7,6 +7,7 @@ from wmo_core import ChatReply, ChatRequest, Json, Message, Usage
 
 PATH = "embeddings"
 CONCESSIONS: dict[str, Callable[[Json], object]] = {}
+SETTINGS: frozenset[str] = frozenset()
 
 
 def write(request: ChatRequest, model: str, effort: str | None) -> Json:

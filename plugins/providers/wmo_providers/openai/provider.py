@@ -37,6 +37,7 @@ class _Provider:
     ) -> None:
         wire = APIS[api]
         options: _Options = context.options
+        self.takes_settings: frozenset[str] = wire.SETTINGS
 
         def write(request: ChatRequest) -> Json:
             return {**wire.write(request, model, options.reasoning_effort), **options.extra_body}

@@ -14,8 +14,17 @@ from wmo_core import (
     Usage,
     named_schema,
 )
+from wmo_providers.openai.tools import TOOL_SETTINGS, is_strict
 
 PATH = API = "responses"
+SAME_NAME = ("top_p", "truncation")
+NESTED = {
+    "reasoning_effort": ("reasoning", "effort"),
+    "reasoning_mode": ("reasoning", "mode"),
+    "reasoning_context": ("reasoning", "context"),
+    "verbosity": ("text", "verbosity"),
+}
+SETTINGS = frozenset({*SAME_NAME, *NESTED, *TOOL_SETTINGS, "json_object"})
 CONCESSIONS = {r"encrypted content is not supported": lambda body: body.pop("include")}
 
 
@@ -41,7 +50,31 @@ def write(request: ChatRequest, model: str, effort: str | None) -> Json:
             body["tool_choice"] = "required"
     if request.response_schema is not None:
         body["text"] = {"format": {"type": "json_schema", **named_schema(request.response_schema)}}
+    _apply_settings(request.settings, body)
+    if request.tools:
+        _apply_tool_settings(request, body)
     return body
+
+
+def _apply_settings(settings: Json, body: Json) -> None:
+    body |= {name: settings[name] for name in SAME_NAME if name in settings}
+    for name, (group, field) in NESTED.items():
+        if name in settings:
+            body.setdefault(group, {})[field] = settings[name]
+    if settings.get("json_object"):
+        body.setdefault("text", {}).setdefault("format", {"type": "json_object"})
+
+
+def _apply_tool_settings(request: ChatRequest, body: Json) -> None:
+    settings = request.settings
+    for tool, written in zip(request.tools, body["tools"], strict=True):
+        written["strict"] = is_strict(tool, request)
+    if "parallel_tool_calls" in settings:
+        body["parallel_tool_calls"] = settings["parallel_tool_calls"]
+    if "call_tool" in settings:
+        body["tool_choice"] = {"type": "function", "name": settings["call_tool"]}
+    if settings.get("call_no_tool"):
+        body["tool_choice"] = "none"
 
 
 def read(answer: Json) -> ChatReply:
