@@ -50,7 +50,7 @@ class Format(BaseModel):
     """The form that a reply must have."""
 
     type: Literal["text", "json_object", "json_schema"] = "json_schema"
-    shape: Json | None = Field(None, alias="schema")
+    shape: Json | None = Field(default=None, alias="schema")
 
 
 def text_of(content: Content) -> str:

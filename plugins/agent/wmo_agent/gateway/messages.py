@@ -198,7 +198,7 @@ def _usage(usage: Usage) -> Json:
 
 def _events(message: Json) -> list[Json]:
     ending = {name: message[name] for name in ("stop_reason", "stop_sequence")}
-    begun = message | dict.fromkeys(ending) | {"content": []}
+    begun: Json = message | dict.fromkeys(ending) | {"content": []}
     begun["usage"] = message["usage"] | {"output_tokens": 0}
     events: list[Json] = [{"type": "message_start", "message": begun}]
     for index, block in enumerate(message["content"]):

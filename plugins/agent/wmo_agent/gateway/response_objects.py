@@ -25,7 +25,7 @@ def response(answered: Answer) -> Json:
 
 
 def events(whole: Json) -> list[Json]:
-    begun = whole | {"status": "in_progress", "output": [], "usage": None}
+    begun: Json = whole | {"status": "in_progress", "output": [], "usage": None}
     begun["incomplete_details"] = None
     stream: list[Json] = [
         {"type": "response.created", "response": begun},
@@ -59,6 +59,7 @@ def _output(answered: Answer, status: str) -> list[Json]:
 
 
 def _item_events(item: Json) -> list[Json]:
+    empty: Json
     if item["type"] == "message":
         empty, filling = item | {"content": []}, _text_events(item["content"][0])
     else:

@@ -56,7 +56,7 @@ class _Reasoning(BaseModel):
 
 
 class _Body(Body):
-    input: str | list[_Item] = []
+    input: str | list[_Item] | None = None
     instructions: str | None = None
     previous_response_id: str | None = None
     tools: list[_Tool] | None = None
@@ -102,7 +102,7 @@ class Responses:
     def _new_items(self, body: _Body) -> list[_Item]:
         if isinstance(body.input, str):
             return [_Item(role="user", content=body.input)]
-        return [self._resolved(item) for item in body.input]
+        return [self._resolved(item) for item in body.input or []]
 
     def _resolved(self, item: _Item) -> _Item:
         if item.kind() != "item_reference":
