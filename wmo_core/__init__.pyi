@@ -36,6 +36,10 @@ from wmo_core.compat.sessions import RunRecord as RunRecord
 from wmo_core.compat.sessions import Sessions as Sessions
 from wmo_core.compat.sessions import UsageTotals as UsageTotals
 from wmo_core.context import Context as Context
+from wmo_core.data.agents import AgentSurvey as AgentSurvey
+from wmo_core.data.agents import AgentTool as AgentTool
+from wmo_core.data.agents import OwnAgent as OwnAgent
+from wmo_core.data.agents import is_own_agent as is_own_agent
 from wmo_core.data.chat import Bill as Bill
 from wmo_core.data.chat import ChatReply as ChatReply
 from wmo_core.data.chat import ChatRequest as ChatRequest
@@ -74,6 +78,7 @@ from wmo_core.data.runs import RunInterrupt as RunInterrupt
 from wmo_core.data.runs import RunSummary as RunSummary
 from wmo_core.data.runs import Standing as Standing
 from wmo_core.data.runs import Subject as Subject
+from wmo_core.data.search_options import AgentOptions as AgentOptions
 from wmo_core.data.search_options import Comparison as Comparison
 from wmo_core.data.search_options import SearchOptions as SearchOptions
 from wmo_core.data.search_options import TaskOptions as TaskOptions
@@ -120,6 +125,11 @@ from wmo_core.hooks import hookimpl as hookimpl
 from wmo_core.pool import as_finished as as_finished
 from wmo_core.processes import ChildProcess as ChildProcess
 from wmo_core.protocols import fits as fits
+from wmo_core.protocols.agents import Agents as Agents
+from wmo_core.protocols.agents import Framework as Framework
+from wmo_core.protocols.agents import Playing as Playing
+from wmo_core.protocols.agents import Repositories as Repositories
+from wmo_core.protocols.agents import Seams as Seams
 from wmo_core.protocols.backends import Backend as Backend
 from wmo_core.protocols.backends import Checkable as Checkable
 from wmo_core.protocols.backends import Closable as Closable
@@ -184,6 +194,7 @@ from wmo_core.protocols.worlds import World as World
 from wmo_core.protocols.worlds import Worlds as Worlds
 from wmo_core.registry import Plugin as Plugin
 from wmo_core.registry import Registry as Registry
+from wmo_core.search_commands import add_agent_flags as add_agent_flags
 from wmo_core.search_commands import add_search_flags as add_search_flags
 from wmo_core.search_commands import run_report as run_report
 from wmo_core.search_commands import start_run as start_run

@@ -34,6 +34,7 @@ KINDS = {
     "reader": "wmo_readers",
     "simulator": "wmo_simulators",
     "runtime": "wmo_runtimes",
+    "framework": "wmo_frameworks",
     "backend": "wmo_backends",
     "frontier": "wmo_frontiers",
     "subject": "wmo_subjects",
@@ -105,6 +106,10 @@ class Hooks:
     @hookspec
     def wmo_runtimes(self) -> list[Component]:
         """Runtimes: a harness plays a task in an environment."""
+
+    @hookspec
+    def wmo_frameworks(self) -> list[Component]:
+        """Frameworks: ways to take over the tools of the user's own agent."""
 
     @hookspec
     def wmo_backends(self) -> list[Component]:

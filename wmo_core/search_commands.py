@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 
 from wmo_core.context import Context
 from wmo_core.data.runs import Challenger, Estimate, RunError, RunInterrupt, RunSummary, Subject
-from wmo_core.data.search_options import SearchOptions, TaskOptions
+from wmo_core.data.search_options import AgentOptions, SearchOptions, TaskOptions
 from wmo_core.protocols.commands import Report
 from wmo_core.protocols.optimizing import Optimizer
 
@@ -38,6 +38,16 @@ def add_search_flags(
     _add_group(parser, "the proof", "alpha rng_seed deterministic max_pairs")
     _add_group(parser, "running", _RUNNING)
     parser.add_argument("--dry-run", action="store_true", help="estimate the cost, and stop")
+
+
+def add_agent_flags(parser: ArgumentParser) -> None:
+    """Add the flags of `AgentOptions`."""
+    group = parser.add_argument_group("your own agent (or [service.agents] in wmo.toml)")
+    fields = AgentOptions.model_fields
+    group.add_argument("--python", metavar="PATH", help=fields["python"].description)
+    for name, metavar in (("live", "TOOL"), ("delegate", "TOOL"), ("link", "PATH")):
+        text = fields[name].description
+        group.add_argument(f"--{name}", metavar=metavar, help=text, action="extend", nargs="+")
 
 
 def start_run(

@@ -37,6 +37,7 @@ class Subject(BaseModel):
 
     `task_sources` names the files that the tasks were read from, or their world's folder.
     `own_checks` is false where the user's judge stands in for what the tasks themselves expect.
+    An estimate takes `prompt_length`, in characters, or else the length of all the files.
 
     A resume checks two more against the kind. `origins` says where each side of a comparison was
     read from, by the user's name for it. `settings` are those of the kind that no flag overrode.
@@ -61,6 +62,7 @@ class Subject(BaseModel):
     task_sources: list[Path] = []
     origins: dict[str, str] = {}
     settings: Json = {}
+    prompt_length: int | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,7 @@ class Challenger:
 
     `name` is what the user calls it, and `required` what it must show for the run to pass.
     Its `cautions` are sentences that are said before the proof, and kept in the verdict.
+    `texts` are where either side could hold a task, if that is not all of their files.
     """
 
     candidate: Candidate
@@ -97,6 +100,7 @@ class Challenger:
     name: str = ""
     required: Requirement | None = None
     cautions: Sequence[str] = ()
+    texts: Sequence[str] | None = None
 
 
 class CandidateRecord(BaseModel):

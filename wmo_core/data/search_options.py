@@ -112,10 +112,26 @@ class TaskOptions(_Options):
     )
 
 
-class Comparison(TaskOptions):
+class AgentOptions(_Options):
+    """How the user's own agent is run. What is not set here comes from `[service.agents]`."""
+
+    python: Path | None = Field(
+        default=None, description="its Python (the active environment's, or .venv's)"
+    )
+    live: Specs = Field(
+        default=[], description="read-only tools that really run if the world has no answer"
+    )
+    delegate: Specs = Field(
+        default=[], description="tools that hand work to another agent, and so really run"
+    )
+    link: Specs = Field(default=[], description="paths that it needs and that git does not track")
+
+
+class Comparison(TaskOptions, AgentOptions):
     """What the user has, `a`, against what might replace it, `b`.
 
-    Where the two `are_models`, each runs `agent`. For two commits, `benchmark` is a command.
+    Where the two `are_models`, each runs `agent`. Two commits run that too if it is the user's
+    own, and otherwise the command `benchmark`.
     """
 
     a: str

@@ -10,7 +10,7 @@ from wmo_core import Evidence, Json, Outcome, Step, Task, tools_text
 from wmo_gepa.parts import Part
 from wmo_gepa.rewriting import fenced, prompt
 
-_DESCRIBED_SUBJECTS = ("harness", "repo", "prompt")  # each has a file in prompts/
+_DESCRIBED_SUBJECTS = ("agent", "harness", "repo", "prompt")  # each has a file in prompts/
 _MOST_STEPS = 12
 _MOST_ATTEMPTS = 8
 _WIDTH = 600  # characters of one message, call or result

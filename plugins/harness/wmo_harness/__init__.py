@@ -50,6 +50,7 @@ def wmo_benchmarks() -> list[Component]:
 def wmo_services() -> list[Component]:
     return [
         Component("harnesses", "wmo_harness.folders:HarnessFolders", "Find the files of an agent."),
+        Component("playing", "wmo_harness.search.subject:WorldPlaying", "Set tasks in a world."),
         Component("host", "wmo_harness.host:KitHost", "Make the calls of a sandboxed agent loop."),
         Component("sandbox", "wmo_harness.sandbox.service:Bubblewrap", "Confine untrusted code."),
         Component("projects", "wmo_harness.projects.service:LocalProjects", "Folders for agents."),

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Sequence
 from pydantic import PositiveInt
 
 from wmo_core import (
+    Agents,
     Backend,
     Candidate,
     CandidateError,
@@ -13,6 +14,7 @@ from wmo_core import (
     Cluster,
     Context,
     Fingerprints,
+    Harness,
     LocalBackend,
     Outcome,
     Task,
@@ -27,7 +29,7 @@ from wmo_harness.remote import RemotePlayer
 
 
 class WorldBenchmark:
-    """A benchmark that plays a harness on tasks. All calls of `run` share one `concurrency`."""
+    """A benchmark that plays an agent on tasks. All calls of `run` share one `concurrency`."""
 
     class Options(PlayOptions):
         concurrency: PositiveInt = 16
@@ -52,6 +54,8 @@ class WorldBenchmark:
         return self._prints.result()
 
     def close(self) -> None:
+        if self._options.agent:
+            self._context.service(Agents).close()
         if fits(self._backend, Closable):
             self._backend.close()
 
@@ -66,17 +70,23 @@ class WorldBenchmark:
         if isinstance(self._backend, Cluster):
             self._backend.check()
         try:
-            harness = checked(self._context, candidate.files)
+            played = self._checked(candidate)
         except CandidateError as error:
             fault = str(error)
             return lambda task, stop: Outcome(task_id=task.task_id, error=fault, owner="candidate")
 
         def play(task: Task, stop: threading.Event) -> Outcome:
-            outcome = self.player.outcome(candidate.id or None, harness, task, stop)
+            outcome = self.player.outcome(candidate.id or None, played, task, stop)
             self._prints.require_unedited_scripts()
             return outcome
 
         return play
+
+    def _checked(self, candidate: Candidate) -> Harness | Candidate:
+        if not self._options.agent:
+            return checked(self._context, candidate.files)
+        self._context.service(Agents).pass_gates(self._options.agent, candidate)
+        return candidate
 
 
 def _player(context: Context, options: WorldBenchmark.Options, backend: Backend | None) -> Player:

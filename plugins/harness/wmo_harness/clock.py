@@ -59,9 +59,7 @@ class Clock:
     @contextmanager
     def calling(self, to: str) -> Iterator[None]:
         """Time a call, and refuse it if the episode is out of time or no longer wanted."""
-        if self._abandoned or self._stop.is_set():
-            raise Stopped
-        self.check()
+        self.check_is_wanted()
         self._call = _Call(to, time.monotonic())
         try:
             yield
@@ -89,6 +87,12 @@ class Clock:
     def abandon(self) -> None:
         """Make the episode's next call raise `Stopped`."""
         self._abandoned = True
+
+    def check_is_wanted(self) -> None:
+        """Raise if the limit has been passed, or if nobody waits for the episode any more."""
+        if self._abandoned or self._stop.is_set():
+            raise Stopped
+        self.check()
 
     def check(self) -> None:
         """Raise if the limit has been passed."""

@@ -8,6 +8,7 @@ from wmo_core import (
     Fingerprinted,
     Fingerprints,
     Judge,
+    OwnAgent,
     UsageError,
     World,
     WorldInfo,
@@ -26,10 +27,21 @@ def fingerprints_of_play(context: Context, options: PlayOptions, player: Player)
     _add_judges(context, prints, options, player.world)
     prints.add_model("agent", options.model)
     prints.add_model("user", options.user_model)
-    prints.add_every("runtime")
+    if options.agent:
+        _add_own_agent(prints, options.agent)
+    else:
+        prints.add_every("runtime")
     prints.add("the time limit", options.timeout)
     prints.add("the most turns of the user", options.max_user_turns)
     return prints
+
+
+def _add_own_agent(prints: Fingerprints, agent: OwnAgent) -> None:
+    prints.add_every("framework")
+    prints.add("the agent's Python", agent.python)
+    prints.add("the tools that really run", [sorted(agent.live), sorted(agent.delegate)])
+    for path in agent.link:
+        prints.add_path(f"the linked {path.name}", path)
 
 
 def add_environment(

@@ -1,19 +1,23 @@
-"""Play one task with one harness, and judge the episode."""
+"""Play one task with a harness or the user's own agent, and judge the episode."""
 
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 
 from wmo_core import (
+    Agents,
     Audits,
     Bill,
     BudgetError,
+    Candidate,
     CandidateError,
+    ChatReply,
+    ChatRequest,
     Context,
     Episode,
     Harness,
@@ -21,9 +25,12 @@ from wmo_core import (
     Judge,
     Message,
     Meter,
+    Model,
     Outcome,
+    OwnAgent,
     Runtime,
     SavedWorld,
+    Seams,
     Step,
     Task,
     UsageError,
@@ -34,9 +41,9 @@ from wmo_core import (
     fill_prompt,
     steps_in,
 )
-from wmo_harness import wrong_writes
+from wmo_harness import own_models, wrong_writes
 from wmo_harness.clock import Clock, TimedEnv, TimedModel
-from wmo_harness.conversation import converse, next_user_message, play_recorded_turns
+from wmo_harness.conversation import Agent, converse, next_user_message, play_recorded_turns
 from wmo_harness.environments import environments_of
 from wmo_harness.kit import episode_of
 from wmo_harness.stuck import gave_up_at_an_unknown
@@ -46,7 +53,10 @@ _GRACE = 1.0
 
 
 class PlayOptions(BaseModel):
-    """Where episodes are played, on which models, and who judges them."""
+    """Where episodes are played, on which models, and who judges them.
+
+    With an `agent`, a candidate is that agent's project, and not a harness.
+    """
 
     world: str | None = None
     no_world: bool = False
@@ -57,17 +67,19 @@ class PlayOptions(BaseModel):
     timeout: PositiveFloat | None = None
     max_user_turns: PositiveInt = 30
     allow_unsandboxed: bool | None = None
+    agent: OwnAgent | None = None
 
 
 @dataclass
 class Attempt:
     """One episode while it is played. If it hangs, another thread reports what is known of it.
 
-    `candidate` is who its model calls are charged to.
+    `candidate` is who its model calls are charged to. `played` is a harness, or else the project of
+    the user's own agent.
     """
 
     candidate: str | None
-    harness: Harness
+    played: Harness | Candidate
     task: Task
     clock: Clock
     bill: Bill = field(default_factory=Bill)
@@ -99,21 +111,23 @@ class Player:
         self._info = WorldInfo.of(self.world) if self.world else WorldInfo(name="")
         if options.model:
             self._meter.assign("agent", options.model)
-        self._model = context.model(options.model, role="agent")
+        self._models: dict[str | None, Model] = {}
+        if options.model or not options.agent:  # a wrong name or key should not wait for an episode
+            self._model(options.model)
         self._judge = _create_judge(context, options.judge or ["auto"])
         self._runtimes: dict[str, Runtime] = {}
         self._refused_tools = threading.Event()
         self.bills: list[Bill] = []
 
     def outcome(
-        self, candidate: str | None, harness: Harness, task: Task, stop: threading.Event
+        self, candidate: str | None, played: Harness | Candidate, task: Task, stop: threading.Event
     ) -> Outcome:
         """Play the task and judge the episode. What goes wrong is in the outcome.
 
         Only `BudgetError` and `UsageError` are raised, and `Stopped` once `stop` is set.
         """
         clock = Clock(self._options.timeout, stop)
-        attempt = Attempt(candidate, harness, self._with_defaults(task), clock)
+        attempt = Attempt(candidate, played, self._with_defaults(task), clock)
         if clock.limit is None:
             return self._play_and_judge(attempt)
         return self._under_a_watchdog(attempt)
@@ -168,28 +182,61 @@ class Player:
         )
 
     def _play(self, attempt: Attempt) -> Episode:
-        """Set up a runtime and an environment, and play every turn of the task."""
+        """Set up an environment and the agent, and play every turn of the task."""
         task, clock = attempt.task, attempt.clock
-        harness = _with_variables(attempt.harness, task)
         with clock.paused():
-            runtime = self._runtime(harness.config.runtime_kind)
             env = TimedEnv(self.environments.make(steps_in(task.history)), clock, attempt.steps)
-        model = TimedModel(self._model, clock, self._refused_tools)
-        agent = partial(runtime.run, harness, env=env, tools=self.environments.tools, model=model)
         try:
-            env.begin(task)
-            if not task.conversation:
-                return play_recorded_turns(task, agent)
-            return converse(
-                task,
-                agent,
-                partial(self._user_message, attempt),
-                max_turns=self._options.max_user_turns,
-                closing_tools=_closing_tools(task, harness),
-            )
+            with self._agent(attempt, env) as agent:
+                env.begin(task)
+                if not task.conversation:
+                    return play_recorded_turns(task, agent)
+                return converse(
+                    task,
+                    agent,
+                    partial(self._user_message, attempt),
+                    max_turns=self._options.max_user_turns,
+                    closing_tools=_closing_tools(task, attempt.played),
+                )
         finally:
             with suppress(Exception):
                 env.close()
+
+    def _agent(self, attempt: Attempt, env: TimedEnv) -> AbstractContextManager[Agent]:
+        if isinstance(attempt.played, Candidate):
+            return self._own_agent(attempt, attempt.played, env)
+        harness = _with_variables(attempt.played, attempt.task)
+        with attempt.clock.paused():
+            runtime = self._runtime(harness.config.runtime_kind)
+        model = TimedModel(self._model(self._options.model), attempt.clock, self._refused_tools)
+        tools = self.environments.tools
+        return nullcontext(partial(runtime.run, harness, env=env, tools=tools, model=model))
+
+    def _own_agent(
+        self, attempt: Attempt, project: Candidate, env: TimedEnv
+    ) -> AbstractContextManager[Agent]:
+        def ask(own_choice: str, request: ChatRequest) -> ChatReply:
+            model = self._model(self._options.model or own_choice)
+            return own_models.ask(TimedModel(model, attempt.clock, self._refused_tools), request)
+
+        agents, agent = self._context.service(Agents), self._options.agent
+        assert agent
+        with attempt.clock.paused():
+            agents.start(agent, project)
+        seams = Seams(
+            world=self._info.name,
+            tools=self.environments.tools,
+            step=env.step,
+            ask=ask,
+            check=attempt.clock.check_is_wanted,
+            bill=attempt.bill,
+        )
+        return agents.episode(agent, project, attempt.task, seams)
+
+    def _model(self, spec: str | None) -> Model:
+        if spec not in self._models:
+            self._models[spec] = self._context.model(spec, role="agent")
+        return self._models[spec]
 
     def _user_message(self, attempt: Attempt, chat: Sequence[Message]) -> str:
         model = self._context.model(self._options.user_model, role="user")
@@ -256,9 +303,9 @@ def _with_variables(harness: Harness, task: Task) -> Harness:
     return replace(harness, system_prompt=prompt, files=files)
 
 
-def _closing_tools(task: Task, harness: Harness) -> set[str]:
+def _closing_tools(task: Task, played: Harness | Candidate) -> set[str]:
     """The tools that end a conversation, such as one that hands it to a person."""
     tools = set(task.metadata.get("closing_tools", ()))
-    if "submit" in harness.config.tools:
+    if isinstance(played, Harness) and "submit" in played.config.tools:
         tools.add("submit")
     return tools

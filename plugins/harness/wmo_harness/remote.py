@@ -10,10 +10,12 @@ from secrets import token_hex
 from tempfile import TemporaryDirectory
 
 from wmo_core import (
+    Candidate,
     CandidateError,
     Cluster,
     Context,
     Episode,
+    Harness,
     InfrastructureError,
     UsageError,
 )
@@ -23,6 +25,7 @@ from wmo_harness.remote_worker import (
     EpisodeRequest,
     ModelQuestion,
     PlayedEpisode,
+    ProjectQuestion,
     settings_for_a_worker,
 )
 
@@ -35,6 +38,8 @@ class RemotePlayer(Player):
             raise UsageError(
                 "workers cannot see --env's file. Install it there, and write MODULE:NAME."
             )
+        if options.agent and options.agent.live:
+            raise UsageError("--live tools run on this machine only. Drop --live or --backend.")
         super().__init__(context, options)
         self._cluster = cluster
         self._id = token_hex(8)
@@ -57,7 +62,9 @@ class RemotePlayer(Player):
             raise InfrastructureError(message, retry=False) from error
 
     def _play(self, attempt: Attempt) -> Episode:
-        def answer(question: ModelQuestion) -> object:
+        def answer(question: ModelQuestion | ProjectQuestion) -> object:
+            if isinstance(question, ProjectQuestion):
+                return dict(attempt.played.files)
             with attempt.clock.calling("the model"):  # which ends an episode that nobody wants
                 return question.put_to(self._context.model(question.spec, role=question.role))
 
@@ -66,7 +73,8 @@ class RemotePlayer(Player):
             options=self._worker_options,
             settings=self._worker_settings,
             has_world=self.world is not None,
-            files=dict(attempt.harness.files),
+            files=dict(attempt.played.files) if isinstance(attempt.played, Harness) else {},
+            project=attempt.played.id if isinstance(attempt.played, Candidate) else "",
             # The judges stay here, with the labels and the files that they need.
             task=attempt.task.model_copy(update={"judges": [], "must_act": False}),
         )

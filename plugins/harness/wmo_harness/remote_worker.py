@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from secrets import token_hex
@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 from wmo_core import (
     Bill,
+    Candidate,
     ChatReply,
     ChatRequest,
     Context,
@@ -42,13 +43,17 @@ _PLAYERS_KEPT = 4
 
 @dataclass(frozen=True)
 class EpisodeRequest:
-    """All that a worker needs to play an episode. Those of one `player_id` share a `Player`."""
+    """All that a worker needs to play an episode. Those of one `player_id` share a `Player`.
+
+    `files` are a harness. The user's own agent is named by `project`, and fetched once.
+    """
 
     player_id: str
     options: PlayOptions
     settings: Settings
     has_world: bool
     files: dict[str, str]
+    project: str
     task: Task
 
 
@@ -66,6 +71,12 @@ class _KeptPlayer:
 
     player: Player
     conditions: dict[str, str]
+    projects: dict[str, Candidate] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ProjectQuestion:
+    """A worker wants the files of this episode's agent."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +114,7 @@ class _Ask(ModelQuestion):
         return model.ask(self.prompt, system=self.system, max_tokens=self.max_tokens)
 
 
-Relay = Callable[[ModelQuestion], Any]
+Relay = Callable[[ModelQuestion | ProjectQuestion], Any]
 """Sends a question to the machine that asked for an episode, and returns the answer."""
 
 # Episodes share a world and its model, so it is the thread that says whose relay a call takes.
@@ -115,7 +126,7 @@ _players_lock = threading.Lock()
 
 def settings_for_a_worker(settings: Settings) -> Settings:
     """Those of what it builds in order to play. Others may hold keys, and stay on this machine."""
-    return settings.only(kinds=["runtime", "simulator"], services=["worlds", "sandbox"])
+    return settings.only(kinds=["runtime", "simulator"], services=["worlds", "sandbox", "agents"])
 
 
 def play(request: EpisodeRequest, world_folder: Path, relay: Relay) -> PlayedEpisode:
@@ -124,12 +135,20 @@ def play(request: EpisodeRequest, world_folder: Path, relay: Relay) -> PlayedEpi
     _relay_of_thread.set(relay)
     _relay_of_episode[episode_id] = relay
     try:
-        harness = Harness.from_files(request.files)
         kept = _player_for(request, world_folder)
-        outcome = kept.player.outcome(episode_id, harness, request.task, threading.Event())
+        played = _played(request, kept, relay)
+        outcome = kept.player.outcome(episode_id, played, request.task, threading.Event())
         return PlayedEpisode(outcome, kept.conditions)
     finally:
         del _relay_of_episode[episode_id]
+
+
+def _played(request: EpisodeRequest, kept: _KeptPlayer, relay: Relay) -> Harness | Candidate:
+    if not request.options.agent:
+        return Harness.from_files(request.files)
+    if request.project not in kept.projects:
+        kept.projects.setdefault(request.project, Candidate("", relay(ProjectQuestion())))
+    return kept.projects[request.project]
 
 
 def no_judge(task: Task, episode: Episode) -> float:
@@ -151,6 +170,8 @@ def _new_player(request: EpisodeRequest, world_folder: Path) -> _KeptPlayer:
     options = request.options.model_copy()
     options.world = str(world_folder) if request.has_world else None
     options.judge = [f"{__name__}:no_judge"]
+    if options.agent:
+        options.agent = options.agent.model_copy(update={"is_remote": True, "gates": {}})
     context = _WorkerContext(world_folder.parent / "root", settings=request.settings)
     player, prints = Player(context, options), Fingerprints(context)
     add_environment(context, prints, options, player)

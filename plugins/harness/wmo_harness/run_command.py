@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
 
-from wmo_core import Context, Report, positive
+from wmo_core import AgentOptions, Context, Report, add_agent_flags, positive
 from wmo_harness.running import run
 from wmo_harness.scores import Scorecard
 
@@ -17,7 +17,11 @@ class RunCommand:
 
     def configure(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        add("agent", metavar="AGENT", help="a harness folder, a prompt, NAME[@REF], or default")
+        add(
+            "agent",
+            metavar="AGENT",
+            help="FILE.py:NAME, command:CMD, a harness folder, a prompt, NAME[@REF], or default",
+        )
         add("world", metavar="WORLD", nargs="?", help="leave it out if there is only one")
         add("--tasks", type=Path, metavar="FILE", help="default: cut from the world's traces")
         add("--model", metavar="SPEC", help="the agent's model, such as openai:gpt-5")
@@ -42,6 +46,7 @@ class RunCommand:
             default=None,
             help="run a harness's code even where there is no sandbox",
         )
+        add_agent_flags(parser)
 
     def run(self, args: Namespace) -> Report:
         card = run(
@@ -61,6 +66,7 @@ class RunCommand:
             out=args.out,
             allow_unsandboxed=args.allow_unsandboxed,
             resume=args.resume,
+            own=AgentOptions.from_flags(vars(args)),
             how_to_resume=_command_to_resume(args),
         )
         for problem in _problems(card):
@@ -84,6 +90,7 @@ def _command_to_resume(args: Namespace) -> str:
         "--backend": args.backend,
         "--timeout": args.timeout,
         "--max-usd": args.max_usd,
+        "--python": args.python,
         "-o": args.out,
     }
     if args.root != Path(os.environ.get("WMO_ROOT") or ".wmo"):
@@ -93,6 +100,9 @@ def _command_to_resume(args: Namespace) -> str:
             words += [flag, str(value)]
     for judge in args.judge or ():
         words += ["--judge", judge]
+    for flag in ("live", "delegate", "link"):
+        if given := getattr(args, flag):
+            words += [f"--{flag}", *given]
     if args.allow_unsandboxed:
         words.append("--allow-unsandboxed")
     if args.json:
@@ -112,7 +122,7 @@ def _summary(card: Scorecard) -> str:
     lines = _score_lines(card)
     lines.append(f"Episodes  {card.episodes:,}, for {card.tasks:,} tasks")
     if card.candidate_errors:
-        lines.append(f"Errors    {card.candidate_errors:,} by the harness, which count against it")
+        lines.append(f"Errors    {card.candidate_errors:,} by the agent, which count against it")
     if card.infrastructure_errors:
         lines.append(f"Errors    {card.infrastructure_errors:,} by the infrastructure, not scored")
     lines += _inexact_answer_lines(card)

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wmo_core import (
+    AgentOptions,
+    Agents,
     Audits,
     Bill,
     Candidate,
@@ -15,10 +17,12 @@ from wmo_core import (
     Context,
     Harnesses,
     Meter,
+    OwnAgent,
     Task,
     TaskSet,
     UsageError,
     WmoError,
+    is_own_agent,
     placeholders_in,
     tools_of,
 )
@@ -50,6 +54,7 @@ def run(
     out: str | Path | None = None,
     allow_unsandboxed: bool | None = None,
     resume: bool = False,
+    own: AgentOptions | None = None,
     how_to_resume: str = "the same call, and resume=True",
 ) -> Scorecard:
     """Play `k` episodes of each task, and score them. The keywords are `wmo run`'s flags.
@@ -85,15 +90,28 @@ def run(
         needs_world=agent == "default",
     )
     options.no_world = task_set.world is None
+    own = own or AgentOptions()
+    if is_own_agent(agent):
+        withheld = [path for path in (tasks_file, out_path) if path]
+        options.agent, candidate = context.service(Agents).in_working_tree(agent, own, withheld)
+    elif own.model_fields_set:
+        raise UsageError(
+            "--python, --live, --delegate and --link are for an agent of your own, "
+            f"and {agent} is a harness. Write FILE.py:NAME."
+        )
     with closing(WorldBenchmark(context, options)) as benchmark:
-        candidate = _candidate(context, agent, benchmark.player)
-        prompt = candidate.files["SYSTEM.md"]
-        task_set = task_set.for_prompt(prompt)
-        _warn_of_unused_variables(context, agent, prompt, task_set.tasks)
+        if options.agent:
+            _survey(context, options.agent, candidate, task_set, benchmark.player)
+            fingerprints = _project_fingerprints(candidate)
+        else:
+            candidate = _candidate(context, agent, benchmark.player)
+            prompt = candidate.files["SYSTEM.md"]
+            task_set = task_set.for_prompt(prompt)
+            _warn_of_unused_variables(context, agent, prompt, task_set.tasks)
+            fingerprints = _harness_fingerprints(agent, candidate, out_path)
 
         subject = [os.path.relpath(path) for path in (agent, tasks_file) if path]
         flags = [options.world, options.model, options.user_model, options.judge, options.env]
-        fingerprints = _harness_fingerprints(agent, candidate, out_path)
         identity = RunIdentity(
             subject=digest(subject),
             command=digest([subject, flags, k, out_path]),
@@ -177,6 +195,25 @@ def _harness_fingerprints(agent: str, candidate: Candidate, out: Path | None) ->
         if out is None or Path(agent, path).resolve() != out.resolve():
             fingerprints[f"the harness's {path}"] = digest(text)
     return fingerprints
+
+
+def _project_fingerprints(project: Candidate) -> dict[str, str]:
+    """A log changes all the time, as when it is this very command's."""
+    paths = [path for path in project.files if not path.endswith((".log", ".out"))]
+    return {f"the agent's {path}": digest(ascii(project.files[path])) for path in paths}
+
+
+def _survey(
+    context: Context, agent: OwnAgent, project: Candidate, tasks: TaskSet, player: Player
+) -> None:
+    """Stop unless the agent can be played. Its own model is the default of the user and judges."""
+    found = context.service(Agents).survey(agent, project, tasks.tasks, player.environments.tools)
+    if found.model:
+        try:
+            context.model(None, role="agent")
+        except UsageError:
+            context.service(Meter).assign("agent", found.model)
+            context.model(None, role="agent")  # a missing key should not wait for an episode
 
 
 def _check_arguments(k: int, max_usd: float | None, tasks: Path | None, out: Path | None) -> None:

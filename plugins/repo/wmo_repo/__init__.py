@@ -41,5 +41,12 @@ def wmo_benchmarks() -> list[Component]:
 
 
 @hookimpl
+def wmo_services() -> list[Component]:
+    return [
+        Component("repositories", "wmo_repo.service:Heads", "Say what may change in a repository.")
+    ]
+
+
+@hookimpl
 def wmo_subjects() -> list[Component]:
     return [Component("repo", "wmo_repo.kind:RepoKind", "A commit of your repository.")]

@@ -25,7 +25,7 @@ class Apply:
 
     def run(self, args: Namespace) -> Report:
         run = self._context.service(Ledger).run(args.run)
-        if run.subject != "repo" or not run.repository:
+        if run.subject not in ("repo", "agent") or not run.repository:
             raise UsageError(f"{run.run} is not a repository's run. Use wmo runs export.")
         if not run.improved:
             raise UsageError(f"{run.run} proved no gain, so there is nothing to apply.")

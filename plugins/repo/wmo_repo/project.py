@@ -34,7 +34,13 @@ class Project:
 
     @classmethod
     def open(
-        cls, context: Context, given: Options, *, save: bool = False, for_a_verdict: bool = True
+        cls,
+        context: Context,
+        given: Options,
+        *,
+        save: bool = False,
+        for_a_verdict: bool = True,
+        needs_target: bool = True,
     ) -> "Project":
         """What is not set in `given` comes from the settings. With `save`, the rest joins them."""
         repository = Repository.around_here()
@@ -48,7 +54,7 @@ class Project:
         options.baseline = head.id
         kept_settings = deciding_settings(context.settings, flags)
         project = cls(repository, head, options, Protection(head, options), kept_settings)
-        project._check(needs_target=for_a_verdict)
+        project._check(needs_target=needs_target and for_a_verdict)
         if save:
             settings.save(options.model_dump(include=set(flags)))
             context.say("Saved the settings in wmo.toml.")

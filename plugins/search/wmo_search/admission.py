@@ -93,10 +93,12 @@ def check_paths(subject: Subject, paths: Iterable[str]) -> None:
 
 
 def _held_out(run: Run) -> CopyCheck:
-    """A proposer may rightly have read the training tasks, the tools and the baseline."""
+    """A proposer may rightly have read the training tasks, the tools and the baseline's targets."""
     split = run.plan.split
     readable = [item.model_dump() for item in (*run.tasks(spread(split.train)), *run.subject.tools)]
     files = run.candidate(run.baseline).files if run.subject.tasks else {}
+    if targets := run.subject.targets:
+        files = {path: files[path] for path in files if covers(targets, path)}
     held_out = run.tasks(spread(split.validation + split.test))
     return CopyCheck.for_held_out(held_out, known=[readable, files])
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from wmo_core import (
+    Agents,
     Challenger,
     Comparison,
     Context,
@@ -11,6 +12,7 @@ from wmo_core import (
     SearchOptions,
     SubjectKind,
     UsageError,
+    is_own_agent,
     start_run,
 )
 
@@ -21,7 +23,7 @@ def compare(
     """Test B against A, as whichever kind of subject says that they are its own."""
     if _is_model(context, comparison.a) and _is_model(context, comparison.b):
         comparison = comparison.model_copy(update={"are_models": True, "model": comparison.a})
-    for kind in context.every(SubjectKind).values():
+    for kind in _kinds_to_ask(context, comparison):
         if sides := kind.sides(comparison):
             subject, challenger = sides
             subject.name = comparison.a
@@ -35,6 +37,18 @@ def compare(
         "add --model to compare two harnesses, or --benchmark CMD for commits. "
         f"Each needs its plugin.{context.registry.unloaded()}"
     )
+
+
+def _kinds_to_ask(context: Context, comparison: Comparison) -> list[SubjectKind]:
+    if any(map(is_own_agent, (comparison.a, comparison.b, comparison.agent))):
+        context.service(Agents)  # whose error names the plugin to install
+        return [context.create(SubjectKind, "agent")]
+    if comparison.python or comparison.live or comparison.delegate or comparison.link:
+        raise UsageError(
+            "--python, --live, --delegate and --link are for an agent of your own. "
+            "Name it with --agent FILE.py:NAME."
+        )
+    return list(context.every(SubjectKind).values())
 
 
 def _named(comparison: Comparison, challenger: Challenger) -> Challenger:

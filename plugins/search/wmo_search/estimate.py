@@ -48,7 +48,10 @@ def _most_rollouts(run: Run, sizes: dict[str, int]) -> int:
 
 def _usage_of_a_call(run: Run) -> Usage:
     characters = fmean(map(_prompt_characters, run.subject.tasks))
-    characters += sum(map(len, run.candidate(run.baseline).files.values()))
+    if run.subject.prompt_length is None:
+        characters += sum(map(len, run.candidate(run.baseline).files.values()))
+    else:
+        characters += run.subject.prompt_length
     characters += sum(len(tool.model_dump_json()) for tool in run.subject.tools)
     return Usage(input_tokens=round(characters / CHARACTERS_A_TOKEN), output_tokens=REPLY_TOKENS)
 

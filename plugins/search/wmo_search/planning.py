@@ -56,7 +56,7 @@ def new_proof(
         challenger = replace(challenger, candidate=same_files)
     candidate = challenger.candidate
     options.proposer, options.proposer_model = [], None
-    unseen, left_out = unseen_groups(context, subject, candidate)
+    unseen, left_out = unseen_groups(context, subject, challenger)
     test = splits.first(unseen, options.max_tasks or len(subject.tasks))
     plan = Plan(
         subject=subject,

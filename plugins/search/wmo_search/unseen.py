@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from wmo_core import Candidate, Candidates, Context, RunSummary, Subject, covers
+from wmo_core import Candidate, Candidates, Challenger, Context, RunSummary, Subject, covers
 from wmo_search import splits
 from wmo_search.account import Account
 from wmo_search.held_tasks import held
@@ -11,23 +11,25 @@ from wmo_search.records import passed_screening
 
 
 def unseen_groups(
-    context: Context, subject: Subject, challenger: Candidate
+    context: Context, subject: Subject, challenger: Challenger
 ) -> tuple[splits.Groups, LeftOut]:
     """Those that neither side holds, and that steered no search behind the challenger's change."""
     if not subject.tasks:
         return [], LeftOut()
     store, every = context.service(Candidates), splits.groups(subject.tasks)
     baseline = store.get(subject.baseline, subject.repository)
-    texts = [
-        side.files[path]
-        for side in (baseline, challenger)
-        for path in side.files
-        if not subject.targets or covers(subject.targets, path)
-    ]
+    texts = challenger.texts
+    if texts is None:
+        texts = [
+            side.files[path]
+            for side in (baseline, challenger.candidate)
+            for path in side.files
+            if not subject.targets or covers(subject.targets, path)
+        ]
     held_tasks = sorted(held(texts, subject.tasks, every, subject.tools))
     not_held = splits.without(every, set(held_tasks))
 
-    change = _added_lines(store, baseline, challenger)
+    change = _added_lines(store, baseline, challenger.candidate)
 
     def made_the_change(run: RunSummary) -> bool:
         if not change or run.repository != subject.repository:

@@ -4,6 +4,14 @@ A plugin is imported when its function is called, so each needs only what its co
 """
 
 from wmo.jobs.measuring import audit, build, run
-from wmo.jobs.searching import compare, optimize_harness, optimize_repo
+from wmo.jobs.searching import compare, optimize_agent, optimize_harness, optimize_repo
 
-__all__ = ["audit", "build", "compare", "optimize_harness", "optimize_repo", "run"]
+__all__ = [
+    "audit",
+    "build",
+    "compare",
+    "optimize_agent",
+    "optimize_harness",
+    "optimize_repo",
+    "run",
+]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wmo.jobs.opening import context_for
+from wmo_core import AgentOptions
 
 if TYPE_CHECKING:
     from wmo_harness.scores import Scorecard
@@ -89,12 +90,17 @@ def run(
     out: str | Path | None = None,
     allow_unsandboxed: bool | None = None,
     resume: bool = False,
+    python: str | Path | None = None,
+    live: str | Sequence[str] | None = None,
+    delegate: str | Sequence[str] | None = None,
+    link: str | Sequence[str] | None = None,
     root: str | Path | None = None,
 ) -> Scorecard:
     """`wmo run`: play `k` episodes of each task, and score them."""
     context = context_for("harness", root)
     from wmo_harness import running
 
+    own = {"python": python, "live": live, "delegate": delegate, "link": link}
     return running.run(
         context,
         agent,
@@ -112,4 +118,5 @@ def run(
         out=out,
         allow_unsandboxed=allow_unsandboxed,
         resume=resume,
+        own=AgentOptions.from_flags(own),
     )

@@ -1,4 +1,4 @@
-"""Search for a better harness or better code, and compare two of them.
+"""Search for a better agent, harness or code, and compare two of them.
 
 Beside its own arguments, each function takes the fields of `wmo_core.SearchOptions`, such as
 `proposer`, `max_candidates` and `max_usd`. With `dry_run=True` it returns an `Estimate`.
@@ -60,6 +60,36 @@ def optimize_harness(
         seed=str(seed) if seed else None,
         dry_run=dry_run,
     )
+
+
+@overload
+def optimize_agent(
+    agent: str, world: str | None = None, *, dry_run: Literal[False] = False, **flags: Any
+) -> RunSummary: ...
+@overload
+def optimize_agent(
+    agent: str, world: str | None = None, *, dry_run: Literal[True], **flags: Any
+) -> Estimate: ...
+def optimize_agent(
+    agent: str,
+    world: str | None = None,
+    *,
+    target: Paths | None = None,
+    protect: Paths | None = None,
+    link: Paths | None = None,
+    gate: Commands | None = None,
+    dry_run: bool = False,
+    root: str | Path | None = None,
+    **flags: Any,
+) -> RunSummary | Estimate:
+    """`wmo optimize agent`. It takes the fields of `TaskOptions` and `AgentOptions` too."""
+    context = context_for("agent", root)
+    from wmo_agent.search import optimize
+
+    lists = {"target": target, "protect": protect, "link": link, "gate": gate}
+    given = {"world": world, **flags} | {name: _texts(value) for name, value in lists.items()}
+    request, options = _divided(given, optimize.Request, "wmo.optimize_agent")
+    return optimize.optimize_agent(context, agent, request, options, dry_run=dry_run)
 
 
 @overload

@@ -19,7 +19,7 @@ from wmo_core import (
 from wmo_harness.projects.place import LocalPlace
 from wmo_harness.projects.project import PlacedProject
 
-_DESCRIBED = ("harness", "prompt", "repo")  # the kinds of subject that have a guide of their own
+_DESCRIBED = ("agent", "harness", "prompt", "repo")  # each has a guide of its own
 
 
 class LocalProjects:

@@ -16,6 +16,7 @@ from wmo_core import (
     UsageError,
     World,
     add_search_flags,
+    is_own_agent,
     run_report,
     start_run,
 )
@@ -33,6 +34,8 @@ def optimize_harness(
     dry_run: bool = False,
 ) -> RunSummary | Estimate:
     """Search from `seed`, or else from `agent`, and save a champion under the agent's name."""
+    if is_own_agent(agent):
+        raise UsageError(f"{agent} is no harness. Use wmo optimize agent, with --target.")
     if not playing.model:
         raise UsageError("the agent needs a model. Add --model, such as openai:gpt-5.")
     harnesses, start = context.service(Harnesses), seed or agent

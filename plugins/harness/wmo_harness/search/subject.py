@@ -34,14 +34,30 @@ def task_set(context: Context, options: TaskOptions, agents: Sequence[str]) -> T
     )
 
 
+class WorldPlaying:
+    """The `Playing` service."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def subject(self, options: TaskOptions) -> Subject:
+        return _subject(self._context, task_set(self._context, options, []), options)
+
+
 def harness_subject(
     context: Context, files: Mapping[str, str], tasks: TaskSet, options: TaskOptions
 ) -> Subject:
+    subject = _subject(context, tasks.for_prompt(files["SYSTEM.md"]), options)
+    subject.baseline = context.service(Candidates).commit(None, files, "The baseline").id
+    return subject
+
+
+def _subject(context: Context, tasks: TaskSet, options: TaskOptions) -> Subject:
     world = tasks.world
     models = {"agent": options.model, "user": options.user_model, "judge": options.judge_model}
     subject = Subject(
         kind="harness",
-        baseline=context.service(Candidates).commit(None, files, "The baseline").id,
+        baseline="",
         benchmark=anchored(options.benchmark or "world"),
         options={
             "world": world.name if world else None,
@@ -52,7 +68,7 @@ def harness_subject(
             "judge": [anchored(spec) for spec in options.judge] or None,
         },
         models={role: spec for role, spec in models.items() if spec},
-        tasks=tasks.for_prompt(files["SYSTEM.md"]).tasks,
+        tasks=tasks.tasks,
         tools=list(world.tools) if world else [],
         own_checks=tasks.own_checks,
         task_sources=_task_sources(context, tasks, options),

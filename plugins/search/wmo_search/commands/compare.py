@@ -8,6 +8,7 @@ from wmo_core import (
     Context,
     Report,
     SearchOptions,
+    add_agent_flags,
     add_search_flags,
     run_report,
 )
@@ -21,8 +22,10 @@ class Compare:
     def configure(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         parser.epilog = (
-            "A and B are models if both are PROVIDER:MODEL, harnesses if there is a --model, and "
-            "otherwise commits, for which --benchmark is a command."
+            "A and B are models if both are PROVIDER:MODEL, and your own agents if both are "
+            "FILE.py:NAME or command:CMD. With such an --agent they are its commits. Otherwise "
+            "they are harnesses if there is a --model, or commits for which --benchmark is a "
+            "command."
         )
         add("a", metavar="A", help="what you have")
         add("b", metavar="B", help="what might replace it")
@@ -33,10 +36,11 @@ class Compare:
             action="store_true",
             help="exit 1 if B is proven worse, or looks it and the test cannot tell",
         )
-        add("--agent", default="default", help="the harness that two models run (default)")
+        add("--agent", default="default", help="what two models or two commits run (default)")
         add("--gate", action="append", metavar="CMD", help="a command that each commit must pass")
         add("--metric", choices=["max", "min"], help="which way a commit's score is better (max)")
         add_search_flags(parser, "proof", tasks=True)
+        add_agent_flags(parser)
 
     def run(self, args: Namespace) -> Report:
         comparison = Comparison.from_flags(vars(args))

@@ -1,0 +1,115 @@
+"""`wmo optimize agent` and `wmo compare`, on commits of the user's own agent."""
+
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+
+import wmo as api
+from own_agents import FIX, LOOP, shop
+from repositories import git, users_state, write
+from wmo_agent.search.unmeasured import changed_tools
+from wmo_core import AgentTool
+
+__all__ = ["shop"]  # a fixture
+
+ENTRY = "app/loop.py:agent"
+SEARCH = ("optimize", "agent", ENTRY, "--max-candidates", 1, "--json")
+
+
+def commit(files):
+    write(files)
+    git("add", "-A")
+    git("commit", "-qm", "Change")
+
+
+def test_a_fix_is_proven_and_applied(wmo, shop, tmp_path_factory):
+    shop(30)
+    before, brief = users_state(), tmp_path_factory.mktemp("seen") / "brief.md"
+    proposer = FIX.replace("command:", f"command:cat > {shlex.quote(str(brief))}; ")
+    run = api.optimize_agent(ENTRY, target="app", proposer=proposer, max_candidates=1)
+    assert run.verdict == "better" and users_state() == before
+    assert "Its prompt is in app/prompts.py" in brief.read_text()
+
+    git("merge", wmo("runs", "apply", "--json").json["branch"])
+    assert api.run(ENTRY).score == 1
+
+
+@pytest.mark.parametrize(
+    ("edit", "flags", "said"),
+    [
+        ("echo 'x = (' >> app/prompts.py", [], "not valid Python"),
+        ("echo 'import gone' >> app/prompts.py", [], "No module named 'gone'"),
+        ("echo 1 >> app/test_loop.py", [], "protected"),
+        (FIX.removeprefix("command:"), ["--gate", "! grep Always app/prompts.py"], "the gate"),
+    ],
+)
+def test_a_broken_or_forbidden_change_is_never_promoted(wmo, shop, edit, flags, said):
+    shop(30, {"app/test_loop.py": ""})
+    run = wmo(*SEARCH, "--target", "app", "--proposer", f"command:{edit}", *flags).json
+    assert not run["improved"] and said in run["candidates"][1]["reason"]
+
+
+def test_a_baseline_that_fails_its_gate_stops_the_search(wmo, shop, endpoint):
+    shop(30)
+    ran = wmo(*SEARCH, "--target", "app", "--proposer", FIX, "--gate", "false")
+    assert ran.status == 1 and "HEAD fails a gate" in ran.err and not endpoint.calls
+    assert "--target" in wmo(*SEARCH, "--proposer", FIX).err
+
+
+def test_a_search_resumes_in_a_new_process(wmo, shop):
+    shop(30)
+    stopped = wmo(*SEARCH, "--target", "app", "--proposer", FIX, "--max-rollouts", 20).json
+    assert stopped["status"] == "interrupted"
+    ran = wmo("runs", "resume", "latest", "--max-rollouts", 999, "--json")
+    assert ran.json["improved"] and "Changed since" not in ran.err
+
+
+def test_two_commits_two_agents_and_two_models_are_compared(wmo, shop):
+    shop(12)
+    commit({"fixtures.json": Path("traces.jsonl").read_text()})  # which holds every task
+    commit({"app/prompts.py": 'PROMPT = "Always look the order up."'})
+    assert wmo("compare", "HEAD", "HEAD~", "--agent", ENTRY, "--json").json["verdict"] == "worse"
+
+    commit({"app/prompts.py": 'PROMPT = "Help."'})
+    assert api.compare(ENTRY, "app/loop.py:careful").verdict == "better"
+    assert api.compare("openai:gpt-4o-mini", "openai:gpt-4o", agent=ENTRY).verdict == "better"
+    assert wmo("compare", ENTRY, "default").status == 2
+
+
+def test_tasks_that_a_commit_holds_are_left_out(wmo, shop):
+    shop(12)
+    known = json.dumps([f"Where is my order A{1000 + number}?" for number in range(8)])
+    check = f"def agent(task, prompt=PROMPT):\n    if task.messages[-1]['content'] in {known}:\n"
+    check += "        prompt = 'Always look'\n"
+    commit({"app/loop.py": LOOP.replace("def agent(task, prompt=PROMPT):\n", check)})
+    run = wmo("compare", "HEAD~", "HEAD", "--agent", ENTRY, "--json").json
+    assert run["left_out"] == 8 and run["verdict"] != "better"
+
+
+def test_a_commit_that_cannot_start_hands_the_other_no_win(wmo, shop):
+    shop(12, {"app/prompts.py": "import gone"})
+    commit({"app/prompts.py": 'PROMPT = "Always look the order up."'})
+    assert wmo("compare", "HEAD~", "HEAD", "--agent", ENTRY, "--require", "better").status == 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_changed"),
+    [
+        ('"""Look."""', '"""Look an order up."""', False),
+        ("order):", "order: str):", False),
+        ("LIMIT = 1", "LIMIT = 2", False),
+        ("return fetch(order)", "return None", True),
+        ("return db[key]", "return db.pop(key)", True),
+        ("def get_order", "def find_order", True),
+    ],
+)
+def test_the_code_behind_a_tool_is_told_from_its_description(old, new, is_changed):
+    source = (
+        'LIMIT = 1\ndef fetch(key):\n    return db[key]\ndef get_order(order):\n    """Look."""'
+    )
+    source += "\n    return fetch(order)\n"
+    tool = AgentTool(name="get_order", path="tools.py", function="get_order")
+    found = changed_tools([tool], {"tools.py": source}, {"tools.py": source.replace(old, new)})
+    assert found == (["get_order"] if is_changed else [])

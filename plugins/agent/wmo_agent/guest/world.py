@@ -1,0 +1,79 @@
+"""The guest's way to wmo, and the world as an adapter sees it."""
+
+import json
+import socket
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from .delegation import classify
+from .protocols import Adapter, Answer, Json
+
+
+class Refused(BaseException):
+    """A tool was called that nothing can answer. No `except Exception` may hide that."""
+
+
+class Channel:
+    """One episode's connection. The guest asks, and wmo answers, a line at a time."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._answers = connection.makefile("rb")
+        self._lock = threading.Lock()
+
+    def ask(self, kind: str, /, **details: object) -> Json:
+        line = json.dumps({"kind": kind, **details}, default=str) + "\n"
+        with self._lock:
+            self._connection.sendall(line.encode())
+            answer: Json = json.loads(self._answers.readline())
+        return answer
+
+
+class GuestWorld:
+    """The `World` of every adapter. It has a `channel` only inside an episode."""
+
+    def __init__(self, delegate: Sequence[str], live: Sequence[str]) -> None:
+        self.channel: Channel | None = None
+        self.adapters: list[Adapter] = []
+        self._allowed = {*delegate, *live}
+
+    def ask(self, kind: str, /, **details: object) -> Json:
+        if self.channel is None:
+            raise Refused("a tool was called while the agent was being imported")
+        return self.channel.ask(kind, **details)
+
+    def warn(self, text: str) -> None:
+        if self.channel:
+            self.channel.ask("warning", text=text)
+
+    def call(self, name: str, arguments: Json) -> Answer:
+        answer = self.ask("call", name=name, arguments=arguments)
+        return Answer(answer["content"], answer["is_error"])
+
+    async def acall(self, name: str, arguments: Json) -> Answer:
+        """It blocks, which keeps parallel calls in the model's order."""
+        return self.call(name, arguments)
+
+    def runs_itself(self, name: str, function: Callable[..., Any] | None) -> bool:
+        if name in self._allowed:
+            return True
+        if function is None:
+            return False
+        kind = classify(function, self.is_agent)
+        if kind == "mixed":
+            self.warn(
+                f"the tool {name} uses another agent, but does more than that, so the world "
+                f"answers it. If it is safe to run, add --delegate {name}."
+            )
+        return kind == "delegates"
+
+    def refuse(self, name: str, why: str) -> NoReturn:
+        self.ask("refused", tools={name: why})
+        raise Refused(name)
+
+    def adapter_of(self, value: object) -> Adapter | None:
+        return next((adapter for adapter in self.adapters if adapter.is_agent(value)), None)
+
+    def is_agent(self, value: object) -> bool:
+        return self.adapter_of(value) is not None

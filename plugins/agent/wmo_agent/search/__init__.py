@@ -1,0 +1,1 @@
+"""Search commits of the user's agent, and compare two of them."""

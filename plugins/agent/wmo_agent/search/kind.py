@@ -1,0 +1,64 @@
+"""What the search must be told of the user's agent."""
+
+import ast
+from collections.abc import Mapping
+
+from wmo_agent.search import comparing
+from wmo_agent.search.unmeasured import changed_tools
+from wmo_core import (
+    Agents,
+    Candidate,
+    CandidateError,
+    Challenger,
+    Comparison,
+    Context,
+    OwnAgent,
+    Subject,
+    SubjectKind,
+    is_own_agent,
+)
+
+
+class AgentKind(SubjectKind):
+    """A champion stays in its run, until the user takes it with `wmo runs apply`."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def rules(self, subject: Subject) -> list[str]:
+        return [
+            "Prompts, tools' descriptions and control flow may change. The body of a tool may "
+            "not, nor its name: a simulated world answers its calls, so that code never runs."
+        ]
+
+    def check(self, subject: Subject, parent: Candidate, changes: Mapping[str, str | None]) -> None:
+        for path, text in changes.items():
+            was_valid = path.endswith(".py") and not _syntax_error(parent.files.get(path, ""))
+            if was_valid and (error := _syntax_error(text or "")):
+                raise CandidateError(f"{path} is not valid Python: {error}")
+        tools = OwnAgent.model_validate(subject.options["agent"]).tools
+        if changed := changed_tools(tools, parent.files, changes):
+            raise CandidateError(
+                f"it changes the code of {', '.join(changed)}. The world answers for a tool, so "
+                "that change would be merged without ever having run"
+            )
+
+    def sides(self, comparison: Comparison) -> tuple[Subject, Challenger] | None:
+        if not any(map(is_own_agent, (comparison.a, comparison.b, comparison.agent))):
+            return None
+        try:
+            return comparing.sides(self._context, comparison)
+        except BaseException:
+            self._context.service(Agents).close()
+            raise
+
+    def digest_at(self, subject: Subject, origin: str) -> str | None:
+        return comparing.digest_at(self._context, subject, origin)
+
+
+def _syntax_error(source: str) -> str:
+    try:
+        ast.parse(source.encode(errors="surrogateescape"))
+    except (SyntaxError, ValueError) as error:
+        return str(error)
+    return ""

@@ -1,0 +1,180 @@
+"""The `Agents` service: a process for each candidate, and a fork of it for each episode."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pydantic import PositiveFloat
+
+from wmo_agent import project, surveying
+from wmo_agent.gates import failure_at_gates
+from wmo_agent.launch import has_sandbox
+from wmo_agent.live import LiveResults, LiveSteps, check_live_tools
+from wmo_agent.processes import Guest
+from wmo_agent.turns import Turns, Unplayable
+from wmo_core import (
+    Action,
+    AgentOptions,
+    AgentSurvey,
+    Candidate,
+    CandidateError,
+    Context,
+    Episode,
+    OwnAgent,
+    Seams,
+    Task,
+    ToolSpec,
+    UsageError,
+    Variables,
+)
+
+_IDLE_GUESTS_KEPT = 6  # each holds a framework in memory
+
+
+class OwnAgents:
+    class Options(AgentOptions):
+        silence: PositiveFloat = 60
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._silence: float = context.options.silence
+        self._guests: dict[tuple[str, object], Guest] = {}
+        self._failures_at_gates: dict[str, CandidateError | None] = {}
+        self._live_results: dict[str, LiveResults] = {}
+        self._warnings: set[str] = set()
+        self._lock, self._gates_lock = threading.Lock(), threading.Lock()
+
+    def in_working_tree(
+        self, entry: str, options: AgentOptions, withheld: Sequence[Path]
+    ) -> tuple[OwnAgent, Candidate]:
+        agent = project.own_agent(entry, with_settings(self._context, options), withheld)
+        return agent, project.working_tree(self._context, agent)
+
+    def survey(
+        self,
+        agent: OwnAgent,
+        candidate: Candidate,
+        tasks: Sequence[Task],
+        tools: Sequence[ToolSpec],
+    ) -> AgentSurvey:
+        self._context.say(f"Starting {agent.entry}", passing=True)
+        try:
+            guest = self._guest(agent, candidate)
+            found = surveying.survey(guest, tasks, tools, silence=self._silence, warn=self._warn)
+            check_live_tools(agent, found, tools)
+            if agent.live:
+                self._guest(agent, None)
+        except CandidateError as error:
+            raise UsageError(self._masked(error)) from error
+        return found
+
+    def pass_gates(self, agent: OwnAgent, candidate: Candidate) -> None:
+        if not agent.gates:
+            return
+        with self._gates_lock:
+            if candidate.id not in self._failures_at_gates:
+                failure = failure_at_gates(self._context, agent.gates, candidate)
+                self._failures_at_gates[candidate.id] = failure
+        if failure := self._failures_at_gates[candidate.id]:
+            raise CandidateError(str(failure))
+
+    def start(self, agent: OwnAgent, candidate: Candidate) -> None:
+        try:
+            self._guest(agent, candidate)
+        except CandidateError as error:
+            raise CandidateError(self._masked(error)) from error
+
+    @contextmanager
+    def episode(
+        self, agent: OwnAgent, candidate: Candidate, task: Task, seams: Seams
+    ) -> Iterator[Callable[[Task], Episode]]:
+        if agent.live:
+            run_really = partial(self._run_really, agent, task, seams)
+            real = partial(self._results_of(seams.world).result, run=run_really)
+            seams = replace(seams, step=LiveSteps(seams.step, seams.tools, agent.live, real))
+        guest = self._guest(agent, candidate)
+        with guest.fork() as connection:
+            turns = Turns(guest, connection, task, seams, silence=self._silence, warn=self._warn)
+            try:
+                yield turns.play
+            except CandidateError as error:
+                raise CandidateError(self._masked(error)) from error
+        if not turns.model_calls and not project.file_of(agent) and not has_sandbox(self._context):
+            self._count_an_unseen_call(seams)
+
+    def close(self) -> None:
+        with self._lock:
+            guests, self._guests = self._guests, {}
+        for guest in guests.values():
+            guest.close()
+
+    def _guest(self, agent: OwnAgent, candidate: Candidate | None) -> Guest:
+        """The candidate's process, once it is ready. With no candidate, that of the live tools."""
+        tree = candidate and (candidate.id if candidate.repository else id(candidate.files))
+        key = (agent.model_dump_json(), tree)
+        with self._lock:
+            if key not in self._guests or not self._guests[key].is_usable:
+                self._close_the_least_used()
+                self._guests[key] = Guest(self._context, agent, candidate)
+            guest = self._guests[key]
+        for place in guest.wait_until_ready():
+            self._warn(f"the agent tried to reach {place} as it was imported, which was refused.")
+        return guest
+
+    def _close_the_least_used(self) -> None:
+        idle = [key for key, guest in self._guests.items() if guest.is_idle]
+        idle.sort(key=lambda key: self._guests[key].last_used)
+        for key in idle[:-_IDLE_GUESTS_KEPT]:
+            self._guests.pop(key).close()
+
+    def _results_of(self, world: str) -> LiveResults:
+        with self._lock:
+            if world not in self._live_results:
+                name = re.sub(r"[^\w.-]", "-", world) or "none"
+                results = LiveResults(self._context.folder("live") / f"{name}.jsonl")
+                self._context.say(f"The results of live tools are kept in {results.path}.")
+                self._live_results[world] = results
+            return self._live_results[world]
+
+    def _run_really(self, agent: OwnAgent, task: Task, seams: Seams, action: Action) -> str | None:
+        """It is the user's own code that runs, and never a candidate's."""
+        guest = self._guest(agent, None)
+        with guest.fork() as connection:
+            turns = Turns(guest, connection, task, seams, silence=self._silence, warn=self._warn)
+            try:
+                return turns.order(
+                    {"do": "live", "name": action.name, "arguments": action.arguments}
+                )
+            except (CandidateError, Unplayable) as error:
+                seams.check()
+                self._warn(f"the live tool {action.name} gave no answer: {self._masked(error)}")
+                return None
+
+    def _count_an_unseen_call(self, seams: Seams) -> None:
+        """With no sandbox, nothing stops a command from calling a model by itself."""
+        seams.bill.calls += 1
+        seams.bill.unpriced_calls += 1
+        seams.bill.unreported_calls += 1
+        self._warn(
+            "an episode made no model call through wmo's gateway. If the agent goes round it, "
+            "that is not free: each such episode is billed as one call of unknown price."
+        )
+
+    def _masked(self, error: Exception) -> str:
+        return self._context.service(Variables).mask(str(error))
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warnings:
+            self._warnings.add(text)
+            self._context.log.warning(text)
+
+
+def with_settings(context: Context, options: AgentOptions) -> AgentOptions:
+    """The options that were given, and for the rest those of `[service.agents]`."""
+    given = options.model_dump(include=set(AgentOptions.model_fields), exclude_unset=True)
+    merged: AgentOptions = context.settings.options("service", "agents", OwnAgents.Options, given)
+    return merged

@@ -1,0 +1,186 @@
+"""Play an episode's turns: answer all that the agent asks, and keep the record of what it did."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+from wmo_agent.gateway.protocols import Request, UnsupportedRequest
+from wmo_agent.gateway.routes import Gateway
+from wmo_agent.processes import Connection, Guest
+from wmo_core import (
+    Action,
+    CandidateError,
+    ChatReply,
+    ChatRequest,
+    Episode,
+    InfrastructureError,
+    Json,
+    Message,
+    Observation,
+    Seams,
+    Step,
+    Task,
+    ToolCall,
+    chat_completions_body,
+)
+
+MOST_CALLS_IN_A_TURN = 200
+
+
+class Unplayable(InfrastructureError):
+    """wmo cannot stand in for something that the agent needs. That is no fault of the agent's."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, retry=False)
+
+
+class Turns:
+    """One episode of a task. Only what the world answered, and each turn's answer, are on record.
+
+    What sub-agents and guardrails say to each other is not, since the user never hears it.
+    """
+
+    def __init__(
+        self,
+        guest: Guest,
+        connection: Connection,
+        task: Task,
+        seams: Seams,
+        *,
+        silence: float,
+        warn: Callable[[str], None],
+    ) -> None:
+        self.model_calls = 0
+        self.surveyed: list[Json] = []
+        self._guest, self._connection, self._task, self._seams = guest, connection, task, seams
+        self._silence, self._warn = silence, warn
+        self._gateway = Gateway(guest.token, self._ask, self._call, seams.tools, warn)
+        self._record = Episode()
+        self._calls_made = 0
+        self._asked_for: set[str] = set()
+        self._blocked: list[str] = []
+        self._has_a_framework = False
+        self._is_waiting = False  # whether the guest has asked for its next order
+
+    def play(self, turn: Task, *, surveying: bool = False) -> Episode:
+        self._record = Episode()
+        messages = [*turn.history, Message(role="user", content=turn.instruction)]
+        task = {
+            "task_id": turn.task_id,
+            "messages": _as_chat_completions(messages),
+            "variables": turn.variables,
+            "system_prompt": self._task.system_prompt,
+        }
+        answer = self.order({"do": "survey" if surveying else "turn", "task": task})
+        self._warn_of_tools_that_ran()
+        if answer is None:
+            self._record.stop = "max_turns"
+        else:
+            self._record.answer = _whole_characters(answer)
+            self._record.messages.append(Message(role="assistant", content=self._record.answer))
+        return self._record
+
+    def order(self, order: Json) -> str | None:
+        """Have the guest do something, and give its answer. None means that it ran out of turns."""
+        if not self._is_waiting:
+            self._serve()
+        self._connection.answer(order)
+        report = self._serve()
+        self._guest.preload(report.get("imported", []))
+        self._has_a_framework = report.get("has_a_framework", True)
+        if "unplayable" in report:
+            raise Unplayable(report["unplayable"])
+        if self._blocked and ("error" in report or not self.model_calls):
+            raise Unplayable(_round_the_gateway(", ".join(self._blocked)))
+        if "error" in report:
+            raise CandidateError(_whole_characters(report["error"]))
+        answer = report.get("answer")
+        return None if answer is None else str(answer)
+
+    def _serve(self) -> Json:
+        """Answer the guest until it reports, or has made too many calls."""
+        self._is_waiting = False
+        for _ in range(MOST_CALLS_IN_A_TURN):
+            message = self._connection.receive(self._silence, self._seams.check)
+            if message["kind"] == "report":
+                self._is_waiting = True
+                return message
+            self._connection.answer(self._answer(message))
+            self._seams.check()
+        return {}
+
+    def _answer(self, message: Json) -> Json:
+        match message["kind"]:
+            case "http":
+                try:
+                    return asdict(self._gateway.answer(Request(**message["request"])))
+                except UnsupportedRequest as error:
+                    raise Unplayable(str(error)) from error
+            case "call":
+                answer = self._call(message["name"], message["arguments"])
+                return {"content": answer.content, "is_error": answer.is_error}
+            case "refused":
+                tools = "; ".join(f"{name} ({why})" for name, why in message["tools"].items())
+                raise Unplayable(
+                    f"wmo cannot take over these tools, and will not let them run: {tools}. "
+                    "Name an agent that lacks them, or has function tools in their place."
+                )
+            case "blocked":
+                if message["place"] not in self._blocked:
+                    self._blocked.append(message["place"])
+                    self._warn(_round_the_gateway(message["place"]))
+            case "warning":
+                self._warn(message["text"])
+            case "survey":
+                self.surveyed.append(message)
+        return {}
+
+    def _ask(self, spec: str, request: ChatRequest) -> ChatReply:
+        self.model_calls += 1
+        reply = self._seams.ask(spec, request)
+        self._asked_for |= {call.name for call in reply.message.tool_calls}
+        return reply
+
+    def _call(self, name: str, arguments: Json | str | None) -> Observation:
+        self._calls_made += 1
+        number = self._calls_made + sum(len(one.tool_calls) for one in self._task.history)
+        call = ToolCall.written(f"call{number:05}", name, arguments)
+        if call.unparsed is None:
+            copy = Action.model_validate(Action.of(call).model_dump())  # the world may change it
+            answer = self._seams.step(copy)
+        else:
+            answer = Observation(
+                content="the arguments are not a valid JSON object.", is_error=True
+            )
+        result = Message(
+            role="tool", content=answer.content, tool_call_id=call.id, is_error=answer.is_error
+        )
+        self._record.steps.append(Step(action=Action.of(call), observation=answer))
+        self._record.messages += [Message(role="assistant", tool_calls=[call]), result]
+        return answer
+
+    def _warn_of_tools_that_ran(self) -> None:
+        """A framework may rightly keep a call from the world, as when a guardrail stops it."""
+        asked_for = self._asked_for & {tool.name for tool in self._seams.tools}
+        if asked_for and not self._calls_made and not self._has_a_framework:
+            self._warn(
+                "the model called tools, and no call reached the world. A loop of your own must "
+                "send each to task.call or WMO_WORLD_URL, or else your real tools run."
+            )
+
+
+def _as_chat_completions(messages: list[Message]) -> list[Json]:
+    plain = [m.model_copy(update={"reasoning": None}) for m in messages if m.role != "system"]
+    written: list[Json] = chat_completions_body(ChatRequest(messages=plain), "")["messages"]
+    return written
+
+
+def _round_the_gateway(place: str) -> str:
+    return (
+        f"the agent tried to reach {place}, which goes round wmo's gateway and was refused. "
+        "If that is its model, let its client take the address from OPENAI_BASE_URL or "
+        "ANTHROPIC_BASE_URL."
+    )
+
+
+def _whole_characters(text: str) -> str:
+    return text.encode(errors="replace").decode()
