@@ -83,6 +83,13 @@ def routes(name, question):
     return chosen.invoke({"messages": [question]})["messages"][-1].content
 
 
+def trims(state):
+    messages: list[Client] = state["messages"][:-1]
+    if not isinstance(state, Desk):
+        messages.append(type(state).__name__)
+    return agent.invoke({"messages": messages})
+
+
 def through_a_helper(question):
     return routes("billing", question)
 
@@ -101,6 +108,7 @@ def given(inner, question):
         asks,
         asks_several,
         routes,
+        trims,
         through_a_helper,
         closure(agent),
         functools.partial(given, agent),

@@ -238,6 +238,8 @@ def case_a_plain_function_that_the_graph_calls_itself_is_refused():
 def case_structured_output_is_json_and_a_tool_can_end_the_turn():
     model.will_say([call("Place", city="Oslo")])
     assert talk(clerk(response_format=Place)) == '{"city":"Oslo"}'
+    model.will_say([call("Place", city="Oslo")], "Bye.")
+    assert talk(clerk(response_format=Place, checkpointer=InMemorySaver()), "One", "Two") == "Bye."
     model.will_say(FIND)
     assert talk(clerk(tools=[find.model_copy(update={"return_direct": True})])) == "world's find"
     assert world.calls == FOUND
@@ -257,6 +259,12 @@ def case_a_question_waits_for_the_users_next_message():
 
     assert talk(graph_of(ask)) == "Which order?"
     assert talk(graph_of(ask), "Hi", "A1") == "Found A1."
+
+    def confirm(state):
+        interrupt("Sure?")
+        interrupt("Really?")
+
+    assert talk(graph_of(ask, confirm), "Hi", "A1", "Yes") == "Really?"
 
 
 def case_limits_are_none_and_a_blocked_message_is_empty():

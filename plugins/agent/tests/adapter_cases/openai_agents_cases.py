@@ -5,6 +5,7 @@ import sys
 import agents
 import pytest
 from agents import Agent, FunctionTool, Runner, function_tool, handoff
+from agents.testing import ScriptedModel, assistant_message, function_call
 from playing import HISTORY, Refused, adapter, canary, finish, model, names, talk, touched, world
 from pydantic import BaseModel
 
@@ -55,6 +56,19 @@ def case_invalid_arguments_get_the_tools_own_failure_message():
     model.will_say([call("pay", amount="lots")], "Done.")
     talk(clerk(tools=[pay]))
     assert (world.calls, model.heard("tool")) == ([], ["Try again."])
+
+
+def case_an_error_from_a_tool_with_an_output_type_does_not_end_the_run():
+    @function_tool(output_type=Place)
+    def locate():
+        canary()
+
+    world.answers["locate"] = ("No such order", True)
+    scripted = ScriptedModel(
+        [[function_call("locate", {}, call_id="1")], [assistant_message("Ok")]]
+    )
+    result = finish(Runner.run(clerk(tools=[locate], model=scripted), "Hi"))
+    assert result.to_input_list()[2]["output"] == "No such order"
 
 
 def case_hand_built_copied_and_reassigned_tools_are_answered():
@@ -154,6 +168,9 @@ def case_hosted_tools_and_sandboxes_are_refused_in_sub_agents_too():
     model.will_say([call("ask", input="?")], "Done.")
     with pytest.raises(Refused, match="web_search"):
         talk(front)
+    config = agents.RunConfig(sandbox=agents.sandbox.SandboxRunConfig(client=object()))
+    with pytest.raises(Refused, match="boxed"):
+        finish(Runner.run(boxed, "Hi", run_config=config))
 
 
 def case_an_mcp_server_is_never_started():

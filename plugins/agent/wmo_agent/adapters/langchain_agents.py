@@ -45,7 +45,7 @@ def take_over(world: World) -> None:
     _take_over_functions(world)
     classes: list[type] = BaseTool.__subclasses__()
     for cls in classes:
-        classes.extend(sub for sub in cls.__subclasses__() if sub not in classes)
+        classes.extend(set(cls.__subclasses__()) - set(classes))
         _take_over_class(cls, world)
     # pydantic calls this for each new subclass.
     on_subclass = classmethod(lambda cls, **_: _take_over_class(cls, world))
@@ -149,7 +149,8 @@ def _function(tool: Any, name: str = "_run") -> Callable[..., Any] | None:
     method = method.__wrapped__ if hasattr(method, "is_taken_over") else method
     if not method.__module__.startswith("langchain_core."):
         return method.__get__(tool)  # type: ignore[no-any-return]
-    func, coroutine = vars(tool).get("func"), vars(tool).get("coroutine")
+    fields: dict[str, Callable[..., Any] | None] = vars(tool)
+    func, coroutine = fields.get("func"), fields.get("coroutine")
     return (coroutine or func) if name == "_arun" else (func or coroutine)
 
 
@@ -215,13 +216,9 @@ def is_agent(value: object) -> bool:
     return is_compiled or _is_a(value, "langgraph.graph.state", "StateGraph")
 
 
-def _compiled(agent: Any) -> Any:
-    return agent if isinstance(agent, Runnable) else agent.compile()
-
-
 def survey(agent: Any) -> Survey:
     found: Survey = {"tools": [], "prompts": [], "refused": {}}
-    reached = _reachable(_compiled(agent))
+    reached = _reachable(agent)
     for label, value in reached:
         if isinstance(value, BaseTool):
             function = _function(value)
@@ -238,7 +235,7 @@ def survey(agent: Any) -> Survey:
             found["refused"].update(dict.fromkeys(_hosted(value), HOSTED))
         elif _is_a(value, "langchain_core.messages", "SystemMessage"):
             found["prompts"].append(str(value.text))
-        elif isinstance(value, str) and re.search("prompt|instruction|^template$", label, re.I):
+        elif isinstance(value, str) and re.search("prompt|instruct|system|^template$", label, re.I):
             found["prompts"].append(value)
     found["prompts"] = list(dict.fromkeys(filter(None, found["prompts"])))
     found["refused"].update(dict.fromkeys(_plain_tools([part for _, part in reached]), PLAIN))
@@ -270,6 +267,8 @@ def _leads_to(value: Any) -> Iterator[tuple[str, Any]]:
     if _is_a(value, "langgraph.pregel", "Pregel"):
         yield from (("", node.bound) for node in value.nodes.values())
         yield "", getattr(getattr(value, "builder", None), "branches", None)
+    elif is_agent(value):
+        yield from (("", node.runnable) for node in value.nodes.values())
     elif isinstance(value, BaseTool):
         yield "", _function(value)
     elif isinstance(value, dict | list | tuple) and len(value) <= 500:  # a larger one is data
@@ -303,13 +302,14 @@ def _names(code: Any) -> list[str]:
 def _is_the_users(value: Any) -> bool:
     name = value.__name__ if inspect.ismodule(value) else value.__module__ or "builtins"
     path = getattr(sys.modules.get(name), "__file__", None) or ""
-    return name.partition(".")[0] not in sys.stdlib_module_names and "site-packages" not in path
+    return name.partition(".")[0] not in sys.stdlib_module_names and "-packages" not in path
 
 
 def _needs_event_loop(part: Any) -> bool:
     """Whether this part has only an async form. Another may have only a sync one."""
     if _is_a(part, "langchain.agents.middleware", "AgentMiddleware"):
-        own = vars(type(part))
+        bases = [cls for cls in type(part).__mro__ if cls.__name__ != "AgentMiddleware"]
+        own = {name for cls in bases for name in vars(cls)}
         return any(f"a{hook}" in own and hook not in own for hook in WRAPPING_HOOKS)
     fields = vars(part) if isinstance(part, Runnable) else {}
     return bool(fields.get("afunc") or fields.get("coroutine")) and not fields.get("func")
@@ -332,12 +332,13 @@ class _Conversation:
         self.is_async = any(map(_needs_event_loop, parts))
         self.unsent: Json = {"messages": convert_to_messages(history)}
         self.awaits_answer = False
+        self.last_message = None
 
     async def say(self, text: str) -> str | None:
         from langgraph.types import Command
 
         messages = [*self.unsent.get("messages", ()), HumanMessage(text)]
-        start = (
+        start: Any = (
             Command(resume=text) if self.awaits_answer else {**self.unsent, "messages": messages}
         )
         try:
@@ -363,7 +364,10 @@ class _Conversation:
         else:  # it has the state, though a channel with no reducer keeps only what it is given
             adds = hasattr(self.graph.channels["messages"], "operator")
             self.unsent = {} if adds else {"messages": state["messages"]}
-        answer = _answer(state) or (_text(questions[0].value) if questions else "")
+        answer = _answer(state)
+        if questions and (not answer or _last(state) == self.last_message):
+            answer = _text(questions[0].value)
+        self.last_message = _last(state)
         return None if answer == OUT_OF_STEPS else answer
 
     async def _run_approving(self, start: Any) -> Json | None:
@@ -423,7 +427,7 @@ def _text(value: object) -> str:
 
 
 def conversation(agent: Any, history: list[Json]) -> Say:
-    graph = _compiled(agent)
+    graph: Any = agent if isinstance(agent, Runnable) else agent.compile()
     if "messages" not in graph.channels or "messages" not in graph.output_channels:
         raise TypeError(
             "This graph's state has no `messages`, so wmo cannot talk to it. "
@@ -433,7 +437,7 @@ def conversation(agent: Any, history: list[Json]) -> Say:
 
 
 def run_tool(holder: object, name: str, arguments: Json) -> Awaitable[str]:
-    for _, tool in _reachable(_compiled(holder)) if is_agent(holder) else [("", holder)]:
+    for _, tool in _reachable(holder) if is_agent(holder) else [("", holder)]:
         if isinstance(tool, BaseTool) and tool.name == name:
             return _run(tool, {"type": "tool_call", "id": "live", "name": name, "args": arguments})
     raise LookupError(name)

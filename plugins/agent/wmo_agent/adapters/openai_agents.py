@@ -57,7 +57,7 @@ def _take_over_decorated_tools(world: World) -> None:
         async def answer(context: Any, text: str) -> str:
             if prepared := prepare(invoker, text, tool.name):
                 prepared.owner(text, tool.name)  # the SDK's own validation, which raises
-            return (await world.acall(tool.name, _arguments(tool.name, text))).content
+            return await _answer(world, tool, context, _arguments(tool.name, text))
 
         stand_in = invoker_class(answer, invoker._on_handled_error, function_tool=tool)
         return await real_call(stand_in, context, text)
@@ -80,7 +80,7 @@ def _take_over_hand_built_tools(world: World) -> None:
                 arguments = _arguments(tool.name, text)
             except agents.ModelBehaviorError as error:
                 return str(error)
-            return (await world.acall(tool.name, arguments)).content
+            return await _answer(world, tool, context, arguments)
 
         vars(stand_in)["stands_in_for"] = real
         return stand_in
@@ -93,6 +93,14 @@ def _take_over_hand_built_tools(world: World) -> None:
         return stand_ins.setdefault((id(tool), id(real)), stand_in_for(tool, real))
 
     FunctionTool.__getattribute__ = read  # type: ignore[assignment, method-assign]
+
+
+async def _answer(world: World, tool: FunctionTool, context: Any, arguments: Json) -> str:
+    answer = await world.acall(tool.name, arguments)
+    if answer.is_error and tool.output_json_schema:
+        # Unless it is marked as a failure, text that does not fit the schema ends the run.
+        setattr(context, agents.tool._DEFAULT_FAILURE_HANDLED_ATTR, True)
+    return answer.content
 
 
 def _behind(value: Any) -> Any:
@@ -144,7 +152,7 @@ def _refuse_other_tools(world: World) -> None:
     def guard_servers(module: ModuleType) -> None:
         for value in vars(module).values():
             if isinstance(value, type) and issubclass(value, module.MCPServer):
-                value.connect = connect
+                value.connect = connect  # type: ignore[attr-defined]
 
     agents.AgentBase.get_all_tools = get_all_tools  # type: ignore[assignment, method-assign]
     runtime.prepare_agent = prepare_agent  # type: ignore[method-assign]
@@ -236,7 +244,7 @@ def _leads_to(value: Any) -> Iterator[Any]:
     elif inspect.ismethod(value):
         yield value.__func__
         yield from filter(is_agent, getattr(value.__self__, "__dict__", {}).values())
-    elif inspect.isfunction(value) and "site-packages" not in value.__code__.co_filename:
+    elif inspect.isfunction(value) and "-packages" not in value.__code__.co_filename:
         for name in value.__code__.co_names:
             named = value.__globals__.get(name)
             yield from (

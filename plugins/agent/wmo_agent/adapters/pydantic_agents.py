@@ -38,7 +38,7 @@ def take_over(world: World) -> None:
         ) from error
     classes: list[type] = AbstractToolset.__subclasses__()
     for cls in classes:
-        classes.extend(sub for sub in cls.__subclasses__() if sub not in classes)
+        classes.extend(set(cls.__subclasses__()) - set(classes))
         _take_over_class(cls)
 
     def on_subclass(cls: Any, /, **kwargs: Any) -> None:
@@ -219,7 +219,7 @@ def _leads_to(value: Any) -> Iterator[Any]:
     elif inspect.ismethod(value):
         yield value.__func__
         yield from filter(is_agent, getattr(value.__self__, "__dict__", {}).values())
-    elif inspect.isfunction(value) and "site-packages" not in value.__code__.co_filename:
+    elif inspect.isfunction(value) and "-packages" not in value.__code__.co_filename:
         for name in value.__code__.co_names:
             named = value.__globals__.get(name)
             yield from (

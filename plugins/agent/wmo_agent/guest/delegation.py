@@ -18,7 +18,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -29,10 +29,11 @@ def _words(text: str) -> frozenset[str]:
 
 BUILTINS = _words("""abs all any bool dict enumerate filter float format frozenset getattr hasattr
     int isinstance len list map max min next print range repr reversed round set sorted str sum
-    tuple zip""")
+    tuple type zip""")
 # Each is a module, or a module and a name.
 HARMLESS = _words("""json.dumps json.loads re textwrap copy math typing.cast uuid.uuid4
-    dataclasses.asdict dataclasses.replace asyncio.tasks.gather asyncio.tasks.wait_for
+    dataclasses.asdict dataclasses.is_dataclass dataclasses.replace
+    asyncio.tasks.gather asyncio.tasks.wait_for
     asyncio.runners.run asyncio.timeouts.timeout logging.getLogger logging.debug logging.info
     logging.warning logging.error logging.exception agents.items agents.run_config
     agents.model_settings agents.tracing.create pydantic_ai.messages pydantic_ai.usage
@@ -77,15 +78,16 @@ class _Findings:
     package: str
     has_agent: bool = False
     has_effect: bool = False
-    seen: list[tuple[object, bool]] = dataclasses.field(default_factory=list)
+    seen: dict[tuple[int, ...], object] = dataclasses.field(default_factory=dict)
 
     def read(self, value: Any, foreign_arguments: bool = False) -> None:
         """Note what a call of `value` would do."""
-        if any(value is other and foreign_arguments == how for other, how in self.seen):
-            return
-        self.seen.append((value, foreign_arguments))
         function, given = _unbound(value)
         owner = value.__self__ if inspect.ismethod(value) else None
+        key = (id(function), foreign_arguments, *map(id, given.values()))
+        if key in self.seen:
+            return
+        self.seen[key] = value  # which keeps those ids from being used again
         if self.holds_agents(value) or _is_among(value, RUNNERS):
             self.has_agent = True
         elif owner is not None and value.__name__ in AGENT_METHODS and self.is_runnable(owner):
@@ -133,7 +135,7 @@ class _Findings:
     def is_readable(self, function: FunctionType) -> bool:
         """Another library's code is not followed, and so counts as an effect."""
         package = _module(function).partition(".")[0]
-        is_installed = "site-packages" in function.__code__.co_filename
+        is_installed = "-packages" in function.__code__.co_filename
         return package == self.package or not (is_installed or package in sys.stdlib_module_names)
 
 
@@ -170,6 +172,7 @@ class _Body:
     def read(self) -> None:
         accounted = {id(n.value) for n in self.nodes if isinstance(n, ast.Attribute)}
         accounted |= {id(n.func) for n in self.nodes if isinstance(n, ast.Call)}
+        accounted |= {id(part) for named in self.types() for part in ast.walk(named)}
         passed_on = {id(n.value) for n in self.nodes if isinstance(n, ast.keyword)}
         for node in self.nodes:
             if isinstance(node, ast.Call):
@@ -181,6 +184,16 @@ class _Body:
                 elif value is not UNKNOWN and id(node) not in passed_on:
                     self.findings.has_effect |= not _is_plain(value)  # as in `cache[key]`
             self.findings.has_effect |= self.has_effect(node)
+
+    def types(self) -> Iterator[ast.expr]:
+        """Where a class is only named, and is not handed to code that might call it."""
+        for node in self.nodes:
+            if isinstance(node, ast.AnnAssign):
+                yield node.annotation
+            elif isinstance(node, ast.Call) and self.value(node.func) is isinstance:
+                yield from node.args[1:]
+            elif isinstance(node, ast.Call) and self.value(node.func) is cast:
+                yield from node.args[:1]
 
     def read_call(self, call: ast.Call) -> None:
         arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
@@ -269,6 +282,7 @@ class _Body:
             return False
         return all(
             isinstance(source, NEW_CONTAINERS)
+            or isinstance(getattr(source, "slice", None), ast.Slice)
             or (isinstance(source, ast.Call) and self.value(source.func) in (list, dict, set))
             for source in self.assigned[name]
         )
@@ -284,7 +298,7 @@ class _Body:
             parts = [*node.args, *node.keywords]
             callee = self.value(node.func)
             if not _is_harmless(callee) and not _is_among(callee, RUNNERS):
-                parts.append(node.func)  # type: ignore[arg-type]
+                parts.append(node.func)
             return any(self.is_foreign(part, through) for part in parts)
         if (
             isinstance(node, ast.Name | ast.Attribute)
@@ -406,15 +420,17 @@ def _is_harmless(value: Any) -> bool:
         return False
     if issubclass(value, BaseException) or hasattr(value, "__total__"):  # the latter: a TypedDict
         return True
-    # A record is harmless to build, unless its class adds code to that.
-    hooks = getattr(value, "__pydantic_decorators__", None)
-    if hooks and _module(value.__init__) == "pydantic.main":  # type: ignore[misc]
-        return not (
-            hooks.field_validators or hooks.model_validators or value.__pydantic_post_init__
-        )  # type: ignore[attr-defined]
-    code = getattr(value.__init__, "__code__", None)  # type: ignore[misc]
-    is_generated = code is not None and code.co_filename == "<string>"
-    return dataclasses.is_dataclass(value) and is_generated and not hasattr(value, "__post_init__")
+    return _is_a_record(value)
+
+
+def _is_a_record(cls: Any) -> bool:
+    """A pydantic model or a dataclass that adds no code of its own to being built."""
+    if _module(cls.__init__) == "pydantic.main":
+        hooks = cls.__pydantic_decorators__
+        return not (hooks.field_validators or hooks.model_validators or cls.__pydantic_post_init__)
+    if not dataclasses.is_dataclass(cls) or hasattr(cls, "__post_init__"):
+        return False
+    return inspect.getfile(cls.__init__) == "<string>"  # type: ignore[misc]
 
 
 def _is_plain(value: object, depth: int = 0) -> bool:
