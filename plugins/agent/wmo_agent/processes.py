@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,15 +29,18 @@ _SECONDS_FOR_AN_ORDER = 120
 _SECONDS_TO_END = 5
 # Nobody tells a cluster's worker that a run is over.
 _IDLE_SECONDS, _IDLE_SECONDS_ON_A_WORKER = 900, 15
+_SECONDS_TO_KEEP_FORKS = 5
 _POLL_SECONDS = 0.2
 _LONGEST_MESSAGE = 64 << 20
 
 
 class Connection:
-    """The line to one episode's process. That process asks, and wmo answers."""
+    """The line to one fork. That process asks, and wmo answers."""
 
     def __init__(self, connection: socket.socket, end: Callable[[], int]) -> None:
         self._connection, self._end = connection, end
+        self.is_waiting = False  # whether it has asked for its next order
+        self.is_clean = False  # whether it can play another episode
         self._received = bytearray()
         self._poll = select.poll()
         self._poll.register(connection, select.POLLIN)
@@ -61,6 +65,10 @@ class Connection:
     def answer(self, message: Json) -> None:
         with suppress(OSError):  # if it has died, the next `receive` says so
             self._connection.sendall(json.dumps(message).encode() + b"\n")
+
+    def close(self) -> None:
+        with self._connection, suppress(InfrastructureError):
+            self._end()
 
     def _receive_more(self) -> None:
         try:
@@ -89,8 +97,9 @@ class Guest:
         self._context, self._agent, self._candidate = context, agent, candidate
         self._started: Future[tuple[Process, socket.socket, list[str]]] = Future()
         self._closed = threading.Event()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._to_preload: list[str] = []
+        self._spare_forks: list[Connection] = []
         self._thread = threading.Thread(target=self._hold, daemon=True)
         self._thread.start()
 
@@ -113,33 +122,41 @@ class Guest:
 
     @contextmanager
     def fork(self) -> Iterator[Connection]:
+        """A fork that no episode has left anything in."""
         process, listener, _ = self._started.result()
         with self._lock:
-            modules, self._to_preload = self._to_preload, []
-            order = {"do": "fork", "address": listener.getsockname(), "preload": modules}
-            pid = self._order(process, order)["pid"]
-            connection, _ = listener.accept()
+            fork = self._spare_forks.pop() if self._spare_forks else self._fork(process, listener)
+            fork.is_clean = False
             self._episodes += 1
-        status: list[int] = []
-
-        def end() -> int:
-            with self._lock:
-                if not status:
-                    status.append(self._order(process, {"do": "end", "pid": pid})["status"])
-            return status[0]
-
         try:
-            with connection:
-                connection.settimeout(_SECONDS_FOR_AN_ORDER)
-                try:
-                    yield Connection(connection, end)
-                finally:
-                    with suppress(InfrastructureError):
-                        end()
+            yield fork
         finally:
             with self._lock:
+                if fork.is_clean and self.is_usable:
+                    self._spare_forks.append(fork)
+                else:
+                    fork.close()
                 self._episodes -= 1
                 self.last_used = time.monotonic()
+
+    def _fork(self, process: Process, listener: socket.socket) -> Connection:
+        modules, self._to_preload = self._to_preload, []
+        order = {"do": "fork", "address": listener.getsockname(), "preload": modules}
+        pid = self._order(process, order)["pid"]
+        connection, _ = listener.accept()
+        connection.settimeout(_SECONDS_FOR_AN_ORDER)
+
+        @cache
+        def end() -> int:
+            with self._lock:
+                return int(self._order(process, {"do": "end", "pid": pid})["status"])
+
+        return Connection(connection, end)
+
+    def _drop_spare_forks(self) -> None:
+        with self._lock:
+            while self._spare_forks:
+                self._spare_forks.pop().close()
 
     def close(self) -> None:
         self._closed.set()
@@ -168,7 +185,8 @@ class Guest:
                 with launch.process() as process:
                     self._started.set_result((process, listener, _imported(process, setup)))
                     self._wait_until_unwanted()
-                    with self._lock, suppress(Exception):
+                    self._drop_spare_forks()
+                    with self._lock, suppress(Exception):  # it exits, with no reply
                         process.exchange('{"do": "end all"}', _SECONDS_TO_END)
         except BaseException as error:
             if not isinstance(error, CandidateError):
@@ -180,6 +198,8 @@ class Guest:
         patience = _IDLE_SECONDS_ON_A_WORKER if self._agent.is_remote else _IDLE_SECONDS
         self.last_used = time.monotonic()
         while not self._closed.wait(1):
+            if time.monotonic() - self.last_used > _SECONDS_TO_KEEP_FORKS:
+                self._drop_spare_forks()
             with self._lock:
                 if not self._episodes and time.monotonic() - self.last_used > patience:
                     self._closed.set()

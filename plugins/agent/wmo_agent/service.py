@@ -1,4 +1,4 @@
-"""The `Agents` service: a process for each candidate, and a fork of it for each episode."""
+"""The `Agents` service: a process for each candidate, and forks of it for the episodes."""
 
 import re
 import threading
@@ -103,6 +103,7 @@ class OwnAgents:
                 yield turns.play
             except CandidateError as error:
                 raise CandidateError(self._masked(error)) from error
+            turns.finish()
         if not turns.model_calls and not project.file_of(agent) and not has_sandbox(self._context):
             self._count_an_unseen_call(seams)
 

@@ -1,6 +1,7 @@
 """Play an episode's turns: answer all that the agent asks, and keep the record of what it did."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 
 from wmo_agent.gateway.protocols import Request, UnsupportedRequest
@@ -59,7 +60,6 @@ class Turns:
         self._asked_for: set[str] = set()
         self._blocked: list[str] = []
         self._has_a_framework = False
-        self._is_waiting = False  # whether the guest has asked for its next order
 
     def play(self, turn: Task, *, surveying: bool = False) -> Episode:
         self._record = Episode()
@@ -81,11 +81,10 @@ class Turns:
 
     def order(self, order: Json) -> str | None:
         """Have the guest do something, and give its answer. None means that it ran out of turns."""
-        if not self._is_waiting:
+        if not self._connection.is_waiting:
             self._serve()
         self._connection.answer(order)
         report = self._serve()
-        self._guest.preload(report.get("imported", []))
         self._has_a_framework = report.get("has_a_framework", True)
         if "unplayable" in report:
             raise Unplayable(report["unplayable"])
@@ -96,13 +95,23 @@ class Turns:
         answer = report.get("answer")
         return None if answer is None else str(answer)
 
+    def finish(self) -> None:
+        """After an episode that ended well, ask whether its fork can play another."""
+        if not self._connection.is_waiting or self._record.stop != "done":
+            return
+        self._connection.answer({"do": "finish"})
+        with suppress(CandidateError):  # its answer is in, so it may die if it likes
+            report = self._connection.receive(self._silence, lambda: None)
+            self._guest.preload(report.get("imported", []))
+            self._connection.is_clean = report.get("is_clean", False)
+
     def _serve(self) -> Json:
         """Answer the guest until it reports, or has made too many calls."""
-        self._is_waiting = False
+        self._connection.is_waiting = False
         for _ in range(MOST_CALLS_IN_A_TURN):
             message = self._connection.receive(self._silence, self._seams.check)
             if message["kind"] == "report":
-                self._is_waiting = True
+                self._connection.is_waiting = True
                 return message
             self._connection.answer(self._answer(message))
             self._seams.check()

@@ -201,7 +201,7 @@ def _hosted(tools: Any) -> Iterator[str]:
         if not isinstance(tool, dict):
             continue
         if tool.get("type") not in (None, "function", "custom", "object"):
-            yield str(tool.get("name") or tool["type"])
+            yield str(tool.get("name") or tool.get("server_label") or tool["type"])
         else:
             yield from tool.keys() & {"google_search", "code_execution", "url_context"}
 

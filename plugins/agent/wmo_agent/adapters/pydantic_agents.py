@@ -127,7 +127,7 @@ def _refuse_native_tools() -> None:
     def prepare_request(*args: Any, **kwargs: Any) -> Any:
         settings, parameters = real(*args, **kwargs)
         for tool in filter(_is_hosted, parameters.native_tools):
-            _world.refuse(tool.kind, NATIVE)
+            _world.refuse(tool.unique_id, NATIVE)
         return settings, parameters
 
     Model.prepare_request = prepare_request  # type: ignore[method-assign]
@@ -170,7 +170,7 @@ def _native_tools(agent: Any) -> list[str]:
     if isinstance(agent.model, Model):
         supported = tuple(agent.model.profile.get("supported_native_tools", [object]))
         tools = [tool for tool in tools if isinstance(tool, supported)]
-    return [tool.kind for tool in tools]
+    return [tool.unique_id for tool in tools]
 
 
 def _contents(holder: object) -> Iterator[tuple[str, Any]]:

@@ -1,4 +1,4 @@
-"""A candidate's process: it imports the agent once, and forks a copy of itself for each episode.
+"""A candidate's process: it imports the agent once, and forks copies of itself to play episodes.
 
 wmo sends a line of JSON for each order, and gets one back. When its pipe closes, all ends.
 """
@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from . import episode
+from .leftovers import Leftovers
 from .loading import Loaded, LoadError, load
 from .network import Network
 from .protocols import Json
@@ -25,6 +26,7 @@ from .world import Channel, GuestWorld
 class Forker:
     def __init__(self, loaded: Loaded, world: GuestWorld, network: Network) -> None:
         self._loaded, self._world, self._network = loaded, world, network
+        self._leftovers = Leftovers(loaded)
         self._folders: dict[int, str] = {}  # by process id
 
     def fork(self, address: str, preload: list[str], pipes: list[int]) -> Json:
@@ -40,7 +42,9 @@ class Forker:
                 for pipe in pipes:
                     os.close(pipe)
                 self._world.channel = Channel(connection)
-                episode.serve(self._loaded, self._world, self._network, Path(folder))
+                episode.serve(
+                    self._loaded, self._world, self._network, self._leftovers, Path(folder)
+                )
             finally:
                 os._exit(1)
         with suppress(OSError):  # the copy does the same, and either may come first
@@ -58,10 +62,9 @@ class Forker:
         shutil.rmtree(self._folders.pop(pid, ""), ignore_errors=True)
         return {"status": os.waitstatus_to_exitcode(status)}
 
-    def end_all(self) -> Json:
+    def end_all(self) -> None:
         for pid in list(self._folders):
             self.end(pid)
-        return {}
 
 
 def main() -> None:
@@ -91,7 +94,7 @@ def main() -> None:
             elif order["do"] == "end":
                 reply(forker.end(order["pid"]))
             else:
-                reply(forker.end_all())
+                return
     finally:
         forker.end_all()
 

@@ -1,6 +1,7 @@
-"""One episode, in a process of its own: take each order from wmo, and report how it went."""
+"""A fork that plays one episode at a time: take each order from wmo, and report how it went."""
 
 import asyncio
+import contextvars
 import inspect
 import json
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from . import folders
+from .leftovers import Leftovers
 from .loading import Loaded, LoadError
 from .network import Network
 from .protocols import Json, Say
@@ -34,40 +36,49 @@ class Task:
         return str(answer["content"])
 
 
-def serve(loaded: Loaded, world: GuestWorld, network: Network, folder: Path) -> None:
+def serve(
+    loaded: Loaded, world: GuestWorld, network: Network, leftovers: Leftovers, folder: Path
+) -> None:
     """wmo ends the process when it has no more to ask."""
     known_modules = set(sys.modules)
     if not loaded.is_live:
         folders.move_in(loaded.root, folder, world.warn)
     network.open_gateway()
-    session = _Session(loaded, world)
+    leftovers.watch()
+    loop = asyncio.new_event_loop()  # one for all, since a client may belong to the first it meets
+    session = _Session(loaded, world, loop)
     report: Json = {}
     while True:
         order = world.ask("report", **report)
-        try:
+        if order["do"] == "finish":
+            new_modules = sys.modules.keys() - known_modules
+            is_clean = not leftovers.were_left(new_modules) and not asyncio.all_tasks(loop)
+            libraries = [name for name in new_modules if not loaded.is_own(sys.modules.get(name))]
+            report = {"is_clean": is_clean, "imported": sorted(libraries)}
+            known_modules |= new_modules
+            session = _Session(loaded, world, loop)
+        else:
             report = session.carry_out(order)
-        except LoadError as error:
-            report = {"unplayable": str(error)}
-        except BaseException as error:
-            report = {"error": loaded.explain(error)}
-        new_modules = [name for name in list(sys.modules) if name not in known_modules]
-        report["imported"] = [name for name in new_modules if _is_a_library(name, loaded)]
-        report["has_a_framework"] = bool(world.adapters)
-        known_modules.update(new_modules)
-
-
-def _is_a_library(name: str, loaded: Loaded) -> bool:
-    file = getattr(sys.modules.get(name), "__file__", None)
-    return isinstance(file, str) and loaded.path_of(file) is None
 
 
 class _Session:
-    def __init__(self, loaded: Loaded, world: GuestWorld) -> None:
-        self._loaded, self._world = loaded, world
+    """One episode's turns. They share their context variables, as a conversation's would."""
+
+    def __init__(self, loaded: Loaded, world: GuestWorld, loop: asyncio.AbstractEventLoop) -> None:
+        self._loaded, self._world, self._loop = loaded, world, loop
+        self._context = contextvars.copy_context()
         self._say: Say | None = None
-        self._loop: asyncio.AbstractEventLoop | None = None
 
     def carry_out(self, order: Json) -> Json:
+        try:
+            report = self._context.run(self._do, order)
+        except LoadError as error:
+            return {"unplayable": str(error)}
+        except BaseException as error:
+            return {"error": self._loaded.explain(error)}
+        return report | {"has_a_framework": bool(self._world.adapters)}
+
+    def _do(self, order: Json) -> Json:
         if order["do"] == "live":
             return self._run_really(order["name"], order["arguments"])
         if self._loaded.command:
@@ -100,11 +111,8 @@ class _Session:
         return answer
 
     def _awaited(self, value: Any) -> Any:
-        """One loop serves all turns, since a client may belong to the loop that first used it."""
         if not inspect.isawaitable(value):
             return value
-        if self._loop is None:
-            self._loop = asyncio.new_event_loop()
         asyncio.set_event_loop(self._loop)
         return self._loop.run_until_complete(value)
 

@@ -9,6 +9,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -45,14 +46,17 @@ class Loaded:
         path = Path(file).resolve()
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else None
 
+    def is_own(self, module: object) -> bool:
+        file = getattr(module, "__dict__", {}).get("__file__")
+        return isinstance(file, str) and self.path_of(file) is not None
+
+    @cached_property
+    def own_modules(self) -> dict[str, ModuleType]:
+        """The user's modules that had been imported when this was first asked."""
+        return {name: one for name, one in list(sys.modules.items()) if self.is_own(one)}
+
     def own_values(self) -> list[object]:
-        """All that the user's own modules hold."""
-        values: list[object] = []
-        for module in list(sys.modules.values()):
-            names = getattr(module, "__dict__", {})
-            if self.path_of(names.get("__file__")):
-                values += names.values()
-        return values
+        return [value for module in self.own_modules.values() for value in vars(module).values()]
 
     def explain(self, error: BaseException) -> str:
         """An error on one line, with the last place in the user's own code that led to it."""

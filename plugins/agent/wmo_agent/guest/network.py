@@ -43,7 +43,7 @@ class Network:
         self.set_variables()
         for name in ("connect", "connect_ex"):
             setattr(socket.socket, name, self._redirected(getattr(socket.socket, name)))
-        threading.Thread(target=server.serve_forever, args=(3600,), daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(3600,), name="wmo", daemon=True).start()
 
     def _redirected(self, connect: Callable[..., Any]) -> Callable[..., Any]:
         def redirected(connection: socket.socket, address: Any) -> Any:
@@ -85,6 +85,10 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Server
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def setup(self) -> None:
+        threading.current_thread().name = "wmo"
+        super().setup()
 
     def _relay(self) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}

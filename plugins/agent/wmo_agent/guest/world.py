@@ -37,6 +37,7 @@ class GuestWorld:
         self.channel: Channel | None = None
         self.adapters: list[Adapter] = []
         self._allowed = {*delegate, *live}
+        self._kinds: dict[int, tuple[object, str]] = {}  # the function is kept, so its id is too
 
     def ask(self, kind: str, /, **details: object) -> Json:
         if self.channel is None:
@@ -60,7 +61,9 @@ class GuestWorld:
             return True
         if function is None:
             return False
-        kind = classify(function, self.is_agent)
+        if id(function) not in self._kinds:
+            self._kinds[id(function)] = function, classify(function, self.is_agent)
+        _, kind = self._kinds[id(function)]
         if kind == "mixed":
             self.warn(
                 f"the tool {name} uses another agent, but does more than that, so the world "
