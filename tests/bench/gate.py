@@ -12,6 +12,7 @@ from itertools import product
 from pathlib import Path
 from random import Random
 from statistics import fmean, median
+from types import SimpleNamespace
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from simulation import (
@@ -27,7 +28,10 @@ from simulation import (
     effect,
 )
 from wmo_core import Task
-from wmo_search import statistics
+from wmo_search import measurements, statistics
+
+# A simulated outage lasts for a number of episodes, so waiting it out would only take time.
+measurements.time = SimpleNamespace(sleep=lambda seconds: None)
 
 RUNS = 40 if "--quick" in sys.argv else 1000
 IDLE = [0] * 20
