@@ -15,7 +15,7 @@ from . import folders
 from .leftovers import Leftovers
 from .loading import Loaded, LoadError
 from .network import Network
-from .protocols import Json, Say
+from .protocols import Adapter, Json, Say
 from .surveying import places_of_tools, survey_of
 from .world import GuestWorld
 
@@ -43,7 +43,7 @@ def serve(
     known_modules = set(sys.modules)
     if not loaded.is_live:
         folders.move_in(loaded.root, folder, world.warn)
-    network.open_gateway()
+    network.open_gateway(keep_alive=world.is_agent(loaded.target))
     leftovers.watch()
     loop = asyncio.new_event_loop()  # one for all, since a client may belong to the first it meets
     session = _Session(loaded, world, loop)
@@ -101,14 +101,20 @@ class _Session:
                     f"{self._loaded.name} returned a {type(agent).__name__}. "
                     "Return an agent, or its answer as text"
                 )
-            survey = adapter.survey(agent)
-            if survey["refused"]:
-                self._world.ask("refused", tools=survey["refused"])
-            if surveying:
-                self._world.ask("survey", **survey_of(survey, self._loaded, self._world))
+            self._look_over(agent, adapter, surveying=surveying)
             self._say = adapter.conversation(agent, history)
         answer: str | None = self._awaited(self._say(newest["content"]))
         return answer
+
+    def _look_over(self, agent: object, adapter: Adapter, *, surveying: bool) -> None:
+        if agent is self._world.last_looked_over and not surveying:
+            return
+        survey = adapter.survey(agent)
+        if survey["refused"]:
+            self._world.ask("refused", tools=survey["refused"])
+        if surveying:
+            self._world.ask("survey", **survey_of(survey, self._loaded, self._world))
+        self._world.last_looked_over = agent
 
     def _awaited(self, value: Any) -> Any:
         if not inspect.isawaitable(value):

@@ -2,11 +2,12 @@
 
 import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from .events import listen
 
 _WRITING = os.O_WRONLY | os.O_RDWR
 
@@ -40,10 +41,10 @@ def move_in(root: Path, own: Path, warn: Callable[[str], None]) -> None:
             busy = False
 
     def watch(event: str, details: tuple[Any, ...]) -> None:
-        if event == "sqlite3.connect" or (event == "open" and details[2] & _WRITING):
+        if event == "sqlite3.connect" or details[2] & _WRITING:
             before_writing(details[0])
 
-    sys.addaudithook(watch)
+    listen(["open", "sqlite3.connect"], watch)
 
 
 def _unshare_folders(folder: Path, view: Path) -> None:

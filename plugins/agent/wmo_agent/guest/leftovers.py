@@ -16,6 +16,7 @@ from functools import cached_property
 from types import BuiltinFunctionType, FrameType, FunctionType, ModuleType
 from typing import Any
 
+from .events import listen
 from .loading import Loaded
 
 
@@ -62,7 +63,7 @@ class Leftovers:
     def watch(self) -> None:
         """From now on, a write to a file or a new process counts too."""
         sys.dont_write_bytecode = True
-        sys.addaudithook(self._note)
+        listen([*_CHANGES, "open"], self._note)
 
     def were_left(self, new_modules: Iterable[str]) -> bool:
         if not self._state.is_visible or self._has_changed_outside or self._has_a_busy_thread():
@@ -72,7 +73,7 @@ class Leftovers:
         return self._state.has_changed
 
     def _note(self, event: str, details: tuple[Any, ...]) -> None:
-        if event in _CHANGES or (event == "open" and details[2] & (os.O_WRONLY | os.O_RDWR)):
+        if event != "open" or details[2] & (os.O_WRONLY | os.O_RDWR):
             self._has_changed_outside = True
 
     def _has_a_busy_thread(self) -> bool:

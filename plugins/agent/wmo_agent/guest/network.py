@@ -3,12 +3,12 @@
 import os
 import socket
 import socketserver
-import sys
 import threading
 from collections.abc import Callable, Mapping
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
+from .events import listen
 from .world import GuestWorld
 
 LOOPBACK = "127.0.0.1"
@@ -29,16 +29,17 @@ class Network:
         self._port = self._first_port = self._reserved.getsockname()[1]
         self.set_variables()
         if guarded:
-            sys.addaudithook(self._guard)
+            listen(["socket.getaddrinfo", "socket.connect"], self._guard)
 
     def set_variables(self) -> None:
         address = f"http://{LOOPBACK}:{self._port}"
         for name, value in self._variables.items():
             os.environ[name] = value.replace(_PLACEHOLDER, address)
 
-    def open_gateway(self) -> None:
+    def open_gateway(self, *, keep_alive: bool) -> None:
+        """A kept connection breaks if the agent's own code closes the loop that it is on."""
         server = _Server((LOOPBACK, 0), _Handler)
-        server.world = self._world
+        server.world, server.keep_alive = self._world, keep_alive
         self._port = server.server_address[1]
         self.set_variables()
         for name in ("connect", "connect_ex"):
@@ -77,14 +78,16 @@ class _Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
     world: GuestWorld
+    keep_alive: bool
 
 
 class _Handler(BaseHTTPRequestHandler):
-    """It passes each request to wmo whole. A connection serves one, so none is ever stale."""
+    """It passes each request to wmo whole."""
 
     server: _Server
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    wbufsize = -1  # a response goes out in one piece
 
     def setup(self) -> None:
         threading.current_thread().name = "wmo"
@@ -99,9 +102,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(response["status"])
         self.send_header("Content-Type", response["content_type"])
         self.send_header("Content-Length", str(len(content)))
-        self.send_header("Connection", "close")
+        if not self.server.keep_alive:
+            self.send_header("Connection", "close")
         self.end_headers()
         self.wfile.write(content)
+        self.wfile.flush()
 
     do_GET = do_POST = do_DELETE = _relay
 

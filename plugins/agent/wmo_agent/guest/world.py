@@ -36,6 +36,7 @@ class GuestWorld:
     def __init__(self, delegate: Sequence[str], live: Sequence[str]) -> None:
         self.channel: Channel | None = None
         self.adapters: list[Adapter] = []
+        self.last_looked_over: object = None
         self._allowed = {*delegate, *live}
         self._kinds: dict[int, tuple[object, str]] = {}  # the function is kept, so its id is too
 
