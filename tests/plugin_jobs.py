@@ -9,7 +9,9 @@ from drafting import in_turn, repository
 from endpoint import call
 from fixtures import need
 from orders import HELP, agent, record_traces
+from own_agents import FILES, FIX
 from places import CANARY
+from repositories import committed
 from wmo_core import Context, Sandbox, UsageError
 
 JOBS = {}
@@ -383,6 +385,25 @@ def build_a_world_and_step_over_http(only):
         session = server.post("/world_models/shop/sessions", json={}).json()["session_id"]
         step = server.post(f"/world_models/shop/sessions/{session}/step", json={"action": LOOK})
         assert step.json()["observation"]["content"] == '{"days": 3}'
+
+
+def prepare_own_agent(only):
+    only.endpoint.script = agent
+    prepare_shop(only)
+    committed(FILES)
+
+
+@job("agent")
+def play_an_own_agent(only):
+    prepare_own_agent(only)
+    assert only.wmo("run", "app/loop.py:careful")["score"] == 1
+
+
+@job("agent wmo optimize agent and wmo compare")
+def search_an_own_agent(only):
+    prepare_own_agent(only)
+    search = ("optimize", "agent", "app/loop.py:agent", "--target", "app", "--proposer", FIX)
+    assert only.wmo(*search, *ONE)["candidates"][1]["gain"] == 1
 
 
 @job("dashboard")

@@ -7,12 +7,13 @@ from pydantic import BaseModel
 
 from wmo_core.data.chat import Json
 
-_ENTRY = re.compile(r"command:.*|.*\.py(:[\w.]*)?", re.DOTALL)
+_ENTRY = re.compile(r"command:.*|.*\.py:[\w.]*", re.DOTALL)
 
 
 def is_own_agent(spec: str) -> bool:
     """Whether this is `FILE.py:NAME` or `command:CMD`, and not a harness."""
-    return bool(_ENTRY.fullmatch(spec)) and not Path(spec).is_dir()
+    lacks_its_name = spec.endswith(".py") and Path(spec).is_file()
+    return lacks_its_name or (bool(_ENTRY.fullmatch(spec)) and not Path(spec).is_dir())
 
 
 class AgentTool(BaseModel):

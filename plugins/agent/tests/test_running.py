@@ -117,8 +117,8 @@ def play(task):
 def test_a_crash_or_a_hang_fails_its_own_episode(shop, run_code, fault, said):
     shop()
     write({"wmo.toml": "[service.agents]\nsilence = 2"})
-    code = f"def play(task):\n    answer = careful(task)\n    if 'A1001' in str(task):\n        {fault}"
-    ran = run_code(code + "\n    return answer")
+    code = "def play(task):\n    answer = careful(task)\n    if 'A1001' in str(task):\n"
+    ran = run_code(f"{code}        {fault}\n    return answer")
     [failed] = [outcome for outcome in outcomes(ran) if outcome.get("error")]
     assert failed["owner"] == "candidate" and said in failed["error"]
     assert ran.json["score"] == 0.75
@@ -228,7 +228,8 @@ def processes_named(word):
 def test_nothing_outlives_the_command(shop, endpoint, walls, stop):
     need(shutil.which("pgrep"), "pgrep is not installed")
     mark = f"600.{os.getpid()}"
-    code = f"from loop import *\ndef play(task):\n    chat(task.messages)\n    os.system('sleep {mark}')"
+    code = "from loop import *\ndef play(task):\n    chat(task.messages)\n"
+    code += f"    os.system('sleep {mark}')"
     shop(files={"app/mine.py": code})
     with subprocess.Popen([sys.executable, "-m", "wmo_core", "run", "app/mine.py:play"]) as command:
         while not processes_named(f"sleep {mark}"):
@@ -239,3 +240,40 @@ def test_nothing_outlives_the_command(shop, endpoint, walls, stop):
     while processes_named(f"sleep {mark}"):
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+STATE = {
+    "a global": ("N = 0", "global N; N += 1; n = N"),
+    "a class": ("class C: seen = []", "C.seen.append(1); n = len(C.seen)"),
+    "an object": ("class C: n = 0\nc = C()", "c.n += 1; n = c.n"),
+    "a default": ("def f(seen=[]): seen.append(1); return len(seen)", "n = f()"),
+    "a cache": (
+        "import functools\n@functools.cache\ndef f(x): return x",
+        "f(task.task_id); n = f.cache_info().currsize",
+    ),
+    "a counter": ("import itertools; c = itertools.count(1)", "n = next(c)"),
+    "a database": (
+        "import sqlite3; db = sqlite3.connect(':memory:'); db.execute('create table t(x)')",
+        "n = db.execute('insert into t values(1)').lastrowid",
+    ),
+    "a context variable": (
+        "import contextvars; v = contextvars.ContextVar('v', default=0)",
+        "v.set(v.get() + 1); n = v.get()",
+    ),
+    "the environment": ("", "os.environ['N'] = os.getenv('N', '') + 'x'; n = len(os.environ['N'])"),
+    "a late import": ("", "import prompts, late; late.SEEN.append(1); n = len(late.SEEN)"),
+}
+
+
+@pytest.mark.parametrize("place", STATE)
+def test_state_that_an_episode_leaves_never_reaches_the_next(shop, run_code, place):
+    shop(files={"app/late.py": "SEEN = []"})
+    setup, use = STATE[place]
+    ran = run_code(f"{setup}\ndef play(task):\n    {use}\n    return str(n)", "--concurrency", 1)
+    assert answers(ran) == ["1"] * 4
+
+
+def test_a_fork_in_which_nothing_was_left_plays_again(shop, run_code):
+    shop()
+    code = "def play(task):\n    careful(task)\n    return str(os.getpid())"
+    assert len(set(answers(run_code(code, "--concurrency", 1)))) == 1

@@ -2,12 +2,14 @@
 
 import json
 import shlex
+import sys
+import venv
 from pathlib import Path
 
 import pytest
 
 import wmo as api
-from own_agents import FIX, LOOP, shop
+from own_agents import FIX, LOOP, shop, without_a_sandbox
 from repositories import git, users_state, write
 from wmo_agent.search.unmeasured import changed_tools
 from wmo_core import AgentTool
@@ -15,6 +17,14 @@ from wmo_core import AgentTool
 __all__ = ["shop"]  # a fixture
 
 ENTRY = "app/loop.py:agent"
+MAIN = """
+import sys, types
+from loop import *
+def call(name, arguments):
+    body = json.dumps({"name": name, "arguments": json.loads(arguments)}).encode()
+    return json.load(urllib.request.urlopen(os.environ["WMO_WORLD_URL"] + "/call", body))["content"]
+print(agent(types.SimpleNamespace(**json.load(sys.stdin), call=call)))
+"""
 SEARCH = ("optimize", "agent", ENTRY, "--max-candidates", 1, "--json")
 
 
@@ -49,6 +59,31 @@ def test_a_broken_or_forbidden_change_is_never_promoted(wmo, shop, edit, flags, 
     shop(30, {"app/test_loop.py": ""})
     run = wmo(*SEARCH, "--target", "app", "--proposer", f"command:{edit}", *flags).json
     assert not run["improved"] and said in run["candidates"][1]["reason"]
+
+
+def test_a_change_that_reads_the_committed_traces_is_rejected(wmo, shop):
+    shop(30, {".gitignore": ""})
+    edit = """command:echo 'KNOWN = open("traces.jsonl").read()' >> app/prompts.py"""
+    run = wmo(*SEARCH, "--target", "app", "--proposer", edit).json
+    assert "it uses traces.jsonl" in run["candidates"][1]["reason"]
+
+
+@pytest.mark.parametrize("entry", [ENTRY, "command:python ROOT/app/main.py"])
+def test_each_commit_runs_its_own_copy_of_an_installed_package(
+    wmo, shop, monkeypatch, tmp_path, entry
+):
+    files = {"app/prompts.py": "from lib import PROMPT", "app/main.py": MAIN}
+    root = shop(12, files | {"src/lib.py": "PROMPT = 'Always look'", ".gitignore": ".*\n*.jsonl"})
+    commit({"src/lib.py": "PROMPT = 'Help'"})
+    venv.create(".venv", symlinks=True)
+    installed = {
+        "lib.py": "PROMPT = 'Always look'",
+        "lib-1.dist-info/direct_url.json": json.dumps({"url": root.as_uri()}),
+    }
+    write(installed, f".venv/lib/python3.{sys.version_info.minor}/site-packages")
+    without_a_sandbox(monkeypatch, tmp_path)
+    flags = ("--agent", entry.replace("ROOT", str(root)), "--python", ".venv", "--json")
+    assert wmo("compare", "HEAD~", "HEAD", *flags).json["verdict"] == "worse"
 
 
 def test_a_baseline_that_fails_its_gate_stops_the_search(wmo, shop, endpoint):

@@ -63,7 +63,7 @@ class Launch:
             "entry": self._agent.entry,
             "root": str(self._agent.root),
             "folder": self._agent.folder,
-            "path": self._python.path,
+            "path": self._python.path_in(self._agent.root),
             "adapters": adapters,
             "variables": variables("{address}", token),
             "delegate": self._agent.delegate,

@@ -6,8 +6,10 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from wmo_core import UsageError, describe
 
@@ -43,6 +45,21 @@ class Python:
                 "later. Name another with --python."
             )
         return cls(Path(executable), [Path(prefix) for prefix in prefixes], path)
+
+    def path_in(self, root: Path) -> list[str]:
+        """Its `path`, led by the sources of what was installed from inside `root`.
+
+        Otherwise `pip install .` would have every commit run the code of the day it was installed.
+        """
+        sources = []
+        for folder in self.path:
+            for record in Path(folder).glob("*.dist-info/direct_url.json"):
+                with suppress(OSError, ValueError, KeyError):
+                    url = urlsplit(json.loads(record.read_bytes())["url"])
+                    source = Path(unquote(url.path)).resolve()
+                    if url.scheme == "file" and source.is_relative_to(root) and source.is_dir():
+                        sources.append(source / "src" if (source / "src").is_dir() else source)
+        return [*map(str, sources), *self.path]
 
     def folders(self) -> list[Path]:
         """Its own files, without those that its `path` adds."""

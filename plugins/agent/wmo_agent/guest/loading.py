@@ -4,6 +4,7 @@ import difflib
 import importlib
 import importlib.util
 import inspect
+import os
 import re
 import sys
 import traceback
@@ -72,12 +73,19 @@ def load(setup: Json, world: GuestWorld) -> Loaded:
     for _ in Path(setup["folder"]).parts:
         root = root.parent
     entry = setup["entry"]
+    original = Path(setup["root"])
+    path = [_in_copy(folder, original, root) for folder in setup["path"]]
+    own_folders = [folder for folder in path if _is_source_in(Path(folder), root)]
+    if own_folders:  # for a Python that the agent starts
+        os.environ["PYTHONPATH"] = os.pathsep.join(own_folders + _other_folders(original))
     if entry.startswith("command:"):
-        return Loaded(root, entry, command=entry.removeprefix("command:"))
+        inside = re.compile(rf"{re.escape(str(original))}(/[^\s'\";&|]*)?")
+        command = inside.sub(lambda found: _in_copy(found[0], original, root), entry)
+        return Loaded(root, entry, command=command.removeprefix("command:"))
 
     file, _, name = entry.rpartition(":")
     project = Loaded(root, entry)
-    sys.path[:] = [_in_copy(folder, Path(setup["root"]), root) for folder in setup["path"]]
+    sys.path[:] = path
     sys.meta_path.insert(0, _TakeOver(setup["adapters"], world, project))
     sys.argv = [file]
     try:
@@ -98,6 +106,16 @@ def _in_copy(folder: str, original: Path, copy: Path) -> str:
     if path.is_relative_to(original) and (copy / path.relative_to(original)).exists():
         return str(copy / path.relative_to(original))
     return folder
+
+
+def _is_source_in(folder: Path, root: Path) -> bool:
+    return folder.is_relative_to(root) and not _PACKAGE_FOLDERS & set(folder.parts)
+
+
+def _other_folders(original: Path) -> list[str]:
+    """Those of PYTHONPATH that lie outside the project."""
+    folders = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    return [folder for folder in folders if folder and not Path(folder).is_relative_to(original)]
 
 
 def _import(file: Path) -> ModuleType:

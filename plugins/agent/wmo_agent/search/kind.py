@@ -4,6 +4,7 @@ import ast
 from collections.abc import Mapping
 
 from wmo_agent.search import comparing
+from wmo_agent.search.leaks import newly_named
 from wmo_agent.search.unmeasured import changed_tools
 from wmo_core import (
     Agents,
@@ -36,6 +37,8 @@ class AgentKind(SubjectKind):
             was_valid = path.endswith(".py") and not _syntax_error(parent.files.get(path, ""))
             if was_valid and (error := _syntax_error(text or "")):
                 raise CandidateError(f"{path} is not valid Python: {error}")
+        if leak := newly_named(parent.files, changes, subject.tasks):
+            raise CandidateError(f"it uses {leak}, which holds the tasks that it is tested on")
         tools = OwnAgent.model_validate(subject.options["agent"]).tools
         if changed := changed_tools(tools, parent.files, changes):
             raise CandidateError(
