@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from wmo_agent.gateway.protocols import Request, UnsupportedRequest
 from wmo_agent.gateway.routes import Gateway
+from wmo_agent.hand_offs import AskedCalls, shown_in_traces
 from wmo_agent.processes import Connection, Guest
 from wmo_core import (
     Action,
@@ -35,7 +36,7 @@ class Unplayable(InfrastructureError):
 
 
 class Turns:
-    """One episode of a task. Only what the world answered, and each turn's answer, are on record.
+    """One episode of a task. The world's steps, hand-offs and each turn's answer are on record.
 
     What sub-agents and guardrails say to each other is not, since the user never hears it.
     """
@@ -58,11 +59,13 @@ class Turns:
         self._record = Episode()
         self._calls_made = 0
         self._asked_for: set[str] = set()
+        self._asked = AskedCalls()
+        self._hand_offs: set[str] = set()
         self._blocked: list[str] = []
         self._has_a_framework = False
 
     def play(self, turn: Task, *, surveying: bool = False) -> Episode:
-        self._record = Episode()
+        self._record, self._asked = Episode(), AskedCalls()
         messages = [*turn.history, Message(role="user", content=turn.instruction)]
         task = {
             "task_id": turn.task_id,
@@ -72,6 +75,8 @@ class Turns:
         }
         answer = self.order({"do": "survey" if surveying else "turn", "task": task})
         self._warn_of_tools_that_ran()
+        shown = shown_in_traces(self._hand_offs, self._task, self._seams.tools)
+        self._record.steps = self._asked.with_hand_offs(self._record.steps, shown)
         if answer is None:
             self._record.stop = "max_turns"
         else:
@@ -86,6 +91,7 @@ class Turns:
         self._connection.answer(order)
         report = self._serve()
         self._has_a_framework = report.get("has_a_framework", True)
+        self._hand_offs.update(report.get("hand_offs", []))
         if "unplayable" in report:
             raise Unplayable(report["unplayable"])
         if self._blocked and ("error" in report or not self.model_calls):
@@ -147,6 +153,7 @@ class Turns:
         self.model_calls += 1
         reply = self._seams.ask(spec, request)
         self._asked_for |= {call.name for call in reply.message.tool_calls}
+        self._asked.note(request, reply, len(self._record.steps))
         return reply
 
     def _call(self, name: str, arguments: Json | str | None) -> Observation:

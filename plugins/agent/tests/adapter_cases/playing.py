@@ -73,6 +73,9 @@ class World:
     def runs_itself(self, name, function):
         return name in self.live or delegation.classify(function, adapter.is_agent) == "delegates"
 
+    def note_hand_off(self, name):
+        pass
+
     def refuse(self, name, why):
         raise Refused(name)
 

@@ -33,6 +33,7 @@ def take_over(world: World) -> None:
         _take_over_decorated_tools(world)
         _take_over_hand_built_tools(world)
         _refuse_other_tools(world)
+        _note_hand_offs(world)
     except AttributeError as error:
         raise RuntimeError(
             f"wmo cannot take over the tools of openai-agents {agents.__version__} ({error}). "
@@ -127,6 +128,22 @@ def _function(tool: FunctionTool) -> Callable[..., Any] | None:
     if isinstance(tool.on_invoke_tool, _invoker_class()):
         return getattr(tool, "__wrapped__", None)
     return _behind(tool.on_invoke_tool)  # type: ignore[no-any-return]
+
+
+def _note_hand_offs(world: World) -> None:
+    real_get_all_tools = agents.AgentBase.get_all_tools
+
+    async def get_all_tools(agent: Any, *args: Any, **kwargs: Any) -> Any:
+        tools = await real_get_all_tools(agent, *args, **kwargs)
+        for tool in tools:
+            if getattr(tool, "_is_agent_tool", False):
+                world.note_hand_off(tool.name)
+        for target in getattr(agent, "handoffs", ()):
+            is_named = isinstance(target, Handoff)
+            world.note_hand_off(target.tool_name if is_named else Handoff.default_tool_name(target))
+        return tools
+
+    agents.AgentBase.get_all_tools = get_all_tools  # type: ignore[assignment, method-assign]
 
 
 def _refuse_other_tools(world: World) -> None:

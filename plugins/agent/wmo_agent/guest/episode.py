@@ -76,6 +76,7 @@ class _Session:
             return {"unplayable": str(error)}
         except BaseException as error:
             return {"error": self._loaded.explain(error)}
+        report["hand_offs"] = sorted(self._world.hand_offs)
         return report | {"has_a_framework": bool(self._world.adapters)}
 
     def _do(self, order: Json) -> Json:

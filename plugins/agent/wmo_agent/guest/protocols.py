@@ -25,6 +25,9 @@ class World(Protocol):
     def runs_itself(self, name: str, function: Callable[..., Any] | None) -> bool:
         """Whether this tool's own code must run, as when it only hands work to another agent."""
 
+    def note_hand_off(self, name: str) -> None:
+        """Say that the framework itself hands work to another agent at a call of this name."""
+
     def refuse(self, name: str, why: str) -> NoReturn:
         """End the episode, since this tool cannot be taken over. No `except Exception` stops it."""
 

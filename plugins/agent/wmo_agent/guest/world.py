@@ -37,6 +37,7 @@ class GuestWorld:
         self.channel: Channel | None = None
         self.adapters: list[Adapter] = []
         self.last_looked_over: object = None
+        self.hand_offs: set[str] = set()
         self._allowed = {*delegate, *live}
         self._kinds: dict[int, tuple[object, str]] = {}  # the function is kept, so its id is too
 
@@ -59,6 +60,7 @@ class GuestWorld:
 
     def runs_itself(self, name: str, function: Callable[..., Any] | None) -> bool:
         if name in self._allowed:
+            self.note_hand_off(name)
             return True
         if function is None:
             return False
@@ -70,7 +72,12 @@ class GuestWorld:
                 f"the tool {name} uses another agent, but does more than that, so the world "
                 f"answers it. If it is safe to run, add --delegate {name}."
             )
+        if kind == "delegates":
+            self.note_hand_off(name)
         return kind == "delegates"
+
+    def note_hand_off(self, name: str) -> None:
+        self.hand_offs.add(name)
 
     def refuse(self, name: str, why: str) -> NoReturn:
         self.ask("refused", tools={name: why})
