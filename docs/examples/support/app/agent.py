@@ -1,0 +1,10 @@
+from agents import Agent
+from prompts import SUPPORT
+from tools import get_order, refund_order
+
+agent = Agent(
+    name="support",
+    model="gpt-4o-mini",
+    instructions=SUPPORT,
+    tools=[get_order, refund_order],
+)
