@@ -5,12 +5,13 @@ import functools
 import json
 import logging
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from wmo_agent.guest.delegation import classify
+from wmo_agent.guest.delegation import classify, has_no_effect
 
 
 class Agent:
@@ -215,3 +216,44 @@ def test_a_tool_that_may_do_more_is_mixed(function):
 )
 def test_any_other_is_a_tool(function):
     assert kind(function) == "tool"
+
+
+def validates(ctx, order):
+    if not order.removeprefix("A").isdigit():
+        raise ValueError(f"{ctx.deps.user} has no order {order}")
+    return order.upper()
+
+
+def is_without_effect(function):
+    return has_no_effect(function, lambda value: isinstance(value, Agent))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        validates,
+        lambda user: Deps(user.strip()),
+        lambda order: json.dumps({"order": validates(None, order)}),
+        lambda order: print(order, file=sys.stderr),
+    ],
+)
+def test_a_function_that_only_checks_or_builds_a_value_has_no_effect(function):
+    assert is_without_effect(function)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        routes,
+        saved(validates),
+        client.get,
+        os.remove,
+        lambda order: order.save(),
+        lambda order: ASKED.append(order),
+        lambda ctx, order: ctx.deps.http.get(order),
+        lambda ctx, order: print(order, file=ctx.deps.ledger),
+        eval("lambda order: order"),
+    ],
+)
+def test_any_other_function_may_have_an_effect(function):
+    assert not is_without_effect(function)

@@ -10,6 +10,8 @@ import traceback
 from collections import namedtuple
 from pathlib import Path
 
+from wmo_agent.guest import delegation
+
 PLUGIN = Path(__file__).resolve().parents[2]
 sys.path.append(str(PLUGIN.parents[1] / "tests"))
 
@@ -73,6 +75,9 @@ class World:
     def runs_itself(self, name, function):
         return name in self.live or delegation.classify(function, adapter.is_agent) == "delegates"
 
+    def has_no_effect(self, function):
+        return delegation.has_no_effect(function, adapter.is_agent)
+
     def note_hand_off(self, name):
         pass
 
@@ -119,7 +124,6 @@ if __name__ == "__main__":
     asyncio.set_event_loop(loop)
     with Model() as model:
         os.environ.update(OPENAI_BASE_URL=model.url, OPENAI_API_KEY="none")
-        delegation = load(PLUGIN / "wmo_agent/guest/delegation.py")
         adapter = load(PLUGIN / f"wmo_agent/adapters/{sys.argv[1]}.py")
         adapter.take_over(world)
         cases = vars(load(Path(__file__).with_name(f"{sys.argv[1]}_cases.py")))

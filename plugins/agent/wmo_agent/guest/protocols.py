@@ -25,6 +25,9 @@ class World(Protocol):
     def runs_itself(self, name: str, function: Callable[..., Any] | None) -> bool:
         """Whether this tool's own code must run, as when it only hands work to another agent."""
 
+    def has_no_effect(self, function: Callable[..., Any]) -> bool:
+        """Whether this function's source shows that it only checks, formats or builds a value."""
+
     def note_hand_off(self, name: str) -> None:
         """Say that the framework itself hands work to another agent at a call of this name."""
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from .delegation import classify
+from .delegation import classify, has_no_effect
 from .protocols import Adapter, Answer, Json
 
 
@@ -40,6 +40,7 @@ class GuestWorld:
         self.hand_offs: set[str] = set()
         self._allowed = {*delegate, *live}
         self._kinds: dict[int, tuple[object, str]] = {}  # the function is kept, so its id is too
+        self._without_effect: dict[int, tuple[object, bool]] = {}
 
     def ask(self, kind: str, /, **details: object) -> Json:
         if self.channel is None:
@@ -75,6 +76,12 @@ class GuestWorld:
         if kind == "delegates":
             self.note_hand_off(name)
         return kind == "delegates"
+
+    def has_no_effect(self, function: Callable[..., Any]) -> bool:
+        if id(function) not in self._without_effect:
+            self._without_effect[id(function)] = function, has_no_effect(function, self.is_agent)
+        _, answer = self._without_effect[id(function)]
+        return answer
 
     def note_hand_off(self, name: str) -> None:
         self.hand_offs.add(name)
