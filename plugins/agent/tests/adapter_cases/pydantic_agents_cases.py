@@ -1,3 +1,5 @@
+import functools
+import json
 from dataclasses import dataclass
 
 import pydantic_ai
@@ -8,6 +10,7 @@ from pydantic_ai import Agent, RunContext, Tool, ToolDefinition, capabilities, t
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.native_tools import WebSearchTool
+from pydantic_ai.output import Choice, Choices, NativeOutput, PromptedOutput, TextOutput, ToolOutput
 
 from endpoint import call
 
@@ -133,14 +136,96 @@ def case_system_prompts_are_sent_once_with_history():
     assert model.roles().endswith("system user assistant tool assistant user assistant user")
 
 
-def case_output_tools_and_functions_are_the_frameworks_own():
+def case_output_types_and_functions_with_no_effect_are_no_tools():
     def upper(city: str) -> str:
+        if not city.isalpha():
+            raise pydantic_ai.ModelRetry("Letters only.")
         return city.upper()
 
     model.will_say([call("final_result", city="Oslo")])
     assert talk(clerk(output_type=Place)) == '{"city":"Oslo"}'
+    model.will_say([call("final_result", city="0slo")], [call("final_result", city="Oslo")])
     assert talk(clerk(output_type=upper)) == "OSLO"
     assert not world.calls
+    assert names(adapter.survey(clerk(output_type=[Place, upper]))) == ["find"]
+
+
+def case_the_world_answers_an_output_function():
+    named = [ToolOutput(refund, name="refund"), str]
+    for output_type, name in ((named, "refund"), (refund, "final_result")):
+        world.calls.clear()
+        agent = clerk(tools=[], output_type=output_type)
+        model.will_say([call(name, amount="5")])
+        assert talk(agent) == f"world's {name}"
+        assert clerk().run_sync("Hi", output_type=output_type).output == f"world's {name}"
+        assert world.calls == [(name, {"amount": "5"})] * 2
+        listed = adapter.survey(agent)["tools"]
+        assert [(tool["name"], tool["function"]) for tool in listed] == [(name, refund)]
+
+
+def case_a_streamed_output_function_is_answered_once():
+    async def streamed():
+        async with clerk(output_type=refund).run_stream("Hi") as result:
+            return [output async for output in result.stream_output(debounce_by=None)]
+
+    model.will_say([call("final_result", amount=5)])
+    assert finish(streamed())[-1] == "world's final_result"
+    assert world.calls == [("final_result", {"amount": 5})]
+
+
+def case_native_and_prompted_output_functions_are_answered_by_their_own_names():
+    def move(place: Place) -> str:
+        return canary()
+
+    chosen = {"result": {"kind": "Place", "data": {"city": "Oslo"}}}
+    for mode in (NativeOutput, PromptedOutput):
+        model.will_say('{"amount": 5}')
+        assert talk(clerk(output_type=mode(refund))) == "world's refund"
+        model.will_say(json.dumps(chosen))
+        agent = clerk(tools=[], output_type=mode([refund, move]))
+        assert talk(agent) == "world's move"
+        assert names(adapter.survey(agent)) == ["move", "refund"]
+    assert world.calls == [("refund", {"amount": 5}), ("move", {"city": "Oslo"})] * 2
+
+
+def case_the_world_answers_the_action_of_a_choice():
+    pay = Choice("Pay.", value=functools.partial(refund, 5))
+    agent = clerk(output_type=Choices({"pay": pay, "wait": Choice("Wait.", value="later")}))
+    model.will_say([call("final_result", response="pay")])
+    assert talk(agent) == "world's final_result"
+    model.will_say([call("final_result", response="wait")])
+    assert talk(agent) == "later"
+    assert world.calls == [("final_result", {"response": "pay"})]
+    assert names(adapter.survey(agent)) == ["final_result", "find"]
+
+
+def case_an_output_function_runs_if_it_delegates_or_is_named():
+    inner = clerk()
+
+    async def hand_over(question: str) -> str:
+        return (await inner.run(question)).output
+
+    outer = Agent(MODEL, output_type=hand_over)
+    model.will_say([call("final_result", question="?")], FIND, "Oslo")
+    assert talk(outer) == "Oslo"
+    assert names(adapter.survey(outer)) == ["final_result", "find"]
+    world.live.add("refund")
+    paying = clerk(output_type=ToolOutput(refund, name="refund"))
+    model.will_say([call("refund", amount=5)])
+    assert talk(paying) == finish(adapter.run_tool(paying, "refund", {"amount": 5})) == "real"
+    assert [touched.pop(), touched.pop()] == ["refund", "refund"]
+    assert world.calls == FOUND
+
+
+def case_a_text_output_function_is_a_hook_and_runs():
+    shown = []
+
+    def show(text: str) -> str:
+        shown.append(text)
+        return text.upper()
+
+    assert talk(clerk(output_type=TextOutput(show))) == "DONE."
+    assert (shown, world.calls) == (["Done."], [])
 
 
 def case_approval_is_given_unless_the_agent_decides_for_itself():

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import pydantic_ai
-from pydantic_ai import RunContext, Tool, messages, toolsets
+from pydantic_ai import RunContext, Tool, _output, messages, toolsets
 from pydantic_ai.agent import AbstractAgent, WrapperAgent
 from pydantic_ai.models import Model
 from pydantic_ai.toolsets import AbstractToolset, FunctionToolset, WrapperToolset
@@ -18,6 +18,7 @@ from pydantic_core import to_json, to_jsonable_python
 
 if TYPE_CHECKING:
     from wmo_agent.guest.protocols import Answer, Json, Say, Survey, World
+    from wmo_agent.guest.protocols import Tool as ListedTool
 
 MCP_SERVER = "an MCP server, which would have to be started or dialled"
 NATIVE = "a native tool, which the model's provider runs"
@@ -46,6 +47,7 @@ def take_over(world: World) -> None:
         _take_over_class(cls)
 
     AbstractToolset.__init_subclass__ = classmethod(on_subclass)  # type: ignore[assignment, method-assign]
+    _take_over_output_functions()
     _refuse_native_tools()
 
 
@@ -55,6 +57,8 @@ def _check_seams() -> object:
         pydantic_ai.models.ModelRequestParameters.__dataclass_fields__["native_tools"],
         pydantic_ai.capabilities.HandleDeferredToolCalls,
         Model.prepare_request,
+        _output.ObjectOutputProcessor.call,
+        _output.ObjectOutputProcessor._function_schema,
     )
 
 
@@ -120,6 +124,61 @@ def _result(answer: Answer, ctx: RunContext[Any]) -> str:
     return answer.content
 
 
+def _take_over_output_functions() -> None:
+    """A function whose call the model writes is a tool, even though its result ends the run.
+
+    All such calls pass this one method, in each output mode and wherever `output_type` was given.
+    `TextOutput` and output validators do not: they are hooks, which the model cannot call.
+    """
+    real = _output.ObjectOutputProcessor.call
+
+    @functools.wraps(real)
+    async def call(self: Any, output: Any, *, run_context: RunContext[Any], **options: Any) -> Any:
+        function = _chosen_function(self, output)
+        if function is None or _world.has_no_effect(function):
+            return await real(self, output, run_context=run_context, **options)
+        name = run_context.tool_name or _own_name(function)
+        if _world.runs_itself(name, function):
+            return await real(self, output, run_context=run_context, **options)
+        if run_context.partial_output:  # the model is still writing the call
+            return ""
+        _, arguments = _as_written(name, _output_arguments(self, output), run_context)
+        answer = await _world.acall(name, arguments)
+        return answer.content
+
+    _output.ObjectOutputProcessor.call = call  # type: ignore[method-assign]
+
+
+def _chosen_function(processor: Any, output: Any) -> Callable[..., Any] | None:
+    """The function that this output calls: an output function, or the action of a `Choice`."""
+    if processor._function_schema:
+        return processor._function_schema.function  # type: ignore[no-any-return]
+    if not _choices(processor):
+        return None
+    key = processor.outer_typed_dict_key
+    chosen = _choices(processor)[output[key] if key else output]
+    return chosen if callable(chosen) else None
+
+
+def _choices(processor: Any) -> dict[object, Any]:
+    return getattr(processor, "_choice_values", None) or {}
+
+
+def _own_name(function: Callable[..., Any]) -> str:
+    """What a function is called where no tool names it, as in native and prompted output."""
+    if isinstance(function, functools.partial):
+        return _own_name(function.func)
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _output_arguments(processor: Any, output: Any) -> Any:
+    """The model writes the fields of a function's only argument, with nothing round them."""
+    schema = processor._function_schema
+    if schema is None:
+        return {}
+    return output[schema.single_arg_name] if schema.single_arg_name else output
+
+
 def _refuse_native_tools() -> None:
     real = Model.prepare_request
 
@@ -155,7 +214,39 @@ def survey(agent: Any) -> Survey:
                 found["tools"].append(
                     {"name": name, "description": tool.description or "", "function": function}
                 )
+        found["tools"].extend(_output_tools(member))
     return found
+
+
+def _output_tools(agent: Any) -> Iterator[ListedTool]:
+    for name, function, processor in _output_functions(agent):
+        if not _world.has_no_effect(function):
+            description = processor.object_def.description or ""
+            yield {"name": name, "description": description, "function": function}
+
+
+def _output_functions(agent: Any) -> Iterator[tuple[str, Callable[..., Any], Any]]:
+    """Each function that the model can call as its output, with its name and its processor."""
+    for tool_name, processor in _output_processors(agent):
+        functions = [value for value in _choices(processor).values() if callable(value)]
+        if processor._function_schema:
+            functions.append(processor._function_schema.function)
+        for function in functions:
+            yield tool_name or _own_name(function), function, processor
+
+
+def _output_processors(agent: Any) -> list[tuple[str | None, Any]]:
+    """Each structured output, with the name of its tool if it has one."""
+    schema = getattr(agent, "_output_schema", None)
+    if schema is None:
+        return []
+    if schema.toolset:
+        return list(schema.toolset.processors.items())
+    if isinstance(schema.text_processor, _output.UnionOutputProcessor):
+        return [(None, member) for member in schema.text_processor._processors.values()]
+    if isinstance(schema.text_processor, _output.ObjectOutputProcessor):
+        return [(None, schema.text_processor)]
+    return []
 
 
 def _prompts(agent: Any) -> list[str]:
@@ -212,8 +303,7 @@ def _leads_to(value: Any) -> Iterator[Any]:
         yield value.wrapped
     elif isinstance(value, AbstractAgent):
         yield from (getattr(tool, "function", None) for _, tool in _contents(value))
-        outputs = value.output_type if isinstance(value.output_type, list) else [value.output_type]
-        yield from (getattr(output, "output", output) for output in outputs)
+        yield from (function for _, function, _ in _output_functions(value))
     elif isinstance(value, dict | list | tuple):
         yield from filter(is_agent, value.values() if isinstance(value, dict) else value)
     elif inspect.ismethod(value):
@@ -307,16 +397,18 @@ def run_tool(holder: object, name: str, arguments: Json) -> Awaitable[str]:
     for member in _team(holder) if is_agent(holder) else [holder]:
         for called, tool in _contents(member):
             if called == name and isinstance(tool, Tool):
-                return _run(tool, arguments)
+                return _run(name, tool.function_schema, arguments)
+        for called, _, processor in _output_functions(member) if is_agent(member) else ():
+            if called == name and processor._function_schema:
+                return _run(name, processor._function_schema, arguments)
     raise LookupError(name)
 
 
-async def _run(tool: Tool[Any], arguments: Json) -> str:
+async def _run(name: str, schema: Any, arguments: Json) -> str:
     from pydantic_ai.models.test import TestModel
 
     ctx = RunContext(deps=_MissingDeps(), model=TestModel(), usage=pydantic_ai.RunUsage())
-    schema = tool.function_schema
     value = await schema.call(schema.validator.validate_json(to_json(arguments)), ctx)
     if isinstance(value, messages.ToolReturn):
         value = value.return_value
-    return messages.ToolReturnPart(tool.name, value).model_response_str()
+    return messages.ToolReturnPart(name, value).model_response_str()
