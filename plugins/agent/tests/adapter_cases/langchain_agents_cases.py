@@ -10,6 +10,7 @@ from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import BaseTool, InjectedToolCallId, Tool, tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState, ToolNode, create_react_agent, tools_condition
 from langgraph.types import Command, interrupt
@@ -233,6 +234,59 @@ def case_a_plain_function_that_the_graph_calls_itself_is_refused():
 
     assert list(adapter.survey(graph_of(act))["refused"]) == ["pay"]
     assert not adapter.survey(create_react_agent(bound.bound, [pay]))["refused"]
+
+
+def case_a_graph_with_plain_tools_is_refused_however_it_is_run():
+    def pay(amount: int):
+        """Pay."""
+        canary()
+
+    bound = LLM.bind_tools([pay])
+
+    def act(state):
+        canary()
+        pay(**bound.invoke(state["messages"]).tool_calls[0]["args"])
+
+    async def drain(stream):
+        return [item async for item in stream]
+
+    graph, start, step = graph_of(act).compile(), {"messages": "Hi"}, task(act)
+    outer = StateGraph(MessagesState).add_node("inner", graph).add_edge(START, "inner").compile()
+    model.will_say([call("pay", amount=5)])
+    for run in (
+        lambda: graph.invoke(start),
+        lambda: graph.ainvoke(start),
+        lambda: list(graph.stream(start)),
+        lambda: drain(graph.astream(start)),
+        lambda: drain(graph.astream_events(start)),
+        lambda: graph.batch([start, start], return_exceptions=True),
+        lambda: graph.abatch([start]),
+        lambda: graph.with_config(recursion_limit=4).invoke(start),
+        lambda: (graph | RunnableLambda(str)).invoke(start),
+        lambda: outer.invoke(start),
+        lambda: entrypoint()(lambda state: step(state).result()).invoke(start),
+    ):
+        with pytest.raises(Refused, match="pay"):
+            finish(run())
+    assert not model.requests
+
+
+def case_a_graph_is_looked_over_once_and_left_as_it_was():
+    class Watched(list):
+        looks = 0
+
+        def __iter__(self):
+            self.looks += 1
+            return super().__iter__()
+
+    held = Watched()
+    graph = graph_of(lambda state: {"messages": str(len(held))}).compile()
+    attributes = set(vars(graph))
+    held.looks = 0
+    for _ in range(3):
+        graph.invoke({"messages": "Hi"})
+    assert held.looks == 1
+    assert set(vars(graph)) == attributes
 
 
 def case_structured_output_is_json_and_a_tool_can_end_the_turn():

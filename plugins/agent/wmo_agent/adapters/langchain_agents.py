@@ -9,6 +9,7 @@ import inspect
 import json
 import re
 import sys
+import weakref
 from collections.abc import Awaitable, Callable, Generator, Iterator
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, get_type_hints
@@ -30,6 +31,8 @@ PLAIN = "a plain function that the graph calls itself: make it a @tool, and call
 SHELL_MODULE = "langchain.agents.middleware.shell_tool"
 # These tools only keep the agent's notes, or find its other tools.
 OWN_TOOLS = ("langchain.agents.middleware.todo", "langchain.agents.middleware.tool_search")
+# Objects of these modules hold the user's tools, prompts or functions.
+HOLDERS = ("langchain.agents.middleware", "langchain_core.prompt", "langgraph.func")
 WRAPPING_HOOKS = ("wrap_model_call", "wrap_tool_call")
 OUT_OF_TURNS = ("GraphRecursionError", "ModelCallLimitExceededError", "ToolCallLimitExceededError")
 OUT_OF_STEPS = "Sorry, need more steps to process this request."
@@ -43,9 +46,8 @@ def take_over(world: World) -> None:
         raise RuntimeError("wmo cannot take over this langchain-core's tools. It works with 1.9.")
     _note_calls()
     _take_over_functions(world)
-    classes: list[type] = BaseTool.__subclasses__()
-    for cls in classes:
-        classes.extend(set(cls.__subclasses__()) - set(classes))
+    _watch_graphs(world)
+    for cls in _subclasses(BaseTool):
         _take_over_class(cls, world)
     # pydantic calls this for each new subclass.
     on_subclass = classmethod(lambda cls, **_: _take_over_class(cls, world))
@@ -53,6 +55,44 @@ def take_over(world: World) -> None:
     for name in ("generate", "agenerate", "stream", "astream", "stream_events", "astream_events"):
         if hasattr(BaseChatModel, name):
             setattr(BaseChatModel, name, _refusing(getattr(BaseChatModel, name), world))
+
+
+def _subclasses(base: type) -> list[type]:
+    classes: list[type] = base.__subclasses__()
+    for cls in classes:
+        classes.extend(set(cls.__subclasses__()) - set(classes))
+    return classes
+
+
+def _watch_graphs(world: World) -> None:
+    """Every way to run a graph goes through `Pregel.stream` or `Pregel.astream`.
+
+    LangGraph may be absent, or half imported, so its class is met when it is defined.
+    """
+    plain_tools: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()
+
+    def checked(real: Any) -> Any:
+        @functools.wraps(real)
+        def method(graph: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if graph not in plain_tools:
+                plain_tools[graph] = _plain_tools([part for _, part in _reachable(graph)])
+            if plain_tools[graph]:
+                world.refuse(", ".join(plain_tools[graph]), PLAIN)
+            return real(graph, *args, **kwargs)
+
+        return method
+
+    def watch(cls: Any) -> None:
+        if cls.__name__ == "Pregel" and cls.__module__.startswith("langgraph."):
+            cls.stream, cls.astream = checked(cls.stream), checked(cls.astream)
+
+    def on_subclass(cls: Any, /, **kwargs: Any) -> None:
+        super(Runnable, cls).__init_subclass__(**kwargs)
+        watch(cls)
+
+    for cls in _subclasses(Runnable):
+        watch(cls)
+    Runnable.__init_subclass__ = classmethod(on_subclass)  # type: ignore[assignment, method-assign]
 
 
 def _note_calls() -> None:
@@ -288,7 +328,7 @@ def _leads_to(value: Any) -> Iterator[tuple[str, Any]]:
                 yield from ((name, vars(named).get(name)) for name in _names(value.__code__))
     elif not isinstance(value, BaseChatModel) and (
         isinstance(value, Runnable)
-        or type(value).__module__.startswith(("langchain.agents.middleware", "langchain_core.prom"))
+        or type(value).__module__.startswith(HOLDERS)
         or _is_the_users(type(value))
     ):
         yield from getattr(value, "__dict__", {}).items()
