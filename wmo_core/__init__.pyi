@@ -130,6 +130,7 @@ from wmo_core.protocols.agents import Framework as Framework
 from wmo_core.protocols.agents import Playing as Playing
 from wmo_core.protocols.agents import Repositories as Repositories
 from wmo_core.protocols.agents import Seams as Seams
+from wmo_core.protocols.agents import StartAgain as StartAgain
 from wmo_core.protocols.backends import Backend as Backend
 from wmo_core.protocols.backends import Checkable as Checkable
 from wmo_core.protocols.backends import Closable as Closable

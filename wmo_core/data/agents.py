@@ -48,8 +48,14 @@ class OwnAgent(BaseModel):
 
 
 class AgentSurvey(BaseModel):
-    """What an agent shows of itself up to its first model call, which goes to `model`."""
+    """What an agent shows of itself up to its first model call, which goes to `model`.
+
+    `files` are the modules that it has imported. `lost_fields` names, by tool, a field of the run's
+    context that the tool's code would set and that the agent reads.
+    """
 
     tools: list[AgentTool] = []
     prompts: list[str] = []
     model: str | None = None
+    files: list[str] = []
+    lost_fields: dict[str, str] = {}

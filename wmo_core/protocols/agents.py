@@ -44,6 +44,10 @@ class Seams:
     bill: Bill
 
 
+class StartAgain(Exception):
+    """An episode may have seen another, so it must be played afresh."""
+
+
 @provided_by("agent")
 class Agents(Protocol):
     """It keeps a process for each candidate. A candidate's own faults raise `CandidateError`."""
@@ -64,13 +68,13 @@ class Agents(Protocol):
 
     def pass_gates(self, agent: OwnAgent, candidate: Candidate) -> None: ...
 
-    def start(self, agent: OwnAgent, candidate: Candidate) -> None:
-        """Have its process ready, so that this takes none of an episode's time."""
-
     def episode(
         self, agent: OwnAgent, candidate: Candidate, task: Task, seams: Seams
     ) -> AbstractContextManager[Callable[[Task], Episode]]:
-        """A function that plays each turn of the task, as a `Runtime` does."""
+        """A function that plays each turn of the task, as a `Runtime` does.
+
+        The end of the block may raise `StartAgain`, once at most.
+        """
 
     def close(self) -> None:
         """End every process. It may be used again afterwards."""

@@ -81,8 +81,10 @@ def play(task):
     assert Path("notes/seen.txt").read_text() == "x" and not Path("new.txt").exists()
 
 
-def test_it_sees_no_key_and_no_answers(wmo, shop, run_code, walls):
+def test_it_sees_no_key_and_no_answers(wmo, shop, run_code, walls, monkeypatch):
+    monkeypatch.setenv("MY_KEY", "sk-test-key")
     shop(files={".env": "OPENAI_API_KEY=sk-from-a-file\nSHOP=one"})
+    assert "does not get SHOP from .env" in wmo("run", "app/loop.py:agent").err
     wmo("env", "load", ".env", "--all")
     wmo("tasks", "-o", "tasks.json")
     code = "def play(task):\n    return json.dumps([dict(os.environ), os.listdir()])"
@@ -156,6 +158,8 @@ def test_a_hosted_tool_stops_the_command_before_any_episode(shop, run_code, endp
         ("bad.py:play", "import os; os.environ['SHOP_DB']", "wmo env load"),
         ("bad.py:play", "def play(): pass", "must take one argument"),
         ("bad.py:play", "def play(task): return 3", "Return an agent, or its answer as text"),
+        ("app.loop:agent", "", "as in app/loop.py:agent"),
+        ("bad.py:play", "def play(text): return text.lower()", "is given a task"),
         ("command:", "", "the command is empty"),
         ("command:no-such-program", "", "not found"),
     ],
@@ -229,7 +233,7 @@ def test_nothing_outlives_the_command(shop, endpoint, walls, stop):
     need(shutil.which("pgrep"), "pgrep is not installed")
     mark = f"600.{os.getpid()}"
     code = "from loop import *\ndef play(task):\n    chat(task.messages)\n"
-    code += f"    os.system('sleep {mark}')"
+    code += f"    os.system('setsid sleep {mark}')"
     shop(files={"app/mine.py": code})
     with subprocess.Popen([sys.executable, "-m", "wmo_core", "run", "app/mine.py:play"]) as command:
         while not processes_named(f"sleep {mark}"):
@@ -261,6 +265,15 @@ STATE = {
         "v.set(v.get() + 1); n = v.get()",
     ),
     "the environment": ("", "os.environ['N'] = os.getenv('N', '') + 'x'; n = len(os.environ['N'])"),
+    "a database that was opened at import": (
+        "import sqlite3; db = sqlite3.connect('a.db', isolation_level=None)\n"
+        "db.execute('create table t(x)')",
+        "n = db.execute('insert into t values(1)').lastrowid",
+    ),
+    "a file beside its code": (
+        "path = __file__ + '.txt'",
+        "print(end='x', file=open(path, 'a'), flush=True); n = os.path.getsize(path)",
+    ),
     "a late import": ("", "import prompts, late; late.SEEN.append(1); n = len(late.SEEN)"),
 }
 

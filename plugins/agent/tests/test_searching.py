@@ -11,8 +11,6 @@ import pytest
 import wmo as api
 from own_agents import FIX, LOOP, shop, without_a_sandbox
 from repositories import git, users_state, write
-from wmo_agent.search.unmeasured import changed_tools
-from wmo_core import AgentTool
 
 __all__ = ["shop"]  # a fixture
 
@@ -127,24 +125,3 @@ def test_a_commit_that_cannot_start_hands_the_other_no_win(wmo, shop):
     shop(12, {"app/prompts.py": "import gone"})
     commit({"app/prompts.py": 'PROMPT = "Always look the order up."'})
     assert wmo("compare", "HEAD~", "HEAD", "--agent", ENTRY, "--require", "better").status == 2
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "is_changed"),
-    [
-        ('"""Look."""', '"""Look an order up."""', False),
-        ("order):", "order: str):", False),
-        ("LIMIT = 1", "LIMIT = 2", False),
-        ("return fetch(order)", "return None", True),
-        ("return db[key]", "return db.pop(key)", True),
-        ("def get_order", "def find_order", True),
-    ],
-)
-def test_the_code_behind_a_tool_is_told_from_its_description(old, new, is_changed):
-    source = (
-        'LIMIT = 1\ndef fetch(key):\n    return db[key]\ndef get_order(order):\n    """Look."""'
-    )
-    source += "\n    return fetch(order)\n"
-    tool = AgentTool(name="get_order", path="tools.py", function="get_order")
-    found = changed_tools([tool], {"tools.py": source}, {"tools.py": source.replace(old, new)})
-    assert found == (["get_order"] if is_changed else [])

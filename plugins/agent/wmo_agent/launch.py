@@ -28,6 +28,7 @@ from wmo_core import (
 
 _GUEST = Path(__file__).with_name("guest")
 _MEMORY_MB = 8192
+_SHORTEST_KEY = 8
 _SYSTEM = [Path(folder) for folder in ("/usr", "/bin", "/sbin", "/lib", "/lib64")]
 # A simulated episode must not turn up among production's traces.
 _NO_TELEMETRY = {
@@ -39,6 +40,7 @@ _NO_TELEMETRY = {
     "OTEL_SDK_DISABLED": "true",
     "PYDANTIC_AI_NO_VERSION_CHECK": "1",
 }
+_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 _SAFE_TO_FORK = {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES", "no_proxy": "*", "NO_PROXY": "*"}
 _NOT_INHERITED = re.compile(r"HOME|TMPDIR|PWD|(HTTPS?|ALL)_PROXY|SSL_CERT_\w+", re.IGNORECASE)
 
@@ -131,8 +133,15 @@ class Launch:
         inherited = service.inherited()
         if self._candidate:
             inherited = {k: v for k, v in inherited.items() if not _NOT_INHERITED.fullmatch(k)}
-        gateways = {*variables("", ""), "ANTHROPIC_AUTH_TOKEN"}  # not even a loaded key gets in
-        given = {k: v for k, v in (inherited | service.loaded()).items() if k not in gateways}
+        every = inherited | service.loaded()
+        keys = {
+            values[name]
+            for values in (os.environ, every)
+            for name in (*_KEYS, *service.withheld())
+            if len(values.get(name, "")) >= _SHORTEST_KEY
+        }
+        # The guest sets the gateway's own. No key gets in, loaded or under another name.
+        given = {k: v for k, v in every.items() if k not in variables("", "") and v not in keys}
         return given | _NO_TELEMETRY | {"PATH": self._path()}
 
 

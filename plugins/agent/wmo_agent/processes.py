@@ -93,6 +93,7 @@ class Guest:
     def __init__(self, context: Context, agent: OwnAgent, candidate: Candidate | None) -> None:
         self.token = f"wmo-{secrets.token_hex(16)}"
         self.last_used = time.monotonic()
+        self.shared_file: str | None = None  # one that an episode changed, and that others can see
         self._episodes = 0  # under way
         self._context, self._agent, self._candidate = context, agent, candidate
         self._started: Future[tuple[Process, socket.socket, list[str]]] = Future()

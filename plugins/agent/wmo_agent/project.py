@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from wmo_agent.pythons import chosen_python
-from wmo_core import AgentOptions, Candidate, Candidates, Context, OwnAgent, UsageError
+from wmo_core import AgentOptions, Candidate, Candidates, Context, OwnAgent, UsageError, read_text
 
 _KEYS = re.compile(r"\.env|\.env\..*|.*\.env|\.envrc")
 _NOT_SOURCE = {"node_modules", "__pycache__"}
@@ -85,6 +85,14 @@ def linked(agent: OwnAgent) -> list[Path]:
     above = [folder for folder in (here, *here.parents) if folder.is_relative_to(agent.root)]
     paths = [*(folder / "node_modules" for folder in above), *agent.link]
     return [path for path in dict.fromkeys(paths) if path.exists()]
+
+
+def names_in_dotenv(agent: OwnAgent) -> list[str]:
+    """The settings in the project's `.env`. Keys are left out, since the agent needs none."""
+    files = [folder / ".env" for folder in (agent.root / agent.folder, agent.root)]
+    text = "\n".join(read_text(file) for file in dict.fromkeys(files) if file.is_file())
+    names = re.findall(r"^\s*(?:export\s+)?(\w+)\s*=", text, re.MULTILINE)
+    return [name for name in names if not re.search("KEY|TOKEN|SECRET|PASSWORD|BASE_URL", name)]
 
 
 def _from_here(entry: str, root: Path) -> str:

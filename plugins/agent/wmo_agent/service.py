@@ -1,20 +1,22 @@
 """The `Agents` service: a process for each candidate, and forks of it for the episodes."""
 
+import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 
 from wmo_agent import project, surveying
 from wmo_agent.gates import failure_at_gates
 from wmo_agent.launch import has_sandbox
 from wmo_agent.live import LiveResults, LiveSteps, check_live_tools
 from wmo_agent.processes import Guest
+from wmo_agent.tool_code import ToolCode, lost_field
 from wmo_agent.turns import Turns, Unplayable
 from wmo_core import (
     Action,
@@ -26,6 +28,7 @@ from wmo_core import (
     Episode,
     OwnAgent,
     Seams,
+    StartAgain,
     Task,
     ToolSpec,
     UsageError,
@@ -38,6 +41,7 @@ _IDLE_GUESTS_KEPT = 6  # each holds a framework in memory
 class OwnAgents:
     class Options(AgentOptions):
         silence: PositiveFloat = 60
+        ignore_context_of: list[str] = Field(default_factory=list)
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -70,7 +74,28 @@ class OwnAgents:
                 self._guest(agent, None)
         except CandidateError as error:
             raise UsageError(self._masked(error)) from error
+        found.lost_fields = self._lost_fields(found, candidate)
+        self._say_what_may_differ(agent, found)
         return found
+
+    def _lost_fields(self, found: AgentSurvey, candidate: Candidate) -> dict[str, str]:
+        lost = ToolCode(candidate.files).lost_fields(found.tools, found.files)
+        accepted = self._context.options.ignore_context_of
+        return {tool: field for tool, field in lost.items() if tool not in accepted}
+
+    def _say_what_may_differ(self, agent: OwnAgent, found: AgentSurvey) -> None:
+        """From production, in ways that only the user can judge."""
+        for tool, field in found.lost_fields.items():
+            self._warn(f"{lost_field(tool, field)} So it may act otherwise than in production.")
+        variables = self._context.service(Variables)
+        given = {*variables.loaded(), *os.environ}
+        if missing := [name for name in project.names_in_dotenv(agent) if name not in given]:
+            self._warn(
+                f"the agent does not get {', '.join(missing)} from .env. "
+                "To hand them over: wmo env load .env --all"
+            )
+        if found.model:
+            self._context.say(f"{agent.entry} asks for the model {found.model.partition(':')[2]}.")
 
     def pass_gates(self, agent: OwnAgent, candidate: Candidate) -> None:
         if not agent.gates:
@@ -82,12 +107,6 @@ class OwnAgents:
         if failure := self._failures_at_gates[candidate.id]:
             raise CandidateError(str(failure))
 
-    def start(self, agent: OwnAgent, candidate: Candidate) -> None:
-        try:
-            self._guest(agent, candidate)
-        except CandidateError as error:
-            raise CandidateError(self._masked(error)) from error
-
     @contextmanager
     def episode(
         self, agent: OwnAgent, candidate: Candidate, task: Task, seams: Seams
@@ -96,16 +115,39 @@ class OwnAgents:
             run_really = partial(self._run_really, agent, task, seams)
             real = partial(self._results_of(seams.world).result, run=run_really)
             seams = replace(seams, step=LiveSteps(seams.step, seams.tools, agent.live, real))
-        guest = self._guest(agent, candidate)
-        with guest.fork() as connection:
-            turns = Turns(guest, connection, task, seams, silence=self._silence, warn=self._warn)
-            try:
+        try:
+            with self._guest_for_an_episode(agent, candidate) as guest, guest.fork() as fork:
+                turns = Turns(guest, fork, task, seams, silence=self._silence, warn=self._warn)
                 yield turns.play
-            except CandidateError as error:
-                raise CandidateError(self._masked(error)) from error
-            turns.finish()
+                turns.finish()
+        except CandidateError as error:
+            raise CandidateError(self._masked(error)) from error
         if not turns.model_calls and not project.file_of(agent) and not has_sandbox(self._context):
             self._count_an_unseen_call(seams)
+
+    @contextmanager
+    def _guest_for_an_episode(self, agent: OwnAgent, candidate: Candidate) -> Iterator[Guest]:
+        """The candidate's own, unless its episodes would meet in a file, as a command's might."""
+        shared = self._guest(agent, candidate) if project.file_of(agent) else None
+        if shared is None or shared.shared_file:
+            with closing(Guest(self._context, agent, candidate)) as own:
+                own.wait_until_ready()
+                yield own
+            return
+        try:
+            yield shared
+        except CandidateError:
+            self._start_again_if_files_met(shared)
+            raise
+        self._start_again_if_files_met(shared)
+
+    def _start_again_if_files_met(self, guest: Guest) -> None:
+        if guest.shared_file:
+            self._warn(
+                f"the agent writes {guest.shared_file}, which its episodes would share. So each "
+                "now imports it anew, in a copy of its own, which is slower."
+            )
+            raise StartAgain
 
     def close(self) -> None:
         with self._lock:

@@ -75,7 +75,11 @@ def _found(turns: Turns, first: _FirstCall) -> AgentSurvey:
         offered = [tool for tool in request.tools if tool.name not in known]
         tools += [AgentTool(name=tool.name, description=tool.description) for tool in offered]
         prompts += [message.content for message in request.messages if message.role == "system"]
+    files = [file for part in turns.surveyed for file in part.get("files", [])]
     unique = {(tool.name, tool.path, tool.function): tool for tool in tools}
     return AgentSurvey(
-        tools=list(unique.values()), prompts=list(dict.fromkeys(prompts)), model=first.spec
+        tools=list(unique.values()),
+        prompts=list(dict.fromkeys(prompts)),
+        model=first.spec,
+        files=files,
     )

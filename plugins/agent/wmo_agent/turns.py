@@ -92,6 +92,7 @@ class Turns:
         report = self._serve()
         self._has_a_framework = report.get("has_a_framework", True)
         self._hand_offs.update(report.get("hand_offs", []))
+        self._guest.shared_file = self._guest.shared_file or report.get("shared_file")
         if "unplayable" in report:
             raise Unplayable(report["unplayable"])
         if self._blocked and ("error" in report or not self.model_calls):

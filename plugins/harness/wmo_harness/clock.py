@@ -84,6 +84,9 @@ class Clock:
         if self._call:
             self._call = _Call(self._call.to, self._call.began + seconds)
 
+    def start_again(self) -> None:
+        self._began = time.monotonic()
+
     def abandon(self) -> None:
         """Make the episode's next call raise `Stopped`."""
         self._abandoned = True

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -31,6 +31,7 @@ from wmo_core import (
     Runtime,
     SavedWorld,
     Seams,
+    StartAgain,
     Step,
     Task,
     UsageError,
@@ -182,12 +183,22 @@ class Player:
         )
 
     def _play(self, attempt: Attempt) -> Episode:
+        try:
+            return self._play_once(attempt)
+        except StartAgain:
+            attempt.steps.clear()
+            attempt.clock.start_again()
+            return self._play_once(attempt)
+
+    def _play_once(self, attempt: Attempt) -> Episode:
         """Set up an environment and the agent, and play every turn of the task."""
         task, clock = attempt.task, attempt.clock
         with clock.paused():
             env = TimedEnv(self.environments.make(steps_in(task.history)), clock, attempt.steps)
         try:
-            with self._agent(attempt, env) as agent:
+            with ExitStack() as stack:
+                with clock.paused():
+                    agent = stack.enter_context(self._agent(attempt, env))
                 env.begin(task)
                 if not task.conversation:
                     return play_recorded_turns(task, agent)
@@ -206,8 +217,7 @@ class Player:
         if isinstance(attempt.played, Candidate):
             return self._own_agent(attempt, attempt.played, env)
         harness = _with_variables(attempt.played, attempt.task)
-        with attempt.clock.paused():
-            runtime = self._runtime(harness.config.runtime_kind)
+        runtime = self._runtime(harness.config.runtime_kind)
         model = TimedModel(self._model(self._options.model), attempt.clock, self._refused_tools)
         tools = self.environments.tools
         return nullcontext(partial(runtime.run, harness, env=env, tools=tools, model=model))
@@ -221,8 +231,6 @@ class Player:
 
         agents, agent = self._context.service(Agents), self._options.agent
         assert agent
-        with attempt.clock.paused():
-            agents.start(agent, project)
         seams = Seams(
             world=self._info.name,
             tools=self.environments.tools,

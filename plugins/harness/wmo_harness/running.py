@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -91,6 +92,9 @@ def run(
     )
     options.no_world = task_set.world is None
     own = own or AgentOptions()
+    if re.fullmatch(r"\w+(\.\w+)+:\w+", agent) and not is_own_agent(agent):
+        module, _, name = agent.partition(":")
+        raise UsageError(f"name the agent by its file, as in {module.replace('.', '/')}.py:{name}.")
     if is_own_agent(agent):
         withheld = [path for path in (tasks_file, out_path) if path]
         options.agent, candidate = context.service(Agents).in_working_tree(agent, own, withheld)

@@ -20,11 +20,16 @@ from .leftovers import Leftovers
 from .loading import Loaded, LoadError, load
 from .network import Network
 from .protocols import Json
+from .shared_files import SharedFiles
 from .world import Channel, GuestWorld
 
 
 class Forker:
-    def __init__(self, loaded: Loaded, world: GuestWorld, network: Network) -> None:
+    def __init__(
+        self, loaded: Loaded, world: GuestWorld, network: Network, shared: SharedFiles
+    ) -> None:
+        shared.settle()
+        self._shared = shared
         self._loaded, self._world, self._network = loaded, world, network
         self._leftovers = Leftovers(loaded)
         self._folders: dict[int, str] = {}  # by process id
@@ -42,8 +47,9 @@ class Forker:
                 for pipe in pipes:
                     os.close(pipe)
                 self._world.channel = Channel(connection)
+                self._shared.own_folder = Path(folder).resolve()
                 episode.serve(
-                    self._loaded, self._world, self._network, self._leftovers, Path(folder)
+                    self._loaded, self._world, self._network, self._leftovers, self._shared
                 )
             finally:
                 os._exit(1)
@@ -79,8 +85,9 @@ def main() -> None:
     setup = json.loads(orders.readline())
     world = GuestWorld(setup["delegate"], setup["live"])
     network = Network(setup["variables"], world, guarded=not setup["live"])
+    shared = SharedFiles()
     try:
-        forker = Forker(load(setup, world), world, network)
+        forker = Forker(load(setup, world), world, network, shared)
     except LoadError as error:
         reply({"error": str(error), "blocked": network.blocked})
         return
@@ -97,6 +104,15 @@ def main() -> None:
                 return
     finally:
         forker.end_all()
+        _end_strays(os.environ["WMO_TOKEN"])
+
+
+def _end_strays(token: str) -> None:
+    """A process that has left its episode's group still has the token among its variables."""
+    for variables in Path("/proc").glob("[0-9]*/environ"):
+        with suppress(OSError):
+            if f"WMO_TOKEN={token}".encode() in variables.read_bytes().split(b"\0"):
+                os.kill(int(variables.parent.name), signal.SIGKILL)
 
 
 def _import_all(modules: list[str]) -> None:

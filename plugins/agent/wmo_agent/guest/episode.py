@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import inspect
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from .leftovers import Leftovers
 from .loading import Loaded, LoadError
 from .network import Network
 from .protocols import Adapter, Json, Say
+from .shared_files import SharedFiles
 from .surveying import places_of_tools, survey_of
 from .world import GuestWorld
 
@@ -37,12 +39,12 @@ class Task:
 
 
 def serve(
-    loaded: Loaded, world: GuestWorld, network: Network, leftovers: Leftovers, folder: Path
+    loaded: Loaded, world: GuestWorld, network: Network, leftovers: Leftovers, shared: SharedFiles
 ) -> None:
     """wmo ends the process when it has no more to ask."""
     known_modules = set(sys.modules)
-    if not loaded.is_live:
-        folders.move_in(loaded.root, folder, world.warn)
+    if shared.own_folder and not loaded.is_live:
+        folders.move_in(loaded.root, shared.own_folder)
     network.open_gateway(keep_alive=world.is_agent(loaded.target))
     leftovers.watch()
     loop = asyncio.new_event_loop()  # one for all, since a client may belong to the first it meets
@@ -58,7 +60,7 @@ def serve(
             known_modules |= new_modules
             session = _Session(loaded, world, loop)
         else:
-            report = session.carry_out(order)
+            report = session.carry_out(order) | {"shared_file": shared.changed()}
 
 
 class _Session:
@@ -75,7 +77,10 @@ class _Session:
         except LoadError as error:
             return {"unplayable": str(error)}
         except BaseException as error:
-            return {"error": self._loaded.explain(error)}
+            cause = self._loaded.explain(error)
+            if re.search(r"\bTask\b", str(error)):
+                cause += f". {self._loaded.name} is given a task, whose text is in task.messages"
+            return {"error": cause}
         report["hand_offs"] = sorted(self._world.hand_offs)
         return report | {"has_a_framework": bool(self._world.adapters)}
 
@@ -91,7 +96,8 @@ class _Session:
         if self._say is None:
             agent = self._loaded.target
             if surveying:
-                self._world.ask("survey", tools=places_of_tools(self._loaded, self._world))
+                tools = places_of_tools(self._loaded, self._world)
+                self._world.ask("survey", tools=tools, files=self._loaded.own_files())
             if not self._world.is_agent(agent):
                 agent = self._awaited(agent(Task(**given, _world=self._world)))
             if isinstance(agent, str):

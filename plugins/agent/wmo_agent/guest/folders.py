@@ -3,7 +3,6 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from .events import listen
 _WRITING = os.O_WRONLY | os.O_RDWR
 
 
-def move_in(root: Path, own: Path, warn: Callable[[str], None]) -> None:
+def move_in(root: Path, own: Path) -> None:
     """Work in a tree of links to the project at `root`. A file is copied before it is written."""
     home, view = own / "home", own.resolve() / "project"
     home.mkdir()
@@ -32,11 +31,6 @@ def move_in(root: Path, own: Path, warn: Callable[[str], None]) -> None:
         try:
             if path.is_relative_to(view):
                 _unshare_file(path, view)
-            elif path.is_relative_to(root) and "__pycache__" not in path.parts:
-                warn(
-                    f"the agent writes {path.relative_to(root)} by its whole path, so episodes "
-                    "share it. If it reads that file too, use a path from the working folder."
-                )
         finally:
             busy = False
 

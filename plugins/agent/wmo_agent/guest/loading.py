@@ -56,6 +56,9 @@ class Loaded:
         """The user's modules that had been imported when this was first asked."""
         return {name: one for name, one in list(sys.modules.items()) if self.is_own(one)}
 
+    def own_files(self) -> list[str | None]:
+        return [self.path_of(module.__file__) for module in self.own_modules.values()]
+
     def own_values(self) -> list[object]:
         return [value for module in self.own_modules.values() for value in vars(module).values()]
 
@@ -143,7 +146,7 @@ def _fix(error: BaseException) -> str:
             "For a file that git does not track, add --link PATH."
         )
     if isinstance(error, KeyError) or "environment variable" in str(error).lower():
-        return "If that variable is in a .env file, hand it over: wmo env load .env --allow NAME"
+        return "If that variable is in a .env file, hand it over: wmo env load .env --all"
     if isinstance(error, FileNotFoundError):
         return "For a file that git does not track, add --link PATH."
     if isinstance(error, (SyntaxError, NameError, ImportError)):

@@ -77,6 +77,10 @@ def _two_commits(context: Context, comparison: Comparison, subject: Subject) -> 
             f"the two commits differ in the code of {', '.join(changed)}. The world answers for a "
             "tool, so the verdict says nothing of that difference."
         )
+        if comparison.require == "no-worse" and not agent.gates:
+            raise UsageError(
+                f'"no worse" cannot be proven: {cautions[0]}\nAdd a --gate that tests it.'
+            )
     paths = [path for path in changes if path not in agent.withheld]
     texts = [*_texts_of(in_old, in_new), *_differences(old, new, paths, agent)]
     return Challenger(new, _hypothesis(comparison), cautions=cautions, texts=texts)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from wmo_agent.search import comparing
 from wmo_agent.search.leaks import newly_named
 from wmo_agent.search.unmeasured import changed_tools
+from wmo_agent.tool_code import ToolCode, lost_field
 from wmo_core import (
     Agents,
     Candidate,
@@ -45,6 +46,11 @@ class AgentKind(SubjectKind):
                 f"it changes the code of {', '.join(changed)}. The world answers for a tool, so "
                 "that change would be merged without ever having run"
             )
+        paths = [path for path in changes if path.endswith(".py")]
+        lost_before = ToolCode(parent.files).lost_fields(tools, paths)
+        for tool, field in ToolCode.after(parent.files, changes).lost_fields(tools, paths).items():
+            if tool not in lost_before:
+                raise CandidateError(lost_field(tool, field))
 
     def sides(self, comparison: Comparison) -> tuple[Subject, Challenger] | None:
         if not any(map(is_own_agent, (comparison.a, comparison.b, comparison.agent))):

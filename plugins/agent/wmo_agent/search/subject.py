@@ -5,6 +5,7 @@ from pathlib import Path
 from wmo_agent import project
 from wmo_agent.gates import NO_BENCHMARK
 from wmo_agent.service import with_settings
+from wmo_agent.tool_code import lost_field
 from wmo_core import (
     AgentOptions,
     Agents,
@@ -72,4 +73,11 @@ def surveyed(
         agents.pass_gates(agent, candidate)
     except CandidateError as error:
         raise WmoError(f"{name} fails a gate: {error}") from error
-    return agents.survey(agent, candidate, subject.tasks, subject.tools)
+    found = agents.survey(agent, candidate, subject.tasks, subject.tools)
+    for tool, field in found.lost_fields.items():
+        raise UsageError(
+            f"no verdict on {name} could be trusted: {lost_field(tool, field)}\nSet it outside the "
+            f'tool, as in a hook. If it decides nothing, set ignore_context_of = ["{tool}"] under '
+            "[service.agents]."
+        )
+    return found

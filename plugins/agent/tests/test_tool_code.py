@@ -1,0 +1,89 @@
+"""The code behind a tool never runs, so no verdict may seem to cover it."""
+
+import pytest
+
+from own_agents import shop
+from repositories import git, write
+from wmo_agent.search.unmeasured import changed_tools
+from wmo_agent.tool_code import ToolCode
+from wmo_core import AgentTool
+
+__all__ = ["shop"]  # a fixture
+
+TOOL = AgentTool(name="get_order", path="app/tools.py", function="get_order")
+FILES = {
+    "app/tools.py": """
+from . import db
+from app.config import LIMIT, PROMPT
+def fetch(key):
+    return db.connect().find(key)[:LIMIT]
+def get_order(order):
+    '''Look.'''
+    return fetch(order)
+def run():
+    return PROMPT
+""",
+    "app/config.py": "LIMIT = 1\nPROMPT = 'Help.'",
+    "app/db.py": "class Store:\n    def find(self, key): return 5\ndef connect(): return Store()",
+}
+GUARDED = """
+from pydantic_ai import Agent, RunContext
+agent = Agent("openai-chat:m")
+@agent.tool
+def get_order(ctx: RunContext, order: str) -> str:
+    return "real"
+@agent.instructions
+def prompt(ctx: RunContext) -> str:
+    return "Help." if ctx.deps and ctx.deps.seen else "Always look."
+def play(task):
+    return agent.run_sync(task.messages[-1]["content"], deps=0).output
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_changed"),
+    [
+        ("Look.", "Look an order up.", False),
+        ("order):", "order: str):", False),
+        ("Help.", "Help more.", False),
+        ("return PROMPT", "return PROMPT * 2", False),
+        ("LIMIT = 1", "LIMIT = 2", True),
+        ("return fetch(order)", "return None", True),
+        ("return Store()", "return None", True),
+        ("return 5", "return 6", True),
+        ("def get_order", "def find_order", True),
+    ],
+)
+def test_the_code_behind_a_tool_is_told_from_the_rest(old, new, is_changed):
+    changes = {path: text.replace(old, new) for path, text in FILES.items() if old in text}
+    assert changes and changed_tools([TOOL], FILES, changes) == ["get_order"] * is_changed
+
+
+@pytest.mark.parametrize(
+    ("body", "elsewhere", "is_lost"),
+    [
+        ("ctx.context.seen = True", "lambda c: c.context.seen", True),
+        ("ctx.deps.seen.add(1)", "lambda c: 1 in c.deps.seen", True),
+        ("ctx.context['seen'] += 1", "lambda c: c.context.get('seen')", True),
+        ("return Command(update={'seen': 1})", "lambda state: state['seen']", True),
+        ("ctx.context.seen = not ctx.context.seen", "lambda c: c.context.name", False),
+        ("return ctx.deps.seen.execute('update')", "lambda c: c.deps.seen", False),
+    ],
+)
+def test_a_field_is_lost_if_a_tool_sets_it_and_other_code_reads_it(body, elsewhere, is_lost):
+    files = {TOOL.path: f"def get_order(ctx):\n    {body}", "agent.py": elsewhere}
+    assert ToolCode(files).lost_fields([TOOL], files) == ({"get_order": "seen"} if is_lost else {})
+
+
+def test_no_verdict_rests_on_a_tools_code_or_on_what_that_would_set(wmo, shop, endpoint):
+    shop(12, {"guarded.py": GUARDED})
+    for body in ('return "changed"', "ctx.deps.seen = True"):
+        write({"guarded.py": GUARDED.replace('return "real"', body)})
+        git("commit", "-qam", "Change the tool")
+    agent = ("--agent", "guarded.py:play")
+
+    ran = wmo("compare", "HEAD~2", "HEAD~", *agent, "--require", "no-worse")
+    assert ran.status == 2 and "differ in the code of get_order" in ran.err
+    ran = wmo("compare", "HEAD", "HEAD~2", *agent)
+    assert ran.status == 2 and "sets seen in the run's context" in ran.err
+    assert not endpoint.calls
