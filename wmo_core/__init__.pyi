@@ -43,6 +43,7 @@ from wmo_core.data.agents import is_own_agent as is_own_agent
 from wmo_core.data.chat import Bill as Bill
 from wmo_core.data.chat import ChatReply as ChatReply
 from wmo_core.data.chat import ChatRequest as ChatRequest
+from wmo_core.data.chat import InnerCall as InnerCall
 from wmo_core.data.chat import Json as Json
 from wmo_core.data.chat import Message as Message
 from wmo_core.data.chat import Reasoning as Reasoning

@@ -56,13 +56,25 @@ class Reasoning(BaseModel):
     seal: str = ""
 
 
+class InnerCall(BaseModel):
+    """A call that a sub-agent made, with its result. `cut` says that the log shortened either."""
+
+    call: ToolCall
+    result: str
+    is_error: bool = False
+    cut: bool = False
+
+
 class Message(BaseModel):
+    """A result has `inner_calls` if a sub-agent made calls to get it. No model is shown those."""
+
     role: Literal["system", "user", "assistant", "tool"]
     content: str = ""
     tool_calls: list[ToolCall] = []
     tool_call_id: str | None = None
     is_error: bool = False
     reasoning: Reasoning | None = None
+    inner_calls: list[InnerCall] | None = None
 
 
 class ChatRequest(BaseModel):

@@ -112,6 +112,14 @@ class Episode(BaseModel):
     def assumed_steps(self) -> int:
         return self._sources().count("assumed")
 
+    def with_inner_steps(self) -> Episode:
+        """The episode with the steps that a world took for a sub-agent, each before its call."""
+        steps: list[Step] = []
+        for step in self.steps:
+            steps += map(Step.model_validate, step.observation.metadata.get("inner_steps", ()))
+            steps.append(step)
+        return self if len(steps) == len(self.steps) else self.model_copy(update={"steps": steps})
+
     def _sources(self) -> list[object]:
         return [step.observation.metadata.get("source") for step in self.steps]
 

@@ -1,7 +1,7 @@
 """What an agent did, and what its environment answered."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from enum import StrEnum
 from hashlib import blake2b
 from typing import Any, Literal
@@ -135,6 +135,12 @@ class Trace(BaseModel):
     group: str | None = None
 
     @property
+    def called_by(self) -> str | None:
+        """For a sub-agent's trace, the tool that ran it. That tool's result holds its calls too."""
+        tool = self.metadata.get("called_by_tool")
+        return tool if isinstance(tool, str) else None
+
+    @property
     def start(self) -> str:
         """The name by which a task asks a world to start where this trace started.
 
@@ -156,11 +162,15 @@ class Session(BaseModel):
     start: str | None = None
 
 
-def calls_in(messages: Sequence[Message]) -> list[tuple[ToolCall, Message | None]]:
+def calls_in(
+    messages: Sequence[Message], *, inner: bool = False
+) -> list[tuple[ToolCall, Message | None]]:
     """Every call in order, with its result if it has one.
 
     A result belongs to the latest message with an unanswered call of that id, and within that
     message to the first such call. That holds where ids are reused, and where they are absent.
+
+    With `inner`, a sub-agent's calls are among them, before the call that ran it.
     """
     calls: list[ToolCall] = []
     results: dict[int, Message] = {}
@@ -175,17 +185,29 @@ def calls_in(messages: Sequence[Message]) -> list[tuple[ToolCall, Message | None
             unanswered = waiting.get(message.tool_call_id or "")
             if unanswered:
                 results[unanswered.pop()] = message
-    return [(call, results.get(place)) for place, call in enumerate(calls)]
+    pairs = [(call, results.get(place)) for place, call in enumerate(calls)]
+    return list(_with_inner_calls(pairs)) if inner else pairs
+
+
+def _with_inner_calls(
+    pairs: Sequence[tuple[ToolCall, Message | None]],
+) -> Iterator[tuple[ToolCall, Message | None]]:
+    for call, result in pairs:
+        if result is not None:
+            for inner in result.inner_calls or ():
+                seen = Message(role="tool", content=inner.result, is_error=inner.is_error)
+                yield inner.call, seen
+        yield call, result
 
 
 def steps_in(messages: Sequence[Message]) -> list[Step]:
-    """A step for each call that has a result."""
+    """A step for each call that has a result, with those that sub-agents made."""
     return [
         Step(
             action=Action.of(call),
             observation=Observation(content=result.content, is_error=result.is_error),
         )
-        for call, result in calls_in(messages)
+        for call, result in calls_in(messages, inner=True)
         if result is not None
     ]
 

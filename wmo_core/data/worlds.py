@@ -84,7 +84,9 @@ class WorldInfo(BaseModel):
 
     `calls` counts each tool's steps. `fidelity` is what `wmo eval` last found for this build.
     `agents` are those in its traces, the commonest first, and `agent` is the place of the one in
-    use. `free_text` and `unordered` name arguments as `TOOL.ARGUMENT`, as a task's do.
+    use. `sub_agents` are the places of those that only other agents spoke to, and
+    `delegating_tools` ran a sub-agent that made calls. `free_text` and `unordered` name arguments
+    as `TOOL.ARGUMENT`, as a task's do.
     """
 
     name: str
@@ -100,6 +102,8 @@ class WorldInfo(BaseModel):
     fidelity: Fidelity | None = None
     agents: list[RecordedAgent] = []
     agent: int = 0
+    sub_agents: list[int] = []
+    delegating_tools: list[str] = []
     free_text: list[str] = []
     unordered: list[str] = []
 

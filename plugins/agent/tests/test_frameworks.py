@@ -191,10 +191,6 @@ def test_a_hosted_tool_and_an_mcp_server_are_named_before_any_episode(wmo, custo
     assert not model.requests
 
 
-@pytest.mark.xfail(
-    strict=True,
-    reason="a sub-agent's calls are a trace of their own, so they count as extra writes",
-)
 @pytest.mark.parametrize("framework", ["pydantic_ai"])
 def test_an_agent_with_a_sub_agent_agrees_with_its_own_traces(wmo, customers):
     wmo("audit", "--forget", "app/policy.py:judge")

@@ -156,7 +156,7 @@ class Player:
             with self._meter.charging(attempt.candidate) as bill:
                 attempt.bill = bill
                 self.bills.append(bill)
-                episode = attempt.episode = self._play(attempt)
+                episode = attempt.episode = self._play(attempt).with_inner_steps()
                 attempt.clock.check()
                 with attempt.clock.paused():
                     judge = self._judge_of(task)

@@ -135,6 +135,9 @@ def _quotes(quote: str, text: str) -> bool:
 
 def _entries(messages: Sequence[Message]) -> Iterator[Json]:
     for message in messages:
+        for inner in message.inner_calls or ():
+            yield _call(inner.call.name, inner.call.unparsed or inner.call.arguments)
+            yield {"from": "tool", "text": inner.result, "error": inner.is_error}
         if message.role == "tool":
             yield {"from": "tool", "text": message.content, "error": message.is_error}
         elif message.content and message.role != "system":

@@ -96,5 +96,6 @@ def _next_step(result: AuditResult) -> str:
         return "To label traces, give a judge: wmo audit --judge FILE.py:NAME"
     return (
         f"The world remembers, and will judge its tasks by: {', '.join(result.judges)}\n"
-        f"Next: wmo optimize harness default {result.world} --model SPEC"
+        f"Next: wmo optimize harness default {result.world} --model SPEC\n"
+        "Or, for your own agent: wmo run FILE.py:NAME, and then wmo optimize agent"
     )

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 
-from wmo_core import Context, Episode, Judge, Task, UsageError, Verdict, World, anchored
+from wmo_core import Context, Episode, Judge, Step, Task, UsageError, Verdict, World, anchored
 from wmo_tasks.auditing import load_judge
 from wmo_tasks.labels import read_labels
 from wmo_tasks.whole_conversation import played_so_far, users_opening, with_steps_first
@@ -15,12 +15,13 @@ class AuditedJudge:
     def __init__(self, context: Context, world: World | None, others: Sequence[str]) -> None:
         self._context = context
         self._remembered = list(read_labels(world).judges) if world else []
+        self._idle = {tool.name for tool in world.tools if tool.effect == "none"} if world else ()
         self._others = [anchored(spec) for spec in others if spec != "auto"]
         self._lock = threading.Lock()
         self._loaded: dict[str, Judge] = {}
 
     def judge(self, task: Task, episode: Episode) -> Verdict:
-        if task.must_act and not episode.steps:
+        if task.must_act and all(map(self._only_routes, episode.steps)):
             return Verdict(score=0.0, reason="it made no call, and this request needs some")
         if not episode.steps and not episode.answer.strip():
             return Verdict(score=0.0, reason="it said nothing, and did nothing")
@@ -32,6 +33,10 @@ class AuditedJudge:
         scores = [verdict.score for verdict in verdicts if verdict.score is not None]
         reason = "; ".join(verdict.reason for verdict in verdicts if verdict.reason)
         return Verdict(score=min(scores) if len(scores) == len(verdicts) else None, reason=reason)
+
+    def _only_routes(self, step: Step) -> bool:
+        """Whether it is a hand-off or the like, which the agent's own framework carried out."""
+        return step.action.name in self._idle and step.observation.metadata.get("source") == "agent"
 
     def _verdicts(self, task: Task, episode: Episode) -> Iterator[Verdict]:
         for spec in task.judges:

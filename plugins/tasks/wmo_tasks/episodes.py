@@ -73,7 +73,7 @@ def _brief_for_the_user(said: Sequence[str]) -> str:
 def _calls_to_expect(reference: Sequence[Message], roles: ToolRoles) -> list[ToolCall]:
     """The writes that worked. If there are none, the reads, or else doing nothing would pass."""
     worked = []
-    for call, result in calls_in(reference):
+    for call, result in calls_in(reference, inner=True):
         failed = result is not None and result.is_error
         if not failed and call.name not in roles.idle and call.name not in roles.hand_offs:
             worked.append(call.model_copy(update={"id": ""}))

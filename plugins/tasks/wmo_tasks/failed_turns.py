@@ -100,7 +100,7 @@ def _alike(one: set[str], other: set[str]) -> bool:
 def _writes_that_worked(turn: Turn, harmless: Collection[str]) -> list[ToolCall]:
     return [
         call
-        for call, result in calls_in(turn.reply)
+        for call, result in calls_in(turn.reply, inner=True)
         if call.name not in harmless and result is not None and not result.is_error
     ]
 

@@ -31,11 +31,16 @@ class Labeller:
         return max([1.0, *(trace.reward or 0 for trace in self.agent_traces(messages=False))])
 
     def agent_traces(self, *, messages: bool = True) -> Iterator[Trace]:
-        """The traces of the world's chosen agent. Without `messages`, they may hold only steps."""
-        if len(self.info.agents) > 1:
-            every = self.world.traces()
-            return (trace for trace in every if self.variables_of(trace.system_prompt) is not None)
-        return self.world.traces(messages=messages)
+        """The traces of the world's chosen agent. Without `messages`, they may hold only steps.
+
+        What another agent asked of it is left out, unless no user ever spoke to it.
+        """
+        has_others = len(self.info.agents) > 1
+        traces = self.world.traces(messages=messages or has_others)
+        if has_others:
+            traces = (one for one in traces if self.variables_of(one.system_prompt) is not None)
+        is_a_sub_agent = self.info.agent in self.info.sub_agents
+        return (trace for trace in traces if is_a_sub_agent or not trace.called_by)
 
     def label(self, trace: Trace) -> Label:
         """A recorded reward decides. Without one, any judge can fail it, and all must pass it."""

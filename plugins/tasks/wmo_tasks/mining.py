@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from wmo_core import Json, Message, Task, Trace, UsageError, World
+from wmo_core import Json, Message, Task, Trace, UsageError, World, steps_in
 from wmo_tasks.episodes import episode_task, original_task
 from wmo_tasks.failed_turns import judged_task, request_words, truth_task
 from wmo_tasks.groups import with_merged_groups
@@ -128,7 +128,8 @@ class Miner(Labeller):
     @cached_property
     def _no_call_requests(self) -> list[set[str]]:
         """The words of each request that was served well without any call."""
-        served = [t for t in self.traces if not t.steps and self.label(t) == "passed"]
+        no_calls = [t for t in self.traces if not t.steps and not steps_in(t.messages)]
+        served = [trace for trace in no_calls if self.label(trace) == "passed"]
         return [request_words(conversation(trace)) for trace in served[:REQUESTS_COMPARED]]
 
     def _finished(self, tasks: list[Task]) -> list[Task]:

@@ -67,7 +67,7 @@ def playable_text(found: Playable, world: World) -> list[str]:
 def _known_calls(task: Task, trace: Trace | None) -> list[Action] | None:
     """The calls that do the task or, where nobody knows those, the ones that its trace made."""
     if task.reference:
-        return [Action.of(call) for call, result in calls_in(task.reference) if result]
+        return [Action.of(call) for call, result in calls_in(task.reference, inner=True) if result]
     if task.expected is not None:
         return [Action.of(call) for call in task.expected]
     if trace is not None:

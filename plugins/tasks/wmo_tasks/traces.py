@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from wmo_core import ActionKind, Message, Observation, Step, ToolCall, Trace
+from wmo_core import ActionKind, Message, Observation, Step, ToolCall, Trace, calls_in
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,8 @@ class Turn:
 
     @property
     def calls(self) -> list[ToolCall]:
-        return [call for message in self.reply for call in message.tool_calls]
+        """Its calls, with those of sub-agents."""
+        return [call for call, _ in calls_in(self.reply, inner=True)]
 
     @property
     def asks(self) -> bool:

@@ -60,7 +60,7 @@ def required_and_optional(
     required: list[ToolCall] = []
     optional: list[ToolCall] = []
     succeeds_later: set[str] = set()
-    for call, result in reversed(calls_in(turn)):
+    for call, result in reversed(calls_in(turn, inner=True)):
         failed = result is not None and result.is_error
         without_id = call.model_copy(update={"id": ""})
         if call.name in idle or (failed and call.name in succeeds_later):

@@ -15,8 +15,10 @@ from wmo_core import Json, Message, ToolSpec, Trace
 from wmo_world.agents import SeenPrompt
 from wmo_world.calls import digest
 from wmo_world.database import Database, damaged, writing
+from wmo_world.routing import RoutingEvidence
 from wmo_world.sampling import TraceOutline, choose
 from wmo_world.starts import origin_of
+from wmo_world.sub_agents import with_inner_steps
 
 _SCHEMA = """
 CREATE TABLE traces (id INTEGER PRIMARY KEY, setting INTEGER, trace BLOB);
@@ -48,15 +50,21 @@ class _Messages(BaseModel):
 
 @dataclass
 class Contents:
-    """A summary of an archive: how much it holds, and its traces' tools and system prompts."""
+    """A summary of an archive: how much it holds, and its traces' tools and system prompts.
+
+    `users_prompts` are those of the agents that a user spoke to.
+    """
 
     traces: int = 0
     calls: Counter[str] = field(default_factory=Counter)
     steps: int = 0
     tools: dict[str, ToolSpec] = field(default_factory=dict)
     prompts: dict[str, SeenPrompt] = field(default_factory=dict)
+    users_prompts: set[str] = field(default_factory=set)
+    routing: RoutingEvidence = field(default_factory=RoutingEvidence)
 
     def count(self, trace: Trace) -> None:
+        self.routing.note(trace)
         self.traces += 1
         self.steps += len(trace.steps)
         called = [step.action.name for step in trace.steps if step.action.name]
@@ -66,6 +74,8 @@ class Contents:
         seen.traces += 1
         seen.tools.update(tool.name for tool in trace.tools)
         seen.tools.update(called)
+        if not trace.called_by:
+            self.users_prompts.add(prompt)
 
 
 def write_archive(path: Path, traces: Iterable[Trace], known: Iterable[Trace] = ()) -> Contents:
@@ -86,7 +96,8 @@ def write_archive(path: Path, traces: Iterable[Trace], known: Iterable[Trace] = 
             database.execute("INSERT INTO messages VALUES (?, ?)", (number, messages))
             for start in (trace.start, origin_of(trace)):
                 database.execute("INSERT INTO starts VALUES (?, ?)", (digest(start), number))
-            outlines.append(TraceOutline.of(number, trace))
+            if not trace.called_by:
+                outlines.append(TraceOutline.of(number, trace))
             contents.count(trace)
         chosen = [(number,) for number in choose(outlines)]
         database.executemany("INSERT INTO sample VALUES (?)", chosen)
@@ -100,7 +111,7 @@ def _merged(known: Iterable[Trace], traces: Iterable[Trace]) -> Iterator[tuple[T
         text = _dump(trace, exclude=_STORED_APART)
         old.add(digest(text))
         yield trace, text
-    for trace in traces:
+    for trace in map(with_inner_steps, traces):
         text = _dump(trace, exclude=_STORED_APART)
         if not old or digest(text) not in old:
             yield trace, text

@@ -9,12 +9,13 @@ from wmo_core import Context, Json, Model, Simulator, ToolSpec, Trace, UsageErro
 from wmo_world import folders
 from wmo_world.agents import learn_agents
 from wmo_world.archive import Archive, Contents, write_archive
-from wmo_world.choices import Choices
+from wmo_world.choices import Choices, sub_agents_among
 from wmo_world.effects import learn_effects
 from wmo_world.free_text import learn_free_text
 from wmo_world.ladder import FREE_RUNGS, in_default_order
 from wmo_world.list_order import learn_unordered
 from wmo_world.sampling import TraceCalls, all_calls
+from wmo_world.tool_names import Effect
 from wmo_world.world import LadderWorld
 
 
@@ -44,6 +45,7 @@ class Builder:
         info.traces = contents.traces
         info.steps = contents.steps
         info.calls = dict(contents.calls)
+        info.delegating_tools = sorted(contents.routing.inner_tools)
         world = LadderWorld(info, build, model)
         options = self._context.options
         info.tools = self._tools_with_effects(contents, world.sampled_calls())
@@ -73,7 +75,8 @@ class Builder:
         """Archive the traces and learn from them, with the agent that the user chose before."""
         contents = archive_traces(build, traces)
         agents = learn_agents(list(contents.prompts.values()))
-        Choices.read(info.folder).apply(agents, info)
+        sub_agents = sub_agents_among(agents, contents.users_prompts)
+        Choices.read(info.folder).apply(agents, sub_agents, info)
         return self.learn(info, build, contents, model, only_free_rungs=only_free_rungs)
 
     def relearn(self, info: WorldInfo, old: Path, new: Path) -> None:
@@ -97,8 +100,12 @@ class Builder:
             specs[name] = _inferred_spec(name, episodes)
         declared = {name: spec.effect for name, spec in specs.items() if spec.effect}
         declared |= self._context.options.effects
-        message = ToolSpec(name="")
-        effects = learn_effects([message, *specs.values()], episodes, declared)
+        every = [ToolSpec(name=""), *specs.values()]  # the first stands for a message
+        routing = contents.routing.hand_offs(every)
+        if contents.routing.inner_tools:
+            routing |= contents.routing.delegating(learn_effects(every, episodes, declared))
+        no_effect: dict[str, Effect] = dict.fromkeys(routing, "none")
+        effects = learn_effects(every, episodes, no_effect | declared)
         return [specs[name].model_copy(update={"effect": effects[name]}) for name in sorted(specs)]
 
 

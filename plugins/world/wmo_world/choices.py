@@ -1,6 +1,6 @@
 """What the user chose for a world: its agent, and its variables' names. It outlives a build."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -44,14 +44,18 @@ class Choices(BaseModel):
                 file.write(self.model_dump_json(indent=2))
 
     def update(
-        self, agents: Sequence[RecordedAgent], number: int | None, names: Mapping[str, str]
+        self,
+        agents: Sequence[RecordedAgent],
+        sub_agents: Sequence[int],
+        number: int | None,
+        names: Mapping[str, str],
     ) -> None:
         """Take in new choices. `number` counts from 1, and `names` renames what is now shown."""
         if number is not None:
             if number > len(agents):
                 raise UsageError(f"there is no agent {number}: the traces hold {len(agents)}.")
             self.prompt = commonest_prompt(agents[number - 1])
-        learned = agents[self.index_in(agents)].variables
+        learned = agents[self.index_in(agents, sub_agents)].variables
         shown = {self.variables.get(name, name): name for name in learned}
         known = {name: name for name in learned} | shown
         for old, new in names.items():
@@ -59,22 +63,33 @@ class Choices(BaseModel):
                 raise UsageError(f'the prompt has no variable "{old}". {suggest(old, shown)}')
             self.variables[known[old]] = new
 
-    def index_in(self, agents: Sequence[RecordedAgent]) -> int:
-        """The chosen agent's index or, if there is none or it has gone, the commonest one's."""
-        if self.prompt is None:
-            return 0
-        for index in range(len(agents)):
-            info = WorldInfo(name="", agents=list(agents), agent=index)
-            if info.variables_of(self.prompt) is not None:
+    def index_in(self, agents: Sequence[RecordedAgent], sub_agents: Sequence[int]) -> int:
+        """The chosen agent's index or else, as when it has gone, the commonest that users met."""
+        indexes = range(len(agents))
+        for index in indexes:
+            if self.prompt is not None and _had_any(agents, index, [self.prompt]):
                 return index
-        return 0
+        return next((index for index in indexes if index not in sub_agents), 0)
 
-    def apply(self, agents: Sequence[RecordedAgent], info: WorldInfo) -> None:
+    def apply(
+        self, agents: Sequence[RecordedAgent], sub_agents: Sequence[int], info: WorldInfo
+    ) -> None:
         """Set the world's agents, with the chosen one as its default."""
         info.agents = list(agents)
-        info.agent = self.index_in(agents)
+        info.sub_agents = list(sub_agents)
+        info.agent = self.index_in(agents, sub_agents)
         info.agents[info.agent] = renamed(agents[info.agent], self.variables)
         info.system_prompt = commonest_prompt(info.recorded_agent)
+
+
+def sub_agents_among(agents: Sequence[RecordedAgent], users_prompts: Collection[str]) -> list[int]:
+    """The indexes of the agents that had none of the prompts under which a user was served."""
+    return [index for index in range(len(agents)) if not _had_any(agents, index, users_prompts)]
+
+
+def _had_any(agents: Sequence[RecordedAgent], index: int, prompts: Collection[str]) -> bool:
+    info = WorldInfo(name="", agents=list(agents), agent=index)
+    return any(info.variables_of(prompt) is not None for prompt in prompts)
 
 
 def commonest_prompt(agent: RecordedAgent) -> str:

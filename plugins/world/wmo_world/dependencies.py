@@ -87,6 +87,8 @@ class Dependencies(BaseModel, populate_by_name=True):
         self, call: Call, known_results: str, history: Sequence[Call]
     ) -> list[int]:
         """As `touching`, but a write is only left out where the traces found it harmless."""
+        if self.effects.get(call.tool) == "none":
+            return []
         indexes = set(self.touching(call, known_results, history))
         for index, write in enumerate(history):
             if self.writes(write) and Link(write.tool, call.tool) not in self.harmless:

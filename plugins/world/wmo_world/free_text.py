@@ -93,6 +93,8 @@ def _is_free_text(tool: ToolSpec, argument: str, schema: str, uses: Sequence[_Us
         return False
     if _is_a_choice(argument, f"{tool.description} {schema}", uses):
         return False
+    if tool.effect == "none" and all(" " in use.value for use in uses):  # a sub-agent's brief
+        return True
     if tool.effect == "read" and noun in _QUERIES:
         return _are_free_queries(uses)
     if noun in _EXPLANATIONS:
@@ -160,12 +162,13 @@ def _are_kept_categories(uses: Sequence[_Use]) -> bool:
 
 
 def _uses_in_messages(trace: Trace) -> Iterator[_Use]:
-    results = {id(call): result for call, result in calls_in(trace.messages)}
+    results = {id(call): result for call, result in calls_in(trace.messages, inner=True)}
     prompt = trace.system_prompt.lower()
     heard = _opening_of(trace)
     for message in trace.messages:
-        for call in message.tool_calls:
-            result = results[id(call)]
+        inner_calls = [inner.call for inner in message.inner_calls or ()]
+        for call in (*message.tool_calls, *inner_calls):
+            result = results.get(id(call))
             for argument, value in _texts_in(call.arguments).items():
                 plain = value.lower().rstrip(".")
                 yield _Use(
@@ -177,6 +180,8 @@ def _uses_in_messages(trace: Trace) -> Iterator[_Use]:
                     result=result.content if result else "",
                     is_refused=result.is_error if result else False,
                 )
+            if result and message.role == "tool":  # the sub-agent has read it by its next call
+                heard += " " + result.content.lower()
         has_room = len(heard) < _LONGEST_CONVERSATION
         if message.role == "user" or (message.role == "tool" and has_room):
             heard += " " + message.content.lower()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from wmo_core import Trace
+from wmo_core import Trace, steps_in
 from wmo_world.calls import Call, calls_of
 
 # The indexes of the writes in a history that could matter to a call, given its known results.
@@ -48,7 +48,9 @@ class Replay:
 
     @cached_property
     def calls(self) -> list[Call]:
-        return calls_of(self.trace.steps)
+        """A sub-agent's steps are kept by its caller's trace, so its messages stand in."""
+        trace = self.trace
+        return calls_of(steps_in(trace.messages) if trace.called_by else trace.steps)
 
     def match(self, call: Call, history: Sequence[Call], same: Equivalence) -> Match | None:
         """The step that made this call after the same writes.

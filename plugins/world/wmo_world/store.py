@@ -13,7 +13,7 @@ from wmo_core import Context, Model, Trace, UsageError, WorldInfo, Worlds, descr
 from wmo_world import folders
 from wmo_world.agents import learn_agents
 from wmo_world.building import Builder, archive_traces
-from wmo_world.choices import Choices
+from wmo_world.choices import Choices, sub_agents_among
 from wmo_world.database import damaged
 from wmo_world.fingerprints import FingerprintedWorld
 from wmo_world.folders import Build
@@ -99,8 +99,9 @@ class WorldStore:
             contents = archive_traces(build, traces, known)
             agents = learn_agents([*contents.prompts.values()])
             choices = Choices.read(folder)
-            choices.update(agents, agent, variables or {})
-            choices.apply(agents, info)
+            sub_agents = sub_agents_among(agents, contents.users_prompts)
+            choices.update(agents, sub_agents, agent, variables or {})
+            choices.apply(agents, sub_agents, info)
             self._builder.learn(info, build, contents, world_model)
             choices.write(folder)
             folders.publish(build, info)

@@ -24,11 +24,13 @@ from wmo_core import (
 )
 from wmo_world import folders
 from wmo_world.archive import Archive, write_archive
+from wmo_world.calls import UNKNOWN
 from wmo_world.ladder import first_answer
 from wmo_world.model.prompting import DEFAULT_PROMPT
 from wmo_world.model.rung import ModelRung
 from wmo_world.model.tasks import fidelity_tasks
 from wmo_world.sampling import TraceCalls
+from wmo_world.sub_agents import inner_actions
 
 PROMPT_FILE = "prompt.md"
 
@@ -89,6 +91,11 @@ class LadderWorld:
                 return trace
         return None
 
+    def delegating_trace(self, start: str | None) -> Trace | None:
+        """The trace of this start, if a sub-agent made calls in it."""
+        trace = self.trace_starting(start) if start and self.info.delegating_tools else None
+        return trace if trace and any(message.inner_calls for message in trace.messages) else None
+
     def traces_from(self, origin: str) -> Sequence[Trace]:
         return self.archive.starting(origin)
 
@@ -132,10 +139,12 @@ class WorldEnv:
         self._world = world
         self._earlier = list(earlier)
         self._start: str | None = None
+        self._delegating_trace: Trace | None = None
         self.reset()
 
     def set_task(self, task: Task) -> None:
         self._start = task.start
+        self._delegating_trace = self._world.delegating_trace(task.start)
 
     def reset(self, task: str | None = None, seed_state: EnvState | None = None) -> EnvState:
         state = seed_state or EnvState()
@@ -145,10 +154,27 @@ class WorldEnv:
         return self._session.state
 
     def step(self, action: Action) -> Observation:
+        """To answer for a sub-agent is to make its recorded calls, which are `inner_steps`."""
+        step = self._answered(action)
+        inner_steps = [self._keep(self._answered(inner)) for inner in self._inner_actions(step)]
+        self._keep(step)
+        if inner_steps:
+            step.observation.metadata["inner_steps"] = [one.model_dump() for one in inner_steps]
+        return step.observation
+
+    def _answered(self, action: Action) -> Step:
         observation = self._world.answer(action, self._session)
-        step = Step(action=action, observation=observation, task=self._session.task)
+        return Step(action=action, observation=observation, task=self._session.task)
+
+    def _keep(self, step: Step) -> Step:
         self._session.history.append(Step.model_validate(step.model_dump()))  # a copy
-        return observation
+        return step
+
+    def _inner_actions(self, step: Step) -> list[Action]:
+        trace, free_text = self._delegating_trace, self._world.info.free_text
+        if trace is None or step.observation.metadata["source"] == UNKNOWN:
+            return []
+        return inner_actions(trace, step, self._session.history, free_text)
 
     def close(self) -> None:
         """An episode holds nothing but its history."""

@@ -8,6 +8,7 @@
 3. `conversation` merges the histories of an agent's model calls.
 4. `matching` gives each tool run to the call that asked for it, as `comparing` allows.
 5. `agent` and `session` make the traces, and `duplicates` drops those that repeat another.
+   `hand_offs` and `sub_agents` note in them how the agents passed work to each other.
 
 `otel/` says what OpenTelemetry's attributes mean.
 """

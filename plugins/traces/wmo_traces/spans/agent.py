@@ -8,6 +8,7 @@ from wmo_traces.finishing import first_user_text, make_step, system_prompt_of
 from wmo_traces.pairing import is_random_id, no_call_for
 from wmo_traces.spans.comparing import same_text
 from wmo_traces.spans.conversation import Conversation, TimedMessage
+from wmo_traces.spans.hand_offs import answer_hand_off, graph_hand_offs, is_hand_off_span
 from wmo_traces.spans.known_calls import KnownCall
 from wmo_traces.spans.matching import match_runs
 from wmo_traces.spans.model_calls import ModelCall
@@ -19,18 +20,24 @@ from wmo_traces.spans.tool_runs import ToolRun
 
 
 class AgentBuilder:
-    """Collects one agent's work from each trace of a session, and then makes its `Trace`."""
+    """Collects one agent's work from each trace of a session, and then makes its `Trace`.
+
+    `hand_offs` names the tools that spans show to hand the conversation to another agent.
+    """
 
     def __init__(self, skips: SpanSkips) -> None:
+        self.hand_offs: set[str] = set()
         self._skips = skips
         self._conversation = Conversation()
         self._runs: list[ToolRun] = []
+        self._calls_by_span: dict[str, KnownCall] = {}
         self._tools: dict[str, ToolSpec] = {}
         self._last_tool_list: object = None
         self._opening: list[Message] = []  # the messages that give the system prompt and the task
         self._opening_has_tools = False
 
     def add(self, work: AgentWork) -> None:
+        self.hand_offs |= graph_hand_offs(work)
         for model_call in completed_model_calls(work):
             self._conversation.add(model_call)
             self._learn_opening(model_call)
@@ -40,6 +47,14 @@ class AgentBuilder:
             self._learn_tools(run.span)
             _drop_payloads(run.span)
         self._runs += work.tool_runs
+
+    def has_a_conversation(self) -> bool:
+        """Whether a model was at work, and not just a tool that calls other tools."""
+        return bool(self._conversation.messages)
+
+    def call_run_by(self, span_id: str) -> KnownCall | None:
+        """The call that this tool span ran. It is known once the trace has been made."""
+        return self._calls_by_span.get(span_id)
 
     def ids_of_finished_runs(self) -> set[str]:
         """The random ids of the calls that its tool spans answered."""
@@ -64,6 +79,7 @@ class AgentBuilder:
             if timed.calls:
                 timed.calls = [k for k in timed.calls if k.run or k.call.id not in taken_ids]
             messages += _with_results(timed)
+        self._calls_by_span = {k.run.span.id: k for k in _calls_in(timeline) if k.run}
         task = first_user_text(self._opening)
         return Trace(
             trace_id="",
@@ -100,8 +116,11 @@ class AgentBuilder:
     def _timeline(self) -> list[TimedMessage]:
         """The conversation with its runs matched. A run that no model asked for goes in by time."""
         unasked = []
-        for run in match_runs(list(self._conversation.calls()), self._runs):
-            if run.call.name:
+        calls = list(self._conversation.calls())
+        for run in match_runs(calls, self._runs):
+            if is_hand_off_span(run):
+                answer_hand_off(run, calls)
+            elif run.call.name:
                 known = KnownCall(run.call, run.span, run.result, run)
                 unasked.append(TimedMessage(Message(role="assistant"), run.span.start, [known]))
             else:

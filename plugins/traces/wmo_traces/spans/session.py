@@ -8,6 +8,7 @@ from wmo_traces.spans.agent import AgentBuilder
 from wmo_traces.spans.skips import SpanSkips
 from wmo_traces.spans.span import Span
 from wmo_traces.spans.splitting import split_by_agent
+from wmo_traces.spans.sub_agents import link_sub_agents
 from wmo_traces.spans.tree import SpanTree
 
 _REWARDS = ("reward", "score", "success", "passed", "correct", "correctness", "accuracy")
@@ -62,6 +63,7 @@ class SessionBuilder:
         for agent in self._agents.values():
             taken_ids |= agent.ids_of_finished_runs()
 
+        traces = {}
         for tool_id, agent in self._agents.items():
             with self._skips.skipping(self._first_span):
                 trace = agent.trace(taken_ids)
@@ -69,11 +71,15 @@ class SessionBuilder:
                 trace.group = group
                 if not tool_id:
                     self._add_scores(trace)
+                if agent.hand_offs:
+                    trace.metadata["hand_off_tools"] = sorted(agent.hand_offs)
                 if trace.messages:
                     self._set_name(trace, f"{name}/{tool_id}" if tool_id else name)
-                    yield trace
+                    traces[tool_id] = trace
                 elif not tool_id and self._first_model_span is not None:
                     self._skips.skip(self._first_model_span, _NO_CONTENT)
+        link_sub_agents(traces, self._agents)
+        yield from traces.values()
 
     def _note(self, span: Span) -> None:
         """Keep what a span says of the session as a whole."""

@@ -50,7 +50,8 @@ def replayed(
 ) -> Observation | None:
     """The own trace's answer, with this episode's words wherever it showed the recorded ones."""
     # A search in other words may find something else, so its words must be the same.
-    is_a_search = bool(normaliser.free_text(call)) and not dependencies.writes(call)
+    reads = not dependencies.writes(call) and dependencies.effects.get(call.tool) != "none"
+    is_a_search = reads and bool(normaliser.free_text(call))
     call_key = attrgetter("key") if is_a_search else normaliser.key
     match = own_trace.match(
         call, history, Equivalence(call_key, normaliser.key, dependencies.touching)

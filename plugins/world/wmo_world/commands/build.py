@@ -20,6 +20,8 @@ from wmo_core import (
 from wmo_world.commands.describing import agents_text, headline, labels_of, tools_text
 from wmo_world.store import builtin_store
 
+_NEXT_STEP = "To score your own agent: wmo run FILE.py:NAME. To improve it: wmo optimize agent"
+
 
 @dataclass(frozen=True)
 class BuildResult:
@@ -157,7 +159,7 @@ class BuildCommand:
             agent=args.agent,
             variable=dict(args.variable),
         )
-        parts = [result.summary, tools_text(result.info), agents_text(result.info)]
+        parts = [result.summary, tools_text(result.info), agents_text(result.info), _NEXT_STEP]
         return Report(_as_json(result), "\n\n".join(filter(None, parts)))
 
 

@@ -48,7 +48,7 @@ def agents_text(info: WorldInfo) -> str:
     lines = []
     if len(info.agents) > 1:
         shown = [n for n in range(len(info.agents)) if n < _SHOWN_AGENTS or n == info.agent]
-        rows = [(n + 1, f"{info.agents[n].traces:,}", _what_sets_apart(info, n)) for n in shown]
+        rows = [(n + 1, f"{info.agents[n].traces:,}", _description(info, n)) for n in shown]
         lines += [
             f"The traces hold {len(info.agents):,} different agents. Number {info.agent + 1} is "
             "default, and only its traces give tasks.",
@@ -65,6 +65,11 @@ def agents_text(info: WorldInfo) -> str:
             f"To rename one: wmo build --add --name {info.name} --variable OLD=NEW",
         ]
     return "\n".join(lines)
+
+
+def _description(info: WorldInfo, index: int) -> str:
+    prompt = _what_sets_apart(info, index)
+    return f"(a sub-agent) {prompt}" if index in info.sub_agents else prompt
 
 
 def _what_sets_apart(info: WorldInfo, index: int) -> str:

@@ -1,0 +1,53 @@
+"""Tell the tool spans that only record how one agent handed the conversation to another."""
+
+import json
+from collections.abc import Sequence
+
+from wmo_core import ToolResult
+from wmo_traces.decoding.json_text import json_object
+from wmo_traces.spans.known_calls import KnownCall
+from wmo_traces.spans.splitting import AgentWork
+from wmo_traces.spans.tool_runs import ToolRun
+
+# OpenInference's name for a hand-off of the OpenAI Agents SDK. No tool's name may hold a space.
+_SPAN_PREFIX = "handoff to "
+# What a LangGraph `Command` calls the graph around an agent, and the end of a graph.
+_PARENT_GRAPH = "__parent__"
+_END = "__end__"
+
+
+def is_hand_off_span(run: ToolRun) -> bool:
+    """Whether it names the next agent, and not the tool that the model called."""
+    return run.call.name.startswith(_SPAN_PREFIX) and not run.call.id
+
+
+def answer_hand_off(run: ToolRun, calls: Sequence[KnownCall]) -> None:
+    """Give the call that asked for a hand-off the SDK's result, which an input filter may hide."""
+    earlier = [known for known in calls if known.span.start <= run.span.start]
+    last_reply = [known for known in earlier if known.span is earlier[-1].span]
+    not_run = [known for known in last_reply if known.run is None]
+    if not_run and not any(known.result for known in not_run):
+        agent = run.call.name.removeprefix(_SPAN_PREFIX)
+        not_run[0].result = ToolResult(content=json.dumps({"assistant": agent}))
+
+
+def graph_hand_offs(work: AgentWork) -> set[str]:
+    """The tools that sent a graph on to another agent, whose model then went on."""
+    last_call = max((model_call.span.start for model_call in work.model_calls), default=0)
+    followed = [run for run in work.tool_runs if run.span.start < last_call]
+    return {run.call.name for run in followed if _only_routes(run)}
+
+
+def _only_routes(run: ToolRun) -> bool:
+    """Whether it returned a `Command` to go to a node, and was given just that node and a brief.
+
+    A tool that also takes an id or an amount may have done some work of its own.
+    """
+    if _PARENT_GRAPH not in str(run.span.output):  # spares parsing most results
+        return False
+    command = json_object(run.span.output)
+    node = command.get("goto")
+    if command.get("graph") != _PARENT_GRAPH or not node or node == _END:
+        return False
+    given = run.call.arguments.values()
+    return all(isinstance(value, str) and (value == node or " " in value) for value in given)
