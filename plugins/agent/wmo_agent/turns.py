@@ -75,6 +75,9 @@ class Turns:
         }
         answer = self.order({"do": "survey" if surveying else "turn", "task": task})
         self._warn_of_tools_that_ran()
+        self._tell_of_hand_offs()
+        for warning in self._asked.misread(self._hand_offs, self._seams.tools):
+            self._warn(warning)
         shown = shown_in_traces(self._hand_offs, self._task, self._seams.tools)
         self._record.steps = self._asked.with_hand_offs(self._record.steps, shown)
         if answer is None:
@@ -132,6 +135,8 @@ class Turns:
                 except UnsupportedRequest as error:
                     raise Unplayable(str(error)) from error
             case "call":
+                self._hand_offs.update(message.get("hand_offs", []))
+                self._tell_of_hand_offs()
                 answer = self._call(message["name"], message["arguments"])
                 return {"content": answer.content, "is_error": answer.is_error}
             case "refused":
@@ -174,6 +179,12 @@ class Turns:
         self._record.steps.append(Step(action=Action.of(call), observation=answer))
         self._record.messages += [Message(role="assistant", tool_calls=[call]), result]
         return answer
+
+    def _tell_of_hand_offs(self) -> None:
+        """A world that takes one for a write knows later reads only as they were after it."""
+        writes = {tool.name for tool in self._seams.tools if tool.effect == "write"}
+        for call in self._asked.take_finished(self._hand_offs & writes):
+            self._seams.step(Action.of(call))
 
     def _warn_of_tools_that_ran(self) -> None:
         """A framework may rightly keep a call from the world, as when a guardrail stops it."""

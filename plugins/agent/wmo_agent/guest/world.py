@@ -52,7 +52,7 @@ class GuestWorld:
             self.channel.ask("warning", text=text)
 
     def call(self, name: str, arguments: Json) -> Answer:
-        answer = self.ask("call", name=name, arguments=arguments)
+        answer = self.ask("call", name=name, arguments=arguments, hand_offs=sorted(self.hand_offs))
         return Answer(answer["content"], answer["is_error"])
 
     async def acall(self, name: str, arguments: Json) -> Answer:
