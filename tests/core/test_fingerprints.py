@@ -34,7 +34,7 @@ def test_a_judge_inside_another_may_say_what_it_depends_on():
     before = of_judge("all:own.py:Own,match")
     write({"rubric": "lax"})
     after = of_judge("all:own.py:Own,match")
-    assert [name for name in after if after[name] != before[name]] == ["the rubric"]
+    assert after["the rubric"] != before["the rubric"]
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_disabling_a_released_plugin_switches_off_what_it_did_then():
 
 
 def test_disabling_every_released_plugin_leaves_nothing_on():
-    assert components(Registry.installed([*RELEASED, "audits"])) == set()
+    assert components(Registry.installed([*RELEASED, "audits", "agent"])) == set()
     assert components(Registry.installed(["wmo"])) == set()
 
 

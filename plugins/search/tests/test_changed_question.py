@@ -82,7 +82,8 @@ def test_a_run_goes_on_without_its_tasks_file(wmo, stopped, resume):
     assert "is no longer there" in ran.err and not what_changed(ran) and ran.json["improved"]
 
 
-def test_questions_with_no_world_are_checked_too(wmo, stopped, resume):
+def test_questions_with_no_world_are_checked_too(wmo, endpoint, resume):
+    endpoint.script = lambda body: "4"
     shutil.rmtree(".wmo")
     rows = [f"What is {n} and {n}?,{2 * n}\n" for n in range(30)]
     write({"default/SYSTEM.md": "Add.", "sums.csv": "".join(["question,answer\n", *rows])})
