@@ -50,6 +50,7 @@ class OwnAgents:
         self._failures_at_gates: dict[str, CandidateError | None] = {}
         self._live_results: dict[str, LiveResults] = {}
         self._warnings: set[str] = set()
+        self._models_named: set[tuple[str, str]] = set()
         self._lock, self._gates_lock = threading.Lock(), threading.Lock()
 
     def in_working_tree(
@@ -94,7 +95,8 @@ class OwnAgents:
                 f"the agent does not get {', '.join(missing)} from .env. "
                 "To hand them over: wmo env load .env --all"
             )
-        if found.model:
+        if found.model and (agent.entry, found.model) not in self._models_named:
+            self._models_named.add((agent.entry, found.model))
             self._context.say(f"{agent.entry} asks for the model {found.model.partition(':')[2]}.")
 
     def pass_gates(self, agent: OwnAgent, candidate: Candidate) -> None:
