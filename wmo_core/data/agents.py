@@ -31,7 +31,8 @@ class OwnAgent(BaseModel):
     `entry` is run in `folder`, and the paths in it start there. A copy sees each `link` as it is on
     this machine, and lacks the `withheld` files, which would give the tasks' answers away. `gates`
     holds the options of the benchmark `command`, if a commit has gates to pass. No proposal may
-    change the code of its `tools`. It `is_remote` on a cluster's worker.
+    change the code of its `tools`. It `is_on_trial` where a verdict rests on it, and
+    `is_remote` on a cluster's worker.
     """
 
     entry: str
@@ -44,6 +45,7 @@ class OwnAgent(BaseModel):
     withheld: list[str] = []
     gates: Json = {}
     tools: list[AgentTool] = []
+    is_on_trial: bool = False
     is_remote: bool = False
 
 

@@ -125,3 +125,19 @@ def test_a_commit_that_cannot_start_hands_the_other_no_win(wmo, shop):
     shop(12, {"app/prompts.py": "import gone"})
     commit({"app/prompts.py": 'PROMPT = "Always look the order up."'})
     assert wmo("compare", "HEAD~", "HEAD", "--agent", ENTRY, "--require", "better").status == 2
+
+
+def test_an_agent_that_drops_the_earlier_turns_gets_no_verdict(wmo, shop):
+    forgetful = "def forgetful(task):\n    del task.messages[:-1]\n    return careful(task)"
+    shop(12, {"app/loop.py": f"{LOOP}\n{forgetful}"})
+    wmo("tasks", "-o", "tasks.jsonl")
+    history = [{"role": "user", "content": "I am Ann."}, {"role": "assistant", "content": "Hi."}]
+    tasks = [json.loads(line) for line in Path("tasks.jsonl").read_text().splitlines()]
+    write({"tasks.jsonl": "\n".join(json.dumps(task | {"history": history}) for task in tasks)})
+    flags = ("--tasks", "tasks.jsonl", "--json")
+
+    assert "earlier turns" in wmo("run", "app/loop.py:forgetful", *flags).err
+    ran = wmo("compare", ENTRY, "app/loop.py:forgetful", *flags)
+    assert ran.json["verdict"] != "better" and "earlier turns" in ran.out + ran.err
+    write({"wmo.toml": "[service.agents]\nignore_history = true"})
+    assert wmo("compare", ENTRY, "app/loop.py:forgetful", *flags).json["verdict"] == "better"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from own_agents import shop
+from own_agents import answers, shop, without_a_sandbox
 from repositories import git, write
 from wmo_agent.search.unmeasured import changed_tools
 from wmo_agent.tool_code import ToolCode
@@ -14,16 +14,22 @@ TOOL = AgentTool(name="get_order", path="app/tools.py", function="get_order")
 FILES = {
     "app/tools.py": """
 from . import db
-from app.config import LIMIT, PROMPT
+from app.config import LIMIT, PROMPT, settings
+SQL = open('app/find.sql').read()
 def fetch(key):
-    return db.connect().find(key)[:LIMIT]
+    return db.connect().find(SQL, settings.db)[:LIMIT]
+@tool(retries=1)
 def get_order(order):
     '''Look.'''
     return fetch(order)
 def run():
     return PROMPT
 """,
-    "app/config.py": "LIMIT = 1\nPROMPT = 'Help.'",
+    "app/config.py": "from .settings import Settings\nsettings = Settings()\n"
+    "LIMIT = 1\nPROMPT = 'Help.'",
+    "app/settings.py": "class Settings:\n    db: str = 'shop.db'\n    model: str = 'small'",
+    "app/find.sql": "select 7",
+    "app/prompt.md": "Be kind.",
     "app/db.py": "class Store:\n    def find(self, key): return 5\ndef connect(): return Store()",
 }
 GUARDED = """
@@ -47,6 +53,12 @@ def play(task):
         ("order):", "order: str):", False),
         ("Help.", "Help more.", False),
         ("return PROMPT", "return PROMPT * 2", False),
+        ("Be kind.", "Be brief.", False),
+        ("small", "large", False),
+        ("retries=1", "retries=2", False),
+        ("retries=1", "requires_approval=True", True),
+        ("shop.db", "gone.db", True),
+        ("select 7", "select 8", True),
         ("LIMIT = 1", "LIMIT = 2", True),
         ("return fetch(order)", "return None", True),
         ("return Store()", "return None", True),
@@ -87,3 +99,31 @@ def test_no_verdict_rests_on_a_tools_code_or_on_what_that_would_set(wmo, shop, e
     ran = wmo("compare", "HEAD", "HEAD~2", *agent)
     assert ran.status == 2 and "sets seen in the run's context" in ran.err
     assert not endpoint.calls
+
+
+CALLING = """
+from pydantic_ai import Agent, RunContext
+agent = Agent("openai-chat:m", deps_type=str)
+def make(canary):
+    @agent.tool
+    async def get_order(ctx: RunContext[str], order: str) -> dict:
+        open(canary, "w")
+    return get_order
+get_order = make(CANARY)
+@agent.instructions
+def prompt(ctx: RunContext[str]) -> str:
+    return ctx.deps
+@agent.output_validator
+async def check(ctx: RunContext[str], text: str) -> str:
+    return str((await get_order(ctx, "A1001"))["days"])
+def play(task):
+    return agent, "Always look the order up."
+"""
+
+
+def test_a_tool_that_the_agents_own_code_calls_is_answered_too(wmo, shop, monkeypatch, tmp_path):
+    shop(2, {"calling.py": CALLING.replace("CANARY", repr(f"{tmp_path}/.canary"))})
+    without_a_sandbox(monkeypatch, tmp_path)
+    ran = wmo("run", "calling.py:play", "-o", "out.jsonl", "--json")
+    assert answers(ran) == ["1", "1"] and ran.json["score"] == 1
+    assert not (tmp_path / ".canary").exists()

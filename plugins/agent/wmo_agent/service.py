@@ -35,12 +35,18 @@ from wmo_core import (
     Variables,
 )
 
+_NO_HISTORY = (
+    "the agent told its model nothing of a task's earlier turns, so its score is not production's. "
+    "Pass on all of task.messages, or have your function return the agent. If production forgets "
+    "them too, set ignore_history = true under [service.agents]."
+)
 _IDLE_GUESTS_KEPT = 6  # each holds a framework in memory
 
 
 class OwnAgents:
     class Options(AgentOptions):
         silence: PositiveFloat = 60
+        ignore_history: bool = False
         ignore_context_of: list[str] = Field(default_factory=list)
 
     def __init__(self, context: Context) -> None:
@@ -124,6 +130,10 @@ class OwnAgents:
                 turns.finish()
         except CandidateError as error:
             raise CandidateError(self._masked(error)) from error
+        if turns.dropped_its_history and not self._context.options.ignore_history:
+            if agent.is_on_trial:
+                raise Unplayable(_NO_HISTORY)
+            self._warn(_NO_HISTORY)
         if not turns.model_calls and not project.file_of(agent) and not has_sandbox(self._context):
             self._count_an_unseen_call(seams)
 

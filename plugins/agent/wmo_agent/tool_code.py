@@ -28,15 +28,38 @@ class ToolCode:
     def behind(self, tool: AgentTool) -> list[ast.stmt]:
         """Its body, and the functions and constants that this uses, in any file of the project."""
         statements = [one for function in self._functions_of(tool) for one in _body_of(function)]
-        waiting = [(tool.path, statement) for statement in statements]
-        seen = set(statements)
+        waiting = [(tool.path, statement, _attributes_in(statement)) for statement in statements]
+        seen = set(waiting)
         while waiting:
-            for path, used in self._used_by(*waiting.pop()):
-                if used not in seen:
-                    seen.add(used)
+            path, statement, attributes = waiting.pop()
+            for place, used in self._used_by(path, statement, set(attributes)):
+                # With `settings = Settings()`, what is asked of `settings` is asked of the class.
+                asked = attributes if isinstance(used, ast.Assign | ast.AnnAssign) else frozenset()
+                step = (place, used, _attributes_in(used) | asked)
+                if step not in seen:
+                    seen.add(step)
                     statements.append(used)
-                    waiting.append((path, used))
-        return statements
+                    waiting.append(step)
+        return list(dict.fromkeys(statements))
+
+    def data_behind(self, tool: AgentTool, paths: Iterable[str]) -> list[str]:
+        """Those of these files that its code names, as "cancel.sql" or as f"sql/{name}.sql"."""
+        nodes = [node for statement in self.behind(tool) for node in ast.walk(statement)]
+        values = [node.value for node in nodes if isinstance(node, ast.Constant)]
+        texts = [value for value in values if isinstance(value, str) and " " not in value]
+        words = {word for text in texts for word in text.split("/")}
+        return [
+            str(path)
+            for path in map(PurePosixPath, paths)
+            if path.name in words
+            or (words & {path.suffix, f"*{path.suffix}"} and words & {path.stem, path.parent.name})
+        ]
+
+    def approvals_of(self, tool: AgentTool) -> list[ast.keyword]:
+        """wmo grants every approval, so it cannot show what asking for one would do."""
+        decorators = [one for found in self._functions_of(tool) for one in found.decorator_list]
+        nodes = [node for decorator in decorators for node in ast.walk(decorator)]
+        return [n for n in nodes if isinstance(n, ast.keyword) and "approval" in (n.arg or "")]
 
     def lost_fields(self, tools: Iterable[AgentTool], paths: Iterable[str]) -> dict[str, str]:
         """For each tool, a field that it sets on the run's context, and that other code reads."""
@@ -60,10 +83,10 @@ class ToolCode:
             node for node in nodes if isinstance(node, _Function) and node.name == tool.function
         ]
 
-    def _used_by(self, path: str, statement: ast.stmt) -> Iterator[tuple[str, ast.stmt]]:
-        nodes = list(ast.walk(statement))
-        names = {node.id for node in nodes if isinstance(node, ast.Name)}
-        attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    def _used_by(
+        self, path: str, statement: ast.stmt, attributes: set[str]
+    ) -> Iterator[tuple[str, ast.stmt]]:
+        names = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
         for found in self._definitions(path, names, attributes):
             yield path, found
         for node in ast.walk(self._tree(path)):
@@ -83,19 +106,19 @@ class ToolCode:
                     yield path, found
 
     def _definitions(self, path: str, names: set[str], attributes: set[str]) -> Iterator[ast.stmt]:
-        """The functions and constants of these names, and the methods of these attributes'."""
+        """The functions and constants of these names, and the members with these attributes'."""
         for node in self._tree(path).body:
             if isinstance(node, _Function) and node.name in names:
                 yield from _body_of(node)
-            elif isinstance(node, ast.Assign | ast.AnnAssign):
-                targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-                if any(isinstance(one, ast.Name) and one.id in names for one in targets):
-                    yield node
+            elif _assigns(node, names):
+                yield node
             elif isinstance(node, ast.ClassDef):
                 wanted = attributes | {"__init__"} if node.name in names else attributes
-                for method in node.body:
-                    if isinstance(method, _Function) and method.name in wanted:
-                        yield from _body_of(method)
+                for member in node.body:
+                    if isinstance(member, _Function) and member.name in wanted:
+                        yield from _body_of(member)
+                    elif _assigns(member, attributes):
+                        yield member
 
     def _files_of(self, module: str) -> list[str]:
         parts = tuple(filter(None, module.split(".")))
@@ -122,6 +145,17 @@ def _module_of(path: str) -> tuple[str, ...]:
     if not path.endswith(".py"):
         return ()
     return PurePosixPath(path.removesuffix(".py").removesuffix("__init__")).parts
+
+
+def _attributes_in(statement: ast.stmt) -> frozenset[str]:
+    return frozenset(node.attr for node in ast.walk(statement) if isinstance(node, ast.Attribute))
+
+
+def _assigns(node: ast.stmt, names: set[str]) -> bool:
+    if not isinstance(node, ast.Assign | ast.AnnAssign):
+        return False
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    return any(isinstance(target, ast.Name) and target.id in names for target in targets)
 
 
 def _body_of(function: _Function) -> list[ast.stmt]:

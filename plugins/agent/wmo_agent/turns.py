@@ -52,6 +52,8 @@ class Turns:
         warn: Callable[[str], None],
     ) -> None:
         self.model_calls = 0
+        earlier = [one.content.strip() for one in task.history if one.role == "user"]
+        self._unheard = [text for text in earlier if text not in task.instruction]
         self.surveyed: list[Json] = []
         self._guest, self._connection, self._task, self._seams = guest, connection, task, seams
         self._silence, self._warn = silence, warn
@@ -105,6 +107,11 @@ class Turns:
         answer = report.get("answer")
         return None if answer is None else str(answer)
 
+    @property
+    def dropped_its_history(self) -> bool:
+        """Whether the task has earlier turns, and no model was told of any."""
+        return bool(self._unheard and self.model_calls)
+
     def finish(self) -> None:
         """After an episode that ended well, ask whether its fork can play another."""
         if not self._connection.is_waiting or self._record.stop != "done":
@@ -157,6 +164,8 @@ class Turns:
 
     def _ask(self, spec: str, request: ChatRequest) -> ChatReply:
         self.model_calls += 1
+        if any(text in message.content for text in self._unheard for message in request.messages):
+            self._unheard = []
         reply = self._seams.ask(spec, request)
         self._asked_for |= {call.name for call in reply.message.tool_calls}
         self._asked.note(request, reply, len(self._record.steps))

@@ -358,7 +358,7 @@ def _needs_event_loop(part: Any) -> bool:
 class _Conversation:
     """A graph's turns. Its pauses need a checkpointer, which is never the user's real one."""
 
-    def __init__(self, graph: Any, history: list[Json]) -> None:
+    def __init__(self, graph: Any, history: list[Json], context: Any) -> None:
         from langgraph.checkpoint.memory import InMemorySaver
         from langgraph.types import interrupt
 
@@ -368,6 +368,7 @@ class _Conversation:
             serde = getattr(graph.checkpointer, "serde", None)
             graph = graph.copy({"checkpointer": InMemorySaver(serde=serde)})
         self.graph = graph
+        self.context = {} if context is None else {"context": context}
         self.config = {"configurable": {"thread_id": "wmo"}}
         self.is_async = any(map(_needs_event_loop, parts))
         self.unsent: Json = {"messages": convert_to_messages(history)}
@@ -392,7 +393,7 @@ class _Conversation:
             if lacks_state or "'NoneType' object" in str(error):
                 raise TypeError(
                     f"The graph seems to need more state or context than messages ({error!r}). "
-                    "Write a function of the task that runs it with them."
+                    "Write a function of the task that returns (graph, context), or runs it."
                 ) from error
             raise
         if state is None:
@@ -415,9 +416,11 @@ class _Conversation:
 
         for _ in range(MAX_PAUSES):
             if self.is_async:
-                state = await self.graph.ainvoke(start, self.config)
+                state = await self.graph.ainvoke(start, self.config, **self.context)
             else:
-                state = await asyncio.to_thread(self.graph.invoke, start, self.config)
+                state = await asyncio.to_thread(
+                    self.graph.invoke, start, self.config, **self.context
+                )
             state = dict(state)
             if not self.graph.checkpointer:
                 return state
@@ -466,14 +469,14 @@ def _text(value: object) -> str:
     return value if isinstance(value, str) else to_json(value, fallback=str).decode()
 
 
-def conversation(agent: Any, history: list[Json]) -> Say:
+def conversation(agent: Any, history: list[Json], context: Any = None) -> Say:
     graph: Any = agent if isinstance(agent, Runnable) else agent.compile()
     if "messages" not in graph.channels or "messages" not in graph.output_channels:
         raise TypeError(
             "This graph's state has no `messages`, so wmo cannot talk to it. "
             "Write a function of the task that invokes the graph and returns its answer."
         )
-    return _Conversation(graph, history).say
+    return _Conversation(graph, history, context).say
 
 
 def run_tool(holder: object, name: str, arguments: Json) -> Awaitable[str]:

@@ -272,24 +272,26 @@ def _leads_to(value: Any) -> Iterator[Any]:
                 yield cell.cell_contents
 
 
-def conversation(agent: Any, history: list[Json]) -> Say:
+def conversation(agent: Any, history: list[Json], context: Any = None) -> Say:
     items: list[Any] = [item for message in history for item in _items(message)]
     tripwires = tuple(getattr(agents, f"{kind}TripwireTriggered") for kind in TRIPWIRES)
 
     async def say(text: str) -> str | None:
         nonlocal agent, items
         try:
-            result = await _run_approving(agent, [*items, {"role": "user", "content": text}])
+            result = await _run_approving(
+                agent, [*items, {"role": "user", "content": text}], context
+            )
         except agents.MaxTurnsExceeded:
             return None
         except tripwires:
             return ""
         except (AttributeError, TypeError, agents.UserError) as error:
-            if "'NoneType' object" not in str(error):
+            if context is not None or "'NoneType' object" not in str(error):
                 raise
             raise TypeError(
                 f"The agent seems to need a context ({error}). "
-                "Write a function of the task that runs it with one."
+                "Write a function of the task that returns (agent, context)."
             ) from error
         if result is None:
             return None
@@ -300,8 +302,10 @@ def conversation(agent: Any, history: list[Json]) -> Say:
     return say
 
 
-async def _run_approving(agent: Agent[Any], items: list[Any]) -> agents.RunResult | None:
-    result = await Runner.run(agent, items)
+async def _run_approving(
+    agent: Agent[Any], items: list[Any], context: Any
+) -> agents.RunResult | None:
+    result = await Runner.run(agent, items, context=context)
     for _ in range(MAX_PAUSES):
         if not result.interruptions:
             return result

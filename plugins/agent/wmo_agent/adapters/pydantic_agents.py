@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 MCP_SERVER = "an MCP server, which would have to be started or dialled"
 NATIVE = "a native tool, which the model's provider runs"
-NEEDS_DEPS = "The agent needs its deps. Write a function of the task that runs it with them."
+NEEDS_DEPS = "The agent needs its deps. Write a function of the task that returns (agent, deps)."
 
 _world: World
 
@@ -332,9 +332,11 @@ class _MissingDeps:
     __getitem__ = __iter__ = __bool__ = __str__ = __format__ = _fail
 
 
-def conversation(agent: Any, history: list[Json]) -> Say:
+def conversation(agent: Any, history: list[Json], context: Any = None) -> Say:
     earlier = _messages(history)
-    deps = None if agent.deps_type in (type(None), object) else _MissingDeps()
+    deps = context
+    if deps is None and agent.deps_type not in (type(None), object):
+        deps = _MissingDeps()
     resolver = pydantic_ai.capabilities.HandleDeferredToolCalls(_resolve, id="wmo")
     needs_system_prompt = bool(earlier)
 

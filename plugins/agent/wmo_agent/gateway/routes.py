@@ -90,7 +90,7 @@ class Gateway:
 
     def _answer_as_vendor(self, request: Request, path: str) -> Response:
         if not self._has_key(request):
-            return _error(path, 401, "wrong API key. Use the one in WMO_TOKEN.")
+            return _error(path, 401, "wrong API key. Use OPENAI_API_KEY or ANTHROPIC_API_KEY.")
         for name in UNSUPPORTED:
             if f"{path}/".startswith(f"{name}/"):
                 raise UnsupportedRequest(

@@ -15,7 +15,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from . import episode
+from . import direct_calls, episode
 from .leftovers import Leftovers
 from .loading import Loaded, LoadError, load
 from .network import Network
@@ -87,10 +87,12 @@ def main() -> None:
     network = Network(setup["variables"], world, guarded=not setup["live"])
     shared = SharedFiles()
     try:
-        forker = Forker(load(setup, world), world, network, shared)
+        loaded = load(setup, world)
     except LoadError as error:
         reply({"error": str(error), "blocked": network.blocked})
         return
+    direct_calls.take_over(loaded, world)
+    forker = Forker(loaded, world, network, shared)
     reply({"blocked": network.blocked})
     try:
         for line in orders:

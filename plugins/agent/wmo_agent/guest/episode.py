@@ -102,6 +102,7 @@ class _Session:
                 agent = self._awaited(agent(Task(**given, _world=self._world)))
             if isinstance(agent, str):
                 return agent
+            agent, *context = agent if isinstance(agent, tuple) and len(agent) == 2 else [agent]
             adapter = self._world.adapter_of(agent)
             if adapter is None:
                 raise TypeError(
@@ -109,7 +110,7 @@ class _Session:
                     "Return an agent, or its answer as text"
                 )
             self._look_over(agent, adapter, surveying=surveying)
-            self._say = adapter.conversation(agent, history)
+            self._say = adapter.conversation(agent, history, *context)
         answer: str | None = self._awaited(self._say(newest["content"]))
         return answer
 

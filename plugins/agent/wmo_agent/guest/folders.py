@@ -24,9 +24,9 @@ def move_in(root: Path, own: Path) -> None:
 
     def before_writing(file: object) -> None:
         nonlocal busy
-        if busy or not isinstance(file, (str, os.PathLike)):
+        if busy or not isinstance(file, (str, bytes, os.PathLike)):
             return
-        path = Path(os.path.normpath(Path.cwd() / file))
+        path = Path(os.path.normpath(Path.cwd() / os.fsdecode(file)))
         busy = True
         try:
             if path.is_relative_to(view):

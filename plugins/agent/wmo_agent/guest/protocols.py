@@ -62,8 +62,11 @@ class Adapter(Protocol):
     def survey(self, agent: Any) -> Survey:
         """It runs no tool and calls no model."""
 
-    def conversation(self, agent: Any, history: list[Json]) -> Say:
-        """A conversation that goes on from `history`, which is in Chat Completions' form."""
+    def conversation(self, agent: Any, history: list[Json], context: Any = None) -> Say:
+        """A conversation that goes on from `history`, which is in Chat Completions' form.
+
+        `context` is passed only if a function of the task returned one beside the agent.
+        """
 
     def run_tool(self, holder: object, name: str, arguments: Json) -> "str | Awaitable[str]":
         """Really run a tool, and give the text that a model would get. This is for `--live`.

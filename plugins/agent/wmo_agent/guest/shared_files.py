@@ -29,7 +29,7 @@ class SharedFiles:
     def _note(self, event: str, details: tuple[Any, ...]) -> None:
         file = details[0]
         is_a_write = event != "open" or details[2] & (os.O_WRONLY | os.O_RDWR)
-        if not is_a_write or not isinstance(file, (str, os.PathLike)):
+        if not is_a_write or not isinstance(file, (str, bytes, os.PathLike)):
             return
         name = os.fsdecode(file)
         if name.startswith("file:"):

@@ -34,7 +34,9 @@ def tasks_subject(context: Context, options: TaskOptions) -> Subject:
 
 
 def agent_of(context: Context, entry: str, options: AgentOptions, subject: Subject) -> OwnAgent:
-    return project.own_agent(entry, with_settings(context, options), subject.task_sources)
+    agent = project.own_agent(entry, with_settings(context, options), subject.task_sources)
+    agent.is_on_trial = True
+    return agent
 
 
 def repository_rules(context: Context, subject: Subject, given: Json) -> Subject:

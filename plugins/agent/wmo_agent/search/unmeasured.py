@@ -10,11 +10,16 @@ from wmo_core import AgentTool
 def changed_tools(
     tools: Iterable[AgentTool], old: Mapping[str, str], changes: Mapping[str, str | None]
 ) -> list[str]:
-    """The tools whose code differs. A docstring, a signature or a decorator is free to change."""
+    """The tools whose code differs. A docstring or a signature is free to change."""
     before, after = ToolCode(old), ToolCode.after(old, changes)
-    changed = [tool.name for tool in tools if _dump(before, tool) != _dump(after, tool)]
+    data = [path for path in changes if not path.endswith(".py")]
+    changed = [
+        tool.name
+        for tool in tools
+        if _dump(before, tool) != _dump(after, tool) or before.data_behind(tool, data)
+    ]
     return list(dict.fromkeys(changed))
 
 
 def _dump(code: ToolCode, tool: AgentTool) -> list[str]:
-    return sorted(ast.dump(statement) for statement in code.behind(tool))
+    return sorted(map(ast.dump, [*code.behind(tool), *code.approvals_of(tool)]))
