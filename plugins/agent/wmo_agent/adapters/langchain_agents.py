@@ -360,17 +360,14 @@ class _Conversation:
 
     def __init__(self, graph: Any, history: list[Json], context: Any) -> None:
         from langgraph.checkpoint.memory import InMemorySaver
-        from langgraph.types import interrupt
 
-        parts = [part for _, part in _reachable(graph)]
-        pauses = graph.interrupt_before_nodes or graph.interrupt_after_nodes
-        if graph.checkpointer or pauses or any(p is interrupt or _asks_approval(p) for p in parts):
+        may_pause, self.is_async = _needs_of(graph)
+        if graph.checkpointer or may_pause:
             serde = getattr(graph.checkpointer, "serde", None)
             graph = graph.copy({"checkpointer": InMemorySaver(serde=serde)})
         self.graph = graph
         self.context = {} if context is None else {"context": context}
         self.config = {"configurable": {"thread_id": "wmo"}}
-        self.is_async = any(map(_needs_event_loop, parts))
         self.unsent: Json = {"messages": convert_to_messages(history)}
         self.awaits_answer = False
         self.last_message = None
@@ -434,6 +431,17 @@ class _Conversation:
             else:
                 return state
         return None
+
+
+@functools.lru_cache(maxsize=1)
+def _needs_of(graph: Any) -> tuple[bool, bool]:
+    """Whether a graph may pause, and whether it needs an event loop."""
+    from langgraph.types import interrupt
+
+    parts = [part for _, part in _reachable(graph)]
+    pauses = graph.interrupt_before_nodes or graph.interrupt_after_nodes
+    asks = any(part is interrupt or _asks_approval(part) for part in parts)
+    return bool(pauses or asks), any(map(_needs_event_loop, parts))
 
 
 def _asks_approval(part: object) -> bool:

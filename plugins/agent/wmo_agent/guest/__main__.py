@@ -43,6 +43,7 @@ class Forker:
         pid = os.fork()
         if pid == 0:
             try:
+                gc.enable()
                 os.setpgid(0, 0)
                 for pipe in pipes:
                     os.close(pipe)
@@ -86,6 +87,7 @@ def main() -> None:
     world = GuestWorld(setup["delegate"], setup["live"])
     network = Network(setup["variables"], world, guarded=not setup["live"])
     shared = SharedFiles()
+    gc.disable()  # an import makes many objects and little garbage
     try:
         loaded = load(setup, world)
     except LoadError as error:
