@@ -9,7 +9,7 @@ import pytest
 
 from endpoint import Endpoint
 from fixtures import need
-from own_agents import answers, shop, without_a_sandbox
+from own_agents import FIX, answers, shop, without_a_sandbox
 from places import Cluster
 
 __all__ = ["shop"]  # a fixture
@@ -79,11 +79,11 @@ def test_with_no_sandbox_a_call_round_the_gateway_is_not_free(wmo, shop, monkeyp
     assert (ran.json["bill"]["unpriced_calls"], ran.json["bill"]["usd"]) == (4, None)
 
 
-def test_commits_are_compared_on_a_cluster(wmo, shop, endpoint, tmp_path_factory):
-    shop(12)
+def test_a_search_plays_its_commits_on_a_cluster(wmo, shop, endpoint, tmp_path_factory):
+    shop(20)
     with ExitStack() as stack:
         cluster = Cluster(tmp_path_factory.mktemp("dask"), stack)
         cluster.add_workers(1)
-        sides = ("app/loop.py:agent", "app/loop.py:careful")
-        run = wmo("compare", *sides, "--backend", cluster.place.spec, "--json").json
+        search = ("optimize", "agent", "app/loop.py:agent", "--target", "app", "--proposer", FIX)
+        run = wmo(*search, "--max-candidates", 1, "--backend", cluster.place.spec, "--json").json
     assert run["verdict"] == "better" and run["bill"]["calls"] == endpoint.calls

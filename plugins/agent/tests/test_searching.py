@@ -141,3 +141,18 @@ def test_an_agent_that_drops_the_earlier_turns_gets_no_verdict(wmo, shop):
     assert ran.json["verdict"] != "better" and "earlier turns" in ran.out + ran.err
     write({"wmo.toml": "[service.agents]\nignore_history = true"})
     assert wmo("compare", ENTRY, "app/loop.py:forgetful", *flags).json["verdict"] == "better"
+
+
+def test_by_default_the_agents_own_model_proposes(wmo, shop, endpoint):
+    shop(20)
+    agent, asked = endpoint.script, []
+
+    def script(body):
+        if "tools" in body:
+            return agent(body)
+        asked.append(body)
+        return 'Look orders up.\n```\nPROMPT = "Always look the order up."\n```'
+
+    endpoint.script = script
+    assert wmo(*SEARCH, "--target", "app/prompts.py").json["verdict"] == "better"
+    assert asked[0]["model"] == "gpt-4o-mini" and "Its prompt is in" in json.dumps(asked[0])
