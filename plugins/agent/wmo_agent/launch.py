@@ -100,18 +100,23 @@ class Launch:
         links = project.linked(self._agent)
         if not has_sandbox(self._context):
             _link_into(copy, root, links)
-        added = [Path(folder) for folder in self._python.path if Path(folder).exists()]
-        added = [folder for folder in added if not folder.is_relative_to(root)]
-        needed = [*self._python.folders(), *added, *self._programs()]
-        needed = [path for path in needed if not root.is_relative_to(path)]
-        outermost = [
-            path
-            for path in dict.fromkeys([*needed, *links])
-            if not any(other in path.parents for other in [*needed, *links])
-            and (path in links or not any(map(path.is_relative_to, _SYSTEM)))
-        ]
         own = [Mount(copy, str(root), writable=True), Mount(self._scratch)]
-        return [*own, *map(Mount, outermost)]
+        return [*own, *map(Mount, self._shown_beside(links))]
+
+    def _shown_beside(self, links: list[Path]) -> list[Path]:
+        """The links and the installations, less what the sandbox or another of them shows."""
+        root = self._agent.root
+        on_the_path = [Path(folder) for folder in self._python.path if Path(folder).exists()]
+        libraries = [folder for folder in on_the_path if not folder.is_relative_to(root)]
+        installed = [*self._python.folders(), *libraries, *self._programs()]
+        wanted = [path for path in installed if not root.is_relative_to(path)] + links
+        shown = []
+        for path in dict.fromkeys(wanted):
+            is_inside_another = any(other in path.parents for other in wanted)
+            is_the_systems = path not in links and any(map(path.is_relative_to, _SYSTEM))
+            if not is_inside_another and not is_the_systems:
+                shown.append(path)
+        return shown
 
     def _programs(self) -> list[Path]:
         """The installations of the programs that a command names, such as Node's."""
@@ -134,14 +139,15 @@ class Launch:
         if self._candidate:
             inherited = {k: v for k, v in inherited.items() if not _NOT_INHERITED.fullmatch(k)}
         every = inherited | service.loaded()
+        names_of_keys, gateways = [*_KEYS, *service.withheld()], variables("", "")
         keys = {
             values[name]
             for values in (os.environ, every)
-            for name in (*_KEYS, *service.withheld())
+            for name in names_of_keys
             if len(values.get(name, "")) >= _SHORTEST_KEY
         }
         # The guest sets the gateway's own. No key gets in, loaded or under another name.
-        given = {k: v for k, v in every.items() if k not in variables("", "") and v not in keys}
+        given = {k: v for k, v in every.items() if k not in gateways and v not in keys}
         return given | _NO_TELEMETRY | {"PATH": self._path()}
 
 

@@ -170,7 +170,7 @@ class OwnAgents:
     def _guest(self, agent: OwnAgent, candidate: Candidate | None) -> Guest:
         """The candidate's process, once it is ready. With no candidate, that of the live tools."""
         tree = candidate and (candidate.id if candidate.repository else id(candidate.files))
-        key = (agent.model_dump_json(), tree)
+        key = (agent.model_dump_json(exclude={"tools"}), tree)  # those are learned from its process
         with self._lock:
             if key not in self._guests or not self._guests[key].is_usable:
                 self._close_the_least_used()

@@ -6,9 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from .events import listen
-
-_WRITING = os.O_WRONLY | os.O_RDWR
+from .events import is_a_write, listen
 
 
 def move_in(root: Path, own: Path) -> None:
@@ -35,7 +33,7 @@ def move_in(root: Path, own: Path) -> None:
             busy = False
 
     def watch(event: str, details: tuple[Any, ...]) -> None:
-        if event == "sqlite3.connect" or details[2] & _WRITING:
+        if is_a_write(event, details):
             before_writing(details[0])
 
     listen(["open", "sqlite3.connect"], watch)

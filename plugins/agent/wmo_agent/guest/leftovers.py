@@ -6,7 +6,6 @@ the answer here is "something was left", and the next episode gets a new fork.
 
 import gc
 import operator
-import os
 import platform
 import re
 import sys
@@ -16,7 +15,7 @@ from functools import cached_property
 from types import BuiltinFunctionType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from .events import listen
+from .events import is_a_write, listen
 from .loading import Loaded
 
 
@@ -73,7 +72,7 @@ class Leftovers:
         return self._state.has_changed
 
     def _note(self, event: str, details: tuple[Any, ...]) -> None:
-        if event != "open" or details[2] & (os.O_WRONLY | os.O_RDWR):
+        if is_a_write(event, details):
             self._has_changed_outside = True
 
     def _has_a_busy_thread(self) -> bool:

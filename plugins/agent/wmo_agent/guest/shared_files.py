@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .events import listen
+from .events import is_a_write, listen
 
 _NOT_STATE = ("/dev/null", "/dev/std", "/dev/tty", "/dev/fd/", "/proc/")
 
@@ -28,8 +28,7 @@ class SharedFiles:
 
     def _note(self, event: str, details: tuple[Any, ...]) -> None:
         file = details[0]
-        is_a_write = event != "open" or details[2] & (os.O_WRONLY | os.O_RDWR)
-        if not is_a_write or not isinstance(file, (str, bytes, os.PathLike)):
+        if not is_a_write(event, details) or not isinstance(file, (str, bytes, os.PathLike)):
             return
         name = os.fsdecode(file)
         if name.startswith("file:"):

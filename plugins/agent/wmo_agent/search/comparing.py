@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import PurePosixPath
 
 from wmo_agent import project
@@ -97,7 +96,7 @@ def _two_agents(context: Context, comparison: Comparison, subject: Subject) -> C
     subjects.settle_on(subject, old, in_old)
     options = {"agent": new.model_dump(mode="json")}
     files = [baseline.files.get(project.file_of(agent) or "", "") for agent in (old, new)]
-    texts = [*_texts_of(in_old, in_new), *(set(files[0].split("\n")) ^ set(files[1].split("\n")))]
+    texts = [*_texts_of(in_old, in_new), *_lines_of_only_one(files[0], files[1])]
     return Challenger(candidate, _hypothesis(comparison), options, texts=texts)
 
 
@@ -109,8 +108,8 @@ def _two_models(context: Context, comparison: Comparison, subject: Subject) -> C
     subjects.settle_on(subject, agent, found)
     subject.options["user_model"] = comparison.user_model or comparison.a
     subject.models.setdefault("judge", comparison.a)
-    challenger = Challenger(candidate, _hypothesis(comparison), {"model": comparison.b})
-    return replace(challenger, texts=list(_texts_of(found)))
+    options = {"model": comparison.b}
+    return Challenger(candidate, _hypothesis(comparison), options, texts=list(_texts_of(found)))
 
 
 def _working_tree_twice(
@@ -133,6 +132,10 @@ def _texts_of(*surveys: AgentSurvey) -> Iterator[str]:
         yield from (tool.description for tool in survey.tools)
 
 
+def _lines_of_only_one(old: str, new: str) -> set[str]:
+    return set(old.split("\n")) ^ set(new.split("\n"))
+
+
 def _differences(old: Candidate, new: Candidate, paths: list[str], agent: OwnAgent) -> list[str]:
     """The lines that only one side has, and the data files that those name.
 
@@ -140,7 +143,7 @@ def _differences(old: Candidate, new: Candidate, paths: list[str], agent: OwnAge
     """
     lines: set[str] = set()
     for path in paths:
-        lines |= set(old.files.get(path, "").split("\n")) ^ set(new.files.get(path, "").split("\n"))
+        lines |= _lines_of_only_one(old.files.get(path, ""), new.files.get(path, ""))
     words = set(re.findall(r"[\w.-]+", "\n".join(lines)))
     named = [
         side.files[path]
