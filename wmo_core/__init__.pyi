@@ -72,6 +72,7 @@ from wmo_core.data.runs import Challenger as Challenger
 from wmo_core.data.runs import Conclusion as Conclusion
 from wmo_core.data.runs import Estimate as Estimate
 from wmo_core.data.runs import Evidence as Evidence
+from wmo_core.data.runs import FindingChange as FindingChange
 from wmo_core.data.runs import Proof as Proof
 from wmo_core.data.runs import Proposal as Proposal
 from wmo_core.data.runs import RunError as RunError
@@ -84,6 +85,7 @@ from wmo_core.data.search_options import Comparison as Comparison
 from wmo_core.data.search_options import SearchOptions as SearchOptions
 from wmo_core.data.search_options import TaskOptions as TaskOptions
 from wmo_core.data.tasks import Episode as Episode
+from wmo_core.data.tasks import JudgeCheck as JudgeCheck
 from wmo_core.data.tasks import Outcome as Outcome
 from wmo_core.data.tasks import Task as Task
 from wmo_core.data.tasks import Verdict as Verdict

@@ -197,6 +197,15 @@ class Standing(BaseModel):
     interval: tuple[float, float] | None = None
 
 
+class FindingChange(BaseModel):
+    """The mean score of a finding's `tasks` in a proof: the baseline's, and the candidate's."""
+
+    name: str
+    tasks: int
+    before: float
+    after: float
+
+
 class Proof(BaseModel):
     """One candidate against the baseline, on data that the search never saw.
 
@@ -240,6 +249,7 @@ class Proof(BaseModel):
     more_units: int | None = None
     may_hide_a_regression: bool = False
     earlier_runs: int | None = None
+    findings: list[FindingChange] = []
 
     @model_validator(mode="before")
     @classmethod
@@ -282,6 +292,8 @@ class RunSummary(BaseModel):
     names: dict[str, str] = {}
     required: Requirement | None = None
     left_out: int = 0
+    finding: str | None = None
+    unchecked_judge: bool = False
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -30,7 +30,8 @@ class Task(BaseModel):
     what is known of that trace. `judges` are those of the world's audit that check the task. With
     `must_act`, an episode that makes no call fails. `lookups` are what a failed trace had read
     before it wrote, so that an agent cannot hide the same mistake from a judge by not looking.
-    `follow_ups` are the user's later messages, each sent once the agent has replied.
+    `follow_ups` are the user's later messages, each sent once the agent has replied. `findings`
+    name what the audit found wrong with a failed trace.
 
     Arguments are named as `TOOL.ARGUMENT`. An `exempt` one is not compared, `free_text` may be
     worded anew, and an `unordered` list may be in any order. None leaves that to the world.
@@ -61,6 +62,7 @@ class Task(BaseModel):
     exempt: list[str] = []
     free_text: list[str] | None = None
     unordered: list[str] | None = None
+    findings: list[str] = []
 
     def with_defaults(
         self,
@@ -131,10 +133,11 @@ class _UncheckedJudge(Protocol):
 
 
 class Verdict(BaseModel):
-    """A score from 0 to 1, or None for "could not judge"."""
+    """A score from 0 to 1, or None for "could not judge". `criteria` score its parts, by name."""
 
     score: float | None = Field(ge=0, le=1, allow_inf_nan=False, strict=True)
     reason: str = ""
+    criteria: dict[str, float] = {}
 
     @classmethod
     def of(cls, judge: _UncheckedJudge, task: Task, episode: Episode) -> Verdict:
@@ -156,14 +159,24 @@ class Verdict(BaseModel):
     def _from_answer(cls, answer: object) -> Verdict:
         """A judge may answer with a verdict, or with any kind of number from 0 to 1."""
         score, reason = answer, ""
+        criteria: dict[str, float] = {}
         if isinstance(answer, cls):
             if answer.score is None:
                 return answer
-            score, reason = answer.score, answer.reason
+            score, reason, criteria = answer.score, answer.reason, answer.criteria
         with suppress(OverflowError, TypeError, ValueError):
             if isinstance(score, SupportsFloat) and 0 <= float(score) <= 1:
-                return cls(score=float(score), reason=reason)
+                return cls(score=float(score), reason=reason, criteria=criteria)
         return cls(score=None, reason=f"the judge returned {score!r:.60}, not a score from 0 to 1")
+
+
+class JudgeCheck(BaseModel):
+    """How far a judge agreed with the traces that people had labelled, or that have a reward."""
+
+    judge: str
+    traces: int
+    agree: int
+    false_passes: int
 
 
 class Outcome(BaseModel):
@@ -193,6 +206,7 @@ class Outcome(BaseModel):
     stuck: bool = False
     failed_before_unknown: bool = False
     unit: str = ""
+    criteria: dict[str, float] = {}
 
     @model_validator(mode="after")
     def _score_or_error(self) -> Self:

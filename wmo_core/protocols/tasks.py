@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from wmo_core.data.prompts import placeholders_in
-from wmo_core.data.tasks import Episode, Measures, Task, Verdict
+from wmo_core.data.tasks import Episode, JudgeCheck, Measures, Task, Verdict
 from wmo_core.data.traces import Trace
 from wmo_core.protocols import provided_by
 from wmo_core.protocols.worlds import World
@@ -50,6 +50,9 @@ class TaskSet:
     `own_checks` is false where the user's judge stands in for what the tasks themselves expect.
     `playable` counts the tasks whose known calls the world can all answer. The
     `groups_by_question` were given by nobody: their tasks only ask the same question.
+
+    `finding` is the full name of the one that the tasks are aimed at. `judge_check` is None unless
+    each judge that may call a model has been checked. It is then that of the one that did worst.
     """
 
     tasks: list[Task]
@@ -58,6 +61,8 @@ class TaskSet:
     measures: Measures
     playable: int | None
     groups_by_question: frozenset[str] = frozenset()
+    finding: str | None = None
+    judge_check: JudgeCheck | None = None
 
     def for_prompt(self, prompt: str) -> "TaskSet":
         """With no world, a column of the tasks' file that the prompt asks for is a variable.
@@ -92,11 +97,14 @@ class Audits(Protocol):
         judges: Sequence[str] = (),
         real: bool = False,
         needs_world: bool = False,
+        finding: str | None = None,
+        judge_model: str | None = None,
     ) -> TaskSet:
         """The tasks of a file, or else of the world, and on stderr what they can show.
 
         They are to be scored by `judges`, if any, and played in a `real` environment or else in
-        the world. Questions with answers get no world unless one is named or needed.
+        the world. Questions with answers get no world unless one is named or needed. With a
+        `finding`, they are its tasks and those of passed traces.
         """
 
     def judge(self, world: World | None, judges: Sequence[str]) -> Judge:

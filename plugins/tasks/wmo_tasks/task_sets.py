@@ -46,6 +46,8 @@ class AuditService:
         judges: Sequence[str] = (),
         real: bool = False,
         needs_world: bool = False,
+        finding: str | None = None,
+        judge_model: str | None = None,
     ) -> TaskSet:
         service = self._context.service(Tasks)
         tasks = service.load(file) if file else []
