@@ -1,6 +1,5 @@
-"""The dashboard's routes. It listens on loopback only, and changes nothing."""
+"""The dashboard's routes. It listens on loopback only."""
 
-import hashlib
 import json
 import socket
 import sys
@@ -18,27 +17,27 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from wmo_core import Context, Ledger, UsageError, WmoError, WorldInfo, Worlds
-from wmo_dashboard.rendering import render
+from wmo_dashboard.pages import HEADERS, page, problem
+from wmo_dashboard.review.access import address
+from wmo_dashboard.review.routes import review_routes
 from wmo_dashboard.view import RunView
 
 HOST, FIRST_PORT, PORTS = "127.0.0.1", 8080, 20
-STATIC = {"style.css": "text/css", "live.js": "text/javascript"}
-HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
-        "img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",
+STATIC = {
+    "style.css": "text/css",
+    "live.js": "text/javascript",
+    "review.css": "text/css",
+    "review.js": "text/javascript",
 }
 
 
 def serve(context: Context, port: int | None, *, as_json: bool) -> None:
     with _listen(port) as listener:
         url = f"http://{HOST}:{listener.getsockname()[1]}/"
-        context.say(f"The dashboard is at {url} until you press Ctrl-C.")
+        context.say(f"The dashboard is at {address(url)} until you press Ctrl-C.")
         if as_json:
-            print(json.dumps({"url": url}), file=sys.__stdout__, flush=True)
+            addresses = {"url": url, "label_url": address(url)}
+            print(json.dumps(addresses), file=sys.__stdout__, flush=True)
         config = uvicorn.Config(app(context), log_level="error", timeout_graceful_shutdown=1)
         uvicorn.Server(config).run([listener])
 
@@ -51,21 +50,21 @@ def app(context: Context) -> Starlette:
 
     def home(request: Request) -> Response:
         runs = context.service(Ledger).runs()
-        return _page(request, "home.html", runs=runs, worlds=worlds(), root=context.root)
+        return page(request, "home.html", runs=runs, worlds=worlds(), root=context.root)
 
     def world(request: Request) -> Response:
         for info in worlds():
             if info.name == request.path_params["name"]:
-                return _page(request, "world.html", world=info)
+                return page(request, "world.html", world=info)
         raise UsageError(f'there is no world "{request.path_params["name"]}".')
 
     def of_run(template: str) -> Callable[[Request], Response]:
-        def page(request: Request) -> Response:
+        def show(request: Request) -> Response:
             view = RunView(context, request.path_params["run"])
             asked = {**request.query_params, **request.path_params}
-            return _page(request, template, view=view, run=view.run, asked=asked)
+            return page(request, template, view=view, run=view.run, asked=asked)
 
-        return page
+        return show
 
     def static(request: Request) -> Response:
         if (name := request.path_params["name"]) not in STATIC:
@@ -81,27 +80,13 @@ def app(context: Context) -> Starlette:
             Route("/runs/{run}/episodes", of_run("episodes.html")),
             Route("/runs/{run}/candidates/{candidate}", of_run("candidate.html")),
             Route("/worlds/{name}", world),
+            *review_routes(context),
             Route("/static/{name}", static),
         ],
         # A page on another site can reach loopback through its own name, so that name is refused.
         middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])],
-        exception_handlers={WmoError: _problem, HTTPException: _problem},
+        exception_handlers={WmoError: problem, HTTPException: problem},
     )
-
-
-def _page(request: Request, template: str, status: int = 200, **values: object) -> Response:
-    html = render(template, live=True, **values)
-    headers = {**HEADERS, "ETag": f'"{hashlib.sha256(html.encode()).hexdigest()[:16]}"'}
-    if status == 200 and request.headers.get("If-None-Match") == headers["ETag"]:
-        return Response(status_code=304, headers=headers)
-    return Response(html, status, headers, "text/html")
-
-
-def _problem(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        return _page(request, "problem.html", error.status_code, message=error.detail)
-    status = 404 if isinstance(error, UsageError) else 503
-    return _page(request, "problem.html", status, message=str(error))
 
 
 def _listen(port: int | None) -> socket.socket:

@@ -20,15 +20,41 @@ function swap(html) {
   alike(fresh)[place]?.focus({ preventScroll: true });
 }
 
+const FIELDS = "input, textarea, select";
+
+function isEdited(field) {
+  if (field.type === "checkbox" || field.type === "radio") return field.checked !== field.defaultChecked;
+  if (!field.options) return field.value !== field.defaultValue;
+  const first = [...field.options].findIndex((option) => option.defaultSelected);
+  return field.selectedIndex !== Math.max(first, 0);
+}
+
+// What the reader would lose if the page were replaced now, or "" if nothing.
+function holdUp() {
+  const fields = [...document.querySelector("main").querySelectorAll(FIELDS)];
+  if (fields.includes(document.activeElement) || fields.some(isEdited)) return "a field is being edited";
+  return getSelection().isCollapsed ? "" : "text is selected";
+}
+
+function isStill() {
+  return document.querySelector("main[data-still], body[data-still], main [data-still]") !== null;
+}
+
 async function refresh() {
   const began = performance.now();
-  if (!document.hidden && getSelection().isCollapsed) {
+  if (!document.hidden && !isStill()) {
     try {
       const reply = await fetch(location.href, { headers: tag ? { "If-None-Match": tag } : {} });
-      if (reply.ok) {
+      const html = reply.ok ? await reply.text() : null;
+      // Asked after the wait, since the reader may have begun to type or select during it.
+      const reason = holdUp();
+      if (html !== null && !reason && !isStill()) {
         tag = reply.headers.get("ETag");
-        swap(await reply.text());
+        swap(html);
       }
+      const paused = document.querySelector("#paused");
+      paused.textContent = reason && `Updates are paused while ${reason}.`;
+      paused.hidden = !reason;
       document.querySelector("#offline").hidden = true;
     } catch {
       document.querySelector("#offline").hidden = false;
