@@ -65,6 +65,13 @@ from wmo_core.data.parsing import parse as parse
 from wmo_core.data.prompts import RecordedAgent as RecordedAgent
 from wmo_core.data.prompts import fill_prompt as fill_prompt
 from wmo_core.data.prompts import placeholders_in as placeholders_in
+from wmo_core.data.reviews import FindingRow as FindingRow
+from wmo_core.data.reviews import PersonLabel as PersonLabel
+from wmo_core.data.reviews import Remark as Remark
+from wmo_core.data.reviews import TraceList as TraceList
+from wmo_core.data.reviews import TraceQuery as TraceQuery
+from wmo_core.data.reviews import TraceReview as TraceReview
+from wmo_core.data.reviews import TraceRow as TraceRow
 from wmo_core.data.runs import Candidate as Candidate
 from wmo_core.data.runs import CandidateRecord as CandidateRecord
 from wmo_core.data.runs import Cause as Cause
@@ -175,6 +182,7 @@ from wmo_core.protocols.reading import Reading as Reading
 from wmo_core.protocols.reading import Record as Record
 from wmo_core.protocols.reading import Source as Source
 from wmo_core.protocols.reading import ToolResult as ToolResult
+from wmo_core.protocols.reviews import Reviews as Reviews
 from wmo_core.protocols.sandboxes import Confinement as Confinement
 from wmo_core.protocols.sandboxes import Mount as Mount
 from wmo_core.protocols.sandboxes import Process as Process
