@@ -124,8 +124,8 @@ class Archive:
         self._path = path
         self._database = Database(path)
 
-    def traces(self, *, messages: bool = True) -> Iterator[Trace]:
-        last = 0
+    def traces(self, *, messages: bool = True, skip: int = 0) -> Iterator[Trace]:
+        last = skip  # ids count from 1, with no gap
         while page := self._database.rows("SELECT * FROM traces WHERE id > ? LIMIT 16", last):
             for last, setting, text in page:
                 trace = self._parse(Trace, text)

@@ -75,6 +75,9 @@ class LadderWorld:
     def traces(self, *, messages: bool = True) -> Iterator[Trace]:
         return self.archive.traces(messages=messages)
 
+    def traces_after(self, count: int) -> Iterator[Trace]:
+        return self.archive.traces(skip=count)
+
     def sampled_traces(self) -> Sequence[Trace]:
         if self._sampled_traces is None:
             self._sampled_traces = self.archive.sample()
