@@ -95,7 +95,6 @@ from wmo_core.data.tasks import Episode as Episode
 from wmo_core.data.tasks import JudgeCheck as JudgeCheck
 from wmo_core.data.tasks import Outcome as Outcome
 from wmo_core.data.tasks import Task as Task
-from wmo_core.data.tasks import Verdict as Verdict
 from wmo_core.data.tasks import conversations_of as conversations_of
 from wmo_core.data.tasks import measures_of as measures_of
 from wmo_core.data.traces import Action as Action
@@ -108,6 +107,7 @@ from wmo_core.data.traces import StepAttribution as StepAttribution
 from wmo_core.data.traces import Trace as Trace
 from wmo_core.data.traces import calls_in as calls_in
 from wmo_core.data.traces import steps_in as steps_in
+from wmo_core.data.verdicts import Verdict as Verdict
 from wmo_core.data.worlds import Agreement as Agreement
 from wmo_core.data.worlds import Fidelity as Fidelity
 from wmo_core.data.worlds import Miss as Miss

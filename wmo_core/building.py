@@ -8,6 +8,8 @@ from typing import Any
 
 from wmo_core.errors import UsageError
 
+_MAY_BE_ASYNC = ("judge",)  # `Verdict.of` awaits it
+
 
 class _Function(SimpleNamespace):
     """A component that is one function. Unlike its base, it can be referred to weakly."""
@@ -70,7 +72,7 @@ def _check_method(method: Any, name: str, declared: Callable[..., Any], label: s
     call = f"{name}({', '.join(parameter.name for parameter in parameters)})"
     if not callable(method):
         raise UsageError(f"{label} has no method {call}. Add it.")
-    if inspect.iscoroutinefunction(method):
+    if inspect.iscoroutinefunction(method) and name not in _MAY_BE_ASYNC:
         raise UsageError(f"{label} has an async {name}. Make it a plain function.")
     positional = [None for one in parameters if one.kind is one.POSITIONAL_OR_KEYWORD]
     keywords = {one.name: None for one in parameters if one.kind is one.KEYWORD_ONLY}

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Literal, Protocol, Self, SupportsFloat
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from wmo_core.data.chat import Bill, Json, Message, ToolCall
+from wmo_core.data.criteria import usable_criteria
 from wmo_core.data.traces import Step
-from wmo_core.errors import BudgetError, InfrastructureError, UsageError, describe
 
 # What a score says: how good the agent is, how like the recorded agent it is, or some of each.
 Measures = Literal["quality", "agreement", "mixed"]
@@ -126,50 +125,6 @@ class Episode(BaseModel):
         return [step.observation.metadata.get("source") for step in self.steps]
 
 
-class _UncheckedJudge(Protocol):
-    """A `Judge`, whose answer may yet turn out to be anything."""
-
-    def judge(self, task: Task, episode: Episode) -> object: ...
-
-
-class Verdict(BaseModel):
-    """A score from 0 to 1, or None for "could not judge". `criteria` score its parts, by name."""
-
-    score: float | None = Field(ge=0, le=1, allow_inf_nan=False, strict=True)
-    reason: str = ""
-    criteria: dict[str, float] = {}
-
-    @classmethod
-    def of(cls, judge: _UncheckedJudge, task: Task, episode: Episode) -> Verdict:
-        """The judge's verdict. A crash or a nonsensical answer becomes "could not judge"."""
-        # The judge gets copies. This way of making them is several times faster than `deepcopy`.
-        copies = (
-            Task.model_validate(task.model_dump()),
-            Episode.model_validate(episode.model_dump()),
-        )
-        try:
-            given = judge.judge(*copies)
-        except (BudgetError, InfrastructureError, UsageError):
-            raise
-        except (Exception, SystemExit) as error:
-            return cls(score=None, reason=f"the judge raised {describe(error)}")
-        return cls._from_answer(given)
-
-    @classmethod
-    def _from_answer(cls, answer: object) -> Verdict:
-        """A judge may answer with a verdict, or with any kind of number from 0 to 1."""
-        score, reason = answer, ""
-        criteria: dict[str, float] = {}
-        if isinstance(answer, cls):
-            if answer.score is None:
-                return answer
-            score, reason, criteria = answer.score, answer.reason, answer.criteria
-        with suppress(OverflowError, TypeError, ValueError):
-            if isinstance(score, SupportsFloat) and 0 <= float(score) <= 1:
-                return cls(score=float(score), reason=reason, criteria=criteria)
-        return cls(score=None, reason=f"the judge returned {score!r:.60}, not a score from 0 to 1")
-
-
 class JudgeCheck(BaseModel):
     """How far a judge agreed with the traces that people had labelled, or that have a reward."""
 
@@ -186,7 +141,7 @@ class Outcome(BaseModel):
     scored, and the task is run again if `retry` says that it may pass.
 
     One run of a whole benchmark lists its own tasks as `parts`. A part may say by `metric` which
-    way is better for it, and the whole may name its score's `unit`.
+    way is better for it, and the whole may name its score's `unit`. `criteria` are its judge's.
 
     An episode is `stuck` if it passed an audited task by writing nothing, and gave up at a call
     that the world could not answer. Nobody knows what it would have done with an answer. One that
@@ -206,7 +161,7 @@ class Outcome(BaseModel):
     stuck: bool = False
     failed_before_unknown: bool = False
     unit: str = ""
-    criteria: dict[str, float] = {}
+    criteria: Annotated[dict[str, float], BeforeValidator(usable_criteria)] = {}
 
     @model_validator(mode="after")
     def _score_or_error(self) -> Self:

@@ -2,21 +2,26 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
 from wmo_core.data.prompts import placeholders_in
-from wmo_core.data.tasks import Episode, JudgeCheck, Measures, Task, Verdict
+from wmo_core.data.tasks import Episode, JudgeCheck, Measures, Task
 from wmo_core.data.traces import Trace
+from wmo_core.data.verdicts import Verdict
 from wmo_core.protocols import provided_by
 from wmo_core.protocols.worlds import World
 
+_Answer = Verdict | float | Mapping[str, object]
+
 
 class Judge(Protocol):
-    def judge(self, task: Task, episode: Episode) -> Verdict | float:
-        """How well the episode did the task, from 0 to 1."""
+    """Ask one with `Verdict.of`, which awaits and checks its answer."""
+
+    def judge(self, task: Task, episode: Episode) -> _Answer | Awaitable[_Answer]:
+        """How well the episode did the task, from 0 to 1. A dict has the fields of a verdict."""
 
 
 class Tasks(Protocol):

@@ -1,11 +1,9 @@
 """The contracts of a judge, a proposer and a benchmark."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import PurePosixPath
-from types import SimpleNamespace
-from typing import cast
 
 from wmo_core import (
     Benchmark,
@@ -23,6 +21,7 @@ from wmo_core import (
     UsageError,
     Verdict,
 )
+from wmo_core.data.verdicts import answer_of
 from wmo_core.testing.fakes import ScriptedContext
 from wmo_core.testing.rules import (
     ContractError,
@@ -76,11 +75,13 @@ def check_judge(
 
 def _verdict(judge: Judge, task: Task, episode: Episode, which: str) -> Verdict:
     with surviving(f"judge, given {which},"), leaving((task, episode), "judge", "task or episode"):
-        given = judge.judge(task, episode)
-    verdict = Verdict.of(cast(Judge, SimpleNamespace(judge=lambda *_: given)), task, episode)
+        given = answer_of(judge, task, episode)
+    verdict = Verdict.from_answer(given)
+    declines = isinstance(given, Mapping) and given.get("score", 0) is None
     require(
-        isinstance(given, Verdict) or verdict.score is not None,
-        f"judge must give a Verdict or a score from 0 to 1, and gave {given!r:.80}.",
+        isinstance(given, Verdict) or declines or verdict.score is not None,
+        f"judge must give a Verdict or a score from 0 to 1, and gave {given!r:.80}: "
+        f"{verdict.reason}",
     )
     return verdict
 

@@ -176,6 +176,7 @@ class Player:
             task_id=task.task_id,
             score=verdict.score,
             reason=verdict.reason,
+            criteria=verdict.criteria,
             episode=episode,
             bill=attempt.bill,
             stuck=passed_an_audited_task and gave_up_at_an_unknown(task, episode),

@@ -10,6 +10,8 @@ from wmo_core import AgentOptions, Context, Report, add_agent_flags, positive
 from wmo_harness.running import run
 from wmo_harness.scores import Scorecard
 
+MOST_CRITERIA = 20
+
 
 class RunCommand:
     def __init__(self, context: Context) -> None:
@@ -119,7 +121,7 @@ def _problems(card: Scorecard) -> list[str]:
 
 
 def _summary(card: Scorecard) -> str:
-    lines = _score_lines(card)
+    lines = _score_lines(card) + _criteria_lines(card)
     lines.append(f"Episodes  {card.episodes:,}, for {card.tasks:,} tasks")
     if card.candidate_errors:
         lines.append(f"Errors    {card.candidate_errors:,} by the agent, which count against it")
@@ -145,6 +147,21 @@ def _score_lines(card: Scorecard) -> list[str]:
             "To get labels: wmo audit --judge FILE.py:NAME"
         )
     return lines
+
+
+def _criteria_lines(card: Scorecard) -> list[str]:
+    parts = [_part(name, one.score, one.tasks) for name, one in card.criteria.items()]
+    if len(parts) > MOST_CRITERIA:
+        parts[MOST_CRITERIA:] = [f"and {len(parts) - MOST_CRITERIA:,} more, which --json lists"]
+    return _under("Criteria", parts)
+
+
+def _part(name: str, score: float, tasks: int) -> str:
+    return f"{score:.3f} on {tasks:,} tasks: {' '.join(name.split())}"
+
+
+def _under(heading: str, parts: list[str]) -> list[str]:
+    return [f"{'' if number else heading:<10}{part}" for number, part in enumerate(parts)]
 
 
 def _inexact_answer_lines(card: Scorecard) -> list[str]:

@@ -23,12 +23,20 @@ class LabelScore(BaseModel):
     score: float
 
 
+class CriterionScore(BaseModel):
+    """A criterion's mean over the tasks for which the judge gave it."""
+
+    tasks: int
+    score: float
+
+
 class Scorecard(BaseModel):
     """How an agent did on a set of tasks: what `wmo run --json` prints, and the `outcomes`.
 
     `score` is None if no episode was judged. `stopped` says why not every task was played.
     `failed` says why the score is not to be relied on, and is None if the run succeeded.
     `by_label` holds the score on the tasks of passed, failed and unlabelled traces apart.
+    `criteria` has the judge's named criteria, the lowest first.
     `outcomes` are in the order in which the episodes finished.
     """
 
@@ -49,6 +57,7 @@ class Scorecard(BaseModel):
     by_label: dict[str, LabelScore]
     measures: Literal["quality", "agreement", "mixed"]
     playable: int | None
+    criteria: dict[str, CriterionScore] = {}
     outcomes: list[Outcome] = Field(exclude=True, repr=False)
 
 
@@ -87,6 +96,7 @@ def scorecard(
         by_label=_scores_by_label(scored, task_scores),
         measures=task_set.measures,
         playable=task_set.playable,
+        criteria=_scores_by_criterion(scored, by_task),
         outcomes=outcomes,
     )
 
@@ -186,6 +196,24 @@ def _scores_by_label(
         if labelled := [task for task in tasks if task.label == label]:
             scores[label] = LabelScore(tasks=len(labelled), score=_mean(labelled, task_scores))
     return scores
+
+
+def _scores_by_criterion(
+    tasks: Sequence[Task], by_task: OutcomesByTask
+) -> dict[str, CriterionScore]:
+    """Each is averaged as the score is: over repeats, and then over conversations."""
+    given: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for task in tasks:
+        for outcome in by_task[task.task_id]:
+            for name, score in outcome.criteria.items():
+                given[name][task.task_id].append(score)
+    by_id = {task.task_id: task for task in tasks}
+    scores = {}
+    for name, repeats in given.items():
+        means = {task_id: fmean(values) for task_id, values in repeats.items()}
+        mean = _mean([by_id[task_id] for task_id in means], means)
+        scores[name] = CriterionScore(tasks=len(means), score=mean)
+    return dict(sorted(scores.items(), key=lambda item: (item[1].score, item[0])))
 
 
 def _effective_size(tasks: Sequence[Task]) -> float:

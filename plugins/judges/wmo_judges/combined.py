@@ -65,7 +65,8 @@ class MeanJudge(AllJudge):
         verdicts = {name: Verdict.of(judge, task, episode) for name, judge in self._judges.items()}
         scores = [verdict.score for verdict in verdicts.values() if verdict.score is not None]
         score = fmean(scores) if len(scores) == len(verdicts) else None
-        return Verdict(score=score, reason=_reasons(verdicts))
+        criteria = Verdict.criteria_of(verdicts.values(), fmean)
+        return Verdict(score=score, reason=_reasons(verdicts), criteria=criteria)
 
 
 def lowest(judges: Mapping[str, Judge], task: Task, episode: Episode) -> Verdict:
@@ -74,10 +75,11 @@ def lowest(judges: Mapping[str, Judge], task: Task, episode: Episode) -> Verdict
     for name, judge in judges.items():
         verdicts[name] = Verdict.of(judge, task, episode)
         if verdicts[name].score == 0:
-            return Verdict(score=0.0, reason=_reasons(verdicts))
+            break
     scores = [verdict.score for verdict in verdicts.values() if verdict.score is not None]
-    score = min(scores) if len(scores) == len(verdicts) else None
-    return Verdict(score=score, reason=_reasons(verdicts))
+    score = min(scores) if len(scores) == len(verdicts) or 0 in scores else None
+    criteria = Verdict.criteria_of(verdicts.values())
+    return Verdict(score=score, reason=_reasons(verdicts), criteria=criteria)
 
 
 def _reasons(verdicts: Mapping[str, Verdict]) -> str:

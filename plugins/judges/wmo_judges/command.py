@@ -69,13 +69,23 @@ def verdict_in(done: Finished) -> Verdict:
         return Verdict(score=None, reason=reason)
     for text in (printed, _last_line(printed)):
         with suppress(ValueError):
-            value = json.loads(text)
-            return Verdict.model_validate(value if isinstance(value, dict) else {"score": value})
+            return _verdict_of(json.loads(text))
     reason = (
         f"the command's last line is {show(_last_line(printed))}. "
         'Print a number from 0 to 1, or {"score": …, "reason": …}.'
     )
     return Verdict(score=None, reason=reason)
+
+
+def _verdict_of(printed: object) -> Verdict:
+    """Beside a score, a program may print keys for other readers. They get only a warning."""
+    if not isinstance(printed, dict):
+        return Verdict.model_validate({"score": printed})
+    if "score" not in printed:
+        return Verdict.from_answer(printed)
+    if isinstance(printed["score"], bool):
+        printed["score"] = float(printed["score"])
+    return Verdict.from_answer(Verdict.model_validate(printed))
 
 
 def _last_line(text: str) -> str:

@@ -1,9 +1,11 @@
 """The evidence in words: the goal, each failure, and the brief that joins them."""
 
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
+from statistics import fmean
 from string import Template
 
 from wmo_core import Episode, Evidence, Outcome, SearchOptions, Subject, Task
@@ -34,6 +36,8 @@ class Failure:
             lines += _task_lines(self.task, width)
         if outcome.episode:
             lines += _episode_lines(outcome.episode, width)
+        if outcome.criteria:
+            lines.append(f"Criteria: {headline(_lowest_first(outcome.criteria), 2 * width)}")
         if outcome.reason:
             lines.append(f"Why: {outcome.reason[: 4 * width]}")
         return "\n".join(lines)
@@ -77,11 +81,27 @@ def brief(evidence: Evidence, failures: Sequence[Failure]) -> str:
         for one in evidence.earlier[1:][-ATTEMPTS_IN_A_BRIEF:]
     ]
     accounts = [failure.account(width=400) for failure in failures[:FAILURES_IN_A_BRIEF]]
+    if means := _mean_criteria(evidence.outcomes):
+        overview = headline(_lowest_first(means), 2000)
+        accounts.insert(0, f"Its mean for each of the judge's criteria, from 0 to 1: {overview}")
     return _BRIEF.substitute(
         goal=evidence.goal,
         failures="\n\n".join(accounts) or "It failed none of the tasks that it played.",
         earlier="\n".join(attempts) or "None.",
     )
+
+
+def _mean_criteria(outcomes: Sequence[Outcome]) -> dict[str, float]:
+    scores = defaultdict(list)
+    for outcome in outcomes:
+        for name, score in outcome.criteria.items():
+            scores[name].append(score)
+    return {name: fmean(given) for name, given in scores.items()}
+
+
+def _lowest_first(criteria: Mapping[str, float]) -> str:
+    names = sorted(criteria, key=criteria.__getitem__)
+    return "; ".join(f"{name} {criteria[name]:.3g}" for name in names)
 
 
 def _task_lines(task: Task, width: int) -> list[str]:

@@ -16,4 +16,5 @@ class BrevityJudge:
     def judge(self, task: Task, episode: Episode) -> Verdict:
         words = len(episode.answer.split())
         reason = f"the answer has {words} words, and should have 1 to {self.max_words}"
-        return Verdict(score=float(0 < words <= self.max_words), reason=reason)
+        criteria: dict[str, float] = {"answers": words > 0, "is brief": words <= self.max_words}
+        return Verdict(score=float(0 < words <= self.max_words), reason=reason, criteria=criteria)
