@@ -40,7 +40,10 @@ class Remark:
 
 @dataclass(frozen=True)
 class TraceRow:
-    """A trace in a list. Ids may repeat, but its `number` is its own until the world is rebuilt."""
+    """A trace in a list. Ids may repeat, but its `number` is its own until the world is rebuilt.
+
+    Its `label` is empty while labels are still being read.
+    """
 
     number: int
     trace_id: str

@@ -1,0 +1,68 @@
+"""What is shown of one trace: its words, what judges and people said, and the tasks it gives."""
+
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+
+from wmo_core import PersonLabel, Remark, Task, Trace
+from wmo_tasks.labelling import Labeller
+from wmo_tasks.labels import RULES_JUDGE, Labels, TraceFacts, short_name
+from wmo_tasks.mining import Miner
+from wmo_tasks.review.indexer import SMALL_WORLD, NumberedWorld, is_own
+from wmo_tasks.right_calls import as_text
+from wmo_tasks.traces import conversation
+
+
+class TraceReader:
+    """Reads single traces of a world, by their numbers."""
+
+    def __init__(self, world: NumberedWorld) -> None:
+        self._world = world
+
+    def trace(self, number: int) -> Trace:
+        return next(self._world.traces_after(number - 1))
+
+    def quoted(self, number: int, fault: Remark) -> Remark:
+        """A fault that cites a message but quotes nothing gets the whole message as its quote."""
+        if fault.quote or fault.message is None:
+            return fault
+        cited = conversation(self.trace(number))[fault.message]
+        parts = [cited.content, as_text(cited.tool_calls or None)]
+        return replace(fault, quote="\n".join(part for part in parts if part))
+
+    def tasks_of(self, trace: Trace, labeller: Labeller) -> list[Task]:
+        """As `wmo tasks` cuts them, but that a large world is known by its first traces."""
+        first = self._first_traces
+        miner = Miner(self._world, labeller.min_reward, first.traces, labeller.labels)
+        miner.roles = first.roles
+        return miner.tasks_of(trace)
+
+    @cached_property
+    def _first_traces(self) -> Miner:
+        traces = islice(self._world.traces(), SMALL_WORLD)
+        labeller = Labeller(self._world, None, Labels())
+        own = [trace for trace in traces if is_own(labeller, trace)]
+        return Miner(self._world, None, own, Labels())
+
+
+def judges_remarks(labels: Labels, facts: TraceFacts) -> list[Remark]:
+    remarks = []
+    for spec, judgement in labels.judgements_of(facts).items():
+        name = "The audit's rules" if spec == RULES_JUDGE else short_name(spec)
+        if model := labels.judges[spec].model:
+            name += f" (model-labelled, by {model})"
+        remarks.append(Remark(name, judgement.reason, judgement.wrong_turn, score=judgement.score))
+    return remarks
+
+
+def peoples_labels(labels: Labels, facts: TraceFacts) -> list[PersonLabel]:
+    return [
+        PersonLabel(
+            label=one.label,
+            note=one.note,
+            expected=as_text(one.expected),
+            message=one.message,
+            at=one.at.strftime("%Y-%m-%d %H:%M UTC"),
+        )
+        for one in labels.corrections_of(facts)
+    ]
