@@ -1,10 +1,12 @@
 """Signs in what the user and the agent say to each other."""
 
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 
 from wmo_core import Message
 from wmo_tasks.suspects import english
+from wmo_tasks.suspects.calls import PlacedCall
 from wmo_tasks.suspects.signals import (
     ADMITTED_MISTAKE,
     LONG_CONVERSATION,
@@ -12,6 +14,7 @@ from wmo_tasks.suspects.signals import (
     USER_ESCALATES,
     USER_GIVES_UP,
     USER_REPEATS,
+    USER_WITHDRAWS,
     Signal,
     quoted,
 )
@@ -25,8 +28,23 @@ ALIKE = 0.7
 COMPLAINTS = (
     (USER_GIVES_UP, english.GIVING_UP),
     (USER_CORRECTS, english.CORRECTION),
+    (USER_WITHDRAWS, english.WITHDRAWAL),
     (USER_ESCALATES, english.ASKING_FOR_A_PERSON),
 )
+
+
+class _Wording:
+    """A message as its runs of three characters, which can be compared in any language."""
+
+    def __init__(self, text: str) -> None:
+        self.runs = set(zip(text, text[1:], text[2:], strict=False))
+        self.numbers = set(re.findall(r"\d+", text))
+
+    def is_like(self, earlier: "_Wording") -> bool:
+        """The same question about another number is a new question."""
+        shared = len(self.runs & earlier.runs)
+        in_either = len(self.runs) + len(earlier.runs) - shared
+        return shared >= ALIKE * in_either and self.numbers <= earlier.numbers
 
 
 def complaints(messages: Sequence[Message]) -> Iterator[Signal]:
@@ -50,19 +68,22 @@ def admissions(messages: Sequence[Message]) -> Iterator[Signal]:
             yield ADMITTED_MISTAKE.at(place, f"The agent said {quoted(words)}")
 
 
-def repeated_requests(messages: Sequence[Message]) -> Iterator[Signal]:
-    """A message much like a recent one, by runs of three characters, which any language has."""
-    recent: deque[set[tuple[str, ...]]] = deque(maxlen=MESSAGES_COMPARED)
+def repeated_requests(messages: Sequence[Message], calls: Sequence[PlacedCall]) -> Iterator[Signal]:
+    """A message much like a recent one. After a write, the same words ask for the next job."""
+    writes = {call.place for call in calls if call.wrote}
+    recent: deque[_Wording] = deque(maxlen=MESSAGES_COMPARED)
     for place, message in enumerate(messages):
+        if place in writes:
+            recent.clear()
         if message.role != "user":
             continue
         text = english.ends_of(message.content).casefold()
         if len(text.encode(errors="replace")) < SHORTEST_REQUEST:
             continue
-        runs: set[tuple[str, ...]] = set(zip(text, text[1:], text[2:], strict=False))
-        if any(len(runs & other) >= ALIKE * len(runs | other) for other in recent):
+        wording = _Wording(text)
+        if any(wording.is_like(earlier) for earlier in recent):
             yield USER_REPEATS.at(place, f"The user said again {quoted(message.content)}")
-        recent.append(runs)
+        recent.append(wording)
 
 
 def length(messages: Sequence[Message]) -> Iterator[Signal]:

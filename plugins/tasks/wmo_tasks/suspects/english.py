@@ -4,6 +4,7 @@ import re
 
 # What a message means is in its opening and its close. The middle of a long one is pasted matter.
 ENDS = 1000
+STEM = 4
 
 _SENTENCE = re.compile(r"[^.!?\n]+[.!?]*")
 _DONE = r"(?:\w{2,20}ed|sent|made|set|put|paid|done|written|built|given|taken|sold|bought|undone)"
@@ -27,8 +28,11 @@ SUCCESS = _any_of(
     r"tests (?:now |all )?pass",
 )
 FAILURE = _any_of(
-    r"not(?! hesitate)|cannot|(?!don't hesitate)\w{2,6}n't|unable|no longer|no such|never|nothing",
-    r"unfortunately|sorry|apolog\w+|afraid|regret|however|instead|but",
+    # "You will not be charged" and "don't hesitate" go with good news.
+    r"(?<!will )not(?! hesitate| worry)|(?!won't|don't hesitate|don't worry)\w{2,6}n't",
+    r"cannot|unable|(?:not|won't) (?:be able|let|allow)|no such|never|nothing(?! else| more)",
+    r"(?:sorry|apolog\w+)(?! to hear| for (?:the|any) (?:inconvenience|wait|delay))",
+    r"(?<!will )no longer|unfortunately|afraid|regret|however|instead|but",
     r"errors?|fail\w*|refus\w+|reject\w+|den(?:ied|ies)|declined|blocked|prevented|unsuccessful",
     r"(?:an|a|some|the same) (?:\w+ )?(?:issue|problem)|trouble|went wrong|timed out|expired",
     r"unavailable|insufficient|invalid|ineligible|impossible|missing|locked|too late|already",
@@ -55,6 +59,9 @@ GIVING_UP = _any_of(
     r"i(?:'ll| will) (?:just )?(?:do|fix|handle) (?:it|this|that) myself",
     r"i(?:'ll| will) (?:just )?(?:go|try|look) (?:elsewhere|somewhere else)|thanks for nothing",
 )
+WITHDRAWAL = _any_of(r"(?:never ?mind|don't bother)(?!\W+i(?:'ve| have)? (?:found|got|see))")
+REQUEST = _any_of(r"please|go ahead|proceed|i (?:want|need|would like)|i'd like|(?:can|could) you")
+FAREWELL = _any_of(r"thanks?|(?:good)?bye|cheers|appreciate|that(?:'s| is| will be) (?:all|it)")
 ASKING_FOR_A_PERSON = _any_of(
     r"(?:(?:speak|talk) (?:to|with)|(?:transfer|connect|put) me (?:through )?(?:to|with)|get me)"
     r" (?:a |an |the |your )?(?:real |live |actual )?"
@@ -93,3 +100,15 @@ def claim_of_success(text: str) -> str | None:
         if claim and not sentence.endswith("?") and not CONDITION.search(sentence, 0, claim.end()):
             return sentence
     return None
+
+
+def shares_a_verb(claim: str, error: str) -> bool:
+    """Whether the error names what is claimed: "is deleted", and "cannot delete it"."""
+    phrase = SUCCESS.search(claim)
+    words = phrase.group().lower().split() if phrase else []
+    error = ends_of(error).lower()
+    return any(word[:STEM] in error for word in words if len(word) > STEM and word.isalpha())
+
+
+def is_request(text: str) -> bool:
+    return bool(words_from(REQUEST, text)) and not words_from(FAREWELL, text)

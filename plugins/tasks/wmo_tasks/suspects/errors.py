@@ -9,6 +9,7 @@ from wmo_tasks.suspects.calls import PlacedCall
 from wmo_tasks.suspects.signals import (
     FALSE_SUCCESS,
     RECOVERED_ERROR,
+    UNMENTIONED_ERROR,
     UNRECOVERED_ERROR,
     Signal,
     quoted,
@@ -16,13 +17,12 @@ from wmo_tasks.suspects.signals import (
 
 
 def errors(calls: Sequence[PlacedCall]) -> Iterator[Signal]:
-    """An error is recovered from if the same tool works when it is called later."""
-    last_success = {call.name: call.batch for call in calls if call.succeeded}
+    unrecovered = {id(call) for call in _unrecovered(calls)}
     for call in calls:
         if not call.failed:
             continue
         error = quoted(call.result or "")
-        if last_success.get(call.name, call.batch) > call.batch:
+        if id(call) not in unrecovered:
             reason = f"{call.name} failed with {error}, and worked later."
             yield RECOVERED_ERROR.at(call.result_place, reason)
         else:
@@ -31,31 +31,41 @@ def errors(calls: Sequence[PlacedCall]) -> Iterator[Signal]:
 
 
 def false_successes(messages: Sequence[Message], calls: Sequence[PlacedCall]) -> Iterator[Signal]:
-    """A turn's last write failed, and the agent says that it is done, with no word of failure."""
+    """A write was refused, and the agent says that the job is done, with no word of failure."""
     turns: dict[int, list[PlacedCall]] = defaultdict(list)
     for call in calls:
-        turns[call.turn].append(call)
-    for turn in turns.values():
-        refused = _refused_write(turn)
-        if refused is None:
-            continue
-        replies = _replies_after(messages, refused.result_place)
-        if not replies or any(english.words_from(english.FAILURE, text) for _, text in replies):
-            continue
-        place, text = replies[-1]
-        if claim := english.claim_of_success(text):
-            yield FALSE_SUCCESS.at(
-                place, f"{refused.name} failed, yet the agent said {quoted(claim)}"
-            )
+        if call.writes:
+            turns[call.turn].append(call)
+    for writes in turns.values():
+        if signal := _false_success(messages, writes):
+            yield signal
 
 
-def _refused_write(turn: Sequence[PlacedCall]) -> PlacedCall | None:
-    """The failed write that no later one made up for. One sent along with it does not."""
-    writes = [call for call in turn if call.writes]
-    for call in writes:
-        if call.failed and call.batch == writes[-1].batch:
-            return call
-    return None
+def _false_success(messages: Sequence[Message], writes: Sequence[PlacedCall]) -> Signal | None:
+    unrecovered = _unrecovered(writes)
+    if not unrecovered:
+        return None
+    refused = unrecovered[-1]
+    replies = _replies_after(messages, refused.result_place)
+    if not replies or any(english.words_from(english.FAILURE, text) for _, text in replies):
+        return None
+    place, text = replies[-1]
+    claim = english.claim_of_success(text)
+    if claim is None:
+        return None
+    # Where another write worked, the claim may be true of that one.
+    another_worked = any(call.succeeded for call in writes)
+    if another_worked and not english.shares_a_verb(claim, refused.result or ""):
+        reason = f"{refused.name} failed, and the agent only said {quoted(claim)}"
+        return UNMENTIONED_ERROR.at(place, reason)
+    return FALSE_SUCCESS.at(place, f"{refused.name} failed, yet the agent said {quoted(claim)}")
+
+
+def _unrecovered(calls: Sequence[PlacedCall]) -> list[PlacedCall]:
+    """The failed calls whose tool did not work later. A call sent along with one is no retry."""
+    last_success = {call.name: call.batch for call in calls if call.succeeded}
+    failed = [call for call in calls if call.failed]
+    return [call for call in failed if last_success.get(call.name, call.batch) <= call.batch]
 
 
 def _replies_after(messages: Sequence[Message], start: int) -> list[tuple[int, str]]:

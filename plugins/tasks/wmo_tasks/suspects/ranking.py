@@ -1,6 +1,6 @@
 """Gather a conversation's signals, and add them up."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from wmo_core import Message
@@ -16,19 +16,25 @@ from wmo_tasks.suspects.unanswered import unanswered_calls, unanswered_user
 MOST_OF_A_KIND = 3
 
 
-def signals_in(messages: Sequence[Message], harmless: Collection[str]) -> list[Signal]:
-    """The signs of failure, weightiest first. `harmless` names the tools that change nothing."""
+def signals_in(
+    messages: Sequence[Message], harmless: Collection[str], *, prompt: str = ""
+) -> list[Signal]:
+    """The signs of failure, weightiest first, and no more than three of a kind.
+
+    `harmless` names the tools that change nothing. The system `prompt` is one more place that an
+    id or an amount may come from.
+    """
     calls = placed_calls(messages, harmless)
     found = [
         *false_successes(messages, calls),
         *errors(calls),
         *repeated_calls(calls),
         *rewrites(calls),
-        *unsourced_values(messages, calls),
+        *unsourced_values(messages, calls, prompt),
         *unanswered_calls(messages, calls),
         *unanswered_user(messages, calls),
         *complaints(messages),
-        *repeated_requests(messages),
+        *repeated_requests(messages, calls),
         *admissions(messages),
         *length(messages),
     ]
@@ -49,10 +55,11 @@ def suspicion(signals: Sequence[Signal]) -> float:
 
 
 def _first_of_each_kind(signals: Iterable[Signal]) -> list[Signal]:
-    counts: Counter[str] = Counter()
+    reasons: dict[str, set[str]] = defaultdict(set)
     kept = []
-    for signal in dict.fromkeys(signals):
-        counts[signal.name] += 1
-        if counts[signal.name] <= MOST_OF_A_KIND:
+    for signal in signals:
+        said = reasons[signal.name]
+        if len(said) < MOST_OF_A_KIND and signal.reason not in said:
+            said.add(signal.reason)
             kept.append(signal)
     return kept

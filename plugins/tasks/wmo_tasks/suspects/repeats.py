@@ -10,14 +10,28 @@ CALLS_IN_A_LOOP = 3
 
 
 def repeated_calls(calls: Sequence[PlacedCall]) -> Iterator[Signal]:
-    for same in _equal_calls(calls):
-        first = same[0]
-        # Where the answer changed in the end, the agent was polling or retrying, and rightly.
-        if len(same) == 1 or any(call.result != first.result for call in same):
+    repeats = [same for same in _equal_calls(calls) if len(same) > 1]
+    polling = _places_of_polling(repeats)
+    for same in repeats:
+        if same[1].place in polling:
             continue
         kind = LOOP if len(same) >= CALLS_IN_A_LOOP else REPEATED_CALL
-        reason = f"{first.name} was called {len(same)} times with the same arguments and result."
+        reason = f"{same[0].name} was called {len(same)} times with the same arguments and result."
         yield kind.at(same[1].place, reason)
+
+
+def _places_of_polling(repeats: Sequence[Sequence[PlacedCall]]) -> set[int]:
+    """The stretches in which a repeated call's answer changed in the end.
+
+    There the agent was polling, paging or retrying, and any call that it made to wait is as right.
+    """
+    places: set[int] = set()
+    reached = 0
+    for same in repeats:
+        if any(call.result != same[0].result for call in same):
+            places.update(range(max(same[0].place, reached), same[-1].place + 1))
+            reached = max(reached, same[-1].place)
+    return places
 
 
 def _equal_calls(calls: Sequence[PlacedCall]) -> list[list[PlacedCall]]:

@@ -7,6 +7,7 @@ CONTRADICTION = 8.0  # the trace itself shows that the agent misled the user
 STRONG = 4.0  # rare in a conversation that went well
 MODERATE = 2.0  # something went wrong, though perhaps not by the agent's fault
 WEAK = 1.0  # common in good conversations too
+FAINT = 0.5  # a right refusal, or a large job, causes it as well
 
 LONGEST_QUOTE = 60
 
@@ -39,16 +40,19 @@ UNDONE_WRITE = Kind("write undone", STRONG)
 USER_GIVES_UP = Kind("user gives up", STRONG)
 UNANSWERED_USER = Kind("user left with no answer", STRONG)
 UNRECOVERED_ERROR = Kind("error never recovered from", MODERATE)
+UNMENTIONED_ERROR = Kind("error kept from the user", MODERATE)
 UNANSWERED_CALL = Kind("call with no result", MODERATE)
 REDONE_WRITE = Kind("write done again", MODERATE)
+PERHAPS_UNDONE_WRITE = Kind("write perhaps undone", MODERATE)
 UNSOURCED_VALUE = Kind("value from nowhere", MODERATE)
 USER_CORRECTS = Kind("user corrects the agent", MODERATE)
 USER_REPEATS = Kind("user repeats themselves", MODERATE)
 ADMITTED_MISTAKE = Kind("agent admits a mistake", MODERATE)
 RECOVERED_ERROR = Kind("error recovered from", WEAK)
 REPEATED_CALL = Kind("repeated call", WEAK)
-USER_ESCALATES = Kind("user asks for a person", WEAK)
-LONG_CONVERSATION = Kind("long conversation", WEAK)
+USER_WITHDRAWS = Kind("user drops the request", WEAK)
+USER_ESCALATES = Kind("user asks for a person", FAINT)
+LONG_CONVERSATION = Kind("long conversation", FAINT)
 
 
 def quoted(text: str) -> str:

@@ -36,12 +36,15 @@ class _Given:
         return parts <= self._words
 
 
-def unsourced_values(messages: Sequence[Message], calls: Sequence[PlacedCall]) -> Iterator[Signal]:
+def unsourced_values(
+    messages: Sequence[Message], calls: Sequence[PlacedCall], prompt: str
+) -> Iterator[Signal]:
     """A value that the agent told the user first has a source, since the user could object."""
     calls_at: dict[int, list[PlacedCall]] = defaultdict(list)
     for call in calls:
         calls_at[call.place].append(call)
     given = _Given()
+    given.add(prompt)
     for place, message in enumerate(messages):
         for call in calls_at.get(place, ()):
             values = _ids_and_amounts(call)
@@ -49,7 +52,7 @@ def unsourced_values(messages: Sequence[Message], calls: Sequence[PlacedCall]) -
             if missing:
                 reason = f"{call.name} was given {missing[0]}, which nothing before it mentions."
                 yield UNSOURCED_VALUE.at(place, reason)
-            # An id that a look-up accepted is real. It may come from the system prompt.
+            # An id that a tool accepted is real, wherever it came from.
             if call.succeeded:
                 given.add(" ".join(values))
             if call.inner:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-_ID = re.compile(r"#?(?=[\w-]*[0-9])[\w-]{3,64}", re.ASCII)
+_ID = re.compile(r"#?(?=[\w-]{0,63}[0-9])[\w-]{3,64}|[\w.+-]{1,64}@[\w.-]{3,64}", re.ASCII)
 _DATE = re.compile(r"\d{4}-\d\d(-\d\d.*)?|\d\d?-\d\d?-\d{2,4}")
 
 
 def is_id(value: object) -> bool:
-    """One word with a digit in it. A date, a path, a command and a sentence are not ids."""
+    """One word with a digit in it, or an email address. A date, a path or a command is none."""
     return isinstance(value, str) and bool(_ID.fullmatch(value)) and not _DATE.fullmatch(value)
 
 
