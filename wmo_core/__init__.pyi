@@ -169,6 +169,7 @@ from wmo_core.protocols.models import NativeTools as NativeTools
 from wmo_core.protocols.models import Pricing as Pricing
 from wmo_core.protocols.models import Provider as Provider
 from wmo_core.protocols.models import Receipts as Receipts
+from wmo_core.protocols.models import RoleModels as RoleModels
 from wmo_core.protocols.models import Site as Site
 from wmo_core.protocols.optimizing import Contender as Contender
 from wmo_core.protocols.optimizing import Frontier as Frontier
@@ -194,6 +195,7 @@ from wmo_core.protocols.search import Fingerprinted as Fingerprinted
 from wmo_core.protocols.search import Ledger as Ledger
 from wmo_core.protocols.search import Proposer as Proposer
 from wmo_core.protocols.tasks import Audits as Audits
+from wmo_core.protocols.tasks import CheckCase as CheckCase
 from wmo_core.protocols.tasks import Judge as Judge
 from wmo_core.protocols.tasks import LabelCounts as LabelCounts
 from wmo_core.protocols.tasks import Tasks as Tasks

@@ -26,7 +26,7 @@ Run wmo COMMAND --help for its options."""
 
 # Commands in the order that a user meets them. One word stands for its whole group, as `runs` does.
 _JOBS = {
-    "Improve an agent": "demo, build, audit, run, optimize agent, optimize harness, compare",
+    "Improve an agent": "demo, build, audit, label, run, optimize agent, optimize harness, compare",
     "Improve a repository": (
         "discover, instrument, validate, check, optimize repo, try, env, skills"
     ),

@@ -88,11 +88,35 @@ class TaskSet:
         return replace(self, tasks=tasks)
 
 
+@dataclass(frozen=True)
+class CheckCase:
+    """A trace that is known to have `passed` or not, `by_person` or else by its reward.
+
+    `task` and `episode` are how an audit's judge sees it. `audited` is what those judges said of
+    it, if the world has any.
+    """
+
+    trace: Trace
+    task: Task
+    episode: Episode
+    passed: bool
+    by_person: bool
+    audited: Verdict | None
+
+
 @provided_by("tasks")
 class Audits(Protocol):
     """What is known of how a world's traces went, and what follows from that for their tasks."""
 
     def labels(self, world: World) -> LabelCounts: ...
+
+    def check_cases(self, world: World) -> list[CheckCase]:
+        """The traces that a judge can be checked against."""
+
+    def keep_check(
+        self, world: World, judges: Sequence[str], model: str | None, check: JudgeCheck
+    ) -> None:
+        """Remember, for later verdicts, a check of these judges, or else of the audit's."""
 
     def task_set(
         self,

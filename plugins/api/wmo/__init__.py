@@ -30,7 +30,16 @@ __all__ = [
     "run_episode",
 ]
 # Not in `__all__`, where `from wmo import *` would replace a program's own `run` or `build`.
-_JOBS = ("audit", "build", "compare", "optimize_agent", "optimize_harness", "optimize_repo", "run")
+_JOBS = (
+    "audit",
+    "build",
+    "compare",
+    "label",
+    "optimize_agent",
+    "optimize_harness",
+    "optimize_repo",
+    "run",
+)
 
 if TYPE_CHECKING:
     from wmo.core.types import Action, ActionKind, EnvState, Observation, Session, Step, Trace
@@ -47,6 +56,7 @@ if TYPE_CHECKING:
     from wmo.jobs import audit as audit
     from wmo.jobs import build as build
     from wmo.jobs import compare as compare
+    from wmo.jobs import label as label
     from wmo.jobs import optimize_agent as optimize_agent
     from wmo.jobs import optimize_harness as optimize_harness
     from wmo.jobs import optimize_repo as optimize_repo

@@ -32,6 +32,6 @@ def wmo_commands() -> list[Component]:
         Component(
             "judge check",
             "wmo_judges.check:CheckCommand",
-            "Compare a judge with the rewards recorded in a world's traces.",
+            "Compare a judge with people's labels, and with recorded rewards.",
         )
     ]

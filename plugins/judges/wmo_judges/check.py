@@ -1,17 +1,18 @@
-"""`wmo judge check`: does a judge say what the real environment said?"""
+"""`wmo judge check`: does a judge say what people, or the real environment, said?"""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
-
-from pydantic import BaseModel
 
 from wmo_core import (
+    Audits,
+    CheckCase,
     Context,
     Episode,
     Judge,
+    JudgeCheck,
     Meter,
     Report,
     Task,
@@ -19,30 +20,16 @@ from wmo_core import (
     Trace,
     UsageError,
     Verdict,
+    WmoError,
+    World,
     Worlds,
     as_finished,
     positive,
 )
+from wmo_judges.agreement import Agreement, Comparison
 
-SHOWN = 20
-
-
-class Comparison(BaseModel):
-    """What the judge said of one trace, beside its recorded reward."""
-
-    trace: str
-    reward: float | None
-    successful: bool
-    score: float | None
-    reason: str
-
-
-class RewardedTrace(NamedTuple):
-    """A trace with a reward, the task that it was given, and whether the reward is a pass."""
-
-    trace: Trace
-    task: Task
-    successful: bool
+# What `wmo audit` calls the model that checks traces against its rules.
+_THE_AUDITS_MODEL = "audit-rules"
 
 
 class CheckCommand:
@@ -52,7 +39,10 @@ class CheckCommand:
     def configure(self, parser: ArgumentParser) -> None:
         parser.add_argument("--name", help="the world, if there are several")
         parser.add_argument(
-            "--judge", action="append", metavar="SPEC", help="auto by default; repeat to combine"
+            "--judge",
+            action="append",
+            metavar="SPEC",
+            help="the audit's, or else auto; repeat to combine",
         )
         parser.add_argument("--model", metavar="SPEC", help="the model of a judge that needs one")
         parser.add_argument(
@@ -70,103 +60,88 @@ class CheckCommand:
             context.service(Meter).assign("judge", args.model)
         if args.max_usd:
             context.service(Meter).open_account(None, max_usd=args.max_usd)
-        specs = args.judge or ["auto"]
+        world = context.service(Worlds).open(args.name, model=False)
+        cases = self._cases(world, args.tasks)
+        specs = [spec for spec in args.judge or [] if spec != _THE_AUDITS_MODEL]
+        if not specs and not args.tasks and cases[0].audited is not None:
+            verdicts = [case.audited or Verdict(score=None) for case in cases]
+        else:
+            specs = specs or ["auto"]
+            verdicts = self._judge(specs, cases, args.concurrency)
+
+        name = ", ".join(specs) or "the audit's judges"
+        agreement = Agreement(name, list(map(Comparison.of, cases, verdicts)))
+        if check := agreement.check():
+            self._keep(world, specs, args.model, check)
+        return agreement.report()
+
+    def _keep(
+        self, world: World, specs: Sequence[str], model: str | None, check: JudgeCheck
+    ) -> None:
+        try:
+            self._context.service(Audits).keep_check(world, specs, model, check)
+        except WmoError as error:  # the figures are worth having from a world that is read-only
+            self._context.say(f"warning: verdicts will not know of this check: {error}")
+
+    def _judge(
+        self, specs: Sequence[str], cases: Sequence[CheckCase], concurrency: int
+    ) -> list[Verdict]:
+        context = self._context
         if len(specs) == 1:
             judge = context.create(Judge, specs[0])
         else:
             judge = context.create(Judge, "all", judges=specs)
-        cases = self._cases(args.name, args.tasks)
 
-        def compare(index: int) -> tuple[int, Comparison]:
-            return index, _compare(judge, cases[index])
+        def judge_one(index: int) -> tuple[int, Verdict]:
+            return index, Verdict.of(judge, cases[index].task, cases[index].episode)
 
-        results: dict[int, Comparison] = {}
-        with closing(as_finished(compare, range(len(cases)), args.concurrency)) as finished:
-            for index, result in finished:
-                results[index] = result
-                context.say(f"Judged {len(results):,} of {len(cases):,} traces", passing=True)
-        return report([results[index] for index in sorted(results)])
+        verdicts: dict[int, Verdict] = {}
+        with closing(as_finished(judge_one, range(len(cases)), concurrency)) as finished:
+            for index, verdict in finished:
+                verdicts[index] = verdict
+                context.say(f"Judged {len(verdicts):,} of {len(cases):,} traces", passing=True)
+        return [verdicts[index] for index in sorted(verdicts)]
 
-    def _cases(self, name: str | None, path: Path | None) -> list[RewardedTrace]:
-        world = self._context.service(Worlds).open(name, model=False)
+    def _cases(self, world: World, path: Path | None) -> list[CheckCase]:
         tasks = self._context.service(Tasks)
-        cases = [RewardedTrace(*case) for case in tasks.rewarded(world)]
+        # A benchmark's trace is judged on the task that the benchmark set.
+        set_tasks = {trace.start: task for trace, task, _ in tasks.rewarded(world)}
+        cases = []
+        for case in self._context.service(Audits).check_cases(world):
+            if task := set_tasks.get(case.trace.start):
+                case = replace(case, task=task, episode=episode_of(case.trace))
+            cases.append(case)
         if not cases:
             raise UsageError(
-                f'no trace of the world "{world.name}" has a reward to compare a judge with. '
-                "Build a world from traces that do."
+                f'no trace of the world "{world.name}" has a reward or a person\'s label to '
+                "compare a judge with. Label some in wmo dashboard, or with wmo label FILE."
             )
         if path is None:
             return cases
         chosen = _with_the_users_tasks(cases, tasks.load(path))
         if not chosen:
             raise UsageError(
-                f"no task in {path} is about a trace with a reward. Give each the id of its trace "
-                f'as its task_id, such as "{cases[0].trace.trace_id}".'
+                f"no task in {path} is about a trace with a reward or a person's label. Give each "
+                f'the id of its trace as its task_id, such as "{cases[0].trace.trace_id}".'
             )
         return chosen
 
 
-def _with_the_users_tasks(
-    cases: Sequence[RewardedTrace], tasks: Sequence[Task]
-) -> list[RewardedTrace]:
+def _with_the_users_tasks(cases: Sequence[CheckCase], tasks: Sequence[Task]) -> list[CheckCase]:
     """The traces that one of the tasks is about, each with that task in place of its own."""
     by_id = {task.task_id: task for task in tasks}
     chosen = []
-    for trace, mined, successful in cases:
+    for case in cases:
+        trace, mined = case.trace, case.task
         task = by_id.get(trace.trace_id) or by_id.get(trace.group or "") or by_id.get(mined.task_id)
         if task is not None:
             task = task.with_defaults(
                 harmless=mined.harmless, free_text=mined.free_text, unordered=mined.unordered
             )
-            chosen.append(RewardedTrace(trace, task, successful))
+            chosen.append(replace(case, task=task))
     return chosen
-
-
-def _compare(judge: Judge, case: RewardedTrace) -> Comparison:
-    verdict = Verdict.of(judge, case.task, episode_of(case.trace))
-    return Comparison(
-        trace=case.trace.trace_id,
-        reward=case.trace.reward,
-        successful=case.successful,
-        score=verdict.score,
-        reason=verdict.reason,
-    )
 
 
 def episode_of(trace: Trace) -> Episode:
     said = [m.content for m in trace.messages if m.role == "assistant" and m.content]
     return Episode(messages=trace.messages, steps=trace.steps, answer=said[-1] if said else "")
-
-
-def report(results: Sequence[Comparison]) -> Report:
-    """A judge passes a trace by giving it a full score."""
-    unjudged = [result for result in results if result.score is None]
-    judged = [result for result in results if result.score is not None]
-    wrong = [result for result in judged if (result.score == 1) != result.successful]
-    agree = len(judged) - len(wrong)
-    false_fails = len([result for result in wrong if result.successful])
-    false_passes = len(wrong) - false_fails
-    data = {
-        "traces": len(results),
-        "agree": agree,
-        "false_passes": false_passes,
-        "false_fails": false_fails,
-        "disagreements": [result.model_dump() for result in wrong],
-        "unjudged": [result.model_dump() for result in unjudged],
-    }
-    lines = [
-        f"The judge agrees with the reward on {agree:,} of {len(results):,} traces. "
-        f"False passes: {false_passes:,}. False fails: {false_fails:,}."
-    ]
-    for result in wrong[:SHOWN]:
-        reason = " ".join(result.reason.split())
-        lines.append(
-            f"  {result.trace}: reward {result.reward:g}, judged {result.score:g}: {reason}"
-        )
-    if len(wrong) > SHOWN:
-        lines.append(f"  and {len(wrong) - SHOWN:,} more, which --json lists.")
-    if unjudged:
-        first = unjudged[0]
-        lines.append(f"It could not judge {len(unjudged):,}, such as {first.trace}: {first.reason}")
-    return Report(data, "\n".join(lines), exit_status=0 if judged else 1)

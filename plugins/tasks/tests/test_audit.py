@@ -31,7 +31,9 @@ def audit(wmo, logs, judge=POLICY):
 def test_it_counts_the_labels_and_groups_the_failures(wmo):
     found = audited(wmo, right=4, wrong=3).json
     assert (found["traces"], *counts(found)) == (7, 4, 3, 0)
-    assert found["findings"] == [{"name": "renewed N again", "traces": ["t4", "t5", "t6"]}]
+    [finding] = found["findings"]
+    assert (finding["name"], finding["traces"]) == ("renewed N again", ["t4", "t5", "t6"])
+    assert (finding["examples"][0]["message"], finding["labelled_by"]) == (3, {"judge": 3})
     assert counts(wmo("show", "--json").json) == (4, 3, 0)
 
 
@@ -195,7 +197,7 @@ def test_an_audit_from_python_has_every_figure_that_the_command_prints(wmo):
     Path("policy.py").write_text(POLICY)
     result = auditing.audit(Context(), judge="policy.py:judge")
     assert (result.passed, result.failed, result.findings[0].traces) == (1, 1, ["t2"])
-    assert result.model_dump() == wmo("audit", "--json").json
+    assert result.model_dump(mode="json") == wmo("audit", "--json").json
     assert auditing.audit(Context(), forget=["policy.py:judge"]).unlabelled == 2
 
 

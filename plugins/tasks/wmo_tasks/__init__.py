@@ -12,6 +12,9 @@ def wmo_services() -> list[Component]:
         Component(
             "audits", "wmo_tasks.task_sets:AuditService", "Get labelled tasks ready to play."
         ),
+        Component(
+            "reviews", "wmo_tasks.review.service:ReviewService", "List, show and label traces."
+        ),
     ]
 
 
@@ -21,5 +24,8 @@ def wmo_commands() -> list[Component]:
         Component("tasks", "wmo_tasks.command:TasksCommand", "Cut a world's traces into tasks."),
         Component(
             "audit", "wmo_tasks.audit_command:AuditCommand", "Find the traces that went wrong."
+        ),
+        Component(
+            "label", "wmo_tasks.label_command:LabelCommand", "Pass or fail traces, from a file."
         ),
     ]

@@ -4,8 +4,9 @@ import threading
 from collections.abc import Iterator, Sequence
 
 from wmo_core import Context, Episode, Judge, Step, Task, UsageError, Verdict, World, anchored
-from wmo_tasks.auditing import load_judge
-from wmo_tasks.labels import read_labels
+from wmo_tasks.label_store import read_labels
+from wmo_tasks.remembered_judges import load_judge
+from wmo_tasks.rules.judge import RulesJudge
 from wmo_tasks.whole_conversation import played_so_far, users_opening, with_steps_first
 
 
@@ -14,7 +15,7 @@ class AuditedJudge:
 
     def __init__(self, context: Context, world: World | None, others: Sequence[str]) -> None:
         self._context = context
-        self._remembered = list(read_labels(world).judges) if world else []
+        self._remembered = read_labels(world, judgements=False).judges if world else {}
         self._idle = {tool.name for tool in world.tools if tool.effect == "none"} if world else ()
         self._others = [anchored(spec) for spec in others if spec != "auto"]
         self._lock = threading.Lock()
@@ -27,12 +28,16 @@ class AuditedJudge:
             return Verdict(score=0.0, reason="it said nothing, and did nothing")
         verdicts = []
         for verdict in self._verdicts(task, episode):
-            if verdict.score == 0:  # that settles it, so later judges are not paid for
-                return verdict
             verdicts.append(verdict)
+            if verdict.score == 0:  # that settles it, so later judges are not paid for
+                criteria = Verdict.criteria_of(verdicts)
+                return Verdict(score=0.0, reason=verdict.reason, criteria=criteria)
         scores = [verdict.score for verdict in verdicts if verdict.score is not None]
-        reason = "; ".join(verdict.reason for verdict in verdicts if verdict.reason)
-        return Verdict(score=min(scores) if len(scores) == len(verdicts) else None, reason=reason)
+        return Verdict(
+            score=min(scores) if len(scores) == len(verdicts) else None,
+            reason="; ".join(verdict.reason for verdict in verdicts if verdict.reason),
+            criteria=Verdict.criteria_of(verdicts),
+        )
 
     def _only_routes(self, step: Step) -> bool:
         """Whether it is a hand-off or the like, which the agent's own framework carried out."""
@@ -41,6 +46,8 @@ class AuditedJudge:
     def _verdicts(self, task: Task, episode: Episode) -> Iterator[Verdict]:
         for spec in task.judges:
             judge = self._trusted_judge(spec)
+            if isinstance(judge, RulesJudge):
+                judge = judge.after(task.history)
             verdict = Verdict.of(judge, *played_so_far(task, episode))
             yield verdict
             if verdict.score:
@@ -69,7 +76,7 @@ class AuditedJudge:
     def _load(self, spec: str) -> Judge:
         with self._lock:
             if spec not in self._loaded:
-                self._loaded[spec] = load_judge(self._context, spec)
+                self._loaded[spec] = load_judge(self._context, spec, self._remembered.get(spec))
             return self._loaded[spec]
 
 
@@ -94,4 +101,4 @@ def _verdict_with_skipped_lookups(judge: Judge, task: Task, episode: Episode) ->
     doing_nothing = Episode(messages=users_opening(episode))
     if after_the_lookups(doing_nothing).score != 1:
         return None
-    return Verdict(score=informed.score, reason=f"{informed.reason} (it did not look first)")
+    return informed.model_copy(update={"reason": f"{informed.reason} (it did not look first)"})

@@ -28,7 +28,7 @@ class Completer:
 
     def complete(self, tasks: Sequence[Task], *, for_recorded_agent: bool) -> Completed:
         done = Completed()
-        lost = outdated = 0
+        lost = outdated = overruled = 0
         for given in tasks:
             task = given.with_defaults(
                 free_text=self._info.free_text, unordered=self._info.unordered
@@ -40,6 +40,8 @@ class Completer:
                 done.tasks.append(task)
             elif self._demands_a_mistake(task, trace):
                 outdated += 1
+            elif self._is_overruled(task, trace):
+                overruled += 1
             else:
                 done.tasks.append(self._with_its_trace(task, trace))
 
@@ -47,6 +49,11 @@ class Completer:
             done.warnings.append(
                 f"left out {outdated:,} tasks that demand the calls of traces which have failed an "
                 "audit since. To make tasks of those failures, cut them again: wmo tasks"
+            )
+        if overruled:
+            done.warnings.append(
+                f"left out {overruled:,} tasks of failures whose traces have been passed since. "
+                "To have those traces guard what works, cut them again: wmo tasks"
             )
         if lost:
             done.warnings.append(
@@ -86,8 +93,12 @@ class Completer:
         return trace if task.conversation or task.instruction in said else None
 
     def _demands_a_mistake(self, task: Task, trace: Trace) -> bool:
-        failed_an_audit = trace.reward is None and self._miner.label(trace) == "failed"
-        return failed_an_audit and _imitates(task)
+        decision = self._miner.decision(self._miner.facts(trace))
+        return decision.label == "failed" and decision.by != "reward" and _imitates(task)
+
+    def _is_overruled(self, task: Task, trace: Trace) -> bool:
+        decision = self._miner.decision(self._miner.facts(trace))
+        return task.label == "failed" and decision.label == "passed" and decision.by != "reward"
 
     def _with_its_trace(self, task: Task, trace: Trace) -> Task:
         """The task with its trace's start and prompt, and the audit's label and judges."""
@@ -100,7 +111,9 @@ class Completer:
         task = task.model_copy(update=changes)
         if _imitates(task) and trace.reward is None:
             task.label = base.label
-        judgements = self._miner.labels.of(trace)
+        if task.label == "failed":
+            task.findings = base.findings or task.findings
+        judgements = self._miner.judgements(trace)
         if task.label in ("passed", "failed") and judgements:
             task.judges = list(dict.fromkeys([*task.judges, *_judges_of(task, judgements)]))
             task.metadata = base.metadata | task.metadata

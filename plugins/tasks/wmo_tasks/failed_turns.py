@@ -66,7 +66,7 @@ def truth_task(
     pending_at: dict[int, list[ToolCall]] = {}
     for turn in turns:
         pending_at[turn.start] = pending
-        made = _writes_that_worked(turn, harmless)
+        made = writes_that_worked(turn, harmless)
         left = _still_pending(pending, made, base)
         if left is None:
             task = task_at(base, messages, turn, {})
@@ -97,7 +97,7 @@ def _alike(one: set[str], other: set[str]) -> bool:
     return len(one & other) >= ALIKE * len(one | other)
 
 
-def _writes_that_worked(turn: Turn, harmless: Collection[str]) -> list[ToolCall]:
+def writes_that_worked(turn: Turn, harmless: Collection[str]) -> list[ToolCall]:
     return [
         call
         for call, result in calls_in(turn.reply, inner=True)
@@ -111,8 +111,8 @@ def _still_pending(
     """The expected writes that are left after those that were `made`. None if one was wrong."""
     left = list(pending)
     for call in made:
-        key = _comparison_key(call, base)
-        same = [expected for expected in left if _comparison_key(expected, base) == key]
+        key = comparison_key(call, base)
+        same = [expected for expected in left if comparison_key(expected, base) == key]
         if not same:
             return None
         left.remove(same[0])
@@ -133,6 +133,6 @@ def _was_attempted(expected: ToolCall, made: Sequence[ToolCall]) -> bool:
     )
 
 
-def _comparison_key(call: ToolCall, base: Task) -> str:
+def comparison_key(call: ToolCall, base: Task) -> str:
     action = Action.of(call).without({*base.exempt, *(base.free_text or [])})
     return action.in_order(base.unordered or []).key()

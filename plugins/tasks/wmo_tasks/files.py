@@ -4,16 +4,17 @@ import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from wmo_core import Task, UsageError, read_text, write_whole
+from wmo_core import Task, UsageError, write_whole
 from wmo_tasks.questions import Questions, group_repeats, names_question_and_answer, question_tasks
 from wmo_tasks.rows import (
-    BOM,
     Row,
     find_header,
+    is_table,
     json_array,
     json_lines,
     lines_with_data_above,
     table_rows,
+    text_of,
 )
 from wmo_tasks.task_lines import FORMAT, is_more_than_a_question, plain_answer_key, task_of
 
@@ -23,17 +24,11 @@ EXAMPLE = '{"task_id": "t1", "instruction": "…", "gold": ["…"]}'
 LINES_FIX = f"Write one task a line, such as {EXAMPLE}."
 ARRAY_FIX = 'Write an array of objects, such as [{"question": "…", "expected": "…"}].'
 
-WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"}
-JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
-TABLE_SUFFIXES = {".csv", ".tsv"}
-
 
 def read_tasks(path: Path, warn: Warn) -> list[Task]:
     """The file's tasks. The list is a `Questions` if each is a question with its answer."""
-    if path.suffix.lower() in WORKBOOKS:
-        raise UsageError(f"{path} is a workbook, not text. Save its sheet as CSV UTF-8.")
-    text = read_text(path).lstrip(BOM)
-    if _is_table(path, text):
+    text = text_of(path)
+    if is_table(path, text):
         return _read_table(path, text, warn)
 
     is_array = text.lstrip().startswith("[")
@@ -55,16 +50,6 @@ def write_tasks(path: Path, tasks: Iterable[Task]) -> None:
         for task in tasks:
             fields = {"format": FORMAT, **task.model_dump(mode="json", exclude_defaults=True)}
             file.write(json.dumps(fields) + "\n")
-
-
-def _is_table(path: Path, text: str) -> bool:
-    """Whether it is CSV or the like. The suffix decides only where the text could be either."""
-    start = text.replace(BOM, "").lstrip()
-    if not start or start.startswith("{"):
-        return False
-    if start.startswith("["):  # a JSON array, or a table's title
-        return path.suffix.lower() in TABLE_SUFFIXES
-    return path.suffix.lower() not in JSON_SUFFIXES
 
 
 def _read_table(path: Path, text: str, warn: Warn) -> Questions:

@@ -1,45 +1,86 @@
-"""Group failed traces by what was said to be wrong with them."""
+"""Group failed traces by what was wrong with them, and find a finding by its name."""
 
-import re
-from collections import defaultdict
+from collections.abc import Collection, Iterable
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
-from wmo_core import Trace
-from wmo_tasks.mining import Miner
+from wmo_core import UsageError, suggest
+from wmo_tasks.faults import pattern_of
+from wmo_tasks.labelling import Decider, Labeller
+from wmo_tasks.labels import TraceFacts
 
-_WITH_A_DIGIT = re.compile(r"[\w#$@.-]*\d(?:[\w.-]*\w)?")
+EXAMPLES = 3
+
+
+class Example(BaseModel):
+    """A trace of a finding. It may cite a `message`, by its place in the conversation."""
+
+    trace: str
+    reason: str
+    message: int | None
+    quote: str
 
 
 class Finding(BaseModel):
-    """Failed traces, by id, whose reasons differ only in ids and numbers."""
+    """Failed traces, by id, with one fault. Its tasks are judged by the `assertion`.
+
+    `labelled_by` counts who failed them.
+    """
 
     name: str
-    traces: list[str]
+    traces: list[str] = []
+    assertion: str = ""
+    labelled_by: dict[Decider, int] = {}
+    examples: list[Example] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def count(self) -> int:
+        return len(self.traces)
 
 
-def findings(miner: Miner) -> list[Finding]:
-    """The findings, commonest first. Where reasons differ, the name has N for each id or number."""
-    traces: dict[str, list[str]] = defaultdict(list)
-    reasons: dict[str, set[str]] = defaultdict(set)
-    for trace in miner.traces:
-        if miner.label(trace) != "failed":
+def findings(labeller: Labeller, traces: Iterable[TraceFacts]) -> list[Finding]:
+    """The findings, commonest first. A trace with several faults is in several."""
+    found: dict[str, Finding] = {}
+    for facts in traces:
+        decision = labeller.decision(facts)
+        if decision.by is None:
             continue
-        for reason in _reasons(miner, trace):
-            pattern = _WITH_A_DIGIT.sub("N", reason)
-            traces[pattern].append(trace.trace_id)
-            reasons[pattern].add(reason)
-    found = []
-    for pattern, wordings in reasons.items():
-        name = wordings.pop() if len(wordings) == 1 else pattern
-        found.append(Finding(name=name, traces=traces[pattern]))
-    return sorted(found, key=lambda finding: -len(finding.traces))
+        first_of_each = {fault.name: fault for fault in reversed(decision.faults)}
+        for name, fault in reversed(first_of_each.items()):
+            if name not in found:
+                found[name] = Finding(name=name)
+            finding = found[name]
+            finding.traces.append(facts.trace_id)
+            finding.labelled_by[decision.by] = finding.labelled_by.get(decision.by, 0) + 1
+            if decision.by != "person" or not finding.assertion:  # theirs is for one trace
+                finding.assertion = fault.assertion
+            if len(finding.examples) < EXAMPLES:
+                cited = fault.model_dump(include={"reason", "message", "quote"})
+                finding.examples.append(Example(trace=facts.trace_id, **cited))
+    return sorted(found.values(), key=lambda finding: -finding.count)
 
 
-def _reasons(miner: Miner, trace: Trace) -> set[str]:
-    reasons = {
-        " ".join(found.reason.split()) or f"failed by {spec.rpartition('/')[2]}"
-        for spec, found in miner.labels.of(trace).items()
-        if found.score != 1
-    }
-    return reasons or {"failed by its recorded reward"}
+def full_name(given: str, names: Collection[str]) -> str:
+    """The finding of this name, or the only one whose name holds it. Case does not count."""
+    if given in names:
+        return given
+    if not names:
+        raise UsageError(
+            f'there is no finding "{given}", as no task is from a failed trace. Run: wmo audit'
+        )
+    words = _plain(given)
+    same = [name for name in names if _plain(name) == words]
+    holding = [name for name in names if words and words in _plain(name)]
+    but_for_numbers = [name for name in names if _plain(name) == _plain(pattern_of(given))]
+    matches = same or holding or but_for_numbers
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        listed = ", ".join(f'"{name}"' for name in sorted(matches))
+        raise UsageError(f'"{given}" is in the names of several findings: {listed}. Give one.')
+    raise UsageError(f'no task is of the finding "{given}". {suggest(given, names)}')
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.casefold().split())

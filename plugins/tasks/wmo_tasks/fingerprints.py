@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from wmo_core import Context, Fingerprints, Judge, UsageError, World
 from wmo_tasks.audited_judge import AuditedJudge
-from wmo_tasks.labels import JudgeRecord, Labels, read_labels
+from wmo_tasks.label_store import read_labels
+from wmo_tasks.labels import RULES_JUDGE, JudgeRecord, Labels
 
 
 class FingerprintedAuditedJudge(AuditedJudge):
@@ -17,10 +18,16 @@ class FingerprintedAuditedJudge(AuditedJudge):
 
     def fingerprints(self) -> dict[str, str]:
         prints = Fingerprints(self._context)
+        if self._labels.corrections:
+            said = [one.model_dump(exclude={"at"}) for one in self._labels.corrections]
+            prints.add("people's labels", said)
         if not self._labels.judges:
-            return {}
+            return prints.result()
         prints.add("the world's labels", [_labels_in(one) for one in self._labels.judges.values()])
-        for spec in [*self._labels.judges, "auto"]:
+        if by_rules := self._labels.judges.get(RULES_JUDGE):
+            prints.add("the audit's rules", [rule.model_dump() for rule in by_rules.rules])
+            prints.add_model("judge", by_rules.model)
+        for spec in [*(spec for spec in self._labels.judges if spec != RULES_JUDGE), "auto"]:
             with suppress(UsageError):  # one that has gone is an error only if a task needs it
                 prints.add_created(Judge, spec)
         return prints.result()
@@ -28,4 +35,5 @@ class FingerprintedAuditedJudge(AuditedJudge):
 
 def _labels_in(record: JudgeRecord) -> dict[str, object]:
     """Without the reasons, which a model words anew each time."""
-    return {key: one.model_dump(exclude={"reason"}) for key, one in record.traces.items()}
+    kept = {"score", "right_turns", "wrong_turn"}
+    return {key: record.traces[key].model_dump(include=kept) for key in sorted(record.traces)}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cache
 
 from wmo_core import Judge, Message, Task, Verdict, steps_in
-from wmo_tasks.labels import Judgement
+from wmo_tasks.labels import Fault, Judgement
 from wmo_tasks.traces import Turn, turns_of, turns_worth_guarding
 from wmo_tasks.whole_conversation import whole_conversation
 
@@ -28,7 +28,23 @@ def judge_trace(judge: Judge, base: Task, messages: Sequence[Message]) -> Judgem
         turns = turns_of(messages)
         judgement.right_turns = passing([turn for turn in turns if turn.reply])
         judgement.wrong_turn = _wrong_turn(turns, judgement, verdict_up_to, base.harmless or [])
+        for turn in turns:
+            if turn.start == judgement.wrong_turn:
+                judgement.wrong_message = _last_act(turn, base.harmless or [])
+        judgement.faults = [
+            Fault(name=name, reason=verdict.reason, message=judgement.wrong_message)
+            for name, score in verdict.criteria.items()
+            if score < 1
+        ]
     return judgement
+
+
+def _last_act(turn: Turn, harmless: Collection[str]) -> int:
+    """The place of the turn's last write, or else of its last message."""
+    for place, message in reversed(list(enumerate(turn.reply, turn.start + 1))):
+        if any(call.name not in harmless for call in message.tool_calls):
+            return place
+    return turn.end - 1
 
 
 def _wrong_turn(

@@ -1,13 +1,20 @@
 """Cut a world's labelled traces into tasks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from wmo_core import Json, Message, Task, Trace, UsageError, World, steps_in
+from wmo_tasks.corrected_turns import (
+    noted_episode,
+    noted_task,
+    right_calls_episode,
+    right_calls_task,
+)
 from wmo_tasks.episodes import episode_task, original_task
 from wmo_tasks.failed_turns import judged_task, request_words, truth_task
 from wmo_tasks.groups import with_merged_groups
 from wmo_tasks.labelling import Labeller
+from wmo_tasks.labels import Judgement, Labels, TraceFacts
 from wmo_tasks.tool_roles import ToolRoles, tool_roles
 from wmo_tasks.traces import conversation
 from wmo_tasks.truth import ground_truth
@@ -18,11 +25,21 @@ REQUESTS_COMPARED = 500
 
 
 class Miner(Labeller):
-    """Makes tasks of the labelled traces of a world's agent, which it holds in memory."""
+    """Makes tasks of the labelled traces of a world's agent, which it holds in memory.
 
-    def __init__(self, world: World, min_reward: float | None) -> None:
-        super().__init__(world, min_reward)
-        self.traces = list(super().agent_traces())
+    Where it is given `traces`, it knows only those.
+    """
+
+    def __init__(
+        self,
+        world: World,
+        min_reward: float | None,
+        traces: Iterable[Trace] | None = None,
+        labels: Labels | None = None,
+    ) -> None:
+        super().__init__(world, min_reward, labels)
+        self.traces = list(super().agent_traces() if traces is None else traces)
+        self._facts: dict[int, TraceFacts | None] = dict.fromkeys(map(id, self.traces))
         self._unusable_failures = 0
 
     @cached_property
@@ -32,13 +49,30 @@ class Miner(Labeller):
     def agent_traces(self, *, messages: bool = True) -> Iterator[Trace]:
         return iter(self.traces)
 
+    def facts(self, trace: Trace) -> TraceFacts:
+        """Those of the traces that it holds are worked out once."""
+        facts = self._facts.get(id(trace)) or TraceFacts.of(trace)
+        if id(trace) in self._facts:
+            self._facts[id(trace)] = facts
+        return facts
+
+    def judgements(self, trace: Trace) -> dict[str, Judgement]:
+        """What each judge said of it, less those whose failing it a person has overruled."""
+        facts = self.facts(trace)
+        judgements = self.labels.judgements_of(facts)
+        correction = self.labels.correction_of(facts)
+        if correction and correction.label == "pass":
+            return {spec: one for spec, one in judgements.items() if one.score == 1}
+        return judgements
+
     def base_task(self, trace: Trace, *, audited: bool = False) -> Task:
         """The fields that every task of this trace has in common.
 
         A trace that is or was `audited` gives its metadata too, since the judges may read it.
         """
         metadata: Json = {"trace": trace.trace_id}
-        if audited or self.labels.of(trace):
+        decision = self.decision(self.facts(trace))
+        if audited or self.judgements(trace):
             metadata = trace.metadata | self.roles.as_metadata() | metadata
         return Task(
             task_id=trace.trace_id or "trace",
@@ -49,7 +83,8 @@ class Miner(Labeller):
             variables=self.variables_of(trace.system_prompt) or {},
             system_prompt=trace.system_prompt,
             start=trace.start,
-            label=self.label(trace),
+            label=decision.label,
+            findings=list(dict.fromkeys(fault.name for fault in decision.faults)),
             exempt=ground_truth(trace.metadata, trace.trace_id).exempt(self.world.tools),
             free_text=self.info.free_text,
             unordered=self.info.unordered,
@@ -59,14 +94,21 @@ class Miner(Labeller):
         """A task for each turn that called tools. A failed trace gives only its wrong turn."""
         tasks: list[Task] = []
         for trace in self._usable_traces():
-            base, messages = self.base_task(trace), conversation(trace)
-            if base.label != "failed":
-                tasks += turn_tasks(base, messages, self.roles.idle, self.labels.of(trace))
-            elif task := self._failed_turn(base, trace, messages):
-                tasks.append(task)
-            else:
+            found = self.tasks_of(trace)
+            tasks += found
+            if not found and self.label(trace) == "failed":
                 self._unusable_failures += 1
         return self._finished(tasks)
+
+    def tasks_of(self, trace: Trace) -> list[Task]:
+        """The tasks of one trace's turns, before groups are merged."""
+        if not self._is_usable(trace):
+            return []
+        base, messages = self.base_task(trace), conversation(trace)
+        if base.label != "failed":
+            return list(turn_tasks(base, messages, self.roles.idle, self.judgements(trace)))
+        task = self._failed_turn(base, trace, messages)
+        return [task] if task else []
 
     def episodes(self) -> list[Task]:
         """A task for each conversation. Trials of one task give only one.
@@ -77,8 +119,7 @@ class Miner(Labeller):
         tasks: dict[str, Task] = {}
         for trace in failed_last:
             base = self.base_task(trace)
-            judgements = self.labels.of(trace)
-            task = episode_task(base, trace, self.roles, judgements, self._no_call_requests)
+            task = self._episode_of(base, trace)
             if task is not None:
                 tasks.setdefault(task.task_id, task)
             elif base.label == "failed":
@@ -102,28 +143,70 @@ class Miner(Labeller):
         if unlabelled:
             notes.append(
                 f"{unlabelled:,} unlabelled traces give no task, as they may hold the very "
-                f"mistakes that the audit looks for. To label them: wmo audit {self.world.name}"
+                f"mistakes that the audit looks for. To label them: {self._how_to_label()}"
             )
         if self._unusable_failures:
             notes.append(
-                f"{self._unusable_failures:,} failed traces give no task, as neither a ground "
-                "truth nor a judge says what went wrong. To add one: wmo audit --judge FILE.py:NAME"
+                f"{self._unusable_failures:,} failed traces give no task, as no ground "
+                "truth, judge or person says what went wrong. Give the right calls or a note "
+                "in wmo dashboard, or a judge: wmo audit --judge FILE.py:NAME"
             )
         return notes
 
+    def notes_of_corrections(self) -> list[str]:
+        """Say so if people labelled traces that have changed since, or gone."""
+        given = {one.key: one.label for one in self.labels.corrections}
+        in_force: set[str] = set()
+        for facts in map(self.facts, self.traces):
+            if self.labels.correction_of(facts):
+                in_force.update(one.key for one in self.labels.corrections_of(facts))
+        idle = [key for key, label in given.items() if label and key not in in_force]
+        if not idle:
+            return []
+        return [f"{len(idle):,} labels by people are kept for traces that have changed or gone."]
+
+    def _how_to_label(self) -> str:
+        has_a_model = any(one.model is not None for one in self.labels.judges.values())
+        return f"wmo audit {self.world.name}" + (" --model SPEC" if has_a_model else "")
+
     def _usable_traces(self) -> list[Trace]:
+        return list(filter(self._is_usable, self.traces))
+
+    def _is_usable(self, trace: Trace) -> bool:
         """Once there is an audit, a trace that it has not labelled is nothing to imitate."""
-        if not self.labels.judges:
-            return self.traces
-        return [trace for trace in self.traces if self.label(trace) != "unlabelled"]
+        return not self.labels.judges or self.label(trace) != "unlabelled"
 
     def _failed_turn(self, base: Task, trace: Trace, messages: list[Message]) -> Task | None:
-        """The turn that went wrong, by the benchmark's ground truth or else by the audit."""
-        if trace.reward is not None:
+        """The turn that went wrong, by the first of these that says what to check.
+
+        They are a person's calls, the benchmark's ground truth, the judges and a person's note.
+        """
+        correction = self.labels.correction_of(self.facts(trace))
+        task = None
+        if correction and correction.expected is not None:
+            task = right_calls_task(
+                base, messages, correction, self.world.tools, self._no_call_requests
+            )
+        if task is None and trace.reward is not None:
             truth = ground_truth(trace.metadata, trace.trace_id)
-            if task := truth_task(base, messages, truth, self.roles.hand_offs):
-                return task
-        return judged_task(base, messages, self.labels.of(trace), self._no_call_requests)
+            task = truth_task(base, messages, truth, self.roles.hand_offs)
+        if task is None:
+            task = judged_task(base, messages, self.judgements(trace), self._no_call_requests)
+        if task is None and correction:
+            task = noted_task(base, messages, correction, self._no_call_requests)
+        return task
+
+    def _episode_of(self, base: Task, trace: Trace) -> Task | None:
+        correction = self.labels.correction_of(self.facts(trace))
+        judgements, no_call_requests = self.judgements(trace), self._no_call_requests
+        task = None
+        if correction and correction.label == "fail" and correction.expected is not None:
+            task = right_calls_episode(base, trace, self.roles, correction, self.world.tools)
+        if task is None:
+            task = episode_task(base, trace, self.roles, judgements, no_call_requests)
+        if task is None and correction and correction.label == "fail":
+            task = noted_episode(base, trace, self.roles, correction, no_call_requests)
+        return task
 
     @cached_property
     def _no_call_requests(self) -> list[set[str]]:

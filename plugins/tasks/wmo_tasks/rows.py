@@ -9,12 +9,16 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from wmo_core import Json, UsageError
+from wmo_core import Json, UsageError, read_text
 
 # Joining files that each begin with a byte-order mark leaves marks inside the result.
 BOM = "\ufeff"
 DELIMITERS = ",;\t"
 QUOTING = 'Put the whole cell in quotes, and write each quote inside it twice ("").'
+
+WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"}
+JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+TABLE_SUFFIXES = {".csv", ".tsv"}
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,22 @@ class Header:
     line: int
     delimiter: str
     names: list[str]
+
+
+def text_of(path: Path) -> str:
+    if path.suffix.lower() in WORKBOOKS:
+        raise UsageError(f"{path} is a workbook, not text. Save its sheet as CSV UTF-8.")
+    return read_text(path).lstrip(BOM)
+
+
+def is_table(path: Path, text: str) -> bool:
+    """Whether it is CSV or the like. The suffix decides only where the text could be either."""
+    start = text.replace(BOM, "").lstrip()
+    if not start or start.startswith("{"):
+        return False
+    if start.startswith("["):  # a JSON array, or a table's title
+        return path.suffix.lower() in TABLE_SUFFIXES
+    return path.suffix.lower() not in JSON_SUFFIXES
 
 
 def json_lines(path: Path, text: str, fix: str) -> list[Row]:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wmo_core import (
+    CheckCase,
     Context,
     Judge,
+    JudgeCheck,
     LabelCounts,
     Task,
     Tasks,
@@ -17,11 +19,16 @@ from wmo_core import (
     measures_of,
 )
 from wmo_tasks.completing import Completer
+from wmo_tasks.findings import full_name
 from wmo_tasks.fingerprints import FingerprintedAuditedJudge
+from wmo_tasks.judge_checks import check_cases, check_of_judges, keep_check
+from wmo_tasks.label_store import read_labels
 from wmo_tasks.labelling import Labeller
-from wmo_tasks.labels import read_labels
+from wmo_tasks.labels import RULES_JUDGE, Labels, model_name
+from wmo_tasks.mining import Miner
 from wmo_tasks.playable import playable_text, try_tasks
 from wmo_tasks.questions import Questions, groups_by_question
+from wmo_tasks.rules.auditing import rules_were_edited
 from wmo_tasks.service import min_reward
 
 # The judges that hold an episode to its task's expected calls.
@@ -37,6 +44,14 @@ class AuditService:
 
     def judge(self, world: World | None, judges: Sequence[str]) -> Judge:
         return FingerprintedAuditedJudge(self._context, world, judges)
+
+    def check_cases(self, world: World) -> list[CheckCase]:
+        return list(check_cases(Miner(world, min_reward(self._context))))
+
+    def keep_check(
+        self, world: World, judges: Sequence[str], model: str | None, check: JudgeCheck
+    ) -> None:
+        keep_check(world, judges, model, check)
 
     def task_set(
         self,
@@ -58,17 +73,35 @@ class AuditService:
             tasks = service.mine(opened)
         if not tasks:
             raise UsageError("there are no tasks to play. Give some with --tasks FILE.")
+        if finding is not None:
+            finding = full_name(finding, {name for task in tasks for name in task.findings})
+            tasks = self._aimed_at(finding, tasks)
 
         playable = None
+        labels = read_labels(opened, judgements=False) if opened else Labels()
         if opened:
-            self._warn_of_edited_judges(opened, tasks)
+            self._warn_of_edited_judges(opened, labels, tasks)
             playable = None if real else self._count_playable(tasks, opened)
         own_checks = not judges or any(
             spec in _BY_EXPECTED_CALLS for spec in _single_judges(judges)
         )
         measures = measures_of(tasks, own_checks=own_checks)
         self._say_what_is_measured(tasks, measures, judges)
-        return TaskSet(tasks, opened, own_checks, measures, playable, groups_by_question(tasks))
+        check = check_of_judges(labels, tasks, judges, judge_model)
+        by_question = groups_by_question(tasks)
+        return TaskSet(tasks, opened, own_checks, measures, playable, by_question, finding, check)
+
+    def _aimed_at(self, finding: str, tasks: Sequence[Task]) -> list[Task]:
+        """The finding's tasks, and those of passed traces."""
+        kept = [task for task in tasks if finding in task.findings or task.label == "passed"]
+        guards = sum(task.label == "passed" for task in kept)
+        self._context.say(
+            f'Aimed at "{finding}": {len(kept) - guards:,} of its tasks, and {guards:,} of passed '
+            f"traces to guard the rest. {len(tasks) - len(kept):,} other tasks are left out."
+        )
+        if not guards:
+            self._warn("no trace has passed, so nothing shows what a fix breaks. Run: wmo audit")
+        return kept
 
     def _world_for(
         self, name: str | None, tasks: list[Task], *, real: bool, needed: bool
@@ -97,13 +130,23 @@ class AuditService:
             self._warn(warning)
         return done.tasks
 
-    def _warn_of_edited_judges(self, world: World, tasks: Sequence[Task]) -> None:
-        for spec in read_labels(world).edited_judges():
-            if any(spec in task.judges for task in tasks):
+    def _warn_of_edited_judges(self, world: World, labels: Labels, tasks: Sequence[Task]) -> None:
+        used = {spec for task in tasks for spec in task.judges}
+        for spec in labels.edited_judges():
+            if spec in used:
                 self._warn(
                     f"{spec} has changed since it labelled the traces. "
                     f"Label them again: wmo audit {world.name}"
                 )
+        if RULES_JUDGE not in used or RULES_JUDGE not in labels.judges:
+            return
+        model = model_name(labels.judges[RULES_JUDGE].model)
+        self._context.say(f"{model}, which labelled the traces, judges the episodes by its rules.")
+        if rules_were_edited(Labeller(world, None, labels)):
+            self._warn(
+                "the rules have been edited, and the old ones hold until the traces are labelled "
+                f"again: wmo audit {world.name} --model SPEC"
+            )
 
     def _count_playable(self, tasks: Sequence[Task], world: World) -> int:
         """Try the tasks in the world, say how that went, and count those that it can play."""

@@ -42,6 +42,11 @@ def turns_of(messages: Sequence[Message]) -> list[Turn]:
     return [Turn(start, messages[start + 1 : end]) for start, end in bounds]
 
 
+def turn_at(messages: Sequence[Message], place: int) -> Turn | None:
+    """The turn that holds this message. None if the user had not spoken by then."""
+    return next((turn for turn in turns_of(messages) if turn.start <= place < turn.end), None)
+
+
 def turns_worth_guarding(messages: Sequence[Message]) -> list[Turn]:
     """Of a conversation that a judge passed: each turn with calls, and the one after the last.
 

@@ -3,13 +3,15 @@
 A plugin is imported when its function is called, so each needs only what its command needs.
 """
 
-from wmo.jobs.measuring import audit, build, run
+from wmo.jobs.auditing import audit, label
+from wmo.jobs.measuring import build, run
 from wmo.jobs.searching import compare, optimize_agent, optimize_harness, optimize_repo
 
 __all__ = [
     "audit",
     "build",
     "compare",
+    "label",
     "optimize_agent",
     "optimize_harness",
     "optimize_repo",

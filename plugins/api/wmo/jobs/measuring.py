@@ -1,4 +1,4 @@
-"""Build a world, audit its traces, and play an agent in it."""
+"""Build a world, and play an agent in it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from wmo_core import AgentOptions
 
 if TYPE_CHECKING:
     from wmo_harness.scores import Scorecard
-    from wmo_tasks.auditing import AuditResult
     from wmo_world.commands.build import BuildResult
 
 
@@ -45,31 +44,6 @@ def build(
         strict=strict,
         redact=redact or (),
         no_redact=no_redact,
-    )
-
-
-def audit(
-    world: str | None = None,
-    *,
-    judge: str | Sequence[str] | None = None,
-    forget: str | Sequence[str] | None = None,
-    model: str | None = None,
-    concurrency: int = 4,
-    max_usd: float | None = None,
-    root: str | Path | None = None,
-) -> AuditResult:
-    """`wmo audit`: label a world's traces, and group those that failed."""
-    context = context_for("tasks", root)
-    from wmo_tasks import auditing
-
-    return auditing.audit(
-        context,
-        world,
-        judge=judge or (),
-        forget=forget or (),
-        model=model,
-        concurrency=concurrency,
-        max_usd=max_usd,
     )
 
 

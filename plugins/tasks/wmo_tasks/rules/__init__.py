@@ -1,0 +1,1 @@
+"""The audit by a model: draw rules from the agent's prompt, and check traces against them."""

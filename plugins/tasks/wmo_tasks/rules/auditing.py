@@ -1,0 +1,126 @@
+"""Check a world's traces against its rules, suspects first, as far as the budget goes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from uuid import uuid4
+
+from wmo_core import BudgetError, Model, Trace, UsageError
+from wmo_tasks.label_store import save_judgements
+from wmo_tasks.labelling import Labeller
+from wmo_tasks.labelling_pass import Auditor, LabellingPass
+from wmo_tasks.labels import RULES_JUDGE, Judgement, JudgeRecord, Rule, model_name
+from wmo_tasks.mining import Miner
+from wmo_tasks.ranking import ranked
+from wmo_tasks.rules import rules_file
+from wmo_tasks.rules.drawing import draw_rules
+from wmo_tasks.rules.judge import RulesJudge, judgement_of
+from wmo_tasks.traces import conversation
+
+# A model that can judge none of this many traces is not paid to try the rest.
+_PATIENCE = 8
+
+
+def label_by_rules(auditor: Auditor, file: Path | None, max_traces: int | None) -> None:
+    """`file` is the user's own file of rules, and `max_traces` the most to check this time."""
+    miner = auditor.miner
+    model = auditor.context.model(auditor.model, role="judge")
+    try:
+        path = rules_path(miner, file)
+        if not path.exists():
+            _draw(auditor, model, path)
+        record = _record(auditor, rules_file.read_rules(path), file)
+        waiting = [one.trace for one in ranked(miner, unchecked(miner, record, auditor.model))]
+        _check(auditor, RulesJudge(model, record.rules), record, waiting[:max_traces])
+    except BudgetError as error:
+        auditor.progress.stopped = str(error)
+    miner.read_labels_again()
+
+
+def _draw(auditor: Auditor, model: Model, path: Path) -> None:
+    with auditor.charging():
+        drawn = draw_rules(model, auditor.miner.info)
+    rules_file.write_rules(path, drawn.rules)
+    auditor.context.say(f"Drew {len(drawn.rules):,} rules from the agent's prompt into {path}")
+    for name in drawn.unfounded:
+        auditor.context.say(f'Left out "{name}": the prompt and tools lack what it quotes.')
+
+
+def _check(
+    auditor: Auditor, judge: RulesJudge, record: JudgeRecord, traces: Sequence[Trace]
+) -> None:
+    basis = _basis(record, auditor.model)
+
+    def check(trace: Trace) -> Judgement:
+        judgement = judge.check(auditor.miner.base_task(trace), conversation(trace))
+        return judgement.model_copy(update={"basis": basis})
+
+    is_untried = not any(one.basis == basis for one in record.traces.values())
+    one_pass = LabellingPass(auditor, RULES_JUDGE, record, replace=False)
+    one_pass.run(check, traces, patience=_PATIENCE if is_untried else None)
+    if traces and is_untried and not one_pass.scored:
+        auditor.progress.failed_judges.append(RULES_JUDGE)
+
+
+def _record(auditor: Auditor, rules: list[Rule], file: Path | None) -> JudgeRecord:
+    """A new rule or model has every trace checked again. Until one is, its old judgement stands."""
+    record = JudgeRecord(version=uuid4().hex, model=auditor.model, rules=rules, rules_file=file)
+    old = auditor.miner.labels.judges.get(RULES_JUDGE)
+    if old is None:
+        return record
+    record.rules_file = file or old.rules_file
+    if all(rule in old.rules for rule in rules):
+        record.version = old.version
+    if model_name(old.model) != model_name(auditor.model):
+        record.model = old.model  # until the new one has shown that it can judge a trace
+    changed = _without_removed_rules(auditor.miner, old, rules)
+    record.traces = old.traces | changed
+    save_judgements(auditor.miner.world, RULES_JUDGE, record, changed)
+    return record
+
+
+def _basis(record: JudgeRecord, model: str | None) -> str:
+    return f"{record.version} {model_name(model)}"
+
+
+def _without_removed_rules(
+    miner: Miner, old: JudgeRecord, rules: Sequence[Rule]
+) -> dict[str, Judgement]:
+    """The judgements that cite a rule which has gone, as they would be without it.
+
+    The model names only one rule for a mistake, so they have no basis, and are checked again.
+    """
+    names = {rule.name for rule in rules}
+    changed = {}
+    for trace in miner.traces:
+        key = miner.facts(trace).key
+        faults = old.traces[key].faults if key in old.traces else []
+        kept = [fault for fault in faults if fault.name in names]
+        if kept != faults:
+            changed[key] = judgement_of(kept, conversation(trace))
+    return changed
+
+
+def rules_path(labeller: Labeller, given: Path | None = None) -> Path:
+    record = labeller.labels.judges.get(RULES_JUDGE)
+    return given or (record and record.rules_file) or labeller.info.folder / rules_file.FILE
+
+
+def rules_were_edited(labeller: Labeller) -> bool:
+    """Whether the file no longer holds the rules that labelled the traces."""
+    record, path = labeller.labels.judges.get(RULES_JUDGE), rules_path(labeller)
+    if record is None or not path.exists():
+        return False
+    try:
+        return rules_file.read_rules(path) != record.rules
+    except UsageError:  # it is being edited, and the next audit will say what is wrong
+        return True
+
+
+def unchecked(miner: Miner, record: JudgeRecord, model: str | None) -> list[Trace]:
+    """The traces that the model has not checked against these rules."""
+    waiting = []
+    for trace in miner.traces:
+        judgement = record.traces.get(miner.facts(trace).key)
+        if judgement is None or judgement.basis != _basis(record, model):
+            waiting.append(trace)
+    return waiting
