@@ -13,8 +13,10 @@ from wmo_core.protocols.commands import Report
 from wmo_core.protocols.optimizing import Optimizer
 
 _RUNNING = "concurrency backend timeout allow_unsandboxed"
-_TASKS = "model tasks judge user_model judge_model env benchmark max_tasks k objective margin"
-_PLACEHOLDERS = {"tasks": "FILE", "env": "FILE.py:NAME", "timeout": "SECONDS"}
+_TASKS = (
+    "model tasks finding judge user_model judge_model env benchmark max_tasks k objective margin"
+)
+_PLACEHOLDERS = {"tasks": "FILE", "finding": "NAME", "env": "FILE.py:NAME", "timeout": "SECONDS"}
 _OTHER_NAMES = {"max_candidates": ["--iterations"], "batch": ["--proposal-batch-size"]}
 
 

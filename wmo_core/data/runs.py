@@ -9,13 +9,21 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, computed_field, model_validator
 
 from wmo_core.data.chat import Bill, Json, ToolSpec
-from wmo_core.data.tasks import Measures, Outcome, Task
+from wmo_core.data.tasks import JudgeCheck, Measures, Outcome, Task
 from wmo_core.errors import WmoError
 
 Conclusion = Literal["better", "no worse", "worse", "inconclusive"]
 # Why a proof left its question open. docs/statistics.md gives the cure for each.
 Cause = Literal[
-    "too few", "luck", "doubt", "doing less", "nothing to lose", "uneven groups", "cost", "failed"
+    "too few",
+    "luck",
+    "doubt",
+    "doing less",
+    "nothing to lose",
+    "uneven groups",
+    "cost",
+    "failed",
+    "elsewhere",
 ]
 # What a comparison must show to pass. The last asks only that no loss is proven, or hidden.
 Requirement = Literal["better", "no-worse", "no-regression"]
@@ -41,6 +49,9 @@ class Subject(BaseModel):
 
     A resume checks two more against the kind. `origins` says where each side of a comparison was
     read from, by the user's name for it. `settings` are those of the kind that no flag overrode.
+
+    The tasks may be aimed at one `finding`. `judge_check` is their `TaskSet`'s, which was asked
+    for with `judge_model`.
     """
 
     kind: str
@@ -63,6 +74,9 @@ class Subject(BaseModel):
     origins: dict[str, str] = {}
     settings: Json = {}
     prompt_length: int | None = None
+    finding: str | None = None
+    judge_model: str | None = None
+    judge_check: JudgeCheck | None = None
 
 
 @dataclass(frozen=True)
@@ -198,12 +212,23 @@ class Standing(BaseModel):
 
 
 class FindingChange(BaseModel):
-    """The mean score of a finding's `tasks` in a proof: the baseline's, and the candidate's."""
+    """The mean score of a finding's `tasks` in a proof: the baseline's, and the candidate's.
+
+    They are counted as the proof counts them: an audited conversation is one task, and a group
+    weighs as one. `after` is `before` plus the lead that counts, so it is lower than the candidate
+    scored where tasks are `in_doubt`, or wins are `discounted` for doing less. The `guard` is no
+    finding, but the tasks of passed traces.
+    """
 
     name: str
     tasks: int
     before: float
     after: float
+    guard: bool = False
+    fixed_tasks: list[str] = []
+    broken_tasks: list[str] = []
+    in_doubt: int = 0
+    discounted: int = 0
 
 
 class Proof(BaseModel):
@@ -267,6 +292,9 @@ class RunSummary(BaseModel):
     On tasks from unlabelled traces, a score `measures` only agreement with the recorded agent.
     `names` says what the user calls a candidate. `left_out` counts the tasks that a comparison
     could not use, since one of its sides had seen them.
+
+    A run that is aimed at a `finding` has improved only if a gain is proven on that too. One that
+    rests on a model judge has its `judge_check`, or else an `unchecked_judge`.
     """
 
     run: str
@@ -294,6 +322,7 @@ class RunSummary(BaseModel):
     left_out: int = 0
     finding: str | None = None
     unchecked_judge: bool = False
+    judge_check: JudgeCheck | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -110,6 +110,9 @@ class TaskOptions(_Options):
     benchmark: str | None = Field(
         default=None, description="a benchmark to use in place of the world's"
     )
+    finding: str | None = Field(
+        default=None, min_length=1, description="aim at one finding, with passed traces as guards"
+    )
 
 
 class AgentOptions(_Options):

@@ -63,6 +63,12 @@ class Task(BaseModel):
     unordered: list[str] | None = None
     findings: list[str] = []
 
+    @property
+    def is_audited(self) -> bool:
+        """Whether an audit's judges check it, or only what was said of its trace's failure."""
+        by_assertions = self.label == "failed" and bool(self.gold) and not self.expected
+        return bool(self.judges) or by_assertions
+
     def with_defaults(
         self,
         *,
@@ -81,7 +87,7 @@ class Task(BaseModel):
 
 def conversations_of(tasks: Sequence[Task]) -> list[list[Task]]:
     """The turns of each audited trace together, and every other task by itself."""
-    audited = {task.start for task in tasks if task.judges and task.start is not None}
+    audited = {task.start for task in tasks if task.is_audited and task.start is not None}
     conversations: dict[str, list[Task]] = {}
     for task in tasks:
         key = f"trace {task.start}" if task.start in audited else f"task {task.task_id}"
@@ -126,12 +132,35 @@ class Episode(BaseModel):
 
 
 class JudgeCheck(BaseModel):
-    """How far a judge agreed with the traces that people had labelled, or that have a reward."""
+    """How far a judge agreed with the traces that people had labelled, or that have a reward.
+
+    `rewards` counts those of the `traces` that no person had labelled.
+    """
 
     judge: str
     traces: int
     agree: int
     false_passes: int
+    rewards: int = 0
+
+    @staticmethod
+    def in_words(check: JudgeCheck | None) -> str:
+        """What a result that rests on a model judge says of it. None is an unchecked one."""
+        if check is None:
+            return (
+                "This rests on a model judge that has not been checked. Label some traces in "
+                "wmo dashboard or with wmo label, and then run wmo judge check."
+            )
+        truth = "people's labels and recorded rewards" if check.rewards else "people's labels"
+        if check.rewards == check.traces:
+            truth = "recorded rewards"
+        text = (
+            f"This rests on a model judge, which agreed with {truth} on {check.agree:,} of "
+            f"{check.traces:,} traces"
+        )
+        if check.false_passes:
+            text += f", and passed {check.false_passes:,} that had failed"
+        return f"{text}."
 
 
 class Outcome(BaseModel):
@@ -141,7 +170,8 @@ class Outcome(BaseModel):
     scored, and the task is run again if `retry` says that it may pass.
 
     One run of a whole benchmark lists its own tasks as `parts`. A part may say by `metric` which
-    way is better for it, and the whole may name its score's `unit`. `criteria` are its judge's.
+    way is better for it, and the whole may name its score's `unit`. `criteria` are its judge's,
+    which made `judge_calls` of the calls on the `bill`.
 
     An episode is `stuck` if it passed an audited task by writing nothing, and gave up at a call
     that the world could not answer. Nobody knows what it would have done with an answer. One that
@@ -162,6 +192,7 @@ class Outcome(BaseModel):
     failed_before_unknown: bool = False
     unit: str = ""
     criteria: Annotated[dict[str, float], BeforeValidator(usable_criteria)] = {}
+    judge_calls: int = 0
 
     @model_validator(mode="after")
     def _score_or_error(self) -> Self:

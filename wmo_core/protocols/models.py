@@ -126,6 +126,13 @@ class Meter(Protocol):
         """Charge this thread's calls to a candidate, and add them up."""
 
 
+class RoleModels(Protocol):
+    """A meter that can say which model a role has been given, with no provider built."""
+
+    def assigned(self, role: str) -> str | None:
+        """The role's own `PROVIDER:MODEL`, and not the agent's that it would fall back on."""
+
+
 class Pricing(Protocol):
     """A meter that can say what a call would cost, before it is made."""
 

@@ -159,7 +159,7 @@ class Player:
                 episode = attempt.episode = self._play(attempt).with_inner_steps()
                 attempt.clock.check()
                 with attempt.clock.paused():
-                    judge = self._judge_of(task)
+                    judge, calls_of_the_play = self._judge_of(task), bill.calls
                     verdict = Verdict.of(judge, task, episode)
                     failed_early = verdict.score == 0 and wrong_writes.came_before_an_unknown(
                         judge, task, episode
@@ -171,12 +171,13 @@ class Player:
         except Exception as error:
             self._context.log.debug("an episode failed", task=task.task_id, exc_info=error)
             return attempt.failed(error)
-        passed_an_audited_task = bool(task.judges) and verdict.score > 0
+        passed_an_audited_task = task.is_audited and verdict.score > 0
         return Outcome(
             task_id=task.task_id,
             score=verdict.score,
             reason=verdict.reason,
             criteria=verdict.criteria,
+            judge_calls=attempt.bill.calls - calls_of_the_play,
             episode=episode,
             bill=attempt.bill,
             stuck=passed_an_audited_task and gave_up_at_an_unknown(task, episode),
@@ -264,7 +265,7 @@ class Player:
         return task
 
     def _judge_of(self, task: Task) -> Judge:
-        return self._audited_judge if task.judges or task.must_act else self._judge
+        return self._audited_judge if task.is_audited or task.must_act else self._judge
 
     @cached_property
     def _audited_judge(self) -> Judge:

@@ -76,7 +76,7 @@ class RemotePlayer(Player):
             files=dict(attempt.played.files) if isinstance(attempt.played, Harness) else {},
             project=attempt.played.id if isinstance(attempt.played, Candidate) else "",
             # The judges stay here, with the labels and the files that they need.
-            task=attempt.task.model_copy(update={"judges": [], "must_act": False}),
+            task=attempt.task.model_copy(update={"judges": [], "must_act": False, "label": None}),
         )
         with attempt.clock.paused():  # the worker keeps the time, so waiting for one is not counted
             played: PlayedEpisode = self._cluster.call(

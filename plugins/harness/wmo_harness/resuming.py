@@ -41,7 +41,10 @@ def digest(value: object) -> str:
 
 def slots_of(tasks: Sequence[Task], k: int) -> dict[Slot, Task]:
     """Each episode to play, with every task's first before any task's second."""
-    by_digest = {digest(task.model_dump(exclude_defaults=True)): task for task in tasks}
+    # A finding's name changes no episode, and a new audit may word it anew.
+    by_digest = {
+        digest(task.model_dump(exclude_defaults=True, exclude={"findings"})): task for task in tasks
+    }
     slots = {}
     for repeat in range(k):
         for task_digest, task in by_digest.items():

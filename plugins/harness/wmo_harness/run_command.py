@@ -6,11 +6,11 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
 
-from wmo_core import AgentOptions, Context, Report, add_agent_flags, positive
+from wmo_core import AgentOptions, Context, JudgeCheck, Report, add_agent_flags, positive
 from wmo_harness.running import run
 from wmo_harness.scores import Scorecard
 
-MOST_CRITERIA = 20
+MOST_LINES = 20  # of findings, and of criteria
 
 
 class RunCommand:
@@ -26,6 +26,7 @@ class RunCommand:
         )
         add("world", metavar="WORLD", nargs="?", help="leave it out if there is only one")
         add("--tasks", type=Path, metavar="FILE", help="default: cut from the world's traces")
+        add("--finding", metavar="NAME", help="play one finding's tasks, and passed traces'")
         add("--model", metavar="SPEC", help="the agent's model, such as openai:gpt-5")
         add("--user-model", metavar="SPEC", help="who plays the user (default: --model)")
         add(
@@ -56,6 +57,7 @@ class RunCommand:
             args.agent,
             args.world,
             tasks=args.tasks,
+            finding=args.finding,
             model=args.model,
             user_model=args.user_model,
             judge=args.judge or (),
@@ -84,6 +86,7 @@ def _command_to_resume(args: Namespace) -> str:
         words.append(args.world)
     values = {
         "--tasks": args.tasks,
+        "--finding": args.finding,
         "--model": args.model,
         "--user-model": args.user_model,
         "--env": args.env,
@@ -121,13 +124,15 @@ def _problems(card: Scorecard) -> list[str]:
 
 
 def _summary(card: Scorecard) -> str:
-    lines = _score_lines(card) + _criteria_lines(card)
+    lines = _score_lines(card) + _finding_lines(card) + _criteria_lines(card)
     lines.append(f"Episodes  {card.episodes:,}, for {card.tasks:,} tasks")
     if card.candidate_errors:
         lines.append(f"Errors    {card.candidate_errors:,} by the agent, which count against it")
     if card.infrastructure_errors:
         lines.append(f"Errors    {card.infrastructure_errors:,} by the infrastructure, not scored")
     lines += _inexact_answer_lines(card)
+    if card.unchecked_judge or card.judge_check:
+        lines.append(f"Judge     {JudgeCheck.in_words(card.judge_check)}")
     lines.append(f"Bill      {card.bill}")
     return "\n".join(lines)
 
@@ -149,18 +154,32 @@ def _score_lines(card: Scorecard) -> list[str]:
     return lines
 
 
+def _finding_lines(card: Scorecard) -> list[str]:
+    parts = []
+    for name, one in card.findings.items():
+        part = _part(name, one.score, one.tasks)
+        parts.append(f"{part} ({one.unscored:,} tasks are not scored)" if one.unscored else part)
+    lines = _under("Findings", parts)
+    if card.finding:
+        lines.append(
+            "          Other findings' tasks were not played, unless they have this one too."
+        )
+    return lines
+
+
 def _criteria_lines(card: Scorecard) -> list[str]:
     parts = [_part(name, one.score, one.tasks) for name, one in card.criteria.items()]
-    if len(parts) > MOST_CRITERIA:
-        parts[MOST_CRITERIA:] = [f"and {len(parts) - MOST_CRITERIA:,} more, which --json lists"]
     return _under("Criteria", parts)
 
 
-def _part(name: str, score: float, tasks: int) -> str:
-    return f"{score:.3f} on {tasks:,} tasks: {' '.join(name.split())}"
+def _part(name: str, score: float | None, tasks: int) -> str:
+    figures = "no score" if score is None else f"{score:.3f} on {tasks:,} tasks"
+    return f"{figures}: {' '.join(name.split())}"
 
 
 def _under(heading: str, parts: list[str]) -> list[str]:
+    if len(parts) > MOST_LINES:
+        parts = [*parts[:MOST_LINES], f"and {len(parts) - MOST_LINES:,} more, which --json lists"]
     return [f"{'' if number else heading:<10}{part}" for number, part in enumerate(parts)]
 
 

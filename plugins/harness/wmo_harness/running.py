@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from wmo_core import (
@@ -29,6 +30,7 @@ from wmo_core import (
 )
 from wmo_harness.benchmark import WorldBenchmark
 from wmo_harness.folders import checked
+from wmo_harness.judge_model import judge_model_beside
 from wmo_harness.out_file import out_file
 from wmo_harness.player import Player
 from wmo_harness.playthrough import Playthrough
@@ -43,6 +45,7 @@ def run(
     world: str | Path | None = None,
     *,
     tasks: str | Path | None = None,
+    finding: str | None = None,
     model: str | None = None,
     user_model: str | None = None,
     judge: str | Sequence[str] = (),
@@ -68,6 +71,8 @@ def run(
     tasks_file = Path(tasks) if tasks else None
     out_path = Path(out) if out else None
     _check_arguments(k, max_usd, tasks_file, out_path)
+    if finding == "":
+        raise UsageError("--finding is empty. Give a name that wmo audit lists.")
     judges = [judge] if isinstance(judge, str) else list(judge)
     given = {
         "world": str(world) if world else None,
@@ -83,13 +88,17 @@ def run(
     options = context.settings.options("benchmark", "world", WorldBenchmark.Options, given)
 
     context.service(Meter).open_account(None, max_usd=max_usd)
-    task_set = context.service(Audits).task_set(
+    get_tasks = partial(
+        context.service(Audits).task_set,
         options.world,
         tasks_file,
         judges=options.judge,
         real=bool(options.env),
         needs_world=agent == "default",
+        finding=finding,
     )
+    judge_model = judge_model_beside(context, options.model)
+    task_set = get_tasks(judge_model=judge_model)
     options.no_world = task_set.world is None
     own = own or AgentOptions()
     if re.fullmatch(r"\w+(\.\w+)+:\w+", agent) and not is_own_agent(agent):
@@ -103,9 +112,10 @@ def run(
             "--python, --live, --delegate and --link are for an agent of your own, "
             f"and {agent} is a harness. Write FILE.py:NAME."
         )
+    own_model = None
     with closing(WorldBenchmark(context, options)) as benchmark:
         if options.agent:
-            _survey(context, options.agent, candidate, task_set, benchmark.player)
+            own_model = _survey(context, options.agent, candidate, task_set, benchmark.player)
             fingerprints = _project_fingerprints(candidate)
         else:
             candidate = _candidate(context, agent, benchmark.player)
@@ -115,6 +125,8 @@ def run(
             fingerprints = _harness_fingerprints(agent, candidate, out_path)
 
         subject = [os.path.relpath(path) for path in (agent, tasks_file) if path]
+        if task_set.finding:  # so that going on with it drops no outcome of a run of other tasks
+            subject.append(f"the finding {task_set.finding}")
         flags = [options.world, options.model, options.user_model, options.judge, options.env]
         identity = RunIdentity(
             subject=digest(subject),
@@ -123,7 +135,12 @@ def run(
         )
         wanted = slots_of(task_set.tasks, k)
         job = _Job(context, benchmark, candidate, task_set, wanted, max_usd, how_to_resume)
-        return job.run(identity, out_path, resume=resume)
+        card = job.run(identity, out_path, resume=resume)
+    if card.unchecked_judge and own_model and not judge_model:  # it was not known in time
+        with suppress(UsageError):  # the world may have gone since, and the score is paid for
+            card.judge_check = get_tasks(real=True, judge_model=own_model).judge_check
+            card.unchecked_judge = card.judge_check is None
+    return card
 
 
 @dataclass(frozen=True)
@@ -209,8 +226,8 @@ def _project_fingerprints(project: Candidate) -> dict[str, str]:
 
 def _survey(
     context: Context, agent: OwnAgent, project: Candidate, tasks: TaskSet, player: Player
-) -> None:
-    """Stop unless the agent can be played. Its own model is the default of the user and judges."""
+) -> str | None:
+    """Stop unless the agent can be played. Give its own model: the user's and judges' default."""
     found = context.service(Agents).survey(agent, project, tasks.tasks, player.environments.tools)
     if found.model:
         try:
@@ -218,6 +235,7 @@ def _survey(
         except UsageError:
             context.service(Meter).assign("agent", found.model)
             context.model(None, role="agent")  # a missing key should not wait for an episode
+    return found.model
 
 
 def _check_arguments(k: int, max_usd: float | None, tasks: Path | None, out: Path | None) -> None:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from wmo_core import Bill, Outcome, Task, TaskSet, conversations_of
+from wmo_core import Bill, JudgeCheck, Outcome, Task, TaskSet, conversations_of
 
 _Z = 1.959964  # a normal variable is within this many standard deviations 95% of the time
 MOST_UNSCORED = 0.25  # the share of its episodes that a run may lose to the infrastructure
@@ -30,6 +30,14 @@ class CriterionScore(BaseModel):
     score: float
 
 
+class FindingScore(BaseModel):
+    """The score on a finding's `tasks`. Its `unscored` ones were stuck, or were never judged."""
+
+    tasks: int
+    score: float | None
+    unscored: int
+
+
 class Scorecard(BaseModel):
     """How an agent did on a set of tasks: what `wmo run --json` prints, and the `outcomes`.
 
@@ -37,6 +45,8 @@ class Scorecard(BaseModel):
     `failed` says why the score is not to be relied on, and is None if the run succeeded.
     `by_label` holds the score on the tasks of passed, failed and unlabelled traces apart.
     `criteria` has the judge's named criteria, the lowest first.
+    `findings` has the score on the tasks of each, and `finding` names one that the run is aimed at.
+    A score that rests on a model judge has its `judge_check`, or else an `unchecked_judge`.
     `outcomes` are in the order in which the episodes finished.
     """
 
@@ -58,6 +68,10 @@ class Scorecard(BaseModel):
     measures: Literal["quality", "agreement", "mixed"]
     playable: int | None
     criteria: dict[str, CriterionScore] = {}
+    findings: dict[str, FindingScore] = {}
+    finding: str | None = None
+    unchecked_judge: bool = False
+    judge_check: JudgeCheck | None = None
     outcomes: list[Outcome] = Field(exclude=True, repr=False)
 
 
@@ -78,6 +92,7 @@ def scorecard(
 
     errors = Counter(outcome.owner for outcome in outcomes if outcome.owner)
     assumed = [one for one in outcomes if one.episode and one.episode.assumed_steps]
+    rests_on_a_model = any(outcome.judge_calls for outcome in outcomes)
     return Scorecard(
         score=score,
         interval=interval,
@@ -97,6 +112,10 @@ def scorecard(
         measures=task_set.measures,
         playable=task_set.playable,
         criteria=_scores_by_criterion(scored, by_task),
+        findings=_scores_by_finding(task_set, scored, task_scores),
+        finding=task_set.finding,
+        unchecked_judge=rests_on_a_model and task_set.judge_check is None,
+        judge_check=task_set.judge_check if rests_on_a_model else None,
         outcomes=outcomes,
     )
 
@@ -195,6 +214,19 @@ def _scores_by_label(
     for label in ("passed", "failed", "unlabelled"):
         if labelled := [task for task in tasks if task.label == label]:
             scores[label] = LabelScore(tasks=len(labelled), score=_mean(labelled, task_scores))
+    return scores
+
+
+def _scores_by_finding(
+    task_set: TaskSet, scored: Sequence[Task], task_scores: Mapping[str, float]
+) -> dict[str, FindingScore]:
+    """The finding that is aimed at comes first, and then the others from the largest down."""
+    sizes = Counter(name for task in task_set.tasks for name in set(task.findings))
+    scores = {}
+    for name in sorted(sizes, key=lambda name: (name != task_set.finding, -sizes[name], name)):
+        own = [task for task in scored if name in task.findings]
+        score = _mean(own, task_scores) if own else None
+        scores[name] = FindingScore(tasks=len(own), score=score, unscored=sizes[name] - len(own))
     return scores
 
 

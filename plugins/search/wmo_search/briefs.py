@@ -15,6 +15,10 @@ MOST_FAILURES = 50
 FAILURES_IN_A_BRIEF, ATTEMPTS_IN_A_BRIEF = 6, 12
 _GOAL = Template(files("wmo_search").joinpath("goal.md").read_text(encoding="utf-8"))
 _BRIEF = Template(files("wmo_search").joinpath("brief.md").read_text(encoding="utf-8"))
+_AIM = Template(
+    ' Do so by mending this finding of an audit: "$finding". The tasks that list it show the '
+    "mistake. The others guard what already works: break none, but a gain there alone is not kept."
+)
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,8 @@ def goal(subject: Subject, options: SearchOptions, rules: Sequence[str]) -> str:
         aim = f"Raise the score of this {subject.kind}."
     else:
         aim = f"Lower the score of this {subject.kind}."
+    if subject.finding and options.objective == "score":
+        aim += _AIM.substitute(finding=headline(subject.finding, 400))
     limits = []
     if subject.targets:
         limits.append(f"Only these paths may change: {headline(', '.join(subject.targets), 1000)}")
@@ -106,6 +112,8 @@ def _lowest_first(criteria: Mapping[str, float]) -> str:
 
 def _task_lines(task: Task, width: int) -> list[str]:
     lines = []
+    if task.findings:
+        lines.append(f"Findings: {headline('; '.join(task.findings), width)}")
     if task.variables:
         values = json.dumps(task.variables, ensure_ascii=False)
         lines.append(f"Variables: {headline(values, width)}")

@@ -22,6 +22,7 @@ from wmo_search.gates.gate import Gate
 from wmo_search.kinds import kind_of
 from wmo_search.loop import Loop
 from wmo_search.measurements import Measurements
+from wmo_search.model_judges import note_the_judge
 from wmo_search.proposing import Proposers
 from wmo_search.run import Run
 from wmo_search.turns import Turns
@@ -66,6 +67,7 @@ def _go(loop: Loop) -> RunError | RunInterrupt | None:
     try:
         run.emit("run_started")
         loop.go()
+        note_the_judge(run)
         summary.status, summary.result = "finished", sentences.result(run)
     except BudgetError:
         summary.status, summary.result = "interrupted", sentences.budget_spent(run)

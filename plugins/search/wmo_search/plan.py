@@ -83,3 +83,8 @@ class Plan(BaseModel):
 
     def stored(self) -> Json:
         return self.model_dump(mode="json", by_alias=True)
+
+
+def aimed_tasks(subject: Subject) -> frozenset[str]:
+    """The ids of the tasks of the finding that the subject is aimed at, if it is aimed at one."""
+    return frozenset(task.task_id for task in subject.tasks if subject.finding in task.findings)

@@ -24,7 +24,7 @@ from wmo_search import splits, statistics
 from wmo_search.account import Account
 from wmo_search.admission import check_paths
 from wmo_search.kinds import kind_of
-from wmo_search.plan import SCORING, LeftOut, Plan
+from wmo_search.plan import SCORING, LeftOut, Plan, aimed_tasks
 from wmo_search.records import headline, note_screening
 from wmo_search.run import Run
 from wmo_search.unseen import unseen_groups
@@ -40,7 +40,7 @@ def new_search(context: Context, subject: Subject, options: SearchOptions) -> Ru
         every_task = [*subject.tasks, *holdout]
         plan.subject = subject.model_copy(update={"tasks": every_task, "holdout": []})
         steered = set() if holdout else Account.read(context).steered(subject.tasks)
-        plan.split = _split(subject.tasks, holdout, steered, options)
+        plan.split = _split(subject.tasks, holdout, steered, aimed_tasks(plan.subject), options)
         plan.left_out = LeftOut(steered=len(steered))
         plan.chooses_repeats = "k" not in options.model_fields_set
     return _new_run(context, plan)
@@ -57,7 +57,8 @@ def new_proof(
     candidate = challenger.candidate
     options.proposer, options.proposer_model = [], None
     unseen, left_out = unseen_groups(context, subject, challenger)
-    test = splits.first(unseen, options.max_tasks or len(subject.tasks))
+    most, needed = options.max_tasks or len(subject.tasks), statistics.groups_needed(options.alpha)
+    test = splits.first(unseen, most, aimed_tasks(subject), fewest=needed)
     plan = Plan(
         subject=subject,
         options=options,
@@ -118,17 +119,28 @@ def _with_ids_of_their_own(holdout: Sequence[Task], tasks: Sequence[Task]) -> li
 
 
 def _split(
-    tasks: Sequence[Task], holdout: Sequence[Task], steered: set[str], options: SearchOptions
+    tasks: Sequence[Task],
+    holdout: Sequence[Task],
+    steered: set[str],
+    aimed: frozenset[str],
+    options: SearchOptions,
 ) -> splits.Split:
     needed = statistics.groups_needed(statistics.share(options.alpha, 0), options.tolerance)
-    split = splits.split(tasks, needed, holdout, steered)
+    split = splits.split(tasks, needed, holdout, steered, aimed)
     if not split.train:
         raise UsageError("every task is also held out. Give the search tasks of its own.")
-    return splits.sample(split, options.max_tasks, needed) if options.max_tasks else split
+    if options.max_tasks:
+        split = splits.sample(split, options.max_tasks, needed, aimed)
+    if aimed:  # the test keeps its random order, since a proof may stop early
+        split.train = splits.alternating(split.train, aimed)
+        split.validation = splits.alternating(split.validation, aimed)
+    return split
 
 
 def _new_run(context: Context, plan: Plan) -> Run:
     subject, store = plan.subject, context.service(Candidates)
+    if subject.finding and not aimed_tasks(subject):
+        raise UsageError(f'no task has the finding "{subject.finding}". wmo audit lists them.')
     plan.scoring = SCORING
     baseline = store.get(subject.baseline, subject.repository)
     summary = RunSummary(
@@ -141,5 +153,6 @@ def _new_run(context: Context, plan: Plan) -> Run:
         candidates=[CandidateRecord(id=baseline.id, status="baseline", tree=store.tree(baseline))],
         measures=measures_of(subject.tasks, own_checks=subject.own_checks),
         names={baseline.id: headline(subject.name)} if subject.name else {},
+        finding=subject.finding,
     )
     return Run(context, summary, plan)

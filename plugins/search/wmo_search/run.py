@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from random import Random
 
 from wmo_core import Candidate, CandidateRecord, Candidates, Context, Ledger, RunSummary, Task
-from wmo_search.plan import Plan
+from wmo_search.plan import Plan, aimed_tasks
 from wmo_search.records import headline
 
 EPISODES_AT_ONCE = 8
@@ -21,6 +21,7 @@ class Run:
             EPISODES_AT_ONCE if self.subject.tasks else 1
         )
         self._tasks = {task.task_id: task for task in self.subject.tasks}
+        self.aimed = aimed_tasks(self.subject)
         self._candidates: dict[str, Candidate] = {}
         self._began = time.monotonic() - summary.seconds
 

@@ -1,7 +1,7 @@
 """What a run says as it starts and as it ends. Each is made from state, and never read back."""
 
-from wmo_core import RunSummary
-from wmo_search import statistics
+from wmo_core import JudgeCheck, RunSummary
+from wmo_search import finding_lines, statistics
 from wmo_search.gates.protocols import Question
 from wmo_search.gates.repeat_proof import fewest_pairs
 from wmo_search.plan import BUDGETS
@@ -13,7 +13,10 @@ from wmo_search.words import count, some_of
 
 def start(run: Run) -> str:
     sizes = [f"{len(spread(groups))} {name}" for name, groups in run.plan.split if groups]
-    return f"Run {run.id}, on {', '.join(sizes)} tasks." if sizes else f"Run {run.id}."
+    text = f"Run {run.id}, on {', '.join(sizes)} tasks" if sizes else f"Run {run.id}"
+    if finding := run.subject.finding:
+        text += f", aimed at the finding {finding_lines.quoted(finding)}"
+    return f"{text}."
 
 
 def result(run: Run) -> str:
@@ -26,7 +29,9 @@ def result(run: Run) -> str:
             f"{which} have no labels, so their tasks measure only agreement with the recorded "
             "agent, mistakes included. To get labels: wmo audit --judge FILE.py:NAME"
         )
-    lines = [" ".join(filter(None, parts))]
+    lines = [" ".join(filter(None, parts)), *finding_lines.under_the_verdict(run)]
+    if summary.unchecked_judge or summary.judge_check:
+        lines.append(JudgeCheck.in_words(summary.judge_check))
     lines += [f"Caution: {caution}" for caution in run.plan.cautions]
     if not summary.meets_requirement:
         lines.append(_unmet(summary))
@@ -65,7 +70,9 @@ def unprovable(run: Run) -> str:
 def too_few(run: Run) -> str:
     """Why nothing can be proven with these tasks or pairs, or "" if something can."""
     alpha = run.options.alpha if run.plan.challenger else statistics.share(run.options.alpha, 0)
-    return _too_few_tasks(run, alpha) if run.subject.tasks else _too_few_pairs(run, alpha)
+    if not run.subject.tasks:
+        return _too_few_pairs(run, alpha)
+    return finding_lines.too_few(run, alpha) or _too_few_tasks(run, alpha)
 
 
 def budget_spent(run: Run) -> str:
@@ -116,8 +123,13 @@ def _nothing_found(run: Run) -> str:
         return "Not improved: nothing was proposed. Try another --proposer."
     if all(record.status == "rejected" for record in tried):
         return f"Not improved: every proposal was rejected. The last: {headline(tried[-1].reason)}"
+    where = (
+        f" on the finding {finding_lines.quoted(summary.finding)} and in all"
+        if summary.finding
+        else ""
+    )
     text = (
-        f"Not improved: no candidate {_did_better(summary)} than the baseline "
+        f"Not improved: no candidate {_did_better(summary)} than the baseline{where} "
         f"({len(tried)} proposed)."
     )
     if summary.unknown_episodes:

@@ -1,6 +1,7 @@
 """Divide tasks into train, validation and test, so that no group straddles a split."""
 
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import chain, zip_longest
@@ -26,22 +27,30 @@ class Split(BaseModel):
 
 
 def split(
-    tasks: Sequence[Task], needed: int, holdout: Sequence[Task] = (), steered: Collection[str] = ()
+    tasks: Sequence[Task],
+    needed: int,
+    holdout: Sequence[Task] = (),
+    steered: Collection[str] = (),
+    aimed: Collection[str] = (),
 ) -> Split:
     """The split follows from the groups' names and labels, so the same tasks divide the same way.
 
     The test split is `holdout`, if there is one. Otherwise it gets the `needed` groups where there
     are that many to spare, but never one with a task that `steered` an earlier search.
+
+    Where tasks are `aimed` at a finding, rounding leaves no split without its due of those.
     """
     rest = groups([*tasks, *holdout])
-    failed = {task.task_id for task in tasks if task.label == "failed"}
+    failed = set(aimed) or {task.task_id for task in tasks if task.label == "failed"}
     if holdout:
         held = {task.task_id for task in holdout}
         test = _only(rest, held)
         rest = [group for group in rest if held.isdisjoint(group)]
     else:
-        test, rest = _take(rest, _test_size(rest, needed, failed), failed, barred=steered)
-    validation, train = _take(rest, _validation_size(len(rest)), failed)
+        due = _due(rest, aimed, needed, spared=GROUPS_TO_SEARCH_ON)
+        test, rest = _take(rest, _test_size(rest, needed, failed), failed, due, barred=steered)
+    due = _due(rest, aimed, 1, spared=1)
+    validation, train = _take(rest, _validation_size(len(rest)), failed, due)
     return Split(train=train or rest, validation=validation, test=test)
 
 
@@ -64,13 +73,27 @@ def _test_share(failed_groups: int, needed: int) -> float:
     return min(MOST_TEST_SHARE, max(TEST_SHARE, (needed + 2) / failed_groups))
 
 
+def _due(groups: Groups, aimed: Collection[str], wanted: int, *, spared: int) -> tuple[int, int]:
+    """The fewest and the most of the finding's groups that a split may take."""
+    if not aimed:
+        return 0, len(groups)
+    most = max(0, len(having(groups, aimed)) - spared)
+    return wanted if wanted <= most else 0, most
+
+
 def _take(
-    groups: Groups, size: int, failed: Collection[str], barred: Collection[str] = ()
+    groups: Groups,
+    size: int,
+    failed: Collection[str],
+    due: tuple[int, int],
+    barred: Collection[str] = (),
 ) -> tuple[Groups, Groups]:
     """The first `size` groups and the rest, with failed traces' groups in proportion in both."""
     failing = {n for n, group in enumerate(groups) if any(name in failed for name in group)}
     free = [n for n, group in enumerate(groups) if not any(name in barred for name in group)]
     share = round(size * len(failing) / len(groups)) if groups else 0
+    fewest, most = due
+    share = min(max(share, fewest), most, size)
     taken = {*[n for n in free if n in failing][:share]}
     taken |= {*[n for n in free if n not in failing][: size - share]}
     taken |= {*[n for n in free if n not in taken][: size - len(taken)]}  # if one sort ran short
@@ -83,6 +106,17 @@ def _take(
 def without(groups: Groups, task_ids: Collection[str]) -> Groups:
     """The groups that have none of these tasks."""
     return [group for group in groups if not any(name in task_ids for name in group)]
+
+
+def having(groups: Groups, task_ids: Collection[str]) -> Groups:
+    """The groups that have any of these tasks."""
+    return [group for group in groups if any(name in task_ids for name in group)]
+
+
+def alternating(groups: Groups, aimed: Collection[str]) -> Groups:
+    """A finding's groups and the others in turn, so that any first few tasks have some of each."""
+    own = [sorted(group, key=lambda name: name not in aimed) for group in having(groups, aimed)]
+    return [group for group in chain(*zip_longest(own, without(groups, aimed))) if group]
 
 
 def groups(tasks: Sequence[Task]) -> Groups:
@@ -120,22 +154,29 @@ def spread(groups: Groups) -> list[str]:
     return [name for name in chain(*zip_longest(*groups)) if name is not None]
 
 
-def sample(whole: Split, tasks: int, needed: int) -> Split:
+def sample(whole: Split, tasks: int, needed: int, aimed: Collection[str] = ()) -> Split:
     """About this many tasks of the split, in its proportions, with as many groups as possible."""
     test = 0
     if tasks >= needed + GROUPS_TO_SEARCH_ON:
         test = min(max(needed, round(tasks * TEST_SHARE)), len(spread(whole.test)))
     validation = _validation_size(tasks - test)
     return Split(
-        train=first(whole.train, max(1, tasks - test - validation)),
-        validation=first(whole.validation, validation),
-        test=first(whole.test, test),
+        train=first(whole.train, max(1, tasks - test - validation), aimed),
+        validation=first(whole.validation, validation, aimed),
+        test=first(whole.test, test, aimed, fewest=needed),
     )
 
 
-def first(groups: Groups, tasks: int) -> Groups:
-    """So many tasks, from as many of the groups as possible."""
-    return _only(groups, set(spread(groups)[:tasks]))
+def first(groups: Groups, tasks: int, aimed: Collection[str] = (), *, fewest: int = 0) -> Groups:
+    """So many tasks, from as many of the groups as possible.
+
+    Those `aimed` at a finding get at least half of the places, and no fewer than `fewest`.
+    """
+    every, own = spread(groups), spread(_only(groups, set(aimed)))
+    in_proportion = round(tasks * len(own) / len(every)) if every else 0
+    share = max(in_proportion, math.ceil(tasks / 2), fewest)
+    others = [name for name in every if name not in aimed]
+    return _only(groups, set([*own[:share], *others, *own[share:]][:tasks]))
 
 
 def _only(groups: Groups, task_ids: set[str]) -> Groups:

@@ -21,8 +21,9 @@ _ESSENTIAL = {
     "judges",
     "must_act",
 }
-# A task keeps its meaning under another id. Variables may have come from the agent's prompt.
-_ALL_BUT_ITS_NAME = set(Task.model_fields) - {"task_id", "variables"}
+# A task keeps its meaning under another id. Variables may have come from the agent's prompt,
+# and findings from an audit, which may word them anew.
+_ALL_BUT_ITS_NAME = set(Task.model_fields) - {"task_id", "variables", "findings"}
 
 
 def require_the_same_tasks(run: Run, *, is_resumed: bool) -> None:
@@ -99,12 +100,21 @@ def _some(names: Collection[str]) -> str:
 
 def _tasks_of(run: Run, source: Path) -> list[Task]:
     """`real` spares the trial of each task in the world."""
-    options = run.subject.options
+    subject, options = run.subject, run.subject.options
     file = None if _is_the_world(run, source) else source
-    if options.get("world") is None and file is not None:
+    if options.get("world") is None and file is not None and not subject.finding:
         return run.context.service(Tasks).load(file)
-    audits, judges = run.context.service(Audits), options.get("judge") or ()
-    return audits.task_set(options.get("world"), file, judges=judges, real=True).tasks
+    task_set = run.context.service(Audits).task_set(
+        options.get("world"),
+        file,
+        judges=options.get("judge") or (),
+        real=True,
+        finding=subject.finding,
+        judge_model=subject.judge_model,
+    )
+    if source == subject.task_sources[0]:  # the judge may have been checked, or edited, since
+        subject.judge_check = task_set.judge_check
+    return task_set.tasks
 
 
 def _is_the_world(run: Run, source: Path) -> bool:

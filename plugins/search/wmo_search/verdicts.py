@@ -1,9 +1,10 @@
-"""A proof's verdict in plain words: the finding, the figures, and the cure if it is left open."""
+"""A proof's verdict in plain words: the headline, the figures, and the cure if it is left open."""
 
 from collections.abc import Sequence
 
 from wmo_core import Proof
 from wmo_search import sentences
+from wmo_search.finding_lines import quoted
 from wmo_search.gates.protocols import Question, Trial
 from wmo_search.run import Run
 from wmo_search.splits import TEST_SHARE
@@ -27,7 +28,8 @@ class _Words:
     def whole(self) -> str:
         if self._trial.failed:
             return self._failure()
-        parts = [self._finding(), self._scores(), self._changes(), self._cure(), self._doubt()]
+        parts = [self._headline(), self._aim(), self._scores(), self._changes()]
+        parts += [self._cure(), self._doubt()]
         return " ".join(filter(None, [*parts, *self._trial.notes]))
 
     def _failure(self) -> str:
@@ -38,7 +40,7 @@ class _Words:
             "out. If the benchmark fails now and then by itself, mend that first."
         )
 
-    def _finding(self) -> str:
+    def _headline(self) -> str:
         proof, new, old = self._proof, self._new, self._old
         if proof.verdict == "better":
             return f"Proven: compared with {old}, {new} {proof.claim}."
@@ -49,6 +51,8 @@ class _Words:
             return f"No worse: {new} {self._at_most_behind()}."
         if not proof.units or proof.score is None:
             return f"Inconclusive: nothing shows how {new} compares with {old}."
+        if self._trial.lacks_only_the_finding:
+            return f"Inconclusive: {new} is ahead of {old}."
         if is_gain(proof.gain):
             return f"Inconclusive: {new} is ahead of {old}, but that is not proven."
         if self._is_surely_behind:
@@ -56,6 +60,15 @@ class _Words:
         if is_gain(-proof.gain):
             return f"Inconclusive: {new} is behind {old}, though that is not proven."
         return f"Inconclusive: {new} is level with {old}, which does not prove it no worse."
+
+    def _aim(self) -> str:
+        """A gain must not pass for one on the finding."""
+        finding = quoted(self._run.subject.finding or "")
+        if self._trial.gains_elsewhere:
+            return f"It shows no gain on the finding {finding}: its lead comes from other tasks."
+        if self._trial.lacks_only_the_finding:
+            return f"A gain is proven in all, but not on the finding {finding}."
+        return ""
 
     def _at_most_behind(self) -> str:
         margin = 100 * (self._proof.margin or 0)
@@ -127,6 +140,8 @@ class _Words:
             return "It is not proven cheaper: that takes a lower cost on most tasks, and in all."
         if proof.cause == "doing less":
             return "Its lead came of doing less. Add passed traces in which that work is needed."
+        if proof.cause == "elsewhere":
+            return "To prove that lead for its own sake, drop --finding."
         if proof.cause == "luck":
             return self._more_tasks() if self._on_tasks else self._more_pairs()
         return ""
@@ -143,7 +158,8 @@ class _Words:
         if reach is None:
             return f"{cause} It lies too near the line for more tasks to be likely to settle it."
         more = count(reach.more_groups, "more independent test task")
-        text = f"{cause} To prove it {reach.verdict} would take about {more} like these"
+        which = "of the finding" if self._trial.lacks_only_the_finding else "like these"
+        text = f"{cause} To prove it {reach.verdict} would take about {more} {which}"
         if not run.plan.challenger:
             text += f", so {round(reach.more_groups / TEST_SHARE):,} more in all"
         is_noisy = proof.wins and proof.losses and proof.repeats == 1

@@ -53,7 +53,11 @@ def optimize_agent(
 def _head(context: Context, entry: str, request: Request) -> Subject:
     subject = subjects.tasks_subject(context, request)
     if request.holdout:
-        held_out = {"tasks": request.holdout, "world": subject.options["world"]}
+        held_out = {
+            "tasks": request.holdout,
+            "world": subject.options["world"],
+            "finding": subject.finding,
+        }
         subject.holdout = subjects.tasks_subject(context, request.model_copy(update=held_out)).tasks
         subject.task_sources.append(request.holdout.resolve())
     given = {"targets": request.target, "protect": request.protect, "gates": request.gate}

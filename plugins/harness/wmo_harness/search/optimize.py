@@ -46,7 +46,9 @@ def optimize_harness(
     subject.save_as = harnesses.saved_name(agent) or _new_name(agent, tasks.world)
     if holdout:
         world = tasks.world.name if tasks.world else None
-        held_out = playing.model_copy(update={"tasks": holdout, "world": world})
+        held_out = playing.model_copy(
+            update={"tasks": holdout, "world": world, "finding": tasks.finding}
+        )
         subject.holdout = task_set(context, held_out, [start]).for_prompt(files["SYSTEM.md"]).tasks
         subject.task_sources.append(holdout.resolve())
     return start_run(context, subject, options, dry_run=dry_run)

@@ -6,6 +6,7 @@ from pathlib import Path
 from wmo_core import (
     Audits,
     Candidates,
+    Comparison,
     Context,
     Json,
     Settings,
@@ -15,6 +16,7 @@ from wmo_core import (
     anchored,
 )
 from wmo_harness.benchmark import WorldBenchmark
+from wmo_harness.judge_model import judge_model_beside
 
 EPISODES_AT_ONCE = 8  # the size of a search's batches
 
@@ -31,7 +33,19 @@ def task_set(context: Context, options: TaskOptions, agents: Sequence[str]) -> T
         judges=judges,
         real=bool(env or options.benchmark),
         needs_world="default" in agents,
+        finding=options.finding,
+        judge_model=_judge_model(context, options),
     )
+
+
+def _judge_model(context: Context, options: TaskOptions) -> str | None:
+    if options.judge_model:
+        return options.judge_model
+    if isinstance(options, Comparison) and options.are_models:
+        return options.a  # which judges both sides
+    if options.model or options.benchmark:
+        return judge_model_beside(context, options.model)
+    return judge_model_beside(context, _benchmark_settings(context, options).model)
 
 
 class WorldPlaying:
@@ -72,6 +86,9 @@ def _subject(context: Context, tasks: TaskSet, options: TaskOptions) -> Subject:
         tools=list(world.tools) if world else [],
         own_checks=tasks.own_checks,
         task_sources=_task_sources(context, tasks, options),
+        finding=tasks.finding,
+        judge_model=_judge_model(context, options),
+        judge_check=tasks.judge_check,
     )
     if subject.benchmark == "world":
         settings = _benchmark_settings(context, options)

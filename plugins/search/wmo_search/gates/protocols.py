@@ -66,6 +66,9 @@ class Trial:
     once the wins that came of doing less are discounted. If the benchmark `failed` with the
     challenger, the figures are the error. `error` says why some episode was not judged.
     It `is_pass_or_fail` if no task was won or lost by part of a score.
+
+    In a run that is aimed at a finding, it `lacks_only_the_finding` if its gain is proven in all
+    but not there, and it `gains_elsewhere` if it is ahead in all but not there.
     """
 
     proof: Proof
@@ -80,6 +83,8 @@ class Trial:
     error: str = ""
     within_reach: Reach | None = None
     tasks_in_doubt: Sequence[str] = ()
+    lacks_only_the_finding: bool = False
+    gains_elsewhere: bool = False
 
 
 class Screening(Protocol):

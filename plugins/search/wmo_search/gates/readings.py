@@ -1,11 +1,12 @@
 """The readings of a proof's episodes: as they were scored, and with doubt going either way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from wmo_core import Outcome
 from wmo_search.gates.pairs import Pair, score
+from wmo_search.statistics import is_gain
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,17 @@ class Contest:
     def possible_lead(self) -> float:
         """Its lead with all doubt going for it. This is what counts towards "worse"."""
         return self.challenger.high - self.opponent.low
+
+    @property
+    def is_fixed(self) -> bool:
+        return is_gain(self.sure_lead) and self.weight > 0
+
+    @property
+    def is_broken(self) -> bool:
+        return is_gain(-self.possible_lead)
+
+    def has_any_of(self, task_ids: Collection[str]) -> bool:
+        return any(pair.opponent[0].task_id in task_ids for pair in self.turns)
 
     @property
     def doubts(self) -> Iterator[Outcome]:

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from wmo_core import Cause, Conclusion
 from wmo_search import statistics
+from wmo_search.gates.by_finding import only
 from wmo_search.gates.costs import Costs
 from wmo_search.gates.protocols import Question, Reach
 from wmo_search.gates.readings import Contest
@@ -17,16 +18,40 @@ LOW_SCORE = 0.1
 
 @dataclass(frozen=True)
 class Claims:
-    """The contests of each group that has been played. They are `complete` if none is left."""
+    """The contests of each group that has been played. They are `complete` if none is left.
+
+    Where tasks are `aimed` at a finding, "better" must be proven both of them and of all. To need
+    two tests to pass adds no risk of a false win, so each has the whole of `alpha`.
+    """
 
     groups: Sequence[Sequence[Contest]]
     question: Question
     alpha: float
     complete: bool
+    aimed: frozenset[str] = frozenset()
+
+    @cached_property
+    def of_the_finding(self) -> "Claims | None":
+        """What the aimed tasks show by themselves. A lower cost is not asked of a finding."""
+        if not self.aimed or self.question.seeks_cost:
+            return None
+        return Claims(only(self.groups, self.aimed), self.question, self.alpha, self.complete)
+
+    @property
+    def lacks_only_the_finding(self) -> bool:
+        """Whether a gain is proven on all the tasks together, and none on the finding's."""
+        return self.verdict != "better" and self._is_better(self.counted)
+
+    @property
+    def gains_elsewhere(self) -> bool:
+        """Whether it is ahead in all, and not on the finding."""
+        finding = self.of_the_finding
+        return finding is not None and self._is_ahead and not finding._is_ahead
 
     @cached_property
     def verdict(self) -> Conclusion:
-        if self._is_better(self.counted):
+        finding = self.of_the_finding
+        if self._is_better(self.counted) and (not finding or finding._is_better(finding.counted)):
             return "better"
         if self._is_worse(self.possible):
             return "worse"
@@ -46,6 +71,8 @@ class Claims:
             return None
         if not self.groups:
             return "too few"
+        if cause := self._cause_in_the_finding:
+            return cause
         if self._hangs_on_doubt:
             return "doubt"
         if self.only_did_less:
@@ -59,6 +86,17 @@ class Claims:
         if self.question.seeks_cost and self.verdict == "no worse":
             return "cost"
         return "luck"
+
+    @property
+    def _cause_in_the_finding(self) -> Cause | None:
+        finding = self.of_the_finding
+        if finding is None or self.question.allowance:
+            return None
+        if self.complete and finding.is_too_few:
+            return "too few"
+        if self.gains_elsewhere and not finding._hangs_on_doubt:
+            return "elsewhere"
+        return finding.cause if self.lacks_only_the_finding else None
 
     @property
     def is_too_few(self) -> bool:
@@ -116,6 +154,8 @@ class Claims:
     @property
     def within_reach(self) -> Reach | None:
         """The verdict that more groups would prove, if the results so far are no luck."""
+        if self.of_the_finding and self.lacks_only_the_finding:
+            return self.of_the_finding.within_reach
         question, losses = self.question, [-lead for lead in self.possible]
         claims: list[tuple[Conclusion, list[float], float]] = [
             ("no worse", self.counted, -question.margin),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
 from wmo_core import BudgetError, Task, conversations_of
-from wmo_search import statistics
+from wmo_search import finding_lines, statistics
 from wmo_search.budget import Budget
 from wmo_search.gates.noise import Noise
 from wmo_search.gates.outages import outages_in
@@ -42,7 +42,9 @@ class TaskProver:
     def prove(self, challenger: str, opponent: str, alpha: float) -> Trial | None:
         """Play the test groups a batch at a time, until the result is settled or none is left."""
         needed = statistics.groups_needed(alpha, self._question.allowance)
-        if self._is_search and len(self._test) < needed:
+        if self._is_search and (
+            len(self._test) < needed or finding_lines.too_few(self._run, alpha)
+        ):
             return None
         played = Played(challenger, opponent, self._stage(challenger, opponent), self._repeats())
         next_look: float = ENOUGH_GROUPS
@@ -133,13 +135,19 @@ class TaskProver:
             ]
             if judged := [contest for contest in contests if contest]:
                 groups.append(judged)
-        return Claims(groups, self._question, alpha, len(played.groups) == len(self._test))
+        is_complete = len(played.groups) == len(self._test)
+        return Claims(groups, self._question, alpha, is_complete, self._run.aimed)
 
     def _is_over(self, claims: Claims, played: Played) -> bool:
         """A search also gives up on a finalist that is not ahead halfway through."""
         is_halfway = 2 * len(played.groups) >= len(self._test)
+        if 2 * self._aimed_among(played.groups) < self._aimed_among(self._test):
+            is_halfway = False  # most of what it should win is yet to come
         is_ahead = fmean(claims.counted or [0]) > -self._question.allowance
         return claims.is_settled or (self._is_search and is_halfway and not is_ahead)
+
+    def _aimed_among(self, groups: Groups) -> int:
+        return sum(task.task_id in self._run.aimed for group in groups for task in group)
 
 
 def _tries_in_an_outage(played: Played, pairs: Mapping[str, Pair]) -> dict[str, set[int]]:

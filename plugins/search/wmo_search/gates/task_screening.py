@@ -48,6 +48,8 @@ class TaskScreening:
         else:
             passes = is_gain(sum(over_parent)) and is_gain(over_baseline)
             finding = self._finding(over_parent, over_baseline)
+            if passes and self._misses_the_aim(tasks, to_baseline):
+                passes, finding = False, "no better on the finding that is to be mended, though it"
 
         errors = _errors(to_parent)
         return Fate(
@@ -56,6 +58,16 @@ class TaskScreening:
             gain=_saving(to_baseline) if self._seeks_cost else over_baseline,
             error=errors[0] if errors else "",
         )
+
+    def _misses_the_aim(self, tasks: Sequence[Task], to_baseline: Sequence[Pair]) -> bool:
+        """Whether the baseline fails some of the aimed tasks, and the candidate does no better."""
+        aimed = [
+            pair
+            for task, pair in zip(tasks, to_baseline, strict=True)
+            if task.task_id in self._run.aimed
+        ]
+        has_room = any(score(pair.opponent) != 1 for pair in aimed)
+        return has_room and not is_gain(sum(pair.difference for pair in aimed))
 
     def _finding(self, over_parent: Sequence[float], over_baseline: float) -> str:
         """The sum of the differences decides, and not the count of wins."""

@@ -6,6 +6,8 @@ from statistics import fmean
 
 from wmo_core import Proof, Standing, Task
 from wmo_search import account
+from wmo_search.finding_lines import quoted
+from wmo_search.gates import by_finding
 from wmo_search.gates.protocols import Trial
 from wmo_search.gates.readings import Contest
 from wmo_search.gates.task_claims import Claims
@@ -13,7 +15,7 @@ from wmo_search.gates.task_results import standing_of
 from wmo_search.outlines import guessed_tools, unanswered_tools
 from wmo_search.records import headline
 from wmo_search.run import Run
-from wmo_search.statistics import is_gain, signs
+from wmo_search.statistics import signs
 from wmo_search.words import count
 
 
@@ -37,8 +39,8 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
     contests = [contest for group in claims.groups for contest in group]
     tasks = [task for group in played.groups for task in group]
     doubts = [outcome for contest in contests for outcome in contest.doubts]
-    fixed = [one.task_id for one in contests if is_gain(one.sure_lead) and one.weight]
-    broken = [one.task_id for one in contests if is_gain(-one.possible_lead)]
+    fixed = [one.task_id for one in contests if one.is_fixed]
+    broken = [one.task_id for one in contests if one.is_broken]
     theirs, own = _standings(played, claims)
     reach = claims.within_reach if claims.cause in ("luck", "too few") else None
     earlier = account.of(run)
@@ -50,7 +52,7 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
         verdict=claims.verdict,
         cause=claims.cause,
         may_hide_a_regression=claims.may_hide_a_regression,
-        claim=f"{_claim(run, claims)} on new tasks like these",
+        claim=f"{_claim(run, claims)} on new tasks like these{_on_the_finding(run, claims)}",
         gain=fmean(claims.scored or [0]),
         interval=claims.interval if claims.groups else None,
         alpha=run.options.alpha,
@@ -69,6 +71,7 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
         in_doubt=len(doubts),
         unanswered_tools=sorted(unanswered_tools(doubts)),
         earlier_runs=len(earlier_alphas),
+        findings=by_finding.changes(claims.groups, run.subject.tasks, run.subject.finding),
     )
     notes = [
         *_unreported(claims),
@@ -87,6 +90,8 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
         figures=f"won {proof.wins} and lost {proof.losses} of {proof.units} test groups",
         notes=notes,
         only_did_less=claims.only_did_less,
+        lacks_only_the_finding=claims.lacks_only_the_finding,
+        gains_elsewhere=claims.gains_elsewhere,
         within_reach=reach,
         tasks_in_doubt=[contest.task_id for contest in contests if any(contest.doubts)],
         is_pass_or_fail=all(contest.lead in (-1, 0, 1) for contest in contests),
@@ -110,6 +115,12 @@ def _claim(run: Run, claims: Claims) -> str:
     if only_agreement:
         return f"{less}, and agrees with the recorded agent at most {margin} less,"
     return f"{less}, and scores at most {margin} lower,"
+
+
+def _on_the_finding(run: Run, claims: Claims) -> str:
+    if not run.subject.finding or not claims.of_the_finding:
+        return ""
+    return f", both in all and on those of the finding {quoted(run.subject.finding)}"
 
 
 def _unreported(claims: Claims) -> list[str]:
