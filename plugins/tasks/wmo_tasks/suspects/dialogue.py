@@ -11,6 +11,7 @@ from wmo_tasks.suspects.signals import (
     ADMITTED_MISTAKE,
     LONG_CONVERSATION,
     USER_CORRECTS,
+    USER_DISPUTES,
     USER_ESCALATES,
     USER_GIVES_UP,
     USER_REPEATS,
@@ -29,6 +30,7 @@ COMPLAINTS = (
     (USER_GIVES_UP, english.GIVING_UP),
     (USER_CORRECTS, english.CORRECTION),
     (USER_WITHDRAWS, english.WITHDRAWAL),
+    (USER_DISPUTES, english.DISPUTE),
     (USER_ESCALATES, english.ASKING_FOR_A_PERSON),
 )
 

@@ -40,17 +40,21 @@ FAILURE = _any_of(
 CONDITION = _any_of(r"if|once|when|until|after|before|whether|will|would|should")
 CORRECTION = _any_of(
     r"(?:that|this|it)(?:'s| is| was) (?:still )?(?:wrong|incorrect|not (?:right|correct|true|it))",
-    r"(?:that|this) (?:isn't|wasn't|can't be|doesn't (?:seem|look|sound)) (?:right|correct|true)",
+    r"(?:that|this) (?:isn't|wasn't) (?:right|correct|true)",
     r"(?:not|isn't|wasn't) what i (?:asked|said|meant|wanted|requested|need)",
     r"i (?:didn't|did not|never) (?:ask|say|request|agree|tell you|authori[sz]e)",
     r"i (?:already|just) (?:told|said|gave)|i told you|no,? i (?:said|meant|asked|wanted)",
     r"you(?:'re| are) (?:wrong|mistaken|not listening)",
     r"you(?:'ve| have)? (?:misunderstood|misread|forgot|forgotten|missed|ignored|broke)",
     r"you(?:'ve| have)? (?:\w+ ){1,2}(?:the wrong|a mistake|it wrong)|why did you",
-    r"there(?:'s| is| must be| seems to be| might be| may be| has been| was)"
-    r" (?:a|some) (?:mistake|misunderstanding|mix-?up|confusion)",
     r"still (?:doesn't|does not|isn't|is not|not) work(?:ing)?|still (?:broken|fail(?:s|ing))",
     r"(?:that|it) (?:didn't|did not) (?:work|help)|(?:undo|revert) (?:that|this|it)",
+)
+# People doubt an answer that they dislike, whether or not it is right.
+DISPUTE = _any_of(
+    r"(?:that|this) (?:can't be|doesn't (?:seem|look|sound)) (?:right|correct|true)",
+    r"there(?:'s| is| must be| seems to be| might be| may be| has been| was)"
+    r" (?:a|some) (?:mistake|misunderstanding|mix-?up|confusion)",
 )
 GIVING_UP = _any_of(
     r"(?<!don't )forget (?:about )?it|i give up|i'm giving up|waste of (?:my )?time",

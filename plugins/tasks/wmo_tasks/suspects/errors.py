@@ -9,8 +9,10 @@ from wmo_tasks.suspects.calls import PlacedCall
 from wmo_tasks.suspects.signals import (
     FALSE_SUCCESS,
     RECOVERED_ERROR,
+    RECOVERED_LOOK_UP,
     UNMENTIONED_ERROR,
     UNRECOVERED_ERROR,
+    UNRECOVERED_LOOK_UP,
     Signal,
     quoted,
 )
@@ -24,10 +26,11 @@ def errors(calls: Sequence[PlacedCall]) -> Iterator[Signal]:
         error = quoted(call.result or "")
         if id(call) not in unrecovered:
             reason = f"{call.name} failed with {error}, and worked later."
-            yield RECOVERED_ERROR.at(call.result_place, reason)
+            kind = RECOVERED_ERROR if call.writes else RECOVERED_LOOK_UP
         else:
             reason = f"{call.name} failed with {error}, and never worked after that."
-            yield UNRECOVERED_ERROR.at(call.result_place, reason)
+            kind = UNRECOVERED_ERROR if call.writes else UNRECOVERED_LOOK_UP
+        yield kind.at(call.result_place, reason)
 
 
 def false_successes(messages: Sequence[Message], calls: Sequence[PlacedCall]) -> Iterator[Signal]:

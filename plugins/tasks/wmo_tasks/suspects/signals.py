@@ -51,8 +51,14 @@ ADMITTED_MISTAKE = Kind("agent admits a mistake", MODERATE)
 RECOVERED_ERROR = Kind("error recovered from", WEAK)
 REPEATED_CALL = Kind("repeated call", WEAK)
 USER_WITHDRAWS = Kind("user drops the request", WEAK)
+USER_DISPUTES = Kind("user disputes an answer", FAINT)
 USER_ESCALATES = Kind("user asks for a person", FAINT)
 LONG_CONVERSATION = Kind("long conversation", FAINT)
+
+# A refused write is an act that the agent got wrong. A failed look-up is often just a typo or a
+# probe, and changes nothing.
+UNRECOVERED_LOOK_UP = Kind(UNRECOVERED_ERROR.name, WEAK)
+RECOVERED_LOOK_UP = Kind(RECOVERED_ERROR.name, FAINT)
 
 
 def quoted(text: str) -> str:

@@ -11,6 +11,8 @@ from wmo_tasks.suspects.values import is_id, leaves
 
 # A smaller number is as a rule a count, which people write in words.
 SMALLEST_AMOUNT = 20
+# A larger one is as a rule a time in seconds.
+LARGEST_AMOUNT = 10**9
 
 _WORD = re.compile(r"[a-z0-9]+")
 _DIGITS = re.compile(r"[0-9]+")
@@ -61,10 +63,11 @@ def unsourced_values(
 
 
 def _ids_and_amounts(call: PlacedCall) -> list[str]:
-    values = []
-    for value in leaves(call.arguments):
-        if is_id(value):
-            values.append(value)
-        elif isinstance(value, int | float) and SMALLEST_AMOUNT <= abs(value) < 1e15:
-            values.append(str(int(value)))
-    return values
+    """An amount goes with a record. With no id beside it, a number is a setting or a limit."""
+    values = list(leaves(call.arguments))
+    ids = [value for value in values if is_id(value)]
+    if not ids:
+        return []
+    numbers = [value for value in values if isinstance(value, int | float)]
+    amounts = [number for number in numbers if SMALLEST_AMOUNT <= abs(number) < LARGEST_AMOUNT]
+    return [*ids, *(str(int(amount)) for amount in amounts)]
