@@ -83,7 +83,9 @@ def measure(page, root, size):
 def dashboard(page, root):
     """The address of the world, in a new dashboard that the page may label in."""
     words = ["dashboard", "--root", root, "--port", "0", "--json"]
-    with subprocess.Popen([*WMO, *words], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [*WMO, *words], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as server:
         try:
             addresses = json.loads(server.stdout.readline())
             page.goto(addresses["label_url"])

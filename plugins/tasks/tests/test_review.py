@@ -205,6 +205,7 @@ def test_a_large_world_shows_what_is_read_and_a_restart_goes_on_from_there(wmo, 
     partial = until(first, lambda found: found.matching == 3)
     assert partial.pending == "Reading the traces: 3 of 6."
     assert shown(first, "t5") is None
+    assert shown(first, "t2").row.label == "unlabelled"
     first._opened[world.name][0].close()
     go_on.set()
     assert until(Context().service(Reviews), lambda found: not found.pending).matching == 6

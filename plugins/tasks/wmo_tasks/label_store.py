@@ -6,7 +6,7 @@ can label at once.
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -35,15 +35,15 @@ class Stamp(NamedTuple):
     corrections: int = 0
 
 
-def read_labels(world: World, *, judgements: bool = True) -> Labels:
-    """Leaving out the `judgements` is much faster."""
+def read_labels(world: World, *, judgements: bool | Collection[str] = True) -> Labels:
+    """Leaving out the `judgements`, or giving the keys of the traces wanted, is much faster."""
     labels = Labels()
     with _reading(world) as database:
         if database is None:
             return labels
         for spec, text in database.execute("SELECT spec, record FROM judges ORDER BY rowid"):
             labels.judges[spec] = JudgeRecord.model_validate(json.loads(text))
-        for spec, key, text in database.execute("SELECT * FROM judgements") if judgements else ():
+        for spec, key, text in _judgement_rows(database, judgements):
             labels.judges[spec].traces[key] = Judgement.model_validate(json.loads(text))
         for (text,) in database.execute("SELECT correction FROM corrections ORDER BY number"):
             labels.corrections.append(Correction.model_validate(json.loads(text)))
@@ -101,6 +101,17 @@ def add_corrections(world: World, corrections: Sequence[Correction]) -> None:
 def save_check(world: World, spec: str, record: CheckRecord) -> None:
     with _writing(world) as database:
         database.execute("INSERT OR REPLACE INTO checks VALUES (?, ?)", (spec, _as_json(record)))
+
+
+def _judgement_rows(
+    database: sqlite3.Connection, wanted: bool | Collection[str]
+) -> Iterator[tuple[str, str, str]]:
+    if not isinstance(wanted, bool):
+        query = "SELECT * FROM judgements WHERE spec IN (SELECT spec FROM judges) AND trace = ?"
+        for key in wanted:
+            yield from database.execute(query, [key])
+    elif wanted:
+        yield from database.execute("SELECT * FROM judgements")
 
 
 def _as_json(value: BaseModel) -> str:

@@ -50,7 +50,7 @@ class Indexer:
         self._index = TraceIndex(self._database)
         self._progress = self._index.progress
         # It knows no label until the thread has read them all, as of the stamp `_labels_read`.
-        self.labeller = Labeller(world, self._progress.min_reward, Labels())
+        self._labeller = Labeller(world, self._progress.min_reward, Labels())
         self._labels_read: Stamp | None = None
         self._turn = threading.Condition()
         self._working = False
@@ -58,12 +58,12 @@ class Indexer:
         self.failure: WmoError | None = None
 
     @contextmanager
-    def reading(self, *, labels: bool = False) -> Iterator[Lists]:
-        """The cache, with the thread held still. With `labels`, `labeller` knows them too."""
+    def reading(self) -> Iterator[Lists]:
+        """The cache, with the thread held still."""
         with self._turn:
             stamp = label_store.stamp(self.world)
             self._start(stamp)
-            self._turn.wait_for(lambda: self._can_show(stamp, labels), _PATIENCE_SECONDS)
+            self._turn.wait_for(lambda: self._can_show(stamp), _PATIENCE_SECONDS)
             if self.failure:
                 raise self.failure
             try:
@@ -72,8 +72,8 @@ class Indexer:
                 raise self._fail(error) from error
 
     @property
-    def knows_labels(self) -> bool:
-        return self._labels_read is not None
+    def min_reward(self) -> float:
+        return self._progress.min_reward
 
     @property
     def has_every_trace(self) -> bool:
@@ -95,13 +95,13 @@ class Indexer:
             self._closed = True
             self._database.close()
 
-    def _can_show(self, stamp: Stamp, labels: bool) -> bool:
+    def _can_show(self, stamp: Stamp) -> bool:
         if not self._working:
             return True
         if self.world.info.traces <= SMALL_WORLD or not self._progress.read:
             return False
-        if not self.knows_labels:
-            return not labels
+        if self._labels_read is None:  # it may take seconds
+            return True
         return self._progress.corrections >= stamp.corrections
 
     def _cached_stamp(self) -> Stamp:
@@ -168,7 +168,7 @@ class Indexer:
             return labels, Stamp(stamp.judgements, len(labels.corrections))
         if old.corrections != stamp.corrections:
             corrections = label_store.read_labels(self.world, judgements=False).corrections
-            labels = Labels(judges=self.labeller.labels.judges, corrections=corrections)
+            labels = Labels(judges=self._labeller.labels.judges, corrections=corrections)
             return labels, Stamp(old.judgements, len(corrections))
         return None
 
@@ -187,46 +187,38 @@ class Indexer:
         progress.judgements, progress.corrections = stamp
 
     def _use(self, labels: Labels) -> None:
-        min_reward = self._min_reward()
-        self.labeller = Labeller(self.world, min_reward, labels)
+        min_reward = self._current_min_reward()
+        self._labeller = Labeller(self.world, min_reward, labels)
         if min_reward != self._progress.min_reward:
             self._progress.min_reward, self._progress.decided = min_reward, 0
 
-    def _min_reward(self) -> float:
+    def _current_min_reward(self) -> float:
         """As `Labeller.min_reward`, without its pass over the world."""
         given = self._given_min_reward
         return max(1.0, self._index.best_reward()) if given is None else given
 
     def _decide_corrected(self, trace_ids: set[str]) -> None:
         for trace_id in trace_ids:
-            self._index.decide(self.labeller, self._index.facts_of_id(trace_id))
-        notes = {one.note for one in self.labeller.labels.corrections if one.trace in trace_ids}
-        if any(self._index.renames_a_finding(self.labeller, note) for note in notes):
+            self._index.decide(self._labeller, self._index.facts_of_id(trace_id))
+        notes = {one.note for one in self._labeller.labels.corrections if one.trace in trace_ids}
+        if any(self._index.renames_a_finding(self._labeller, note) for note in notes):
             self._progress.decided = 0
 
     def _decide_some(self) -> None:
         progress = self._progress
         last = min(progress.decided + _DECIDED_IN_A_STEP, progress.read)
-        self._index.decide(self.labeller, self._index.facts_between(progress.decided, last))
+        self._index.decide(self._labeller, self._index.facts_between(progress.decided, last))
         progress.decided = last
 
     def _read_some(self) -> None:
         progress, end = self._progress, time.monotonic() + _STEP_SECONDS
         for trace in self.world.traces_after(progress.read):
             progress.read += 1
-            if is_own(self.labeller, trace):
+            if self._labeller.is_own(trace):
                 self._index.add(progress.read, trace, self._harmless)
             if time.monotonic() > end:
                 break
         else:
             progress.read = self.world.info.traces
-        if self._min_reward() != progress.min_reward:
-            self._use(self.labeller.labels)
-
-
-def is_own(labeller: Labeller, trace: Trace) -> bool:
-    """Whether `labeller.agent_traces()` has this trace."""
-    info = labeller.info
-    if len(info.agents) > 1 and labeller.variables_of(trace.system_prompt) is None:
-        return False
-    return info.agent in info.sub_agents or not trace.called_by
+        if self._current_min_reward() != progress.min_reward:
+            self._use(self._labeller.labels)

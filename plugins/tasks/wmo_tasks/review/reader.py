@@ -4,11 +4,12 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
-from wmo_core import PersonLabel, Remark, Task, Trace
-from wmo_tasks.labelling import Labeller
+from wmo_core import PersonLabel, Remark, Trace, TraceRow
+from wmo_tasks.label_store import read_labels
+from wmo_tasks.labelling import Decision, Labeller
 from wmo_tasks.labels import RULES_JUDGE, Labels, TraceFacts, short_name
 from wmo_tasks.mining import Miner
-from wmo_tasks.review.indexer import SMALL_WORLD, NumberedWorld, is_own
+from wmo_tasks.review.indexer import SMALL_WORLD, NumberedWorld
 from wmo_tasks.right_calls import as_text
 from wmo_tasks.traces import conversation
 
@@ -30,19 +31,28 @@ class TraceReader:
         parts = [cited.content, as_text(cited.tool_calls or None)]
         return replace(fault, quote="\n".join(part for part in parts if part))
 
-    def tasks_of(self, trace: Trace, labeller: Labeller) -> list[Task]:
-        """As `wmo tasks` cuts them, but that a large world is known by its first traces."""
+    def miner_for(self, facts: TraceFacts, min_reward: float) -> Miner:
+        """One with this trace's latest labels. It knows a large world only by its first traces."""
         first = self._first_traces
-        miner = Miner(self._world, labeller.min_reward, first.traces, labeller.labels)
+        keys = [facts.key, *(first.facts(trace).key for trace in first.traces)]
+        labels = read_labels(self._world, judgements=keys)
+        miner = Miner(self._world, min_reward, first.traces, labels)
         miner.roles = first.roles
-        return miner.tasks_of(trace)
+        return miner
 
     @cached_property
     def _first_traces(self) -> Miner:
         traces = islice(self._world.traces(), SMALL_WORLD)
         labeller = Labeller(self._world, None, Labels())
-        own = [trace for trace in traces if is_own(labeller, trace)]
-        return Miner(self._world, None, own, Labels())
+        return Miner(self._world, None, filter(labeller.is_own, traces), Labels())
+
+
+def up_to_date(row: TraceRow, decision: Decision) -> TraceRow:
+    """The cached row, unless it is behind. Only its findings are named in view of all traces."""
+    if (row.label, row.by) == (decision.label, decision.by):
+        return row
+    faults = [Remark(one.name, one.reason, one.message, one.quote) for one in decision.faults]
+    return replace(row, label=decision.label, by=decision.by, faults=faults)
 
 
 def judges_remarks(labels: Labels, facts: TraceFacts) -> list[Remark]:
@@ -51,7 +61,9 @@ def judges_remarks(labels: Labels, facts: TraceFacts) -> list[Remark]:
         name = "The audit's rules" if spec == RULES_JUDGE else short_name(spec)
         if model := labels.judges[spec].model:
             name += f" (model-labelled, by {model})"
-        remarks.append(Remark(name, judgement.reason, judgement.wrong_turn, score=judgement.score))
+        remarks.append(
+            Remark(name, judgement.reason, judgement.wrong_message, score=judgement.score)
+        )
     return remarks
 
 

@@ -20,7 +20,7 @@ from wmo_tasks.findings import EXAMPLES
 from wmo_tasks.labels import TraceFacts
 from wmo_tasks.review.indexer import Indexer, NumberedWorld
 from wmo_tasks.review.lists import Lists
-from wmo_tasks.review.reader import TraceReader, judges_remarks, peoples_labels
+from wmo_tasks.review.reader import TraceReader, judges_remarks, peoples_labels, up_to_date
 from wmo_tasks.service import min_reward
 from wmo_tasks.traces import conversation
 
@@ -50,24 +50,25 @@ class ReviewService:
         self, world: str, trace_id: str, number: int | None, query: TraceQuery
     ) -> TraceReview | None:
         indexer, reader = self._open(world)
-        with indexer.reading(labels=True) as lists:
+        with indexer.reading() as lists:
             rows = lists.with_id(trace_id, number)
             if not rows and indexer.has_every_trace:
                 raise UsageError(f'the agent of the world "{world}" has no trace "{trace_id}".')
-            if not rows or not indexer.knows_labels:
+            if not rows:
                 return None
             row, *namesakes = rows
-            trace, labeller = reader.trace(row.number), indexer.labeller
+            trace = reader.trace(row.number)
             facts = TraceFacts.of(trace)
+            miner = reader.miner_for(facts, indexer.min_reward)
             return TraceReview(
-                row=row,
+                row=up_to_date(row, miner.decision(facts)),
                 key=facts.key,
                 system_prompt=trace.system_prompt,
                 messages=conversation(trace),
                 reward=trace.reward,
-                judgements=judges_remarks(labeller.labels, facts),
-                labels=peoples_labels(labeller.labels, facts),
-                tasks=reader.tasks_of(trace, labeller),
+                judgements=judges_remarks(miner.labels, facts),
+                labels=peoples_labels(miner.labels, facts),
+                tasks=miner.tasks_of(trace),
                 before=lists.neighbour(query, row.number, later=False),
                 after=lists.neighbour(query, row.number, later=True),
                 namesakes=namesakes,
