@@ -63,7 +63,7 @@ def test_a_module_on_the_path_is_named_the_same_way(install):
         ("import nothing_here", "./my.py:judge", "cannot import ./my.py: ModuleNotFoundError"),
         ("\ndef (", "./my.py:judge", "my.py, line 2"),
         ("def judge(episode): pass", "./my.py:judge", "must be callable as judge(task, episode)"),
-        ("async def judge(task, episode): pass", "./my.py:judge", "Make it a plain function"),
+        ("async def judge(episode): pass", "./my.py:judge", "callable as judge(task, episode)"),
         ("judge = 3", "./my.py:judge", "has no method judge(task, episode)"),
         ("class judge:\n    def __init__(self, a, b): pass", "./my.py:judge", "(self, context)"),
         ("class judge:\n    class Options: pass", "./my.py:judge", "must be a pydantic BaseModel"),

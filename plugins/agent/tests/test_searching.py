@@ -44,6 +44,23 @@ def test_a_fix_is_proven_and_applied(wmo, shop, tmp_path_factory):
     assert api.run(ENTRY).score == 1
 
 
+def test_a_search_is_aimed_at_a_finding_and_knows_the_check_of_the_agents_own_model(wmo, shop):
+    asks = "def judge(task, episode, context):\n    context.model().ask('Where is A1?')\n"
+    shop(8, {"asks.py": f"{asks}    return bool(episode.steps)"})
+    wmo("tasks", "-o", "all.jsonl")
+    tasks = [json.loads(line) for line in Path("all.jsonl").read_text().splitlines()]
+    write({"tasks.jsonl": "\n".join(json.dumps(t | {"findings": ["guesses"]}) for t in tasks)})
+    write({"labels.jsonl": json.dumps({"trace": tasks[0]["metadata"]["trace"], "label": "pass"})})
+    wmo("label", "labels.jsonl")
+    wmo("judge", "check", "--judge", "asks.py:judge", "--model", "openai:gpt-4o-mini")
+
+    aimed = "--tasks", "tasks.jsonl", "--finding", "guesses", "--judge", "asks.py:judge"
+    run = wmo(*SEARCH, "--target", "app", "--proposer", "command:true", *aimed).json
+    assert run["finding"] == "guesses"
+    assert run["judge_check"]["agree"] == 1 and not run["unchecked_judge"]
+    assert wmo("run", ENTRY, *aimed, "--json").json["judge_check"] == run["judge_check"]
+
+
 @pytest.mark.parametrize(
     ("edit", "flags", "said"),
     [

@@ -85,6 +85,7 @@ def _record(outcome: Outcome, task: Task | None) -> Json:
     episode = outcome.episode
     history = task.history[-4:] if task else []
     variables = task.variables if task else {}
+    criteria = sorted(outcome.criteria.items(), key=lambda criterion: criterion[1])
     record = {
         "Variables": _short(", ".join(f"{name} = {value}" for name, value in variables.items())),
         "Earlier": "\n".join(f"{m.role}: {_short(m.content)}" for m in history if m.content),
@@ -92,6 +93,9 @@ def _record(outcome: Outcome, task: Task | None) -> Json:
         "Calls": _calls(episode.steps) if episode else "",
         "Answer": _short(episode.answer, 2 * _WIDTH) if episode else "",
         "Result": f"error: {_short(outcome.error)}" if outcome.error else f"score {outcome.score}",
+        "Criteria": _short(
+            "; ".join(f"{name} {score:.3g}" for name, score in criteria), 2 * _WIDTH
+        ),
         "Feedback": _short(outcome.reason, 4 * _WIDTH),
     }
     return {heading: text for heading, text in record.items() if text}

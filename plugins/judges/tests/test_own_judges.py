@@ -218,6 +218,12 @@ def test_a_run_bills_an_async_judge_and_keeps_its_criteria(wmo, questions):
     assert "Criteria  0.000 on 6 tasks: is odd\n          1.000 on 6 tasks: is even" in resumed.out
 
 
+def test_the_reflecting_proposer_reads_the_criteria_of_a_failure(wmo, endpoint, questions):
+    Path("my.py").write_text("def judge(task, episode): return {'criteria': {'is warm': 0.25}}")
+    wmo("optimize", "harness", *questions, "--proposer", "gepa", "--max-candidates", 1)
+    assert "is warm 0.25" in json.dumps(endpoint.requests)
+
+
 def test_a_proposer_sees_the_criteria_of_the_training_tasks_alone(wmo, questions):
     Path("my.py").write_text(
         "def judge(task, episode): return {'criteria': {f'mind {task.task_id}.': 0.25}}"

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 class CallMeter:
-    """The `Meter` service, which is also a `Pricing`."""
+    """The `Meter` service, which is also a `Pricing` and a `RoleModels`."""
 
     class Options(CallLimits):
         models: dict[str, str] = Field(default_factory=dict)
@@ -67,6 +67,9 @@ class CallMeter:
 
     def assign(self, role: str, spec: str) -> None:
         self._roles[role] = spec
+
+    def assigned(self, role: str) -> str | None:
+        return self._roles.get(role)
 
     def adopt(self, spec: str, provider: Provider) -> None:
         from wmo_meter.caller import ModelCaller  # slow to import, and many runs call no model
