@@ -65,6 +65,10 @@ from wmo_core.data.parsing import parse as parse
 from wmo_core.data.prompts import RecordedAgent as RecordedAgent
 from wmo_core.data.prompts import fill_prompt as fill_prompt
 from wmo_core.data.prompts import placeholders_in as placeholders_in
+from wmo_core.data.proofs import Cause as Cause
+from wmo_core.data.proofs import Conclusion as Conclusion
+from wmo_core.data.proofs import FindingChange as FindingChange
+from wmo_core.data.proofs import Proof as Proof
 from wmo_core.data.reviews import FindingRow as FindingRow
 from wmo_core.data.reviews import PersonLabel as PersonLabel
 from wmo_core.data.reviews import Remark as Remark
@@ -74,13 +78,9 @@ from wmo_core.data.reviews import TraceReview as TraceReview
 from wmo_core.data.reviews import TraceRow as TraceRow
 from wmo_core.data.runs import Candidate as Candidate
 from wmo_core.data.runs import CandidateRecord as CandidateRecord
-from wmo_core.data.runs import Cause as Cause
 from wmo_core.data.runs import Challenger as Challenger
-from wmo_core.data.runs import Conclusion as Conclusion
 from wmo_core.data.runs import Estimate as Estimate
 from wmo_core.data.runs import Evidence as Evidence
-from wmo_core.data.runs import FindingChange as FindingChange
-from wmo_core.data.runs import Proof as Proof
 from wmo_core.data.runs import Proposal as Proposal
 from wmo_core.data.runs import RunError as RunError
 from wmo_core.data.runs import RunInterrupt as RunInterrupt
