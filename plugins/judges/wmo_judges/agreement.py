@@ -62,6 +62,7 @@ class Agreement:
             traces=len(self._judged),
             agree=self._agree,
             false_passes=self._false_passes,
+            rewards=sum(not one.by_person for one in self._judged),
         )
 
     def report(self) -> Report:

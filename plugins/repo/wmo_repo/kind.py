@@ -52,6 +52,8 @@ class RepoKind(SubjectKind):
         options = self._context.settings.options("benchmark", "command", Options, given)
         if not options.command:
             return None
+        if comparison.finding:
+            raise UsageError("--finding is for agents, and not for a command benchmark. Drop it.")
         if comparison.judge or comparison.tasks or comparison.env:
             self._context.log.warning("--judge, --tasks and --env do not apply to commits.")
         self._context.settings.refuse_unread("benchmark", "command", options, DECIDING)
@@ -71,5 +73,5 @@ class RepoKind(SubjectKind):
             origins={comparison.a: comparison.a, comparison.b: comparison.b},
             settings=deciding_settings(self._context.settings, [k for k in given if given[k]]),
         )
-        hypothesis = f"{comparison.b} is better than {comparison.a}"
+        hypothesis = f"{comparison.b} in place of {comparison.a}"
         return subject, Challenger(new, hypothesis, cautions=warnings)

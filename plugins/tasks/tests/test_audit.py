@@ -33,7 +33,7 @@ def test_it_counts_the_labels_and_groups_the_failures(wmo):
     assert (found["traces"], *counts(found)) == (7, 4, 3, 0)
     [finding] = found["findings"]
     assert (finding["name"], finding["traces"]) == ("renewed N again", ["t4", "t5", "t6"])
-    assert (finding["examples"][0]["message"], finding["labelled_by"]) == (3, {"judge": 3})
+    assert (finding["examples"][0]["step"], finding["labelled_by"]) == (4, {"judge": 3})
     assert counts(wmo("show", "--json").json) == (4, 3, 0)
 
 

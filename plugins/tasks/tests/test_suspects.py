@@ -329,9 +329,7 @@ def test_most_of_the_top_airline_suspects_really_failed(wmo, shared):
     failed = build_airline(wmo, shared, 200)
     top = wmo("audit", "--json").json["suspects"][:40]
     hits = len(failed.intersection(top))
-    assert len(top) == 40 and hits >= 27  # the least that any order of tied traces gives
-    if hits < 30:
-        pytest.xfail(f"{hits} of the top 40 failed, and the aim is 30")
+    assert len(top) == 40 and hits >= 30
 
 
 @pytest.mark.parametrize("framework", ["openai-agents", "langgraph"])

@@ -113,7 +113,7 @@ def _findings_text(found: Sequence[Finding]) -> str:
     lines = []
     for finding in found[:SHOWN]:
         example = finding.examples[0]
-        place = "" if example.message is None else f", message {example.message}"
+        place = "" if example.step is None else f", step {example.step}"
         has_more_to_say = example.reason and " ".join(example.reason.split()) != finding.name
         reason = f": {_short(example.reason)}" if has_more_to_say else ""
         lines.append(f"{_short(finding.name)} ({_who(finding.labelled_by)})")

@@ -12,7 +12,8 @@ from wmo_tasks.labelling_pass import Progress
 from wmo_tasks.labels import RULES_JUDGE
 from wmo_tasks.mining import Miner
 from wmo_tasks.ranking import ranked
-from wmo_tasks.rules.auditing import rules_path, rules_were_edited, unchecked
+from wmo_tasks.rules.auditing import rules_were_edited, unchecked
+from wmo_tasks.rules.rules_file import path_of_rules
 
 CAUSES_KEPT = 3
 
@@ -64,7 +65,11 @@ def result_of(miner: Miner, progress: Progress) -> AuditResult:
         " ".join(one.reason.split()) or "it gave no score" for one in progress.unjudged
     )
     by_rules = miner.labels.judges.get(RULES_JUDGE)
-    rules = rules_path(miner)
+    rules = path_of_rules(miner.info.folder)
+    if by_rules:
+        waiting = len(unchecked(miner, by_rules, by_rules.model))
+    else:
+        waiting = len(miner.traces) if rules.exists() else 0
     notes = miner.notes() + miner.notes_of_corrections()
     if rules_were_edited(miner):
         notes.append("The rules have been edited. To use them, audit again with --model SPEC.")
@@ -85,7 +90,7 @@ def result_of(miner: Miner, progress: Progress) -> AuditResult:
         unjudged=len(progress.unjudged),
         causes=dict(causes.most_common(CAUSES_KEPT)),
         rules=rules if rules.exists() else None,
-        unchecked=len(unchecked(miner, by_rules, by_rules.model)) if by_rules else 0,
+        unchecked=waiting,
         stopped=progress.stopped,
         bill=progress.bill,
         world=miner.world.name,

@@ -32,7 +32,7 @@ def correction_of(
         raise UsageError(f'unknown label "{label}". Write pass or fail, or clear to take one back.')
     calls = right_calls(expected, tools)
     if message is not None and not 0 <= message < len(conversation(trace)):
-        raise UsageError(f"the trace {trace.trace_id} has no message {message}.")
+        raise UsageError(f"the trace {trace.trace_id} has no step {message + 1}.")
     return Correction(
         trace=trace.trace_id,
         key=TraceFacts.of(trace).key,

@@ -7,17 +7,17 @@ from pydantic import BaseModel, computed_field
 from wmo_core import UsageError, suggest
 from wmo_tasks.faults import pattern_of
 from wmo_tasks.labelling import Decider, Labeller
-from wmo_tasks.labels import TraceFacts
+from wmo_tasks.labels import Fault, TraceFacts
 
 EXAMPLES = 3
 
 
 class Example(BaseModel):
-    """A trace of a finding. It may cite a `message`, by its place in the conversation."""
+    """A trace of a finding. It may cite a `step`: a message's number, counted from 1."""
 
     trace: str
     reason: str
-    message: int | None
+    step: int | None
     quote: str
 
 
@@ -56,8 +56,7 @@ def findings(labeller: Labeller, traces: Iterable[TraceFacts]) -> list[Finding]:
             if decision.by != "person" or not finding.assertion:  # theirs is for one trace
                 finding.assertion = fault.assertion
             if len(finding.examples) < EXAMPLES:
-                cited = fault.model_dump(include={"reason", "message", "quote"})
-                finding.examples.append(Example(trace=facts.trace_id, **cited))
+                finding.examples.append(_example(facts.trace_id, fault))
     return sorted(found.values(), key=lambda finding: -finding.count)
 
 
@@ -80,6 +79,11 @@ def full_name(given: str, names: Collection[str]) -> str:
         listed = ", ".join(f'"{name}"' for name in sorted(matches))
         raise UsageError(f'"{given}" is in the names of several findings: {listed}. Give one.')
     raise UsageError(f'no task is of the finding "{given}". {suggest(given, names)}')
+
+
+def _example(trace: str, fault: Fault) -> Example:
+    step = None if fault.message is None else fault.message + 1
+    return Example(trace=trace, reason=fault.reason, step=step, quote=fault.quote)
 
 
 def _plain(name: str) -> str:

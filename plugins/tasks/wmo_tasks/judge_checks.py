@@ -69,7 +69,7 @@ def check_of_judges(
         checks.append(check_of(()) or check_of(by_model))
     if own := [spec for spec in own if anchored(spec) not in used]:
         checks.append(check_of(given) or check_of(own))
-    if any(task.gold and (task.judges or not given or "auto" in given) for task in tasks):
+    if any(task.gold and (task.is_audited or not given or "auto" in given) for task in tasks):
         checks.append(check_of(["auto"]) or check_of(["llm"]))
     found = [check for check in checks if check is not None]
     if not found or len(found) < len(checks):

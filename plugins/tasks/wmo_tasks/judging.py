@@ -30,7 +30,7 @@ def judge_trace(judge: Judge, base: Task, messages: Sequence[Message]) -> Judgem
         judgement.wrong_turn = _wrong_turn(turns, judgement, verdict_up_to, base.harmless or [])
         for turn in turns:
             if turn.start == judgement.wrong_turn:
-                judgement.wrong_message = _last_act(turn, base.harmless or [])
+                judgement.wrong_message = _decisive_message(turn, base.harmless or [])
         judgement.faults = [
             Fault(name=name, reason=verdict.reason, message=judgement.wrong_message)
             for name, score in verdict.criteria.items()
@@ -39,9 +39,9 @@ def judge_trace(judge: Judge, base: Task, messages: Sequence[Message]) -> Judgem
     return judgement
 
 
-def _last_act(turn: Turn, harmless: Collection[str]) -> int:
-    """The place of the turn's last write, or else of its last message."""
-    for place, message in reversed(list(enumerate(turn.reply, turn.start + 1))):
+def _decisive_message(turn: Turn, harmless: Collection[str]) -> int:
+    """The place of the turn's first write, or else of its last message."""
+    for place, message in enumerate(turn.reply, turn.start + 1):
         if any(call.name not in harmless for call in message.tool_calls):
             return place
     return turn.end - 1

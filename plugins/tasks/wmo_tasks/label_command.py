@@ -57,7 +57,7 @@ class LabelCommand:
         parser.epilog = (
             "A row has trace (its id) and label (pass, fail, or clear to take one back). It may "
             'have a note, the right calls as expected, such as escalate(order_id="O1") or none, '
-            "and the number of the message that went wrong. Your label beats a reward's or a "
+            "and the number of the step that went wrong. Your label beats a reward's or a "
             "judge's, and outlives rebuilds."
         )
         parser.add_argument("file", metavar="FILE", type=Path, help="CSV, or JSON lines")

@@ -82,14 +82,12 @@ class Rule(BaseModel):
 class JudgeRecord(BaseModel):
     """One judge, and its judgements by a trace's key. `version` is a hash of the judge's file.
 
-    `model` is None unless it called one. The judge of rules keeps the `rules` that it last used,
-    and the `rules_file` that they came from if that is not the world's own.
+    `model` is None unless it called one. The judge of rules keeps the `rules` that it last used.
     """
 
     version: str = ""
     model: str | None = None
     rules: list[Rule] = []
-    rules_file: Path | None = None
     traces: dict[str, Judgement] = Field(default={}, exclude=True)
 
 

@@ -27,7 +27,7 @@ _COLUMNS = {
     "label": ("label",),
     "note": ("note", "notes"),
     "expected": ("expected", "expected_calls"),
-    "message": ("message",),
+    "step": ("step",),
 }
 _FIX = 'Write one label a line, such as {"trace": "ID", "label": "fail"}.'
 _AS_A_SPREADSHEET_ROUNDS = re.compile(r"\d([.,]\d+)?E\+\d+")
@@ -58,18 +58,18 @@ def read_corrections(
 
 
 def _correction(row: Row, trace: Trace, tools: Sequence[ToolSpec]) -> Correction:
-    label, message = _text(row, "label"), _text(row, "message").removesuffix(".0")
+    label, step = _text(row, "label"), _text(row, "step").removesuffix(".0")
     if not label:
         raise UsageError("it has a note or calls, but no label. Write pass or fail.")
-    if message and not message.isdecimal():
-        raise UsageError(f'the message "{message}" is not a number. Give one, or leave it empty.')
+    if step and not step.isdecimal():
+        raise UsageError(f'the step "{step}" is not a number. Give one, or leave it empty.')
     return correction_of(
         trace,
         tools,
         label,
         note=_text(row, "note"),
         expected=_cell(row.fields, "expected"),
-        message=int(message) if message else None,
+        message=int(step) - 1 if step else None,
     )
 
 

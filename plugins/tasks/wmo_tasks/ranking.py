@@ -21,10 +21,17 @@ class Ranked(NamedTuple):
 
 
 def ranked(miner: Miner, traces: Sequence[Trace]) -> list[Ranked]:
-    """Failed traces, then unlabelled ones, then passed ones. Within each, signals decide."""
+    """Failed traces, then unlabelled ones, then passed ones. Within each, signals decide.
+
+    Of two with equal signals, the longer had more room to go wrong.
+    """
     harmless = set(miner.roles.harmless)
-    found = [
-        Ranked(trace, miner.label(trace), signals_in(conversation(trace), harmless))
-        for trace in traces
-    ]
-    return sorted(found, key=lambda one: (_ORDER.index(one.label), -suspicion(one.signals)))
+    found = []
+    for trace in traces:
+        signals = signals_in(conversation(trace), harmless, prompt=trace.system_prompt)
+        found.append(Ranked(trace, miner.label(trace), signals))
+    return sorted(found, key=_rank)
+
+
+def _rank(one: Ranked) -> tuple[int, float, int]:
+    return _ORDER.index(one.label), -suspicion(one.signals), -len(one.trace.messages)

@@ -99,8 +99,7 @@ def _check(call: ToolCall, tools: Sequence[ToolSpec]) -> None:
     known = {tool.name: tool for tool in tools}
     if call.name not in known:
         raise UsageError(f'the world has no tool "{call.name}". {suggest(call.name, known)}')
-    tool = known[call.name]
-    declared = tool.parameters.get("properties", {})
+    declared = known[call.name].parameters.get("properties", {})
     for name in call.arguments:
-        if declared and name not in declared and not tool.inferred:
+        if declared and name not in declared:
             raise UsageError(f'{call.name} has no argument "{name}". {suggest(name, declared)}')

@@ -31,7 +31,7 @@ def ask(
         Message(role="system", content=system),
         Message(role="user", content=json.dumps(case, ensure_ascii=False, default=str)),
     ]
-    schema = _strict_schema(shape)
+    schema = shape.model_json_schema()
     for _ in range(TRIES):
         request = ChatRequest(
             messages=messages, preamble=1, response_schema=schema, max_tokens=MAX_TOKENS
@@ -69,25 +69,3 @@ def _parsed(text: str, shape: type[Reply]) -> Reply:
         return shape.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
     except ValidationError as error:
         raise UnusableReplyError("it is not JSON of the shape asked for") from error
-
-
-def _strict_schema(shape: type[BaseModel]) -> Json:
-    """Closed and with no references, as the strictest endpoints want it."""
-    whole = shape.model_json_schema()
-
-    def closed(schema: Json) -> Json:
-        if "$ref" in schema:
-            return closed(whole["$defs"][schema["$ref"].rpartition("/")[2]])
-        if schema["type"] == "array":
-            return {"type": "array", "items": closed(schema["items"])}
-        if schema["type"] != "object":
-            return {"type": schema["type"]}
-        fields = {name: closed(field) for name, field in schema["properties"].items()}
-        return {
-            "type": "object",
-            "properties": fields,
-            "required": list(fields),
-            "additionalProperties": False,
-        }
-
-    return closed(whole)

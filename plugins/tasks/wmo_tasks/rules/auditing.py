@@ -25,10 +25,12 @@ def label_by_rules(auditor: Auditor, file: Path | None, max_traces: int | None) 
     miner = auditor.miner
     model = auditor.context.model(auditor.model, role="judge")
     try:
-        path = rules_path(miner, file)
+        path = file or rules_file.path_of_rules(miner.info.folder)
         if not path.exists():
             _draw(auditor, model, path)
-        record = _record(auditor, rules_file.read_rules(path), file)
+        record = _record(auditor, rules_file.read_rules(path))
+        if file:
+            rules_file.remember_path(miner.info.folder, file)
         waiting = [one.trace for one in ranked(miner, unchecked(miner, record, auditor.model))]
         _check(auditor, RulesJudge(model, record.rules), record, waiting[:max_traces])
     except BudgetError as error:
@@ -61,13 +63,12 @@ def _check(
         auditor.progress.failed_judges.append(RULES_JUDGE)
 
 
-def _record(auditor: Auditor, rules: list[Rule], file: Path | None) -> JudgeRecord:
+def _record(auditor: Auditor, rules: list[Rule]) -> JudgeRecord:
     """A new rule or model has every trace checked again. Until one is, its old judgement stands."""
-    record = JudgeRecord(version=uuid4().hex, model=auditor.model, rules=rules, rules_file=file)
+    record = JudgeRecord(version=uuid4().hex, model=auditor.model, rules=rules)
     old = auditor.miner.labels.judges.get(RULES_JUDGE)
     if old is None:
         return record
-    record.rules_file = file or old.rules_file
     if all(rule in old.rules for rule in rules):
         record.version = old.version
     if model_name(old.model) != model_name(auditor.model):
@@ -100,14 +101,10 @@ def _without_removed_rules(
     return changed
 
 
-def rules_path(labeller: Labeller, given: Path | None = None) -> Path:
-    record = labeller.labels.judges.get(RULES_JUDGE)
-    return given or (record and record.rules_file) or labeller.info.folder / rules_file.FILE
-
-
 def rules_were_edited(labeller: Labeller) -> bool:
     """Whether the file no longer holds the rules that labelled the traces."""
-    record, path = labeller.labels.judges.get(RULES_JUDGE), rules_path(labeller)
+    record = labeller.labels.judges.get(RULES_JUDGE)
+    path = rules_file.path_of_rules(labeller.info.folder)
     if record is None or not path.exists():
         return False
     try:

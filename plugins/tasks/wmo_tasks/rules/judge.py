@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 from wmo_core import CandidateError, Episode, Message, Model, Task, Verdict, calls_in
 from wmo_tasks.labels import Fault, Judgement, Rule
@@ -13,16 +14,15 @@ from wmo_tasks.traces import call_and_result, turn_at, turns_of
 
 
 class _Check(BaseModel):
-    """`broken_rule` is last, so that the model gives its grounds first."""
-
     entry: int
     quote: str
     why: str
-    broken_rule: str | None
+    # It is last, so that the model gives its grounds first.
+    broken_rule: Annotated[str, BeforeValidator(lambda name: name or "")]
 
 
 class _Reply(BaseModel):
-    right_result: str = ""
+    right_result: str
     checks: list[_Check]
 
 
@@ -87,7 +87,7 @@ class RulesJudge:
             raise UnusableReplyError('an entry of "must_check" has no check')
 
     def _broken_rule(self, check: _Check) -> str | None:
-        given = " ".join((check.broken_rule or "").split()).casefold()
+        given = " ".join(check.broken_rule.split()).casefold()
         for rule in self.rules:
             if rule.name.casefold() == given:
                 return rule.name

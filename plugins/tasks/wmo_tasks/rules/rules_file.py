@@ -9,6 +9,8 @@ from wmo_core import UsageError, read_text, write_whole
 from wmo_tasks.labels import Rule
 
 FILE = "rules.md"
+# It holds the path of a file that the user keeps somewhere else.
+_POINTER = "rules.path"
 _TEMPLATE = files("wmo_tasks.rules").joinpath("prompts/file.md").read_text(encoding="utf-8")
 _HEADING = re.compile(r" {0,3}#{2,6}(?!#)\s*(.*?)[\s#]*")
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
@@ -16,9 +18,19 @@ _FORM = 'Write "## The mistake" on a line, and under it what must hold.'
 
 
 class DrawnRule(Rule):
-    """A rule, with the words of the agent's prompt or tools that it comes from."""
+    """A rule, and as its `source` the words of the prompt or the tools that it comes from."""
 
     source: str
+
+
+def path_of_rules(world_folder: Path) -> Path:
+    pointer = world_folder / _POINTER
+    return Path(read_text(pointer).strip("\n")) if pointer.exists() else world_folder / FILE
+
+
+def remember_path(world_folder: Path, path: Path) -> None:
+    with write_whole(world_folder / _POINTER) as file:
+        file.write(f"{path}\n")
 
 
 def write_rules(path: Path, rules: Sequence[DrawnRule]) -> None:
