@@ -1,5 +1,6 @@
 // Label a trace, by button or by key. The token is in local storage, which is separate for each port.
 (() => {
+  const NOTICE_MILLISECONDS = 10_000;
   const find = (selector) => document.querySelector(selector);
   const form = find("#label");
   let saving = false;
@@ -54,7 +55,8 @@
     }
     const leaves = goOn && !answer.labelled_meanwhile;
     const text = savedText(label, answer.labelled_meanwhile, leaves && !find("#after"));
-    sessionStorage.setItem("saved", JSON.stringify({ text, back: leaves ? location.href : "" }));
+    const back = leaves ? location.href : "";
+    sessionStorage.setItem("saved", JSON.stringify({ text, back, stays: answer.labelled_meanwhile }));
     if (leaves) location.assign((find("#after") ?? find("#list")).href);
     else location.reload();
   }
@@ -84,6 +86,8 @@
     notice.hidden = false;
     // Outside `main`, live.js does not replace it.
     document.body.append(notice);
+    notice.addEventListener("click", () => (notice.hidden = true));
+    if (!saved.stays) setTimeout(() => (notice.hidden = true), NOTICE_MILLISECONDS);
   }
 
   const KEYS = {
