@@ -109,9 +109,11 @@ from wmo_core.data.traces import calls_in as calls_in
 from wmo_core.data.traces import steps_in as steps_in
 from wmo_core.data.verdicts import Verdict as Verdict
 from wmo_core.data.worlds import Agreement as Agreement
+from wmo_core.data.worlds import DamagedWorld as DamagedWorld
 from wmo_core.data.worlds import Fidelity as Fidelity
 from wmo_core.data.worlds import Miss as Miss
 from wmo_core.data.worlds import Tally as Tally
+from wmo_core.data.worlds import UnansweredCall as UnansweredCall
 from wmo_core.data.worlds import WorldInfo as WorldInfo
 from wmo_core.errors import BudgetError as BudgetError
 from wmo_core.errors import CandidateError as CandidateError
@@ -201,6 +203,7 @@ from wmo_core.protocols.tasks import LabelCounts as LabelCounts
 from wmo_core.protocols.tasks import Tasks as Tasks
 from wmo_core.protocols.tasks import TaskSet as TaskSet
 from wmo_core.protocols.worlds import Env as Env
+from wmo_core.protocols.worlds import InspectableWorlds as InspectableWorlds
 from wmo_core.protocols.worlds import SavedWorld as SavedWorld
 from wmo_core.protocols.worlds import Simulator as Simulator
 from wmo_core.protocols.worlds import TaskAware as TaskAware

@@ -37,6 +37,14 @@ class Miss(BaseModel):
     got: str
 
 
+class UnansweredCall(BaseModel):
+    """A call that a world had no answer to, and how many `times` it was made."""
+
+    trace_id: str
+    action: Action
+    times: int = 1
+
+
 class Agreement(BaseModel):
     """Held-out episodes played in the world and judged, against their real rewards."""
 
@@ -47,15 +55,27 @@ class Agreement(BaseModel):
 
 
 class Fidelity(Tally):
-    """A world's answers to held-out steps. `by_source` counts steps, `unknown` ones too."""
+    """A world's answers to held-out steps. `by_source` counts steps, `unknown` ones too.
+
+    `model` is the one that the world could call. `unanswered` holds a few calls to each tool.
+    """
 
     held_out: str = ""
     by_source: dict[str, int] = {}
     by_rung: dict[str, Tally] = {}
     by_tool: dict[str, Tally] = {}
     misses: list[Miss] = []
+    unanswered: list[UnansweredCall] = []
+    model: str | None = None
     agreement: Agreement | None = None
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+
+class DamagedWorld(BaseModel):
+    """A world that is there and cannot be read. The `problem` says what to do about it."""
+
+    name: str
+    problem: str
 
 
 class _AnyWorld(Protocol):
@@ -82,7 +102,8 @@ class _WorldWithInfo(Protocol):
 class WorldInfo(BaseModel):
     """What is known of a world without opening it.
 
-    `calls` counts each tool's steps. `fidelity` is what `wmo eval` last found for this build.
+    `calls` counts each tool's steps. `fidelity` is what `wmo eval` last found for this build,
+    and `other_fidelity` what it last found with another model than the world's own, or with none.
     `agents` are those in its traces, the commonest first, and `agent` is the place of the one in
     use. `sub_agents` are the places of those that only other agents spoke to, and
     `delegating_tools` ran a sub-agent that made calls. `free_text` and `unordered` name arguments
@@ -100,6 +121,7 @@ class WorldInfo(BaseModel):
     model: str | None = None
     built: datetime = Field(default_factory=lambda: datetime.now(UTC))
     fidelity: Fidelity | None = None
+    other_fidelity: Fidelity | None = None
     agents: list[RecordedAgent] = []
     agent: int = 0
     sub_agents: list[int] = []

@@ -7,7 +7,7 @@ from typing import Literal, Protocol, runtime_checkable
 from wmo_core.data.chat import ToolSpec
 from wmo_core.data.tasks import Task
 from wmo_core.data.traces import Action, EnvState, Observation, Session, Step, Trace
-from wmo_core.data.worlds import WorldInfo
+from wmo_core.data.worlds import DamagedWorld, WorldInfo
 from wmo_core.protocols import provided_by
 from wmo_core.protocols.models import Model
 
@@ -110,3 +110,13 @@ class Worlds(Protocol):
         self, name: str, traces: Iterable[Trace], *, model: str | None = None, add: bool = False
     ) -> WorldInfo:
         """Make a world, or with `add` extend one. The old one stands until the new one is whole."""
+
+
+class InspectableWorlds(Protocol):
+    """What a `Worlds` service may offer besides, for pages that show its worlds."""
+
+    def survey(self) -> Sequence[WorldInfo | DamagedWorld]:
+        """Every world, with those that `list` leaves out since they cannot be read."""
+
+    def learned(self, name: str) -> dict[str, list[str]]:
+        """By rung, what a world has learned: a line for each rule."""

@@ -199,3 +199,31 @@ def test_components_keep_their_contracts(worlds):
     context = Context()
     for name, words in {"show": [], "eval": [], "build": ["--file", "a.jsonl"]}.items():
         check_command(name, words, context=context)
+
+
+def test_eval_names_the_calls_that_it_could_not_answer(wmo, sky):
+    traces = [weather("b", Lima="fog", Oslo="rain"), weather("c", Quito="sun", Lima="fog")]
+    found = wmo("eval", save("b.jsonl", traces), "--json").json["unanswered"]
+    calls = [(call["action"]["arguments"]["city"], call["times"]) for call in found]
+    assert calls == [("Lima", 2), ("Quito", 1)]
+    assert "Quito" in wmo("eval", "b.jsonl").out
+
+
+def test_figures_got_with_another_model_are_kept_apart(wmo, worlds, sky, endpoint):
+    held_out = save("b.jsonl", [weather("b", Lima="fog")])
+    wmo("eval", held_out)
+    assert "kept apart" in wmo("eval", held_out, "--model", "openai:other").out
+    [info] = worlds.list()
+    assert (info.fidelity.answered, info.other_fidelity.answered) == (0, 1)
+    assert "With openai:other instead: Answered 1 of 1" in wmo("show").out
+
+    [other] = sky.glob("*/other-fidelity.json")
+    other.replace(other.with_name("fidelity.json"))  # where the first release put them
+    [info] = worlds.list()
+    assert (info.fidelity, info.other_fidelity.answered) == (None, 1)
+
+
+def test_the_list_names_a_world_that_cannot_be_read(wmo, sky):
+    (sky / "world.json").write_text("{")
+    listed = wmo("list")
+    assert "cannot be read" in listed.out and "is damaged" in listed.err

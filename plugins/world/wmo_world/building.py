@@ -87,6 +87,8 @@ class Builder:
             shutil.copytree(old / rung, new / rung)
         if info.fidelity:
             folders.save_fidelity(new, info.fidelity)
+        if info.other_fidelity:
+            folders.save_fidelity(new, info.other_fidelity, is_its_own=False)
         traces = Archive(old / folders.TRACES).traces()
         self.learn_from(info, new, traces, None, only_free_rungs=True)
         info.rungs += paid_for

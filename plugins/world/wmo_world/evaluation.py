@@ -20,6 +20,7 @@ from wmo_core import (
     Task,
     TaskAware,
     Trace,
+    UnansweredCall,
     Verdict,
 )
 from wmo_world.assumed.answer import IDS_AND_TIMES
@@ -30,6 +31,7 @@ from wmo_world.volatile import masked
 
 _ID = re.compile(r"(?=[\w-]*\d)[A-Za-z][\w-]{3,}")
 _MISSES = 10
+_UNANSWERED_OF_A_TOOL = 3
 _SHOWN_CHARS = 2000
 
 
@@ -45,6 +47,7 @@ def fidelity(world: SavedWorld, traces: Iterable[Trace], say: Callable[[str], No
     found = Fidelity()
     sources: Counter[str] = Counter()
     worst: list[_RankedMiss] = []
+    unanswered: dict[str, UnansweredCall] = {}
     for trace in traces:
         session = Session(id=trace.trace_id, task=trace.task, start=_shared_origin(trace))
         for step in trace.steps:
@@ -52,12 +55,16 @@ def fidelity(world: SavedWorld, traces: Iterable[Trace], say: Callable[[str], No
                 given = world.answer(step.action, session)
                 sources[given.metadata["source"]] += 1
                 _count(found, step, given)
+                if given.metadata["source"] == UNKNOWN:
+                    first = UnansweredCall(trace_id=trace.trace_id, action=step.action, times=0)
+                    unanswered.setdefault(step.action.key(), first).times += 1
                 if miss := _miss(trace, step, given):
                     worst = sorted([*worst, miss], key=lambda one: one.likeness)[:_MISSES]
             session.history.append(step)
         say(f"Checked {found.steps:,} steps")
     found.by_source = dict(sources)
     found.misses = [one.miss for one in worst]
+    found.unanswered = _commonest_of_each_tool(unanswered.values())
     return found
 
 
@@ -114,6 +121,15 @@ def _miss(trace: Trace, step: Step, given: Observation) -> _RankedMiss | None:
         got=given.content[:_SHOWN_CHARS],
     )
     return _RankedMiss(likeness(given, real), miss)
+
+
+def _commonest_of_each_tool(calls: Iterable[UnansweredCall]) -> list[UnansweredCall]:
+    """The tools that went unanswered most often come first."""
+    by_tool: dict[str | None, list[UnansweredCall]] = {}
+    for call in sorted(calls, key=lambda call: -call.times):
+        by_tool.setdefault(call.action.name, []).append(call)
+    tools = sorted(by_tool.values(), key=lambda own: -sum(call.times for call in own))
+    return [call for own in tools for call in own[:_UNANSWERED_OF_A_TOOL]]
 
 
 def _played_again(world: SavedWorld, trace: Trace, task: Task) -> Episode:

@@ -23,6 +23,7 @@ MANIFEST = "world.json"
 TRACES = "traces.db"
 OLD_STEPS = "index/steps.jsonl"
 _FIDELITY = "fidelity.json"
+_OTHER_FIDELITY = "other-fidelity.json"
 
 
 class Manifest(BaseModel):
@@ -66,17 +67,35 @@ def read_manifest(folder: Path) -> Build:
             )
         manifest = Manifest.model_validate(data)
         build = folder / manifest.build
-        if (build / _FIDELITY).exists():
-            manifest.info.fidelity = Fidelity.model_validate_json(read_text(build / _FIDELITY))
+        _read_fidelity(build, manifest.info)
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(folder, f"{MANIFEST} or {_FIDELITY} is unreadable") from error
     info = manifest.info.model_copy(update={"folder": folder, "name": folder.resolve().name})
     return Build(info, build, manifest.revision)
 
 
-def save_fidelity(build: Path, fidelity: Fidelity) -> None:
+def _read_fidelity(build: Path, info: WorldInfo) -> None:
+    own, other = (
+        Fidelity.model_validate_json(read_text(path)) if path.exists() else None
+        for path in (build / _FIDELITY, build / _OTHER_FIDELITY)
+    )
+    # The first release saved any model's figures as the world's own.
+    if own and not info.model and own.by_rung.keys() & {"model", "program"}:
+        other = other or own.model_copy(update={"model": own.model or "a model"})
+        own = None
+    info.fidelity, info.other_fidelity = own, other
+
+
+def require_its_traces(build: Build) -> None:
+    """A check that is cheap enough for a list of worlds. Opening one checks the rest."""
+    if not (build.path / TRACES).is_file() or not (build.path / TRACES).stat().st_size:
+        raise damaged(build.info.folder, f"{TRACES} is missing or empty")
+
+
+def save_fidelity(build: Path, fidelity: Fidelity, *, is_its_own: bool = True) -> None:
+    """Figures that were got with another model are kept apart from the world's own."""
     if build.is_dir():  # else a rebuild has made the figures stale
-        with write_whole(build / _FIDELITY) as file:
+        with write_whole(build / (_FIDELITY if is_its_own else _OTHER_FIDELITY)) as file:
             file.write(fidelity.model_dump_json(indent=2))
 
 
@@ -116,4 +135,5 @@ def scratch_folder() -> TemporaryDirectory[str]:
 def publish(build: Path, info: WorldInfo) -> None:
     manifest = Manifest(revision=REVISION, build=build.name, info=info)
     with write_whole(build.parent / MANIFEST) as file:
-        file.write(manifest.model_dump_json(indent=2, exclude={"info": {"folder", "fidelity"}}))
+        kept_apart = {"folder", "fidelity", "other_fidelity"}
+        file.write(manifest.model_dump_json(indent=2, exclude={"info": kept_apart}))

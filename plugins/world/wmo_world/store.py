@@ -9,7 +9,17 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from wmo_core import Context, Model, Trace, UsageError, WorldInfo, Worlds, describe, suggest
+from wmo_core import (
+    Context,
+    DamagedWorld,
+    Model,
+    Trace,
+    UsageError,
+    WorldInfo,
+    Worlds,
+    describe,
+    suggest,
+)
 from wmo_world import folders
 from wmo_world.agents import learn_agents
 from wmo_world.building import Builder, archive_traces
@@ -17,6 +27,7 @@ from wmo_world.choices import Choices, sub_agents_among
 from wmo_world.database import damaged
 from wmo_world.fingerprints import FingerprintedWorld
 from wmo_world.folders import Build
+from wmo_world.learned import learned_by_rung
 from wmo_world.old_format import old_traces
 from wmo_world.tool_names import Effect
 from wmo_world.world import LadderWorld
@@ -43,13 +54,19 @@ class WorldStore:
         self._updates: dict[Path, Build] = {}
         self._scratch: list[TemporaryDirectory[str]] = []
 
+    def survey(self) -> Sequence[WorldInfo | DamagedWorld]:
+        return [self._looked_over(name) for name in self._names()]
+
+    def learned(self, name: str) -> dict[str, list[str]]:
+        return learned_by_rung(self.open(name, model=False))
+
     def list(self) -> Sequence[WorldInfo]:
         found = []
-        for name in self._names():
-            try:
-                found.append(self._current_build(self._home / name).info)
-            except UsageError as error:
-                self._context.log.warning(str(error))
+        for world in self.survey():
+            if isinstance(world, DamagedWorld):
+                self._context.log.warning(world.problem)
+            else:
+                found.append(world)
         return found
 
     def open(
@@ -114,6 +131,14 @@ class WorldStore:
         world = self._builder.learn_from(info, Path(scratch.name), traces, like.model)
         world.scratch = scratch
         return world
+
+    def _looked_over(self, name: str) -> WorldInfo | DamagedWorld:
+        try:
+            build = self._current_build(self._home / name)
+            folders.require_its_traces(build)
+        except UsageError as error:
+            return DamagedWorld(name=name, problem=str(error))
+        return build.info
 
     def _current_build(self, folder: Path) -> Build:
         """The build in use, which is first brought up to date if an earlier wmo made it."""

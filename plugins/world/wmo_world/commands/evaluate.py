@@ -15,6 +15,7 @@ from wmo_core import (
     Tally,
     Tasks,
     Trace,
+    UnansweredCall,
     UsageError,
     table,
 )
@@ -28,6 +29,7 @@ from wmo_world.store import builtin_store
 from wmo_world.world import LadderWorld
 
 _SHOWN_MISSES = 5
+_SHOWN_UNANSWERED = 6
 
 
 class EvalCommand:
@@ -63,8 +65,16 @@ class EvalCommand:
             raise UsageError("the held-out traces have no steps. Give traces with tool calls.")
         found.held_out = what
         found.agreement = self._agreement(world, asked)
-        folders.save_fidelity(saved.build, found)
-        return Report(found.model_dump(mode="json"), _text(found))
+        found.model = None if args.no_model else args.model or saved.info.model
+        is_its_own = found.model == saved.info.model
+        folders.save_fidelity(saved.build, found, is_its_own=is_its_own)
+        text = _text(found)
+        if not is_its_own:
+            text += (
+                f"\n\nThese figures are with {found.model or 'no model'}, and the world has "
+                f"{saved.info.model or 'no model'}. So they are kept apart from its own."
+            )
+        return Report(found.model_dump(mode="json"), text)
 
     def _agreement(self, world: LadderWorld, asked: LadderWorld) -> Agreement | None:
         if all(trace.reward is None for trace in asked.traces(messages=False)):
@@ -127,6 +137,8 @@ def _text(found: Fidelity) -> str:
     parts.append(_tools_table(found.by_tool))
     if found.agreement:
         parts.append(_agreement_text(found.agreement))
+    if found.unanswered:
+        parts.append(_unanswered_text(found.unanswered[:_SHOWN_UNANSWERED]))
     if found.misses:
         parts.append(_misses_text(found.misses[:_SHOWN_MISSES]))
     return "\n\n".join(parts)
@@ -147,6 +159,11 @@ def _agreement_text(found: Agreement) -> str:
         f"with the real reward. {found.unknown:,} hit unknown; of the other {known:,}, "
         f"{found.agreed_without_unknown:,} agree."
     )
+
+
+def _unanswered_text(calls: list[UnansweredCall]) -> str:
+    lines = [f"  {call.trace_id}: {_line(call_text(call.action))}" for call in calls]
+    return "\n".join(["Some of the calls that it could not answer:", *lines])
 
 
 def _misses_text(misses: list[Miss]) -> str:

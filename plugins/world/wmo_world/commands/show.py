@@ -2,22 +2,16 @@
 
 from argparse import ArgumentParser, Namespace
 from collections import Counter, defaultdict
-from typing import Protocol
 
-from wmo_core import Context, Report, Session, WorldInfo, fits
+from wmo_core import Context, Report, Session, WorldInfo
 from wmo_world.commands.describing import agents_text, headline, labels_of, tools_text
 from wmo_world.commands.evaluate import summary
+from wmo_world.learned import learned_by_rung
 from wmo_world.sampling import sample
 from wmo_world.store import builtin_store
 from wmo_world.world import LadderWorld
 
 _SHOWN_GAPS = 5
-
-
-class DescribesItself(Protocol):
-    """A simulator that can say what it has learned. Any other is left out of `wmo show`."""
-
-    def describe(self) -> list[str]: ...
 
 
 class ShowCommand:
@@ -32,7 +26,7 @@ class ShowCommand:
         world = builtin_store(self._context).open(args.name or args.world, model=False)
         info = world.info
         gaps = _gaps(world)
-        learned = _learned_by_rung(world)
+        learned = learned_by_rung(world)
         labels, labels_text = labels_of(self._context, world)
         parts = [
             _opening(info),
@@ -44,15 +38,6 @@ class ShowCommand:
         ]
         data = info.model_dump(mode="json") | {"learned": learned, "gaps": gaps, **labels}
         return Report(data, "\n\n".join(filter(None, parts)))
-
-
-def _learned_by_rung(world: LadderWorld) -> dict[str, list[str]]:
-    learned = {}
-    for name, rung in world.rungs.items():
-        lines = rung.describe() if fits(rung, DescribesItself) else []
-        if lines:
-            learned[name] = lines
-    return learned
 
 
 def _gaps(world: LadderWorld) -> dict[str, float]:
@@ -78,6 +63,8 @@ def _gaps(world: LadderWorld) -> dict[str, float]:
 
 def _opening(info: WorldInfo) -> str:
     measured = summary(info.fidelity) if info.fidelity else "Measure it: wmo eval"
+    if other := info.other_fidelity:
+        measured += f"\nWith {other.model or 'no model'} instead: {summary(other)}"
     return f"The world {headline(info)} Its model: {info.model or 'none'}.\n{measured}"
 
 

@@ -2,7 +2,16 @@
 
 from argparse import ArgumentParser, Namespace
 
-from wmo_core import Context, Report, WorldInfo, Worlds, table
+from wmo_core import (
+    Context,
+    DamagedWorld,
+    InspectableWorlds,
+    Report,
+    WorldInfo,
+    Worlds,
+    fits,
+    table,
+)
 
 _COLUMNS = ("world", "traces", "steps", "tools", "model", "built", "fidelity")
 _FIELDS = {"name", "folder", "traces", "steps", "model", "built"}
@@ -16,11 +25,13 @@ class ListCommand:
         """It takes no arguments."""
 
     def run(self, args: Namespace) -> Report:
-        worlds = self._context.service(Worlds).list()
-        if not worlds:
+        store = self._context.service(Worlds)
+        worlds = store.list()
+        every = store.survey() if fits(store, InspectableWorlds) else worlds
+        if not every:
             advice = "Build one: wmo build --file TRACES --name NAME"
             return Report([], f"There is no world in {self._context.root}. {advice}")
-        rows = [_row(info) for info in worlds]
+        rows = [_row(world) for world in every]
         return Report([_data(info) for info in worlds], table([_COLUMNS, *rows]))
 
 
@@ -32,7 +43,9 @@ def _data(info: WorldInfo) -> dict[str, object]:
     return plain | {"tools": len(info.tools), "fidelity": fidelity}
 
 
-def _row(info: WorldInfo) -> tuple[object, ...]:
+def _row(info: WorldInfo | DamagedWorld) -> tuple[object, ...]:
+    if isinstance(info, DamagedWorld):
+        return info.name, "-", "-", "-", "-", "-", "cannot be read"
     fidelity = "not measured: run wmo eval"
     if found := info.fidelity:
         fidelity = f"{found.answered:,} of {found.steps:,} answered, {found.exact:,} exact"
