@@ -233,6 +233,11 @@ def test_one_failed_run_does_not_prove_a_commit_worse(tmp_path, fails_from, fail
     assert (run.verdict, run.meets_requirement, "exit 3" in run.result) == (verdict, False, True)
 
 
+def test_two_close_scores_are_given_with_the_digits_that_tell_them_apart(tmp_path):
+    lab = scripted(tmp_path, lambda edited, _: {"score": 99.96 if edited else 100.4}, tasks=0)
+    assert "99.96 against 100.4" in lab.prove(EDITED, subject=lab.subject(metric="min")).result
+
+
 def test_a_gain_is_given_in_its_unit_and_as_a_percentage(tmp_path):
     lab = scripted(tmp_path, lambda e, _: {"score": 999.7 if e else 1000.2, "unit": "ms"}, tasks=0)
     run = lab.prove(EDITED, subject=lab.subject(metric="min"))

@@ -18,12 +18,12 @@ def some_of(names: Sequence[str]) -> str:
 
 
 def figure(value: float, *, beside: float | None = None) -> str:
-    """Three digits, or as many as show the first digit of its distance from the one `beside` it."""
+    """Three digits, or as many as show two digits of its distance from the one `beside` it."""
     if not 1e-4 <= abs(value) < 1e15:
         return f"{value:.3g}" if beside is None else f"{value:.6g}"
     decimals = 2 - math.floor(math.log10(abs(value)))
     if beside is not None and beside != value:
-        decimals = max(decimals, min(12, -math.floor(math.log10(abs(value - beside)))))
+        decimals = max(decimals, min(12, 1 - math.floor(math.log10(abs(value - beside)))))
     text = f"{value:,.{max(0, decimals)}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
 

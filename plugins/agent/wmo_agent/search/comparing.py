@@ -123,7 +123,7 @@ def _working_tree_twice(
 
 
 def _hypothesis(comparison: Comparison) -> str:
-    return f"{comparison.b} is better than {comparison.a}"
+    return f"{comparison.b} in place of {comparison.a}"
 
 
 def _texts_of(*surveys: AgentSurvey) -> Iterator[str]:

@@ -17,7 +17,6 @@ from wmo_core import (
     Settings,
     Subject,
     SubjectKind,
-    TaskSet,
     UsageError,
     WmoError,
     placeholders_in,
@@ -102,7 +101,7 @@ class HarnessKind(SubjectKind):
         subject.origins = self._origins(comparison.a, comparison.b)
         changes = {**dict.fromkeys(old), **new}  # None deletes a file that only A has
         candidate = store.commit(store.get(subject.baseline), changes, comparison.b)
-        return subject, Challenger(candidate, _hypothesis(comparison, tasks))
+        return subject, Challenger(candidate, _hypothesis(comparison))
 
     def _two_models(self, comparison: Comparison) -> tuple[Subject, Challenger]:
         """Both models run the same harness, and meet the same user and the same judge."""
@@ -115,7 +114,7 @@ class HarnessKind(SubjectKind):
         subject.options["user_model"] = comparison.user_model or comparison.a
         subject.models.setdefault("judge", comparison.a)
         candidate = store.commit(store.get(subject.baseline), {}, comparison.b)
-        hypothesis = _hypothesis(comparison, tasks)
+        hypothesis = _hypothesis(comparison)
         return subject, Challenger(candidate, hypothesis, {"model": comparison.b})
 
     def _placeholders_of(self, subject: Subject) -> list[str]:
@@ -134,7 +133,5 @@ def _written(names: list[str]) -> str:
     return ", ".join("{{" + name + "}}" for name in names)
 
 
-def _hypothesis(comparison: Comparison, tasks: TaskSet) -> str:
-    if tasks.measures == "agreement":
-        return f"{comparison.b} agrees with the recorded agent more often than {comparison.a}"
-    return f"{comparison.b} is better than {comparison.a}"
+def _hypothesis(comparison: Comparison) -> str:
+    return f"{comparison.b} in place of {comparison.a}"
