@@ -16,11 +16,11 @@ from playwright.sync_api import expect, sync_playwright
 from endpoint import Raw
 from fixtures import need
 from orders import HELP, OPTIMIZE, agent, record_traces
-from wmo_core import Outcome
-from wmo_dashboard.results import Result
 
 MARKUP = '<img src=x onerror="document.title=1">|[a](//b)*c*`@d'
 RUN = (*OPTIMIZE, "--tasks", "tasks.jsonl", "--max-candidates", "1", "--proposer")
+OFF_SCREEN = """[...document.querySelectorAll("table:not(.grid) td, .card, svg text")]
+    .filter((one) => one.getBoundingClientRect().right > innerWidth).map((one) => one.outerHTML)"""
 MARKED_EDIT = HELP + "; cat $MARKUP_FILE >> SYSTEM.md; tail -1 $MARKUP_FILE"
 
 
@@ -53,18 +53,24 @@ def url():
     assert server.returncode == 130
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="module")
+def browser():
     need(chromium := shutil.which("chromium"), "Chromium is not installed")
     nowhere = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=[nowhere])
-        page, problems = browser.new_page(), []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda note: note.type == "error" and problems.append(note.text))
         expect.set_options(timeout=60_000)
-        yield page
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    page, problems = browser.new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda note: note.type == "error" and problems.append(note.text))
+    yield page
+    page.close()
     assert problems == []
 
 
@@ -80,7 +86,7 @@ def test_a_reader_goes_from_a_run_to_a_candidate_to_its_episode(wmo, shop, url, 
     page.locator("#candidates").get_by_role("link", name=run["champion"]["id"]).focus()
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_contain_text("champion")
-    page.get_by_role("link", name=MARKUP).first.click()
+    page.get_by_role("row", name=MARKUP).first.get_by_role("link").click()
 
     expect(page.locator("h1")).to_contain_text(MARKUP)
     baseline, champion = page.locator("section").all()
@@ -94,6 +100,13 @@ def test_a_reader_goes_from_a_run_to_a_candidate_to_its_episode(wmo, shop, url, 
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.emulate_media(color_scheme="dark")
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    for path in ("", "worlds/shop", "runs/latest/receipts", "runs/latest"):
+        page.goto(url + path)
+        assert page.evaluate(OFF_SCREEN) == []
+    labels = [label.bounding_box() for label in page.locator("svg text:visible").all()]
+    assert len(labels) > 8 and min(box["height"] for box in labels) >= 12
 
     wmo("runs", "report", "latest", "-o", "report.html")
     loaded = []
@@ -121,7 +134,32 @@ def test_a_live_run_appears_and_ends_without_a_reload(shop, endpoint, url, page)
     assert page.evaluate("window.unreloaded && !!document.activeElement.closest('#candidates')")
 
 
-def test_the_server_is_read_only_local_and_serves_only_its_own_files(url):
+def test_updates_wait_for_the_reader_and_say_so(url, page):
+    page.clock.install()
+    page.goto(url)
+    paused, main = page.locator("#paused"), page.locator("main")
+    main.evaluate("main => main.insertAdjacentHTML('beforeend', '<input><i>stale</i>')")
+
+    def poll():
+        with page.expect_response(url):
+            page.clock.fast_forward(60_000)
+
+    page.locator("h1").select_text()
+    poll()
+    expect(paused).to_have_text("Updates are paused while text is selected.")
+    page.locator("input").fill("unsaved")
+    page.locator("input").blur()
+    poll()
+    expect(paused).to_have_text("Updates are paused while a field is being edited.")
+    expect(main).to_contain_text("stale")
+
+    page.evaluate("document.querySelector('input').value = ''; getSelection().empty()")
+    poll()
+    expect(paused).to_be_hidden()
+    expect(main).not_to_contain_text("stale")
+
+
+def test_the_server_is_local_and_serves_only_its_own_files(url):
     assert url.startswith("http://127.0.0.1:")
     assert "wmo build" in httpx.get(url).text
     assert httpx.get(url, headers={"Host": "shop.example"}).status_code == 400
@@ -149,7 +187,7 @@ def test_failed_empty_and_repository_runs_and_a_world_all_display(wmo, shop, end
         for report in ("r.html", "r.md"):
             assert wmo("runs", "report", run["run"], "-o", report).status == 0
         assert says in Path("r.html").read_text()
-        paths = ["", "/receipts", "/episodes?stage=tasks&task=only", "?grid=x"]
+        paths = ["", "/receipts", "/problems", "/episodes?stage=tasks&task=only", "?grid=x"]
         for path in paths + [f"/candidates/{record['id']}" for record in run["candidates"]]:
             assert httpx.get(f"{url}runs/{run['run']}{path}").status_code == 200
     assert "get_order" in httpx.get(f"{url}worlds/shop").text
@@ -162,13 +200,14 @@ def test_foreign_text_stays_text_in_markdown(wmo, shop):
     tokens = MarkdownIt().enable("table").parse(text)
     inline = [child for token in tokens for child in token.children or []]
 
-    assert {child.type for child in inline} <= {"text", "strong_open", "strong_close"}
-    assert sum(MARKUP in child.content.replace("\u200b", "") for child in inline) == 1 + 11
+    assert {child.type for child in inline} <= {
+        "text",
+        "strong_open",
+        "strong_close",
+        "code_inline",
+    }
+    assert all(one.content.startswith("wmo ") for one in inline if one.type == "code_inline")
+    assert sum(MARKUP in child.content.replace("\u200b", "") for child in inline) == 1 + 11 + 2
     [fence] = [token for token in tokens if token.type == "fence"]
     assert MARKUP in fence.content and "\x1b" not in text
     assert ".html or .md" in wmo("runs", "report", "latest", "-o", "report.pdf").err
-
-
-def test_a_crash_does_not_win_against_a_negative_score():
-    crash = Result([Outcome(task_id="t", error="exit 3", owner="candidate")])
-    assert crash.against(Result([Outcome(task_id="t", score=-2)])) == "lost"

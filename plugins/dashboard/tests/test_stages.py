@@ -19,8 +19,8 @@ def run(wmo, endpoint):
 
 
 def scores(candidate):
-    results = RunView(Context(), "latest").results(candidate)
-    return {key: result.score for key, result in results.items()}
+    tables = RunView(Context(), "latest").results.of(candidate)
+    return {row.key: row.after.score for table in tables for row in table.rows}
 
 
 def save(run, candidate, stage, task, score):

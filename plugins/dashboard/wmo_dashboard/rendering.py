@@ -9,8 +9,8 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from wmo_core import Bill, RunSummary, printable
-from wmo_dashboard import charts
+from wmo_core import printable
+from wmo_dashboard import charts, figures, headline
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]|~$]")
 _AUTOLINK = re.compile(r"(?i)(@|(?<!&)#|:(?=//|\w+:)|www(?=\.))")
@@ -34,51 +34,33 @@ def _environment(*, markdown: bool) -> Environment:
     )
     environment.filters.update(
         count="{:,}".format,
+        caveats=headline.caveats,
+        code=code,
+        counted=figures.counted,
         fenced=fenced,
         json=partial(json.dumps, ensure_ascii=False),
-        label=label,
-        money=money,
-        number=number,
-        share=share,
+        label=headline.label,
+        money=figures.money,
+        number=figures.number,
+        percent=figures.percent,
+        share=figures.share,
+        shift=figures.shift,
     )
-    environment.globals.update(charts=charts)
+    environment.globals.update(charts=charts, headline=headline)
     return environment
-
-
-def number(value: float | None, sign: str = "") -> str:
-    if value is None:
-        return "-"
-    return f"{value:{sign},.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:{sign}.3g}"
-
-
-def share(part: int, whole: int) -> str:
-    """A percentage that is 100 only if nothing is missing."""
-    return f"{part * 1000 // whole / 10:g}%" if whole else "-"
-
-
-def label(run: RunSummary) -> str:
-    """The verdict in a word or two."""
-    if run.status != "finished":
-        return run.status
-    if run.improved:
-        return "proven"
-    if any(record.status == "promising" for record in run.candidates):
-        return "not proven"
-    return "no gain"
-
-
-def money(bill: Bill) -> str:
-    """An unknown price is never shown as zero."""
-    if bill.calls and bill.usd is None:
-        return "unpriced"
-    priced = f"${bill.usd or 0:,.4f}"
-    return f"{priced} + {bill.unpriced_calls:,} unpriced" if bill.unpriced_calls else priced
 
 
 def fenced(diff: str) -> Markup:
     """A Markdown code block whose fence is longer than any that the text could close it with."""
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", diff))])
     return Markup(f"{fence}diff\n{printable(diff).rstrip()}\n{fence}")
+
+
+def code(text: str) -> Markup:
+    """Markdown's inline code, on one line, so that a command can be copied as it is."""
+    line = " ".join(printable(text).split())
+    ticks = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", line))])
+    return Markup(f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`")
 
 
 def _as_html(value: Any) -> Any:

@@ -4,7 +4,6 @@ import json
 import socket
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from importlib.resources import files
 
 import uvicorn
@@ -16,11 +15,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from wmo_core import Context, Ledger, UsageError, WmoError, WorldInfo, Worlds
+from wmo_core import Context, DamagedWorld, Ledger, RunSummary, UsageError, WmoError
+from wmo_dashboard.about import About
 from wmo_dashboard.pages import HEADERS, page, problem
 from wmo_dashboard.review.access import address
 from wmo_dashboard.review.routes import review_routes
 from wmo_dashboard.view import RunView
+from wmo_dashboard.worlds import every_world, one_world
 
 HOST, FIRST_PORT, PORTS = "127.0.0.1", 8080, 20
 STATIC = {
@@ -43,20 +44,28 @@ def serve(context: Context, port: int | None, *, as_json: bool) -> None:
 
 
 def app(context: Context) -> Starlette:
-    def worlds() -> list[WorldInfo]:
-        with suppress(UsageError):  # the runs are worth showing without the plugin for worlds
-            return list(context.service(Worlds).list())
-        return []
+    known: dict[str, About] = {}
+
+    def listed_runs() -> list[tuple[RunSummary, About]]:
+        """A plan holds all of a run's tasks, and so is read only once."""
+        ledger = context.service(Ledger)
+        runs = ledger.runs()
+        for run in runs:
+            if run.run not in known:
+                known[run.run] = About.of(run, ledger.plan(run.run))
+        return [(run, known[run.run]) for run in runs]
 
     def home(request: Request) -> Response:
-        runs = context.service(Ledger).runs()
-        return page(request, "home.html", runs=runs, worlds=worlds(), root=context.root)
+        worlds, damaged = every_world(context)
+        runs, root = listed_runs(), context.root
+        return page(request, "home.html", runs=runs, worlds=worlds, damaged=damaged, root=root)
 
     def world(request: Request) -> Response:
-        for info in worlds():
-            if info.name == request.path_params["name"]:
-                return page(request, "world.html", world=info)
-        raise UsageError(f'there is no world "{request.path_params["name"]}".')
+        view = one_world(context, request.path_params["name"])
+        if isinstance(view, DamagedWorld):
+            return page(request, "problem.html", 503, message=view.problem)
+        runs = [(run, about) for run, about in listed_runs() if about.world == view.info.name]
+        return page(request, "world.html", view=view, world=view.info, runs=runs)
 
     def of_run(template: str) -> Callable[[Request], Response]:
         def show(request: Request) -> Response:
@@ -77,6 +86,7 @@ def app(context: Context) -> Starlette:
             Route("/", home),
             Route("/runs/{run}", of_run("run.html")),
             Route("/runs/{run}/receipts", of_run("receipts.html")),
+            Route("/runs/{run}/problems", of_run("problems.html")),
             Route("/runs/{run}/episodes", of_run("episodes.html")),
             Route("/runs/{run}/candidates/{candidate}", of_run("candidate.html")),
             Route("/worlds/{name}", world),

@@ -1,8 +1,6 @@
 """What the pages and the reports show of one run. Each part is read only if it is asked for."""
 
-import math
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,32 +16,18 @@ from wmo_core import (
     UsageError,
     WmoError,
 )
-from wmo_dashboard.results import (
-    Change,
-    Result,
-    TaskKey,
-    by_task,
-    in_order,
-    is_later_proof,
-    names_of_later_proofs,
-    rank_of,
-)
+from wmo_dashboard import headline, next_steps, problems
+from wmo_dashboard.about import About
+from wmo_dashboard.benchmark_tables import BenchmarkTables
+from wmo_dashboard.costs import Costs
+from wmo_dashboard.figures import Scale
+from wmo_dashboard.grid import Grid
+from wmo_dashboard.outcomes import RunOutcomes, Saved
+from wmo_dashboard.results import WHOLE_BENCHMARK, Row, Table, TaskKey
+from wmo_dashboard.task_tables import TaskTables
 from wmo_dashboard.transcript import transcript
 
-GRID_COLUMNS, GRID_ROWS = 16, 150
 DIFF_CHARACTERS = 200_000
-CHANGES_IN_ORDER = ("lost", "won", "tied", "")
-
-
-@dataclass(frozen=True)
-class TaskRow:
-    """One task, as the baseline and one candidate did it."""
-
-    stage: str
-    task: str
-    baseline: Result | None
-    own: Result
-    change: Change
 
 
 class TreeRow(NamedTuple):
@@ -53,33 +37,39 @@ class TreeRow(NamedTuple):
     record: CandidateRecord
 
 
-@dataclass(frozen=True)
-class Grid:
-    """One page of the table of tasks by candidates. Its first column is the baseline."""
-
-    columns: list[CandidateRecord]
-    rows: list[TaskKey]
-    rows_left_out: int
-    page: int
-    pages: int
-
-
 class RunView:
     """One run, as the templates read it."""
 
     transcript = staticmethod(transcript)
+    costs = staticmethod(Costs.of)
+    key = TaskKey
 
     def __init__(self, context: Context, run: str) -> None:
         self._context = context
         self._ledger = context.service(Ledger)
         self.run = self._ledger.run(run)
+        self._plan = self._ledger.plan(self.run.run)
         self._records = {record.id: record for record in self.run.candidates}
-        self._results: dict[tuple[str, bool], dict[TaskKey, Result]] = {}
+        self._outcomes = RunOutcomes(self._ledger, self.run, self._plan)
+        self.about = About.of(self.run, self._plan)
+        self.results: TaskTables | BenchmarkTables
+        if self.about.tasks:
+            self.results = TaskTables(self.run, self._plan, self._outcomes)
+        else:
+            self.results = BenchmarkTables(self.run, self.about, self._outcomes)
 
     def record(self, name: str) -> CandidateRecord:
         if name not in self._records:
             raise UsageError(f'the run {self.run.run} has no candidate "{name}".')
         return self._records[name]
+
+    def name(self, candidate: str) -> str:
+        """The user's name for it, or else its id."""
+        return self.about.names.get(candidate, candidate)
+
+    def hypothesis(self, record: CandidateRecord) -> str:
+        """A comparison claims nothing beforehand, whatever sentence its record holds."""
+        return "" if self.about.is_comparison else record.hypothesis
 
     @cached_property
     def ranked(self) -> list[CandidateRecord]:
@@ -92,7 +82,53 @@ class RunView:
         """The candidate that a reader must decide about."""
         if self.run.proof:
             return self.record(self.run.proof.candidate)
+        if self.about.challenger in self._records:
+            return self._records[self.about.challenger]
         return self.ranked[0] if self.ranked else None
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        """The featured candidate's results. Those that the verdict rests on come first."""
+        tables = self.results.of(self.featured.id) if self.featured else []
+        if isinstance(results := self.results, TaskTables):
+            tables.sort(key=lambda table: table.stage != results.proof_stage)
+        return tables
+
+    @cached_property
+    def scale(self) -> Scale:
+        if self.about.tasks:
+            return Scale(is_of_tasks=True)
+        runs = self.results.outcomes_at(self.run.baseline.id, WHOLE_BENCHMARK)
+        return Scale(is_of_tasks=False, unit=next((run.unit for run in runs if run.unit), ""))
+
+    @property
+    def cards(self) -> list[headline.Card]:
+        costs = Costs.of(self.tables[0]) if self.about.seeks_cost and self.tables else None
+        return headline.cards(self.run, self.about, self.scale, costs)
+
+    @property
+    def basis(self) -> str:
+        return headline.basis(self.run, self.about)
+
+    @property
+    def next_steps(self) -> list[next_steps.NextStep]:
+        return next_steps.after_run(self.run, self.about)
+
+    def examples(self, each: int) -> list[Row]:
+        """So many lost tasks that have episodes to show, and so many won. Or else any one."""
+        rows = [
+            row for table in self.tables for row in table.rows if row.before and row.has_an_episode
+        ]
+        lost = [row for row in rows if row.change == "lost"]
+        won = [row for row in rows if row.change == "won"]
+        return lost[:each] + won[:each] or rows[:1]
+
+    def sides_of(self, row: Row) -> list[tuple[str, Outcome]]:
+        """Of an example, the try of each side that shows why it was won or lost."""
+        assert row.before and self.featured
+        if row.change == "won":
+            return [(self.run.baseline.id, row.before.worst), (self.featured.id, row.after.best)]
+        return [(self.run.baseline.id, row.before.best), (self.featured.id, row.after.worst)]
 
     def tree(self) -> list[TreeRow]:
         """Each candidate under its parent. A line of descent may be too long for recursion."""
@@ -122,66 +158,44 @@ class RunView:
         command = f"wmo runs diff {self.run.run} {new} --against {old}"
         return f"{text[:DIFF_CHARACTERS]}\n… cut here; see: {command}"
 
-    def results(self, candidate: str, *, episodes: bool = True) -> dict[TaskKey, Result]:
-        """A candidate's result on each task. Leaving out `episodes` is much faster."""
-        if (candidate, episodes) not in self._results:
-            record = self.record(candidate)
-            outcomes = self._ledger.outcomes(self.run.run, record.id, episodes=episodes)
-            current = outcomes[self._set_aside[record.id] :]
-            has_later_proofs = any(is_later_proof(stage) for _, stage, _ in current)
-            names = self._later_proofs if has_later_proofs else {}
-            self._results[candidate, episodes] = by_task(current, self.run.metric, names)
-        return self._results[candidate, episodes]
-
-    @cached_property
-    def _plan(self) -> Json:
-        return self._ledger.plan(self.run.run)
-
-    @cached_property
-    def _every_outcome(self) -> list[tuple[str, str, Outcome]]:
-        return self._ledger.outcomes(self.run.run, episodes=False)
-
-    @cached_property
-    def _set_aside(self) -> Counter[str]:
-        """How many of each candidate's first outcomes are from before a change of conditions."""
-        outdated = self._plan.get("outdated_outcomes", 0)
-        if not outdated:
-            return Counter()
-        return Counter(candidate for candidate, _, _ in self._every_outcome[:outdated])
-
-    @cached_property
-    def _later_proofs(self) -> dict[str, str]:
-        current = self._every_outcome[self._set_aside.total() :]
-        return names_of_later_proofs(stage for _, stage, _ in current)
-
-    def rows(self, candidate: str) -> list[TaskRow]:
-        """Its tasks by stage: first those that it lost to the baseline, then those that it won."""
-        results = self.results(candidate)
-        baseline_results = self.results(self.run.baseline.id, episodes=False)
-        rows = []
-        for key in in_order(results):
-            own, baseline = results[key], baseline_results.get(key)
-            rows.append(TaskRow(key.stage, key.task, baseline, own, own.against(baseline)))
-        rows.sort(key=lambda row: (rank_of(row.stage), CHANGES_IN_ORDER.index(row.change)))
-        return rows
-
     def grid(self, asked_page: str = "") -> Grid:
-        """The best candidates come first, and so do the validation tasks, which all have played."""
-        baseline, proposed = self.run.candidates[:1], self.run.candidates[1:]
-        others = [record for record in proposed if record.status in ("pending", "dropped")]
-        played = self.ranked + others
-        pages = max(1, math.ceil(len(played) / GRID_COLUMNS))
-        page = _page_number(asked_page, pages)
-        columns = baseline + played[(page - 1) * GRID_COLUMNS : page * GRID_COLUMNS]
-        keys: set[TaskKey] = set()
-        for record in columns:
-            keys.update(self.results(record.id, episodes=False))
-        rows = sorted(in_order(keys), key=lambda key: key.stage != "validation")
-        return Grid(columns, rows[:GRID_ROWS], len(rows[GRID_ROWS:]), page, pages)
+        """The best come first. A drifting benchmark's baseline has no one score to show."""
+        baseline = [] if self.about.is_noisy_benchmark else self.run.candidates[:1]
+        others = [r for r in self.run.candidates[1:] if r.status in ("pending", "dropped")]
+        # Episodes are slow to read, and only tell whether the world answered every call.
+        episodes = self.run.unknown_episodes > 0 or self.run.status != "finished"
+
+        def tables_of(candidate: str) -> list[Table]:
+            return self.results.of(candidate, episodes=episodes)
+
+        return Grid.of(baseline, self.ranked + others, tables_of, asked_page)
 
     def task(self, name: str) -> Task | None:
-        tasks = self._plan.get("subject", {}).get("tasks", [])
-        return next((Task(**task) for task in tasks if task["task_id"] == name), None)
+        return Task(**self._tasks[name]) if name in self._tasks else None
+
+    def text(self, task: str) -> str:
+        """What the task asks, or "" for one that only a benchmark knows."""
+        return str(self._tasks[task]["instruction"]) if task in self._tasks else ""
+
+    @cached_property
+    def _tasks(self) -> dict[str, Json]:
+        return {task["task_id"]: task for task in self._plan.get("subject", {}).get("tasks", [])}
+
+    @cached_property
+    def errors(self) -> list[problems.Problem]:
+        return problems.errors(self._outcomes.every(episodes=False))
+
+    @cached_property
+    def unanswered_calls(self) -> list[problems.Problem]:
+        if not self.run.unknown_episodes:
+            return []
+        return problems.unanswered_calls(self._outcomes.every(episodes=True))
+
+    def key_of(self, saved: Saved) -> TaskKey:
+        """Where an outcome is shown. Its stage is "" if that is nowhere."""
+        if isinstance(self.results, TaskTables):
+            return TaskKey(self.results.stage_named(saved.stage), saved.outcome.task_id)
+        return WHOLE_BENCHMARK
 
     @cached_property
     def bills(self) -> dict[str, dict[str, Bill]]:
@@ -194,10 +208,3 @@ class RunView:
             by_model[receipt.model].add(receipt)
             by_candidate[receipt.candidate or ""].add(receipt)
         return {"role": by_role, "model": by_model, "candidate": by_candidate}
-
-
-def _page_number(asked: str, pages: int) -> int:
-    """The page nearest to the one that an address asks for, or the first if that is no number."""
-    if not asked.isdecimal() or len(asked) > 8:
-        return 1
-    return min(max(1, int(asked)), pages)
