@@ -89,8 +89,8 @@ def test_another_agents_traces_are_left_out(wmo, reviews):
 
 
 def test_suspects_come_first_with_reasons_and_stay_unlabelled(wmo, reviews):
-    wmo("build", "--file", save([renewal(1, 0), stumbling("odd"), renewal(2, 0)]))
-    assert ids(reviews, suspects_first=True) == ["odd", "t1", "t2"]
+    wmo("build", "--file", save([renewal(1, 2, renews=False), stumbling("odd"), renewal(2, 0)]))
+    assert ids(reviews, suspects_first=True) == ["odd", "t2", "t1"]
     [suspect] = reviews.findings(name(), 5).rows
     assert (suspect.trace_id, suspect.label) == ("odd", "unlabelled")
     assert suspect.signals and all(signal.reason for signal in suspect.signals)

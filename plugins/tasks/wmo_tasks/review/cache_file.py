@@ -7,14 +7,16 @@ from functools import cache
 from pathlib import Path
 
 FILE = "review-cache.sqlite"
-# `sort_key` is the least for the likeliest suspect. A `label` is empty until it has been decided.
+# Suspicion and length are negated, so that one ascending order puts the likeliest suspect first.
+# A `label` is empty until it has been decided.
 _SCHEMA = """
 CREATE TABLE traces (
-    number INTEGER PRIMARY KEY, label TEXT DEFAULT '', decider TEXT, sort_key REAL,
+    number INTEGER PRIMARY KEY, label TEXT DEFAULT '', decider TEXT,
+    minus_suspicion REAL, minus_length INTEGER,
     trace_id TEXT, key TEXT, earlier_keys TEXT, reward REAL, request TEXT, signals TEXT
 );
 CREATE INDEX by_label ON traces (label, decider);
-CREATE INDEX by_suspicion ON traces (sort_key);
+CREATE INDEX by_suspicion ON traces (minus_suspicion, minus_length);
 CREATE INDEX by_id ON traces (trace_id);
 CREATE INDEX by_key ON traces (key);
 CREATE INDEX by_reward ON traces (reward) WHERE reward IS NOT NULL;

@@ -49,13 +49,14 @@ class TraceIndex:
 
     def add(self, number: int, trace: Trace, harmless: Collection[str]) -> None:
         messages = conversation(trace)
-        signals = signals_in(messages, harmless)
+        signals = signals_in(messages, harmless, prompt=trace.system_prompt)
         remarks = json.dumps([(one.name, one.reason, one.message) for one in signals])
         asked = next((message.content for message in messages if message.role == "user"), "")
+        order = (-suspicion(signals), -len(trace.messages))
         self._database.execute(
-            "INSERT INTO traces (number, sort_key, trace_id, key, earlier_keys, reward, request, "
-            "signals) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (number, -suspicion(signals), *TraceFacts.of(trace), _shortened(asked), remarks),
+            "INSERT INTO traces (number, minus_suspicion, minus_length, trace_id, key, "
+            "earlier_keys, reward, request, signals) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (number, *order, *TraceFacts.of(trace), _shortened(asked), remarks),
         )
         text = searched_text(trace.trace_id, messages)
         self._database.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (number, text))

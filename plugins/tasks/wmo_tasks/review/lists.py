@@ -121,4 +121,4 @@ def _condition(query: TraceQuery) -> tuple[str, list[str]]:
 
 
 def _order(query: TraceQuery) -> Sequence[str]:
-    return ("sort_key", "number") if query.suspects_first else ("number",)
+    return ("minus_suspicion", "minus_length", "number") if query.suspects_first else ("number",)
