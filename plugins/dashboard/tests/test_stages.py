@@ -56,3 +56,12 @@ def test_a_later_proof_is_shown_apart_from_the_first(wmo, run):
     assert report.status == 0
 
     assert "Test 2: 0 won, 1 lost" in Path("report.html").read_text()
+
+
+def test_a_comparison_is_stored_and_shown_with_no_claim(wmo, run):
+    compared = wmo("compare", "shop@v1", "default", "--model", "openai:gpt-4o-mini", "--json").json
+    assert compared["verdict"] == "worse"
+    assert compared["candidates"][1]["hypothesis"] == "default in place of shop@v1"
+
+    wmo("runs", "report", "latest", "-o", "report.html")
+    assert 'default against shop@v1 <span class="tag worse">' in Path("report.html").read_text()

@@ -72,7 +72,7 @@ def basis(run: RunSummary, about: About) -> str:
 def cards(run: RunSummary, about: About, scale: Scale, costs: Costs | None) -> list[Card]:
     """`costs` are those of the proof, if the run seeks a lower cost."""
     proof, before = run.proof, run.baseline
-    old = _side("Baseline", about.names.get(before.id))
+    old = _side("Baseline", about.names.get(before.id) if about.is_comparison else None)
     if proof is None:
         name = f"{old}, score" if about.seeks_cost else old
         return [Card(name, scale.score(before.score), scale.interval(before.interval))]
