@@ -140,6 +140,14 @@ def label_traces(only):
     assert (audit["passed"], audit["failed"]) == (5, 1)
 
 
+@job("tasks wmo audit --model")
+def draw_rules(only):
+    prepare_shop(only)
+    only.endpoint.script = lambda body: '{"rules": []}'
+    audit = only.wmo("audit", "--model", "openai:any", "--max-traces", "0")
+    assert "## Request left undone" in Path(audit["rules"]).read_text()
+
+
 def prepare_questions(only, count):
     """The scripted model answers them only once its prompt has the advice of `HELP`."""
     tasks = [{"task_id": n, "instruction": f"Spell {n}.", "outputs": ["yes"]} for n in range(count)]

@@ -48,7 +48,7 @@ def under_the_verdict(run: Run) -> list[str]:
         lines.append(f"--json has {count(len(findings) - MOST_LINES, 'more finding')}.")
     if untested := sorted(every - {change.name for change in findings}):
         lines.append(f"The proof says nothing of these findings: {some_of(untested)}.")
-    lines += _guard_lines(guards)
+    lines += _guard_lines(run, guards)
     if run.subject.finding:
         lines.append(
             "Other findings' tasks were not played, unless they have this finding too, and nor "
@@ -57,11 +57,11 @@ def under_the_verdict(run: Run) -> list[str]:
     return lines
 
 
-def _guard_lines(guards: FindingChange | None) -> list[str]:
+def _guard_lines(run: Run, guards: FindingChange | None) -> list[str]:
     if guards is None:
         return ["Caution: no passed trace was in the proof, so nothing guards what works today."]
     lines = [f"Passed traces, which guard the rest: {_figures(guards)}"]
-    if broken := guards.broken_tasks:
+    if broken := run.task_names(guards.broken_tasks):
         lines.append(
             f"Caution: it broke {count(len(broken), 'guarding task')} ({some_of(broken)}), "
             "scoring lower there than what it would replace."

@@ -36,14 +36,14 @@ def of_estimate(estimate: Estimate) -> str:
 
 def facts(summary: RunSummary) -> dict[str, str]:
     """A run as one row of a table."""
-    score = summary.baseline.score
+    score, best = summary.baseline.score, summary.champion.score
     return {
         "run": summary.run,
         "started": f"{summary.started.astimezone():%Y-%m-%d %H:%M}",
         "subject": summary.subject,
         "status": summary.status,
-        "baseline": "-" if score is None else f"{score:.4g}",
-        "champion": f"{summary.champion.score:.4g}, proven" if summary.improved else "-",
+        "baseline": "-" if score is None else figure(score, beside=best),
+        "champion": f"{figure(best or 0, beside=score)}, proven" if summary.improved else "-",
         "proof": verdicts.gain(summary.proof) if summary.proof else "-",
         "scored on": summary.scored_on or "-",
         "tried": str(len(summary.candidates) - 1),
@@ -85,7 +85,8 @@ def _scores(summary: RunSummary, standing: Standing) -> str:
         return f"{name} has no score"
     low, high = standing.interval or (0, 0)
     interval = f" ({figure(low, beside=high)} to {figure(high, beside=low)})" if low != high else ""
-    return f"{name} scores {standing.score:.4g}{interval}"
+    other = summary.champion if standing is summary.baseline else summary.baseline
+    return f"{name} scores {figure(standing.score, beside=other.score)}{interval}"
 
 
 def _work(summary: RunSummary) -> str:

@@ -77,6 +77,14 @@ class Run:
     def tasks(self, names: Sequence[str]) -> list[Task]:
         return [self._tasks[name] for name in names]
 
+    def task_names(self, ids: Sequence[str]) -> list[str]:
+        """The id of a task that wmo cut is a hash, so it goes by the start of its request."""
+        names = []
+        for task in self.tasks(ids):
+            is_cut = "trace" in task.metadata and task.task_id.startswith(("turn-", "episode-"))
+            names.append(f"“{headline(task.instruction, 38)}”" if is_cut else task.task_id)
+        return names
+
     def rng(self, *purpose: object) -> Random:
         """The same numbers for the same purpose, however often the run was resumed."""
         return Random(repr((self.options.rng_seed, *purpose)))

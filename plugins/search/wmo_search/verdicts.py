@@ -85,7 +85,8 @@ class _Words:
             return ""
         if self._on_tasks:
             scale, unit = 100, " points"
-            scores = f"{figure(100 * own)}% against {figure(100 * theirs)}%"
+            new, old = 100 * own, 100 * theirs
+            scores = f"{figure(new, beside=old)}% against {figure(old, beside=new)}%"
         else:
             scale, unit = 1, f" {proof.unit}" if proof.unit else ""
             scores = (
@@ -110,13 +111,17 @@ class _Words:
             return "" if self._run.options.deterministic else f"It {self._trial.figures}."
         if not proof.units:
             return ""
-        fixed, broken = _tasks(proof.fixed_tasks), _tasks(proof.broken_tasks)
+        fixed, broken = self._tasks(proof.fixed_tasks), self._tasks(proof.broken_tasks)
         on = f"On {self._trial.scored_on},"
         if self._only_agreement:
             return f"{on} it came closer to the recording on {fixed}, and strayed on {broken}."
         if not self._trial.is_pass_or_fail:  # one that went from two passes to three was not fixed
             return f"{on} it scored higher on {fixed}, and lower on {broken}."
         return f"{on} it fixed {fixed}, and broke {broken}."
+
+    def _tasks(self, ids: Sequence[str]) -> str:
+        names = self._run.task_names(ids)
+        return f"{count(len(names), 'task')} ({some_of(names)})" if names else "none"
 
     def _cure(self) -> str:
         """Why the question is still open, and what would settle it. `_doubt` speaks for itself."""
@@ -182,7 +187,7 @@ class _Words:
             return ""
         text = (
             f"Doubt, which goes against any claim and counts as neither fixed nor broken, hangs "
-            f"over {_tasks(self._trial.tasks_in_doubt)}:"
+            f"over {self._tasks(self._trial.tasks_in_doubt)}:"
         )
         if proof.unanswered_tools:
             text += (
@@ -207,7 +212,3 @@ def gain(proof: Proof) -> str:
 
 def _end(value: float, is_in_points: bool) -> str:
     return signed(round(value, 1) if is_in_points else value)
-
-
-def _tasks(names: Sequence[str]) -> str:
-    return f"{count(len(names), 'task')} ({some_of(names)})" if names else "none"
