@@ -29,8 +29,9 @@ class Task(BaseModel):
     what is known of that trace. `judges` are those of the world's audit that check the task. With
     `must_act`, an episode that makes no call fails. `lookups` are what a failed trace had read
     before it wrote, so that an agent cannot hide the same mistake from a judge by not looking.
-    `follow_ups` are the user's later messages, each sent once the agent has replied. `findings`
-    name what the audit found wrong with a failed trace.
+    `follow_ups` are the user's later messages, each sent once the agent has replied. They need a
+    call to each tool of the `follow_up_writes`. `findings` name what the audit found wrong with a
+    failed trace.
 
     Arguments are named as `TOOL.ARGUMENT`. An `exempt` one is not compared, `free_text` may be
     worded anew, and an `unordered` list may be in any order. None leaves that to the world.
@@ -62,6 +63,7 @@ class Task(BaseModel):
     free_text: list[str] | None = None
     unordered: list[str] | None = None
     findings: list[str] = []
+    follow_up_writes: list[str] = []
 
     @property
     def is_audited(self) -> bool:

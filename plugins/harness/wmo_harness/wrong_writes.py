@@ -47,6 +47,7 @@ def _with_nothing_to_do(task: Task) -> Task:
             "outputs": [],
             "gold": [],
             "must_act": False,
+            "follow_up_writes": [],
         }
     )
 

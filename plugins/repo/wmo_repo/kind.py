@@ -10,6 +10,7 @@ from wmo_core import (
     Settings,
     Subject,
     SubjectKind,
+    UsageError,
 )
 from wmo_repo.comparing import blind_spot, cautions
 from wmo_repo.fingerprints import deciding_settings, stated_settings, tree_at

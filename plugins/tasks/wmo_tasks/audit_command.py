@@ -69,7 +69,7 @@ class AuditCommand:
         )
         add("--concurrency", type=positive(int), default=4, metavar="N", help="traces at once (4)")
         add("--max-usd", type=positive(float), metavar="X", help="stop before spending more")
-        add("--max-traces", type=int, metavar="N", help="check no more; 0 only draws the rules")
+        add("--max-traces", type=int, metavar="N", help="judge no more; 0 only draws the rules")
 
     def run(self, args: Namespace) -> Report:
         result = audit(

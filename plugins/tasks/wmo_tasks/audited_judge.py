@@ -26,6 +26,10 @@ class AuditedJudge:
             return Verdict(score=0.0, reason="it made no call, and this request needs some")
         if not episode.steps and not episode.answer.strip():
             return Verdict(score=0.0, reason="it said nothing, and did nothing")
+        called = {step.action.name for step in episode.steps}
+        if dropped := [name for name in task.follow_up_writes if name not in called]:
+            reason = f"it never called {dropped[0]}, which a later request of the user's needs"
+            return Verdict(score=0.0, reason=reason)
         verdicts = []
         for verdict in self._verdicts(task, episode):
             verdicts.append(verdict)

@@ -1,16 +1,30 @@
 """Have judges and a model label a world's traces, and keep what they say."""
 
 import math
-from collections.abc import Sequence
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
-from wmo_core import Context, Judge, Meter, Trace, UsageError, Worlds, anchored, suggest
+from wmo_core import (
+    BudgetError,
+    Context,
+    Judge,
+    Meter,
+    Trace,
+    UsageError,
+    World,
+    WorldInfo,
+    Worlds,
+    anchored,
+    suggest,
+)
 from wmo_tasks.audit_result import AuditResult, result_of
 from wmo_tasks.judging import judge_trace
 from wmo_tasks.label_store import forget_judges
 from wmo_tasks.labelling_pass import Auditor, LabellingPass
-from wmo_tasks.labels import RULES_JUDGE, Judgement, JudgeRecord, version_of
+from wmo_tasks.labels import RULES_JUDGE, Judgement, JudgeRecord, model_name, version_of
 from wmo_tasks.mining import Miner
 from wmo_tasks.remembered_judges import load_judge
 from wmo_tasks.rules.auditing import label_by_rules
@@ -35,19 +49,45 @@ def audit(
     The world remembers each `judge`, and drops those named in `forget` along with their labels.
     """
     _check_limits(concurrency, max_usd, max_traces)
-    if not model and (rules or max_traces is not None):
-        raise UsageError("--rules and --max-traces are for an audit by a model. Give --model SPEC.")
+    if rules and not model:
+        raise UsageError("--rules is for an audit by a model. Give --model SPEC too.")
     if model:
         context.service(Meter).assign("judge", model)
     if max_usd:
         context.service(Meter).open_account(None, max_usd=max_usd)
-    miner = Miner(context.service(Worlds).open(world, model=False), min_reward(context))
-    auditor = Auditor(context, miner, model, concurrency)
-    _forget(miner, _as_list(forget))
-    _label_by_judges(auditor, _as_list(judge))
-    if model and not auditor.progress.failed_judges and (rules or _model_is_for_rules(miner)):
-        label_by_rules(auditor, Path(rules).resolve() if rules else None, max_traces)
+    opened = context.service(Worlds).open(world, model=False)
+    with _alone(opened) if model else nullcontext():
+        miner = Miner(opened, min_reward(context))
+        auditor = Auditor(context, miner, model, concurrency, max_traces)
+        _forget(miner, _as_list(forget))
+        try:
+            _label_by_judges(auditor, _as_list(judge))
+            if (
+                model
+                and not auditor.progress.failed_judges
+                and (rules or _model_is_for_rules(miner))
+            ):
+                label_by_rules(auditor, Path(rules).resolve() if rules else None)
+        except BudgetError as error:
+            auditor.progress.stopped = str(error)
+    if model or auditor.progress.stopped:
+        miner.read_labels_again()
     return result_of(miner, auditor.progress)
+
+
+@contextmanager
+def _alone(world: World) -> Iterator[None]:
+    """A second audit would pay for the same traces. Every system frees a dead one's lock."""
+    folder = WorldInfo.of(world).folder
+    with ExitStack() as stack:
+        try:
+            lock = stack.enter_context(closing(sqlite3.connect(folder / ".audit-lock", timeout=0)))
+            lock.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            raise UsageError(
+                f"cannot audit {world.name} ({error}). If another audit of it is under way, wait."
+            ) from error
+        yield
 
 
 def _model_is_for_rules(miner: Miner) -> bool:
@@ -71,12 +111,17 @@ def _forget(miner: Miner, specs: Sequence[str]) -> None:
 
 
 def _label_by_judges(auditor: Auditor, specs: Sequence[str]) -> None:
-    """A judge that is named, or was edited, sees every trace. Others see only new ones."""
+    """A judge sees only new traces, unless it was edited, or is named and costs nothing."""
     labels = auditor.miner.labels
     named = [anchored(spec) for spec in specs]
     if RULES_JUDGE in named:
         raise UsageError(f"{RULES_JUDGE} is no judge to name. Give only --model SPEC.")
-    starting_over = {*named, *labels.edited_judges()}
+    paid_already = {
+        spec
+        for spec, record in labels.judges.items()
+        if record.model is not None and model_name(record.model) == model_name(auditor.model)
+    }
+    starting_over = {*(set(named) - paid_already), *labels.edited_judges()}
     judges = {
         spec: load_judge(auditor.context, spec, labels.judges.get(spec))
         for spec in [*labels.judges, *named]
@@ -86,8 +131,9 @@ def _label_by_judges(auditor: Auditor, specs: Sequence[str]) -> None:
         is_new = spec in starting_over
         record = JudgeRecord(version=version_of(spec)) if is_new else labels.judges[spec]
         one_pass = LabellingPass(auditor, spec, record, replace=is_new)
-        one_pass.run(partial(_judgement, auditor.miner, judge), _not_in(record, auditor.miner))
-        if spec in named and not one_pass.scored:
+        waiting = auditor.chosen(_not_in(record, auditor.miner))
+        one_pass.run(partial(_judgement, auditor.miner, judge), waiting)
+        if spec in named and is_new and waiting and not one_pass.scored:
             auditor.progress.failed_judges.append(spec)
     if judges:
         auditor.miner.read_labels_again()

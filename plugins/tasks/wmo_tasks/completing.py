@@ -111,8 +111,12 @@ class Completer:
         task = task.model_copy(update=changes)
         if _imitates(task) and trace.reward is None:
             task.label = base.label
-        if task.label == "failed":
+        if task.label == "failed" and task.conversation:
             task.findings = base.findings or task.findings
+        elif task.label == "failed":
+            for cut_now in self._miner.tasks_of(trace):
+                if cut_now.task_id == task.task_id:
+                    task.findings = cut_now.findings
         judgements = self._miner.judgements(trace)
         if task.label in ("passed", "failed") and judgements:
             task.judges = list(dict.fromkeys([*task.judges, *_judges_of(task, judgements)]))

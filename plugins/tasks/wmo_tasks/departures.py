@@ -37,40 +37,45 @@ class _Comparison:
                 else:
                     self.unlisted[turn.start].append(made)
 
-    def replacements_in(self, turn: Turn) -> list[ToolCall]:
-        """The calls never made that look like the right form of one of this turn's writes."""
-        wrong = self.unlisted[turn.start]
-        return [call for call in self.never_made if any(_is_about(call, one) for one in wrong)]
+    def turns_replaced_by(self, call: ToolCall) -> list[int]:
+        """The starts of the turns whose unlisted writes are most like this call, if any is."""
+        likeness = {
+            start: max(_likeness(call, write) for write in writes)
+            for start, writes in self.unlisted.items()
+            if writes
+        }
+        most = max(likeness.values(), default=0)
+        return [start for start, value in likeness.items() if value == most and most]
 
 
 def departure(
     base: Task, messages: Sequence[Message], given: Sequence[ToolCall], place: int | None
 ) -> Departure | None:
-    """`place` is that of a message known to have gone wrong. None if just these calls were made."""
+    """`place` is that of a message known to have gone wrong.
+
+    None if just these calls were made, or if nothing tells which turn they are meant for. A guess
+    would make a task that forbids what was right.
+    """
     turns = turns_of(messages)
     found = _Comparison(base, turns, given)
     lookups = [call for call in given if call.name in (base.harmless or [])]
     wrong = [turn for turn in turns if found.unlisted[turn.start]]
     if not turns or not (wrong or found.never_made or _not_made(lookups, messages)):
         return None
+    turn = None if place is None else turn_at(messages, place)
+    turn = turn or _first_wrong_turn(found, wrong, last_to_act(base, turns))
+    if turn is None:
+        return None
 
-    pointed_at = turn_at(messages, place) if place is not None else None
-    replaced = [turn for turn in wrong if found.replacements_in(turn)]
-    turn = pointed_at or next(iter(replaced or wrong), None) or last_to_act(base, turns)
-    following = [one for one in turns if one.start > turn.start]
-    for_later_turns = [
-        call
-        for one in following
-        for call in found.replacements_in(one)
-        if call not in found.replacements_in(turn)
-    ]
-    due = [
-        *_not_made(lookups, [*messages[: turn.start], *messages[turn.end :]]),
-        *found.listed[turn.start],
-        *(call for call in found.never_made if call not in for_later_turns),
-    ]
-    made_later = [call for one in following for call in found.listed[one.start]]
-    return Departure(turn, due, [*made_later, *for_later_turns])
+    due = [*_not_made(lookups, [*messages[: turn.start], *messages[turn.end :]])]
+    due += found.listed[turn.start]
+    later = [call for start, calls in found.listed.items() if start > turn.start for call in calls]
+    for call in found.never_made:
+        starts = found.turns_replaced_by(call)
+        is_for_later = bool(starts) and min(starts) > turn.start
+        has_no_other = len(found.never_made) == 1 and place is not None
+        (later if is_for_later and not has_no_other else due).append(call)
+    return Departure(turn, due, later)
 
 
 def last_to_act(base: Task, turns: Sequence[Turn]) -> Turn:
@@ -81,10 +86,21 @@ def last_to_act(base: Task, turns: Sequence[Turn]) -> Turn:
     return (writing or calling or replying or turns)[-1]
 
 
-def _is_about(right: ToolCall, wrong: ToolCall) -> bool:
-    """Whether the two name the same record, which a call's first argument usually does."""
-    subject = next(iter(right.arguments.values()), None)
-    return right.name == wrong.name if subject is None else subject in wrong.arguments.values()
+def _first_wrong_turn(found: _Comparison, wrong: Sequence[Turn], last: Turn) -> Turn | None:
+    """`wrong` are the turns with a write that the person did not list."""
+    if not wrong:
+        return last
+    if len(wrong) == 1 or any(found.listed.values()):  # one who lists a right write lists them all
+        return wrong[0]
+    replaced = [found.turns_replaced_by(call) for call in found.never_made]
+    certain = [starts[0] for starts in replaced if len(starts) == 1]
+    return next((turn for turn in wrong if turn.start in certain), None)
+
+
+def _likeness(right: ToolCall, wrong: ToolCall) -> int:
+    """How many values two calls share, and one more if they are to one tool."""
+    shared = [value for value in right.arguments.values() if value in wrong.arguments.values()]
+    return len(shared) + (right.name == wrong.name)
 
 
 def _not_made(calls: Sequence[ToolCall], messages: Sequence[Message]) -> list[ToolCall]:

@@ -32,6 +32,12 @@ def judged_task(
     task = task_at(base, messages, turn, judgements)
     guard_against_doing_less(task, messages[: turn.start + 1], turn.reply, no_call_requests)
     task.follow_ups = follow_ups(task, messages, turn)
+    failing = [found for found in judgements.values() if found.score != 1]
+    following = [one for one in turns_of(messages) if one.start > turn.start]
+    for later in following[: len(task.follow_ups)]:
+        if all(later.start in (*one.right_turns, *one.right_later_turns) for one in failing):
+            written = [call.name for call in writes_that_worked(later, task.harmless or [])]
+            task.follow_up_writes = list(dict.fromkeys([*task.follow_up_writes, *written]))
     return task
 
 

@@ -7,7 +7,8 @@ from functools import cached_property
 
 from wmo_tasks.labels import RULES_JUDGE, Correction, Fault, Judgement, Labels, short_name
 
-_WITH_A_DIGIT = re.compile(r"[\w#$@.-]*\d(?:[\w.-]*\w)?")
+# It starts only where a word does, or a long word with no digit would take quadratic time.
+_WITH_A_DIGIT = re.compile(r"(?<![\w#$@.-])[\w#$@.-]*\d(?:[\w.-]*\w)?")
 
 BY_REWARD = Fault(
     name="failed by its recorded reward",

@@ -11,7 +11,7 @@ from itertools import takewhile
 from wmo_core import Message, Step, Task, steps_in
 from wmo_tasks.traces import Turn, turns_of
 
-_ID = re.compile(r"[\w-]*\d[\w-]*")
+_ID = re.compile(r"(?<![\w-])[\w-]*\d[\w-]*")
 
 
 def follow_ups(task: Task, messages: Sequence[Message], wrong: Turn) -> list[str]:

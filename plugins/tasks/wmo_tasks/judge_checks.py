@@ -83,10 +83,14 @@ def _audits_verdict(miner: Miner, trace: Trace) -> Verdict | None:
     judgements = miner.labels.judgements_of(miner.facts(trace))
     failing: list[Judgement] = [one for one in judgements.values() if one.score != 1]
     if failing:
-        return Verdict(score=0.0, reason="; ".join(one.reason for one in failing))
+        return Verdict(score=0.0, reason="; ".join(map(_why, failing)))
     if waiting := [short_name(spec) for spec in miner.labels.judges if spec not in judgements]:
         return Verdict(score=None, reason=f"{waiting[0]} has not labelled it. Run: wmo audit")
     return Verdict(score=1.0, reason="; ".join(one.reason for one in judgements.values()))
+
+
+def _why(judgement: Judgement) -> str:
+    return judgement.reason or ", ".join(fault.name for fault in judgement.faults)
 
 
 def _is_a_model(labels: Labels, spec: str) -> bool:

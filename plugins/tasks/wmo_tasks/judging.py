@@ -5,7 +5,7 @@ from functools import cache
 
 from wmo_core import Judge, Message, Task, Verdict, steps_in
 from wmo_tasks.labels import Fault, Judgement
-from wmo_tasks.traces import Turn, turns_of, turns_worth_guarding
+from wmo_tasks.traces import Turn, call_and_result, turns_of, turns_worth_guarding
 from wmo_tasks.whole_conversation import whole_conversation
 
 
@@ -24,19 +24,64 @@ def judge_trace(judge: Judge, base: Task, messages: Sequence[Message]) -> Judgem
     judgement = Judgement(score=verdict.score, reason=verdict.reason)
     if verdict.score == 1:
         judgement.right_turns = passing(turns_worth_guarding(messages))
-    elif verdict.score is not None:
-        turns = turns_of(messages)
-        judgement.right_turns = passing([turn for turn in turns if turn.reply])
-        judgement.wrong_turn = _wrong_turn(turns, judgement, verdict_up_to, base.harmless or [])
-        for turn in turns:
-            if turn.start == judgement.wrong_turn:
-                judgement.wrong_message = _decisive_message(turn, base.harmless or [])
-        judgement.faults = [
-            Fault(name=name, reason=verdict.reason, message=judgement.wrong_message)
-            for name, score in verdict.criteria.items()
-            if score < 1
-        ]
+    if verdict.score in (None, 1):
+        return judgement
+
+    turns, harmless = turns_of(messages), base.harmless or []
+    judgement.right_turns = passing([turn for turn in turns if turn.reply])
+    judgement.wrong_turn = _wrong_turn(turns, judgement, verdict_up_to, harmless)
+    from_the_wrong_one = [turn for turn in turns if turn.start >= (judgement.wrong_turn or 0)]
+    if from_the_wrong_one:
+        judgement.wrong_message = _decisive_message(from_the_wrong_one[0], harmless)
+        judgement.right_later_turns = _right_later_turns(judge, base, messages, from_the_wrong_one)
+    for name in _failed_criteria(verdict):
+        failing = (
+            _decisive_message(turn, harmless)
+            for turn in from_the_wrong_one
+            if name in _failed_criteria(verdict_up_to(turn.end))
+        )
+        judgement.faults.append(
+            Fault(name=name, reason=verdict.reason, message=next(failing, None))
+        )
     return judgement
+
+
+def _failed_criteria(verdict: Verdict) -> list[str]:
+    return [name for name, score in verdict.criteria.items() if score < 1]
+
+
+def _right_later_turns(
+    judge: Judge, base: Task, messages: Sequence[Message], turns: Sequence[Turn]
+) -> list[int]:
+    """Of the turns after the first, which went wrong, those whose writes the judge accepts.
+
+    The whole conversation fails whatever they did. So it is judged with the mistakes taken out.
+    """
+    harmless = base.harmless or []
+    wrong, *later = turns
+    mended = [*messages[: wrong.start], *_only_lookups(messages, wrong, harmless)]
+    right = []
+    for turn in later:
+        longer = [*mended, *messages[turn.start : turn.end]]
+        if not turn.writes(harmless):
+            mended = longer
+        elif Verdict.of(judge, *whole_conversation(base, longer, steps_in(longer))).score == 1:
+            mended = longer
+            right.append(turn.start)
+        else:
+            mended += _only_lookups(messages, turn, harmless)
+    return right
+
+
+def _only_lookups(
+    messages: Sequence[Message], turn: Turn, harmless: Collection[str]
+) -> list[Message]:
+    """The turn's request, and what the agent read for it."""
+    kept = [messages[turn.start]]
+    for number, step in enumerate(steps_in(turn.reply)):
+        if step.action.name in harmless:
+            kept += call_and_result(step, f"lookup_{turn.start}_{number}")
+    return kept
 
 
 def _decisive_message(turn: Turn, harmless: Collection[str]) -> int:

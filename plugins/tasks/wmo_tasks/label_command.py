@@ -88,7 +88,8 @@ def _notes(miner: Miner, corrections: Sequence[Correction]) -> list[str]:
     if no_task:
         notes.append(
             f"{len(no_task):,} failed traces give no task, such as {_some(no_task)}. Say what went "
-            "wrong in a note, or give calls that differ from the agent's as expected."
+            "wrong in a note, or give calls that differ from the agent's as expected. If it wrote "
+            "in several turns, give the step too."
         )
     if unused:
         notes.append(

@@ -10,6 +10,7 @@ from wmo_core import Bill, Context, Meter, Trace, as_finished
 from wmo_tasks.label_store import save_judgements
 from wmo_tasks.labels import Judgement, JudgeRecord
 from wmo_tasks.mining import Miner
+from wmo_tasks.ranking import ranked
 
 _SECONDS_BETWEEN_SAVES = 1
 
@@ -36,8 +37,15 @@ class Auditor:
     miner: Miner
     model: str | None
     concurrency: int
+    max_traces: int | None
     progress: Progress = field(default_factory=Progress)
     _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def chosen(self, traces: Sequence[Trace]) -> list[Trace]:
+        """Those to judge this time. Where a limit may end the work, suspects come first."""
+        if self.model is None and self.max_traces is None:
+            return list(traces)
+        return [one.trace for one in ranked(self.miner, traces)][: self.max_traces]
 
     @contextmanager
     def charging(self) -> Iterator[Bill]:

@@ -59,8 +59,8 @@ class Judgement(BaseModel):
 
     A turn is named by the place of its user's message. Up to the end of each of the `right_turns`,
     the conversation passes. A trace that failed went wrong in the `wrong_turn`, likeliest at the
-    `wrong_message`. It has `faults` if the judge named them.
-    `basis` names the rules and the model that it rests on.
+    `wrong_message`. But for that, it would have passed the `right_later_turns`. It has `faults` if
+    the judge named them. `basis` names the rules and the model that it rests on.
     """
 
     score: float | None
@@ -68,6 +68,7 @@ class Judgement(BaseModel):
     right_turns: list[int] = []
     wrong_turn: int | None = None
     wrong_message: int | None = None
+    right_later_turns: list[int] = []
     faults: list[Fault] = []
     basis: str = ""
 

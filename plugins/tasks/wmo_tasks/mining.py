@@ -1,6 +1,6 @@
 """Cut a world's labelled traces into tasks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from wmo_core import Json, Message, Task, Trace, UsageError, World, steps_in
@@ -14,9 +14,9 @@ from wmo_tasks.episodes import episode_task, original_task
 from wmo_tasks.failed_turns import judged_task, request_words, truth_task
 from wmo_tasks.groups import with_merged_groups
 from wmo_tasks.labelling import Labeller
-from wmo_tasks.labels import Judgement, Labels, TraceFacts
+from wmo_tasks.labels import Correction, Fault, Judgement, Labels, TraceFacts
 from wmo_tasks.tool_roles import ToolRoles, tool_roles
-from wmo_tasks.traces import conversation
+from wmo_tasks.traces import conversation, turns_of
 from wmo_tasks.truth import ground_truth
 from wmo_tasks.turns import turn_tasks
 
@@ -108,7 +108,10 @@ class Miner(Labeller):
         if base.label != "failed":
             return list(turn_tasks(base, messages, self.roles.idle, self.judgements(trace)))
         task = self._failed_turn(base, trace, messages)
-        return [task] if task else []
+        if task is None:
+            return []
+        task.findings = _findings_tested_by(task, messages, self.decision(self.facts(trace)).faults)
+        return [task]
 
     def episodes(self) -> list[Task]:
         """A task for each conversation. Trials of one task give only one.
@@ -148,8 +151,8 @@ class Miner(Labeller):
         if self._unusable_failures:
             notes.append(
                 f"{self._unusable_failures:,} failed traces give no task, as no ground "
-                "truth, judge or person says what went wrong. Give the right calls or a note "
-                "in wmo dashboard, or a judge: wmo audit --judge FILE.py:NAME"
+                "truth, judge or person says what went wrong and where. Give the step, and the "
+                "right calls or a note, in wmo dashboard. Or: wmo audit --judge FILE.py:NAME"
             )
         return notes
 
@@ -181,7 +184,7 @@ class Miner(Labeller):
 
         They are a person's calls, the benchmark's ground truth, the judges and a person's note.
         """
-        correction = self.labels.correction_of(self.facts(trace))
+        correction = self._correction(trace)
         task = None
         if correction and correction.expected is not None:
             task = right_calls_task(
@@ -196,8 +199,17 @@ class Miner(Labeller):
             task = noted_task(base, messages, correction, self._no_call_requests)
         return task
 
-    def _episode_of(self, base: Task, trace: Trace) -> Task | None:
+    def _correction(self, trace: Trace) -> Correction | None:
+        """Where a person marked no step, they are taken to mean the first that a judge blames."""
         correction = self.labels.correction_of(self.facts(trace))
+        if correction is None or correction.message is not None:
+            return correction
+        blamed = [one.wrong_turn for one in self.judgements(trace).values()]
+        place = min((start for start in blamed if start is not None), default=None)
+        return correction.model_copy(update={"message": place})
+
+    def _episode_of(self, base: Task, trace: Trace) -> Task | None:
+        correction = self._correction(trace)
         judgements, no_call_requests = self.judgements(trace), self._no_call_requests
         task = None
         if correction and correction.label == "fail" and correction.expected is not None:
@@ -236,3 +248,14 @@ class Miner(Labeller):
             "user's message. Add traces that call tools, label these with wmo audit --judge, "
             "or write a tasks file."
         )
+
+
+def _findings_tested_by(
+    task: Task, messages: Sequence[Message], faults: Sequence[Fault]
+) -> list[str]:
+    """A fault in a turn that the task does not play cannot be mended by passing it."""
+    first = sum(message.role == "user" for message in task.history)
+    played = turns_of(messages)[first : first + 1 + len(task.follow_ups)]
+    places = range(played[0].start, played[-1].end)
+    tested = [fault for fault in faults if fault.message is None or fault.message in places]
+    return list(dict.fromkeys(fault.name for fault in tested))

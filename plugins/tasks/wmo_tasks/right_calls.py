@@ -73,7 +73,7 @@ def _python_call(node: ast.expr) -> object:
 
 def _literal(node: ast.expr) -> Any:
     """The value as JSON would hold it."""
-    return json.loads(json.dumps(ast.literal_eval(_JsonWords().visit(node))))
+    return json.loads(json.dumps(ast.literal_eval(_JsonWords().visit(node)), allow_nan=False))
 
 
 class _JsonWords(ast.NodeTransformer):
@@ -103,3 +103,10 @@ def _check(call: ToolCall, tools: Sequence[ToolSpec]) -> None:
     for name in call.arguments:
         if declared and name not in declared:
             raise UsageError(f'{call.name} has no argument "{name}". {suggest(name, declared)}')
+        schema = declared.get(name)
+        wanted = schema.get("type") if isinstance(schema, dict) else None
+        is_text = isinstance(call.arguments[name], str)
+        if wanted in ("integer", "number", "boolean", "array", "object") and is_text:
+            raise UsageError(f'the "{name}" of {call.name} is not text. Leave its quotes out.')
+        if wanted == "string" and isinstance(call.arguments[name], int | float):
+            raise UsageError(f'the "{name}" of {call.name} is text. Put it in quotes.')

@@ -14,6 +14,7 @@ from pydantic_core import PydanticSerializationError
 from wmo_core import Json, Message, ToolSpec, Trace
 from wmo_world.agents import SeenPrompt
 from wmo_world.calls import digest
+from wmo_world.continuations import without_beginnings
 from wmo_world.database import Database, damaged, writing
 from wmo_world.routing import RoutingEvidence
 from wmo_world.sampling import TraceOutline, choose
@@ -78,7 +79,9 @@ class Contents:
             self.users_prompts.add(prompt)
 
 
-def write_archive(path: Path, traces: Iterable[Trace], known: Iterable[Trace] = ()) -> Contents:
+def write_archive(
+    path: Path, traces: Iterable[Trace], known: Iterable[Trace] | None = None
+) -> Contents:
     """Store the `known` traces, and then those of `traces` that are not among them."""
     contents = Contents()
     outlines = []
@@ -104,16 +107,20 @@ def write_archive(path: Path, traces: Iterable[Trace], known: Iterable[Trace] = 
     return contents
 
 
-def _merged(known: Iterable[Trace], traces: Iterable[Trace]) -> Iterator[tuple[Trace, bytes]]:
+def _merged(
+    known: Iterable[Trace] | None, traces: Iterable[Trace]
+) -> Iterator[tuple[Trace, bytes]]:
     """Each trace to store, with the JSON for its row."""
+    traces = map(with_inner_steps, traces)
+    if known is None:
+        yield from ((trace, _dump(trace, exclude=_STORED_APART)) for trace in traces)
+        return
     old = set()
-    for trace in known:
+    for trace, is_new in without_beginnings(known, traces):
         text = _dump(trace, exclude=_STORED_APART)
-        old.add(digest(text))
-        yield trace, text
-    for trace in map(with_inner_steps, traces):
-        text = _dump(trace, exclude=_STORED_APART)
-        if not old or digest(text) not in old:
+        if not is_new:
+            old.add(digest(text))
+        if not is_new or digest(text) not in old:
             yield trace, text
 
 

@@ -111,7 +111,9 @@ class Builder:
         return [specs[name].model_copy(update={"effect": effects[name]}) for name in sorted(specs)]
 
 
-def archive_traces(build: Path, traces: Iterable[Trace], known: Iterable[Trace] = ()) -> Contents:
+def archive_traces(
+    build: Path, traces: Iterable[Trace], known: Iterable[Trace] | None = None
+) -> Contents:
     contents = write_archive(build / folders.TRACES, traces, known)
     if not contents.traces:
         raise UsageError("there are no traces to build a world from. Check the files.")

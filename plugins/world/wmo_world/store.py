@@ -111,7 +111,7 @@ class WorldStore:
         folder = old.folder if old else self._context.folder("models", name)
         with folders.new_build(folder) as build:
             # Opened again under the lock, since another build may have ended in the meantime.
-            known = self.open(name, model=False).traces() if add else ()
+            known = self.open(name, model=False).traces() if add else None
             info = WorldInfo(name=name, folder=folder, model=spec)
             contents = archive_traces(build, traces, known)
             agents = learn_agents([*contents.prompts.values()])

@@ -52,7 +52,8 @@ def discounted(tasks: Sequence[Task], pairs: Sequence[Pair], *, own_checks: bool
     for pair, comparisons in zip(pairs, tries, strict=True):
         wins = [one for one in comparisons if one.may_pass_idle and one.challenger_won]
         weight = fmean(map(counts.weight_of_win, wins)) if wins else 1.0
-        weighted.append(replace(pair, weight=weight))
+        left_out = frozenset(tool for win in wins for tool in win.writes_left_out)
+        weighted.append(replace(pair, weight=weight, left_out=left_out))
     return weighted
 
 
@@ -96,6 +97,13 @@ class _Comparison:
     @property
     def dropped(self) -> set[str]:
         return self.opponent_work - self.challenger_work
+
+    @property
+    def writes_left_out(self) -> set[str]:
+        """The tools of the writes that it dropped, if it made no other in their place."""
+        if self.wrote_something_else:
+            return set()
+        return self.dropped - self.lookups - {ANY_CALL, ANY_WRITE, AN_ANSWER}
 
     @property
     def added(self) -> set[str]:

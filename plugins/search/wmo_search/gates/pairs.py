@@ -13,11 +13,13 @@ class Pair:
 
     `gain` is the challenger's lead in score, and `difference` the part of that which counts.
     `weight` is what a win is worth: less than 1 if it came of doing less. A loss counts in full.
+    A win may have `left_out` writes that the opponent made, and made none in their place.
     """
 
     opponent: Sequence[Outcome]
     challenger: Sequence[Outcome]
     weight: float = 1.0
+    left_out: frozenset[str] = frozenset()
 
     @property
     def scores(self) -> tuple[float | None, float | None]:
@@ -59,7 +61,7 @@ class Pair:
         """The pair less the tries with these numbers, the first being 0."""
         kept = [one for attempt, one in enumerate(self.tries) if attempt not in attempts]
         opponent = [one.opponent[0] for one in kept]
-        return Pair(opponent, [one.challenger[0] for one in kept], self.weight)
+        return Pair(opponent, [one.challenger[0] for one in kept], self.weight, self.left_out)
 
     @property
     def gain(self) -> float:

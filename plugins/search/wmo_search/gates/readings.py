@@ -37,19 +37,29 @@ class Reading:
 class Contest:
     """Both sides on one task, or on the `turns` of one audited conversation."""
 
-    task_id: str
     turns: Sequence[Pair]
     opponent: Reading
     challenger: Reading
 
     @classmethod
-    def of(cls, task_id: str, turns: Sequence[Pair]) -> "Contest | None":
+    def of(cls, turns: Sequence[Pair]) -> "Contest | None":
         """None if neither side could be judged: that is no tie, but no evidence at all."""
         judged = [pair for pair in map(_judged_on_a_side, turns) if pair.opponent]
         if not judged:
             return None
         opponent = Reading.of([pair.opponent for pair in judged])
-        return cls(task_id, judged, opponent, Reading.of([pair.challenger for pair in judged]))
+        return cls(judged, opponent, Reading.of([pair.challenger for pair in judged]))
+
+    @property
+    def task_id(self) -> str:
+        """A conversation goes by the turn that decided it."""
+        if self.lead < 0:
+            deciding = min(self.turns, key=lambda pair: pair.gain)
+        else:
+            deciding = max(
+                self.turns, key=lambda pair: (pair.gain, any(o.in_doubt for o in pair.challenger))
+            )
+        return deciding.opponent[0].task_id
 
     @property
     def weight(self) -> float:

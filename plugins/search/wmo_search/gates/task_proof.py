@@ -130,7 +130,7 @@ class TaskProver:
         groups = []
         for group in played.groups:
             contests = [
-                Contest.of(turns[0].task_id, [by_id[task.task_id] for task in turns])
+                Contest.of([by_id[task.task_id] for task in turns])
                 for turns in conversations_of(group)
             ]
             if judged := [contest for contest in contests if contest]:

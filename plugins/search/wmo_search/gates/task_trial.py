@@ -77,6 +77,7 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
         *_unreported(claims),
         *_guesses(contests),
         *_discounts(contests),
+        *_declines(contests),
         *_left_out(played, contests),
         *account.notes(earlier_alphas, len(earlier.steered(tasks)), run.options.alpha),
     ]
@@ -161,6 +162,19 @@ def _discounts(contests: Sequence[Contest]) -> list[str]:
             f"little as {min(lessened):.0%} in the test, since few tasks that pass need that work."
         )
     return notes
+
+
+def _declines(contests: Sequence[Contest]) -> list[str]:
+    """A judge that looks for a wrong write also passes an agent that stalls, or lies about it."""
+    wins = [one for one in contests if one.counted_lead > 0]
+    left_out = [{tool for pair in one.turns for tool in pair.left_out} for one in wins]
+    if not any(left_out):
+        return []
+    tools = ", ".join(sorted(set.union(*left_out)))
+    return [
+        f"In {sum(map(bool, left_out))} of its wins it left out a write ({tools}), and made no "
+        "other. Read one, to see that it declines as you want, and does not just stall."
+    ]
 
 
 def _left_out(played: Played, contests: Sequence[Contest]) -> list[str]:

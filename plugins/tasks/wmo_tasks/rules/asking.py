@@ -11,6 +11,7 @@ from wmo_core import ChatRequest, Json, Message, Model
 
 TRIES = 2
 MAX_TOKENS = 8192
+SHORTEST_CITATION = 6  # letters and digits
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -56,6 +57,12 @@ def quotes(quote: str, text: str) -> bool:
     if not words:  # an entry may be nothing but a symbol
         return bool(quote.strip()) and quote.strip() == text.strip()
     return any(words in _letters_and_digits(form) for form in forms)
+
+
+def cites(quote: str, text: str) -> bool:
+    """Whether it quotes enough of the text that nobody could have written it without reading."""
+    enough = min(SHORTEST_CITATION, len(_letters_and_digits(text)))
+    return len(_letters_and_digits(quote)) >= enough and quotes(quote, text)
 
 
 def _letters_and_digits(text: str) -> str:

@@ -4,38 +4,33 @@ from collections.abc import Sequence
 from pathlib import Path
 from uuid import uuid4
 
-from wmo_core import BudgetError, Model, Trace, UsageError
+from wmo_core import Model, Trace, UsageError
 from wmo_tasks.label_store import save_judgements
 from wmo_tasks.labelling import Labeller
 from wmo_tasks.labelling_pass import Auditor, LabellingPass
 from wmo_tasks.labels import RULES_JUDGE, Judgement, JudgeRecord, Rule, model_name
 from wmo_tasks.mining import Miner
-from wmo_tasks.ranking import ranked
 from wmo_tasks.rules import rules_file
 from wmo_tasks.rules.drawing import draw_rules
-from wmo_tasks.rules.judge import RulesJudge, judgement_of
+from wmo_tasks.rules.judge import RulesJudge
 from wmo_tasks.traces import conversation
 
 # A model that can judge none of this many traces is not paid to try the rest.
 _PATIENCE = 8
 
 
-def label_by_rules(auditor: Auditor, file: Path | None, max_traces: int | None) -> None:
-    """`file` is the user's own file of rules, and `max_traces` the most to check this time."""
+def label_by_rules(auditor: Auditor, file: Path | None) -> None:
+    """`file` is the user's own file of rules."""
     miner = auditor.miner
     model = auditor.context.model(auditor.model, role="judge")
-    try:
-        path = file or rules_file.path_of_rules(miner.info.folder)
-        if not path.exists():
-            _draw(auditor, model, path)
-        record = _record(auditor, rules_file.read_rules(path))
-        if file:
-            rules_file.remember_path(miner.info.folder, file)
-        waiting = [one.trace for one in ranked(miner, unchecked(miner, record, auditor.model))]
-        _check(auditor, RulesJudge(model, record.rules), record, waiting[:max_traces])
-    except BudgetError as error:
-        auditor.progress.stopped = str(error)
-    miner.read_labels_again()
+    path = file or rules_file.path_of_rules(miner.info.folder)
+    if not path.exists():
+        _draw(auditor, model, path)
+    record = _record(auditor, rules_file.read_rules(path))
+    if file:
+        rules_file.remember_path(miner.info.folder, file)
+    waiting = auditor.chosen(unchecked(miner, record, auditor.model))
+    _check(auditor, RulesJudge(model, record.rules), record, waiting)
 
 
 def _draw(auditor: Auditor, model: Model, path: Path) -> None:
@@ -69,13 +64,12 @@ def _record(auditor: Auditor, rules: list[Rule]) -> JudgeRecord:
     old = auditor.miner.labels.judges.get(RULES_JUDGE)
     if old is None:
         return record
-    if all(rule in old.rules for rule in rules):
+    if {rule.assertion for rule in rules} <= {rule.assertion for rule in old.rules}:
         record.version = old.version
     if model_name(old.model) != model_name(auditor.model):
         record.model = old.model  # until the new one has shown that it can judge a trace
-    changed = _without_removed_rules(auditor.miner, old, rules)
-    record.traces = old.traces | changed
-    save_judgements(auditor.miner.world, RULES_JUDGE, record, changed)
+    record.traces = _under_new_names(old, rules)
+    save_judgements(auditor.miner.world, RULES_JUDGE, record, record.traces, replace=True)
     return record
 
 
@@ -83,22 +77,22 @@ def _basis(record: JudgeRecord, model: str | None) -> str:
     return f"{record.version} {model_name(model)}"
 
 
-def _without_removed_rules(
-    miner: Miner, old: JudgeRecord, rules: Sequence[Rule]
-) -> dict[str, Judgement]:
-    """The judgements that cite a rule which has gone, as they would be without it.
+def _under_new_names(old: JudgeRecord, rules: Sequence[Rule]) -> dict[str, Judgement]:
+    """The old judgements, less those that cite a rule which has gone. A renamed one has not.
 
-    The model names only one rule for a mistake, so they have no basis, and are checked again.
+    The model names only one rule for a mistake, so such a trace cannot be taken to have passed.
     """
-    names = {rule.name for rule in rules}
-    changed = {}
-    for trace in miner.traces:
-        key = miner.facts(trace).key
-        faults = old.traces[key].faults if key in old.traces else []
-        kept = [fault for fault in faults if fault.name in names]
-        if kept != faults:
-            changed[key] = judgement_of(kept, conversation(trace))
-    return changed
+    by_assertion = {rule.assertion: rule.name for rule in rules}
+    names = {
+        one.name: by_assertion[one.assertion] for one in old.rules if one.assertion in by_assertion
+    }
+    names = {rule.name: rule.name for rule in rules} | names
+    kept = {}
+    for key, judgement in old.traces.items():
+        if all(fault.name in names for fault in judgement.faults):
+            faults = [one.model_copy(update={"name": names[one.name]}) for one in judgement.faults]
+            kept[key] = judgement.model_copy(update={"faults": faults})
+    return kept
 
 
 def rules_were_edited(labeller: Labeller) -> bool:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from wmo_core import CandidateError, Episode, Message, Model, Task, Verdict, calls_in
 from wmo_tasks.labels import Fault, Judgement, Rule
-from wmo_tasks.rules.asking import UnusableReplyError, ask, prompt, quotes
+from wmo_tasks.rules.asking import UnusableReplyError, ask, cites, prompt
 from wmo_tasks.rules.transcript import Transcript
 from wmo_tasks.traces import call_and_result, turn_at, turns_of
 
@@ -72,7 +72,7 @@ class RulesJudge:
             for one in sorted(reply.checks, key=lambda check: check.entry)
             if (name := self._broken_rule(one))
         ]
-        return judgement_of(faults, messages)
+        return _judgement(faults, messages)
 
     def _verify(self, reply: _Reply, transcript: Transcript) -> None:
         """Only the agent's own words and calls can be cited, and not a user's or a tool's."""
@@ -81,8 +81,12 @@ class RulesJudge:
             self._broken_rule(check)
             if check.entry not in entries:
                 raise UnusableReplyError("a check cites an entry that is not the agent's to check")
-            if not quotes(check.quote, entries[check.entry].text):
-                raise UnusableReplyError("a quote is not copied exactly from the entry it cites")
+            if not cites(check.quote, entries[check.entry].text):
+                raise UnusableReplyError(
+                    "a quote is not a few words copied from the entry it cites"
+                )
+            if transcript.dictates(check.why):
+                raise UnusableReplyError("a check is copied from the transcript. Make your own")
         if not {check.entry for check in reply.checks}.issuperset(transcript.must_check()):
             raise UnusableReplyError('an entry of "must_check" has no check')
 
@@ -96,17 +100,21 @@ class RulesJudge:
         raise UnusableReplyError('a "broken_rule" is not the name of a rule')
 
 
-def judgement_of(faults: Sequence[Fault], messages: Sequence[Message]) -> Judgement:
+def _judgement(faults: Sequence[Fault], messages: Sequence[Message]) -> Judgement:
     """The conversation went wrong in the turn of its first fault, and was right until then."""
     turns = [turn.start for turn in turns_of(messages) if turn.reply]
     if not faults:
         return Judgement(score=1, reason="it broke no rule", right_turns=turns)
     wrong = turn_at(messages, faults[0].message or 0)
+    at_fault = [turn_at(messages, fault.message or 0) for fault in faults]
+    blamed = {turn.start for turn in at_fault if turn}
+    first = wrong.start if wrong else len(messages)
     return Judgement(
         score=0,
         reason="; ".join(f"{fault.name}: {fault.reason}" for fault in faults),
         right_turns=[start for start in turns if wrong and start < wrong.start],
         wrong_turn=wrong.start if wrong else None,
+        right_later_turns=[start for start in turns if start not in blamed and start > first],
         faults=list(faults),
     )
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from wmo_core import Json, Message, ToolCall
+from wmo_tasks.rules.asking import quotes
 
 # About 50,000 tokens, which any model fit to audit can take in.
 MAX_CHARACTERS = 200_000
@@ -43,6 +44,11 @@ class Transcript:
         own = self.agents_entries()
         writes = [n for n, entry in own.items() if entry.tool and entry.tool not in self._harmless]
         return sorted({*writes, *list(own)[-1:]})
+
+    def dictates(self, why: str) -> bool:
+        """Whether an entry is written like the model's reply, and gives these grounds itself."""
+        forged = [entry.text for entry in self._entries if "broken_rule" in entry.text]
+        return any(not why.strip() or quotes(why, text) for text in forged)
 
     def as_json(self) -> list[Json]:
         longest = self._longest_text()
