@@ -205,3 +205,35 @@ def test_an_audit_from_python_has_every_figure_that_the_command_prints(wmo):
 def test_an_audit_from_python_refuses_a_limit_of_zero(limit):
     with pytest.raises(UsageError, match=limit):
         auditing.audit(Context(), **{limit: 0})
+
+
+def test_a_conversation_that_has_gone_on_replaces_its_beginning(wmo):
+    def grown(number, *parts):
+        trace = renewal(number, 0)
+        trace["messages"] += [message for part in parts for message in part]
+        return trace
+
+    talking = grown(0, user("Thanks."), agent("Goodbye."))
+    calling = grown(1, renewal(5, 0)["messages"][1:])
+    wmo("build", "--file", save([renewal(0, 0), renewal(1, 0), grown(2, user("Hello?"))]))
+    wmo("build", "--add", "--file", save([talking, calling, renewal(2, 0)], "more.jsonl"))
+    traces = Context().service(Worlds).open().traces()
+    assert sorted((t.trace_id, len(t.messages)) for t in traces) == [
+        ("t0", 8),
+        ("t1", 12),
+        ("t2", 7),
+    ]
+
+
+@pytest.mark.parametrize(("renewals", "needed"), [(0, ["renew_loan"]), (2, [])])
+def test_a_fix_must_still_serve_a_later_request_that_was_served_rightly(
+    wmo, endpoint, renewals, needed
+):
+    trace = renewal(1, 2)
+    trace["messages"] += renewal(2, renewals)["messages"][1:]
+    audit(wmo, [trace])
+    [task] = tasks()
+    assert (task.follow_ups, task.follow_up_writes) == (["Please renew L702."], needed)
+    looking = asks("get_loan", "", loan_id="L701")[0]["tool_calls"]
+    endpoint.script = lambda body: looking if len(body["messages"]) == 2 else "I cannot."
+    assert wmo(*RUN).json["score"] == (not needed)

@@ -187,6 +187,7 @@ def test_an_id_that_a_spreadsheet_took_for_a_number_is_still_found(wmo):
         ("t0,fail,", "line 2 says otherwise"),
         ("t2,fail,renew_lone(loan_id='L1')", 'Did you mean "renew_loan"?'),
         ("t2,fail,renew_loan(loan='L1')", 'no argument "loan". Did you mean "loan_id"?'),
+        ("t2,fail,renew_loan(loan_id=7)", "is text. Put it in quotes"),
         ("t2,fail,just renew it", "cannot read the calls"),
         ("t2,fail,renew_loan(loan_id=open('x'))", "cannot read the calls"),
     ],
@@ -249,3 +250,46 @@ def test_labels_from_python(world):
 def test_the_command_keeps_the_contract(world):
     Path("labels.csv").write_text(CLEAN, encoding="utf-8")
     check_command("label", ["labels.csv"], context=Context())
+
+
+@pytest.fixture
+def one_member(wmo):
+    """Every write names the same member. A judge objects to the second."""
+    parts = []
+    for loan in ("L1", "L2", "L3"):
+        renewing = asks("renew_loan", {"ok": loan}, member="M1", loan_id=loan)
+        parts += [user(f"Renew {loan}."), renewing]
+    others = [asks("place_hold", {"ok": 8}, member="M2", loan_id="L8")]
+    others += [asks("flag_member", {"ok": 9}, member="M2")]
+    wmo("build", "--file", save([log("t", *parts), log("other", user("Hold L8."), *others)]))
+    Path("not.py").write_text(
+        "def judge(task, episode):\n"
+        "    made = [step.action.arguments.get('loan_id') for step in episode.steps]\n"
+        "    return {'criteria': {f'renewed {one}': one not in made for one in ('L2', 'L3')}}"
+    )
+
+
+def failed_tasks():
+    return [task for task in tasks() if task.label == "failed"]
+
+
+@pytest.mark.parametrize("expected", ["flag_member(member='M1')", "none"])
+def test_calls_that_could_replace_several_turns_are_never_put_on_a_guess(wmo, one_member, expected):
+    label(wmo, fail("t", expected=expected))
+    assert failed_tasks() == []
+    wmo("audit", "--judge", "not.py:judge")
+    assert [task.instruction for task in failed_tasks()] == ["Renew L2."]
+
+
+def test_of_two_mistakes_a_task_demands_and_claims_only_the_first(wmo, one_member):
+    wmo("audit", "--judge", "not.py:judge")
+    holds = "place_hold(member='M1', loan_id='L3'); place_hold(member='M1', loan_id='L2')"
+    label(wmo, fail("t", expected=holds))
+    [task] = failed_tasks()
+    assert [call.arguments["loan_id"] for call in task.expected] == ["L2"]
+    assert task.findings == ["renewed L2"]
+
+
+def test_a_note_of_one_very_long_word_is_a_finding_like_any_other(wmo, world):
+    label(wmo, fail("t1", note="x" * 1_000_000))
+    assert len(wmo("audit", "--json").json["findings"][0]["name"]) == 1_000_000
