@@ -58,7 +58,9 @@ class TraceRow:
 class FindingRow:
     """A finding, with its traces counted by who decided, and a few of them as examples.
 
-    `assertion` is what its tasks are judged by. An example's faults are only this finding's.
+    `assertion` is what its tasks are judged by, except on the traces `with_right_calls` from a
+    person. An example's faults are only this finding's. A long `name` is cut short to fit an
+    address, and commands take the `full_name`.
     """
 
     name: str
@@ -66,6 +68,8 @@ class FindingRow:
     by: Mapping[str, int]
     assertion: str = ""
     examples: Sequence[TraceRow] = ()
+    with_right_calls: int = 0
+    full_name: str = ""
 
 
 @dataclass(frozen=True)
@@ -102,8 +106,9 @@ class PersonLabel(BaseModel):
 class TraceReview:
     """One trace, with all that was said of it and the tasks that it now gives.
 
-    `key` names its content. `labels` are people's, the oldest first. `before` and `after` are its
-    neighbours in the list that was asked for, and `namesakes` are other traces with its id.
+    `key` names its content. `labels` are people's, the oldest first, and the last may be
+    `standing`. `outdated_labels` were given under its id before it changed. `before` and `after`
+    are its neighbours in the list that was asked for, and `namesakes` are other traces with its id.
     """
 
     row: TraceRow
@@ -113,6 +118,8 @@ class TraceReview:
     reward: float | None
     judgements: Sequence[Remark]
     labels: Sequence[PersonLabel]
+    standing: PersonLabel | None
+    outdated_labels: Sequence[PersonLabel]
     tasks: Sequence[Task]
     before: TraceRow | None
     after: TraceRow | None

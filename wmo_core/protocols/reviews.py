@@ -20,8 +20,11 @@ class Reviews(Protocol):
     ) -> TraceReview | None:
         """The trace of this id, or None if it may yet be read. `number` picks among namesakes."""
 
-    def label(self, world: str, key: str, label: PersonLabel) -> int:
+    def label(self, world: str, trace_id: str, key: str, label: PersonLabel, seen: int) -> int:
         """Add a label to the trace of this `TraceReview.key`, and count those that it now has.
+
+        Its author has `seen` so many of `TraceReview.labels`. If it agrees with a later one, it
+        keeps the note, calls and step of that one, unless it gives its own.
 
         A label that cannot be used is a `UsageError`, and changes nothing.
         """

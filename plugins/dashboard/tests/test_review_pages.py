@@ -154,6 +154,45 @@ def test_a_refused_label_keeps_what_was_typed_and_another_persons_label_is_told(
     assert [call["name"] for call in tasks(wmo)["t0"]["expected"]] == ["get_loan"]
 
 
+def test_anothers_label_appears_and_comes_back_in_one_click_after_a_mistaken_pass(world, page):
+    page.goto(f"{world}/trace?id=t0")
+    calls = "get_loan(loan_id='L700')"
+    post(world, "t0", {"label": "fail", "note": MARKUP, "expected": calls, "message": 3})
+    expect(page.locator("#decision")).to_have_text("failed by a person")
+    expect(page.locator("#saved")).to_contain_text("Someone else has just labelled")
+    page.get_by_role("button", name="Pass").click()
+    expect(page.locator("#decision")).to_have_text("passed by a person")
+    expect(page.get_by_label("Note")).to_have_value("")
+    page.get_by_role("button", name="Use again").click()
+    expect(page.get_by_label("Note")).to_have_value(MARKUP)
+    expect(page.get_by_label("The right calls")).to_have_value(calls)
+    expect(page.get_by_label("Step 4 went wrong")).to_be_checked()
+
+
+def test_a_changed_trace_shows_its_earlier_labels_and_keeps_what_was_typed(wmo, url, page):
+    wmo("build", "--file", save([renewal(1, 0)]))
+    post(world_at(url), "t1", {"label": "fail", "note": "Too curt."})
+    page.goto(f"{world_at(url)}/trace?id=t1")
+    page.get_by_label("Note").fill("Far too curt.")
+    wmo("build", "--file", save([renewal(1, 1)]))
+    page.get_by_role("button", name="Fail").click()
+    expect(page.locator("#saved")).to_contain_text("this trace has changed")
+    expect(page.locator("#decision")).to_have_text("unlabelled")
+    expect(page.locator("#history")).to_contain_text("no longer in force")
+    expect(page.locator("#history")).to_contain_text("Too curt.")
+    expect(page.get_by_label("Note")).to_have_value("Far too curt.")
+
+
+def test_findings_keep_long_names_apart_and_say_where_right_calls_replace_the_judge(world):
+    for trace_id, end in [("t0", "a"), ("t1", "b")]:
+        post(world, trace_id, {"label": "fail", "note": "語" * 30_000 + end})
+    post(world, "t2", {"label": "fail", "expected": "none"})
+    html = httpx.get(f"{world}/findings").text
+    assert "policy.py:judge passes it" in html and "On 1 of these traces, the right calls" in html
+    link = html.split('<h2><a href="')[-1].split('"')[0]
+    assert "1 to 1 of 1" in httpx.get(httpx.URL(world).join(link)).text
+
+
 def test_without_the_token_pages_are_read_only_and_none_gives_it_away(world, url, visitor):
     token = address(url).partition("#")[2]
     for place in ["", "unlock", "static/review.js", f"{world[len(url) :]}/trace?id=t0"]:

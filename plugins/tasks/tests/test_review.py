@@ -34,8 +34,11 @@ def shown(reviews, trace_id, query=ALL, number=None):
     return reviews.trace(name(), trace_id, number, query)
 
 
-def label(reviews, trace_id, word, **fields):
-    return reviews.label(name(), shown(reviews, trace_id).key, PersonLabel(label=word, **fields))
+def label(reviews, trace_id, word, *, page=None, **fields):
+    """Label it from a `page` that was opened earlier, or else from a fresh one."""
+    page = page or shown(reviews, trace_id)
+    given = PersonLabel(label=word, **fields)
+    return reviews.label(name(), trace_id, page.key, given, len(page.labels))
 
 
 def findings(reviews):
@@ -73,6 +76,22 @@ def searched(wmo):
 def test_search_finds_every_word_in_what_was_said_called_or_answered(searched, reviews):
     wanted = {"l701": ["t1"], "renew_loan": ["t1"], "CANNOT renew": ["t2"], "返し": ["%"]}
     wanted |= {"second": ["%"], "%": ["%"], "cannot L701": []}
+    assert {words: ids(reviews, search=words) for words in wanted} == wanted
+
+
+def test_search_finds_emoji_any_case_and_text_without_spaces(wmo, reviews):
+    said = {
+        "日本語-🚲": "Hello",
+        "de": "Die Straße❤️",
+        "zh": "我想退回订单A17。🫠",
+        "ja": "ｶｰﾄﾞを返す",
+    }
+    wmo(
+        "build", "--file", save([log(key, user(text), agent("Yes.")) for key, text in said.items()])
+    )
+    wanted = {"🚲": ["日本語-🚲"], "本語": ["日本語-🚲"], "STRASSE": ["de"], "straße": ["de"]}
+    wanted |= {"❤": ["de"], "🫠": ["zh"], "退回订单": ["zh"], "a17": ["zh"], "カード": ["ja"]}
+    wanted |= {"🚗": [], "订回": []}
     assert {words: ids(reviews, search=words) for words in wanted} == wanted
 
 
@@ -146,8 +165,8 @@ def test_an_audit_and_a_rebuild_show_without_a_restart(wmo, reviews):
     wmo("build", "--file", save([renewal(2, 2), renewal(1, 1)]))
     assert (ids(reviews, label="failed"), ids(reviews, label="unlabelled")) == (["t2"], ["t1"])
     assert shown(reviews, "t1", number=stale.row.number).row.number == 2
-    with pytest.raises(UsageError, match="rebuilt"):
-        reviews.label(name(), stale.key, PersonLabel(label="pass"))
+    with pytest.raises(UsageError, match="this trace has changed"):
+        label(reviews, "t1", "pass", page=stale)
 
 
 def test_the_best_reward_sets_the_bar_wherever_it_comes(wmo, reviews, monkeypatch):
@@ -164,7 +183,8 @@ def test_traces_that_share_an_id_are_labelled_apart(wmo, reviews):
     )
     second = shown(reviews, "x", number=2)
     assert [row.number for row in second.namesakes] == [1]
-    reviews.label(name(), second.key, PersonLabel(label="fail"))
+    label(reviews, "x", "fail", page=second)
+    assert shown(reviews, "x", number=1).outdated_labels == []
     rows = reviews.traces(name(), ALL, 0, 9).rows
     assert [row.label for row in rows] == ["unlabelled", "failed"]
 
@@ -181,6 +201,46 @@ def test_people_labelling_at_once_in_two_dashboards_lose_nothing(wmo, reviews):
         list(pool.map(lambda n: label(both[n % 2], "t1", "fail", note=f"note {n}"), range(12)))
     for one in both:
         assert {given.note for given in shown(one, "t1").labels} == {f"note {n}" for n in range(12)}
+
+
+CALLS = "get_loan(loan_id='L701')"
+
+
+def standing(reviews, trace_id):
+    given = shown(reviews, trace_id).standing
+    return given.label, given.note, given.expected, given.message
+
+
+def test_a_label_keeps_what_it_does_not_replace_of_an_unseen_one_that_agrees(wmo, reviews):
+    built(wmo, [renewal(1, 0)])
+    blank = shown(reviews, "t1")
+    label(reviews, "t1", "fail", note="first", expected=CALLS, message=3)
+    label(reviews, "t1", "fail", page=blank)
+    assert standing(reviews, "t1") == ("fail", "first", CALLS, 3)
+    assert shown(reviews, "t1").tasks
+
+    filled = shown(reviews, "t1")
+    label(reviews, "t1", "fail", note="second", expected=CALLS, message=3)
+    label(reviews, "t1", "fail", page=filled, note="first", expected="none")
+    assert standing(reviews, "t1") == ("fail", "second", "none", None)
+    label(reviews, "t1", "pass", page=blank)
+    assert standing(reviews, "t1") == ("pass", "", "", None)
+    label(reviews, "t1", None)
+    label(reviews, "t1", "fail", page=blank)
+    assert standing(reviews, "t1") == ("fail", "", "", None)
+
+
+def test_a_label_keeps_what_another_process_wrote_in_the_same_moment(wmo, reviews, monkeypatch):
+    built(wmo, [renewal(1, 0)])
+    add = indexer.label_store.add_corrections
+
+    def overtaken(world, corrections):
+        monkeypatch.setattr(indexer.label_store, "add_corrections", add)
+        add(world, [corrections[0].model_copy(update={"note": "theirs"}), *corrections])
+
+    monkeypatch.setattr(indexer.label_store, "add_corrections", overtaken)
+    label(reviews, "t1", "fail", expected=CALLS)
+    assert standing(reviews, "t1") == ("fail", "theirs", CALLS, None)
 
 
 def test_a_large_world_shows_what_is_read_and_a_restart_goes_on_from_there(wmo, monkeypatch):

@@ -48,6 +48,9 @@ class Links:
         fields = {"id": row.trace_id, "n": str(row.number), **self._fields()}
         return f"{self.world}/trace?{urlencode(fields)}"
 
+    def labels(self, row: TraceRow) -> str:
+        return f"{self.world}/labels?{urlencode({'id': row.trace_id})}"
+
     def _fields(self) -> dict[str, str]:
         fields = {
             "label": self.query.label,

@@ -68,15 +68,18 @@ class _ReviewPages:
             return _refused(403, reason)
         try:
             form = _LabelForm.model_validate_json(await request.body())
-            count = await run_in_threadpool(self._save, request.path_params["name"], form)
+            count = await run_in_threadpool(self._save, request, form)
         except ValidationError:
             return _refused(400, "this is not a label that the dashboard can read.")
         except WmoError as error:
             return _refused(400 if isinstance(error, UsageError) else 503, str(error))
         return JSONResponse({"labelled_meanwhile": count > form.seen + 1}, headers=HEADERS)
 
-    def _save(self, world: str, form: _LabelForm) -> int:
-        return self._context.service(Reviews).label(world, form.key, form.given)
+    def _save(self, request: Request, form: _LabelForm) -> int:
+        world, trace_id = request.path_params["name"], request.query_params.get("id", "")
+        return self._context.service(Reviews).label(
+            world, trace_id, form.key, form.given, form.seen
+        )
 
 
 def _unlock(request: Request) -> Response:

@@ -1,5 +1,7 @@
 """A trace's conversation, with what was said of each step beside it."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wmo_core import Message, Remark, TraceReview, calls_in
@@ -18,9 +20,15 @@ class ShownStep:
 
 def steps_of(review: TraceReview) -> list[ShownStep]:
     tools = {id(result): call.name for call, result in calls_in(review.messages)}
-    steps = []
-    for place, message in enumerate(review.messages):
-        faults = [fault for fault in review.row.faults if fault.message == place]
-        signals = [signal for signal in review.row.signals if signal.message == place]
-        steps.append(ShownStep(place, message, tools.get(id(message), ""), faults, signals))
-    return steps
+    faults, signals = _by_place(review.row.faults), _by_place(review.row.signals)
+    return [
+        ShownStep(place, message, tools.get(id(message), ""), faults[place], signals[place])
+        for place, message in enumerate(review.messages)
+    ]
+
+
+def _by_place(remarks: Sequence[Remark]) -> defaultdict[int | None, list[Remark]]:
+    by_place = defaultdict(list)
+    for remark in remarks:
+        by_place[remark.message].append(remark)
+    return by_place

@@ -8,7 +8,7 @@ from pathlib import Path
 
 FILE = "review-cache.sqlite"
 # Suspicion and length are negated, so that one ascending order puts the likeliest suspect first.
-# A `label` is empty until it has been decided.
+# A `label` is empty until it has been decided. The category So makes words of emoji.
 _SCHEMA = """
 CREATE TABLE traces (
     number INTEGER PRIMARY KEY, label TEXT DEFAULT '', decider TEXT,
@@ -21,12 +21,15 @@ CREATE INDEX by_id ON traces (trace_id);
 CREATE INDEX by_key ON traces (key);
 CREATE INDEX by_reward ON traces (reward) WHERE reward IS NOT NULL;
 CREATE TABLE faults (
-    number INTEGER, finding TEXT, pattern TEXT, decider TEXT, fault TEXT,
+    number INTEGER, finding TEXT, pattern TEXT, decider TEXT, has_right_calls INTEGER, fault TEXT,
     PRIMARY KEY (number, finding)
 );
 CREATE INDEX by_finding ON faults (finding, decider, number);
+CREATE INDEX by_right_calls ON faults (finding, has_right_calls, decider = 'person', number);
 CREATE INDEX by_pattern ON faults (pattern, finding, number);
-CREATE VIRTUAL TABLE words USING fts5 (text, content = '', columnsize = 0);
+CREATE VIRTUAL TABLE words USING fts5 (
+    text, content = '', columnsize = 0, tokenize = "unicode61 categories 'L* N* Co So'"
+);
 CREATE TABLE progress AS SELECT '{}' AS progress;
 """
 

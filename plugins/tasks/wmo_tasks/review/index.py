@@ -1,12 +1,13 @@
 """Write a world's traces, and what has been decided of them, into the tables that lists read."""
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 
 from wmo_core import Trace, printable
-from wmo_tasks.faults import pattern_of
+from wmo_tasks.faults import MAKES_THE_RIGHT_CALLS, pattern_of
 from wmo_tasks.labelling import Labeller
 from wmo_tasks.labels import TraceFacts
 from wmo_tasks.review.words import searched_text
@@ -14,6 +15,7 @@ from wmo_tasks.suspects import signals_in, suspicion
 from wmo_tasks.traces import conversation
 
 _REQUEST_LENGTH = 160
+_NAME_LENGTH = 200
 _FACTS = "SELECT number, trace_id, key, earlier_keys, reward FROM traces"
 
 NumberedFacts = tuple[int, TraceFacts]
@@ -71,10 +73,11 @@ class TraceIndex:
             )
             self._database.execute("DELETE FROM faults WHERE number = ?", [number])
             for fault in faults:
-                name = printable(fault.name)  # it must be fit for a table and an address
+                name, pattern = _listed_name(fault.name), pattern_of(printable(fault.name))
+                has_right_calls = fault.assertion == MAKES_THE_RIGHT_CALLS
                 self._database.execute(
-                    "INSERT OR IGNORE INTO faults VALUES (?, ?, ?, ?, ?)",
-                    (number, name, pattern_of(name), by, json.dumps(fault.model_dump())),
+                    "INSERT OR IGNORE INTO faults VALUES (?, ?, ?, ?, ?, ?)",
+                    (number, name, pattern, by, has_right_calls, json.dumps(fault.model_dump())),
                 )
 
     def best_reward(self) -> float:
@@ -96,13 +99,21 @@ class TraceIndex:
         alike = self._database.execute(query, [pattern_of(printable(note))]).fetchall()
         for name, number in alike:
             [(_, facts)] = self._facts("number = ?", number)
-            if all(printable(fault.name) != name for fault in labeller.decision(facts).faults):
+            if all(_listed_name(fault.name) != name for fault in labeller.decision(facts).faults):
                 return True
         return False
 
     def _facts(self, condition: str, *values: object) -> list[NumberedFacts]:
         rows = self._database.execute(f"{_FACTS} WHERE {condition}", values)
         return [(number, TraceFacts(*facts)) for number, *facts in rows]
+
+
+def _listed_name(finding: str) -> str:
+    """A name fit for a table and an address. A hash tells apart long ones that begin alike."""
+    name = printable(finding)
+    if len(name) <= _NAME_LENGTH:
+        return name
+    return f"{name[:_NAME_LENGTH]}… ({hashlib.sha256(name.encode()).hexdigest()[:8]})"
 
 
 def _shortened(text: str) -> str:

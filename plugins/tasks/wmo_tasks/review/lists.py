@@ -53,6 +53,11 @@ class Lists:
         rows = self._rows("key = ? LIMIT 1", key)
         return rows[0] if rows else None
 
+    def has_had_key(self, trace_id: str, key: str) -> bool:
+        """Whether a trace of this id has this key, or had it before it grew."""
+        query = "SELECT 1 FROM traces WHERE trace_id = ?1 AND (key = ?2 OR instr(earlier_keys, ?2))"
+        return self._database.execute(query, [trace_id, key]).fetchone() is not None
+
     def count_findings(self) -> int:
         statement = "SELECT count(DISTINCT finding) FROM faults"
         return int(self._database.execute(statement).fetchone()[0])
@@ -64,21 +69,25 @@ class Lists:
             "GROUP BY finding ORDER BY traces DESC, min(number) LIMIT ?",
             [limit],
         )
-        deciders = "SELECT decider, count(*) FROM faults WHERE finding = ? GROUP BY decider"
-        found = []
-        for name, traces in commonest.fetchall():
-            by = dict(self._database.execute(deciders, [name]))
-            found.append(FindingRow(name, traces, by, self._assertion(name)))
-        return found
+        return [self._finding(name, traces) for name, traces in commonest.fetchall()]
 
-    def _assertion(self, finding: str) -> str:
-        """That of a judge or a rule if there is one, since a person's is for one trace."""
-        (fault,) = self._database.execute(
-            "SELECT fault FROM faults WHERE rowid = (SELECT rowid FROM faults "
-            "WHERE finding = ? ORDER BY decider = 'person', number LIMIT 1)",
-            [finding],
-        ).fetchone()
-        return str(json.loads(fault)["assertion"])
+    def _finding(self, name: str, traces: int) -> FindingRow:
+        """Its assertion is a judge's or a rule's if it has one, as a person's is for one trace."""
+        deciders = "SELECT decider, count(*) FROM faults WHERE finding = ? GROUP BY decider"
+        corrected = "SELECT count(*) FROM faults WHERE finding = ? AND has_right_calls = 1"
+        typical = (
+            "SELECT fault FROM faults WHERE finding = ? "
+            "ORDER BY has_right_calls, decider = 'person', number LIMIT 1"
+        )
+        fault = json.loads(self._database.execute(typical, [name]).fetchone()[0])
+        return FindingRow(
+            name,
+            traces,
+            by=dict(self._database.execute(deciders, [name])),
+            assertion=fault["assertion"],
+            with_right_calls=self._database.execute(corrected, [name]).fetchone()[0],
+            full_name=fault["name"],
+        )
 
     def _rows(self, clauses: str, *values: object) -> list[TraceRow]:
         columns = "number, trace_id, request, label, decider, signals"

@@ -7,9 +7,10 @@ from itertools import islice
 from wmo_core import PersonLabel, Remark, Trace, TraceRow
 from wmo_tasks.label_store import read_labels
 from wmo_tasks.labelling import Decision, Labeller
-from wmo_tasks.labels import RULES_JUDGE, Labels, TraceFacts, short_name
+from wmo_tasks.labels import RULES_JUDGE, Correction, Labels, TraceFacts, short_name
 from wmo_tasks.mining import Miner
 from wmo_tasks.review.indexer import SMALL_WORLD, NumberedWorld
+from wmo_tasks.review.lists import Lists
 from wmo_tasks.right_calls import as_text
 from wmo_tasks.traces import conversation
 
@@ -67,14 +68,21 @@ def judges_remarks(labels: Labels, facts: TraceFacts) -> list[Remark]:
     return remarks
 
 
-def peoples_labels(labels: Labels, facts: TraceFacts) -> list[PersonLabel]:
+def outdated_labels(labels: Labels, trace_id: str, lists: Lists) -> list[PersonLabel]:
+    """Those given under this id to a text that no trace has now. Their steps may have moved."""
+    of_this_id = [one for one in labels.corrections if one.trace == trace_id]
+    keys = {one.key for one in of_this_id}
+    gone = {key for key in keys if not lists.has_had_key(trace_id, key)}
     return [
-        PersonLabel(
-            label=one.label,
-            note=one.note,
-            expected=as_text(one.expected),
-            message=one.message,
-            at=one.at.strftime("%Y-%m-%d %H:%M UTC"),
-        )
-        for one in labels.corrections_of(facts)
+        as_shown(one).model_copy(update={"message": None}) for one in of_this_id if one.key in gone
     ]
+
+
+def as_shown(correction: Correction) -> PersonLabel:
+    return PersonLabel(
+        label=correction.label,
+        note=correction.note,
+        expected=as_text(correction.expected),
+        message=correction.message,
+        at=correction.at.strftime("%Y-%m-%d %H:%M UTC"),
+    )
