@@ -119,6 +119,8 @@ def _findings_text(found: Sequence[Finding]) -> str:
         lines.append(f"{_short(finding.name)} ({_who(finding.labelled_by)})")
         if finding.assertion:
             lines.append(f"  Judged by: {_short(finding.assertion)}")
+        if 0 < finding.with_right_calls < finding.count:
+            lines.append(f"  Or, on {finding.with_right_calls:,}, by the calls that a person gave.")
         lines.append(f"  Such as {example.trace}{place}{reason}")
     if len(found) > SHOWN:
         lines.append(f"and {len(found) - SHOWN:,} more findings, which --json lists.")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from pydantic import BaseModel, computed_field
 
 from wmo_core import UsageError, suggest
-from wmo_tasks.faults import pattern_of
+from wmo_tasks.faults import MAKES_THE_RIGHT_CALLS, pattern_of
 from wmo_tasks.labelling import Decider, Labeller
 from wmo_tasks.labels import Fault, TraceFacts
 
@@ -24,13 +24,14 @@ class Example(BaseModel):
 class Finding(BaseModel):
     """Failed traces, by id, with one fault. Its tasks are judged by the `assertion`.
 
-    `labelled_by` counts who failed them.
+    `labelled_by` counts who failed them. Of those `with_right_calls`, a person's calls are checked.
     """
 
     name: str
     traces: list[str] = []
     assertion: str = ""
     labelled_by: dict[Decider, int] = {}
+    with_right_calls: int = 0
     examples: list[Example] = []
 
     @computed_field  # type: ignore[prop-decorator]
@@ -55,6 +56,7 @@ def findings(labeller: Labeller, traces: Iterable[TraceFacts]) -> list[Finding]:
             finding.labelled_by[decision.by] = finding.labelled_by.get(decision.by, 0) + 1
             if decision.by != "person" or not finding.assertion:  # theirs is for one trace
                 finding.assertion = fault.assertion
+            finding.with_right_calls += fault.assertion == MAKES_THE_RIGHT_CALLS
             if len(finding.examples) < EXAMPLES:
                 finding.examples.append(_example(facts.trace_id, fault))
     return sorted(found.values(), key=lambda finding: -finding.count)

@@ -46,7 +46,7 @@ def _parsed(text: str) -> object:
     """Spreadsheets curl quotes as they are typed."""
     for version in (text, text.translate(_STRAIGHT_QUOTES)):
         for parse in (json.loads, _python_calls):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return parse(version)
     raise UsageError(f"cannot read the calls {text!r:.80}. {_FORM}")
 
