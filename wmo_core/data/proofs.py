@@ -51,6 +51,11 @@ class Proof(BaseModel):
     `fixed` those on which it scored higher than the baseline, and has `broken` those on which it
     scored lower. None of these counts a result that hangs on an episode `in_doubt`.
 
+    Neither `gain` nor `score` credits a pass that came of doing less and does not count. Where
+    there is one, `score_as_judged` includes it. The proof `counts` conversations if some have
+    several turns. Of the tasks that a command benchmark reports, `behind_tasks` are those that
+    were steadily worse by more than the margin. That is a caution, and is not proven.
+
     A question that is left open has a `cause`. It might be settled by about `more_units`, or by
     answers for the `unanswered_tools`. It `may_hide_a_regression` if the scores point to a loss,
     and the test had no way to prove one. `earlier_runs` reached a verdict on the same tasks.
@@ -83,6 +88,9 @@ class Proof(BaseModel):
     may_hide_a_regression: bool = False
     earlier_runs: int | None = None
     findings: list[FindingChange] = []
+    score_as_judged: float | None = None
+    counts: Literal["task", "conversation"] = "task"
+    behind_tasks: list[str] = []
 
     @model_validator(mode="before")
     @classmethod

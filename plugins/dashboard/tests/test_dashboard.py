@@ -112,7 +112,7 @@ def test_a_reader_goes_from_a_run_to_a_candidate_to_its_episode(wmo, shop, url, 
     loaded = []
     page.on("request", lambda request: loaded.append(request.url))
     page.goto(Path("report.html").resolve().as_uri())
-    for text in (run["result"], "+Always look", MARKUP, "gpt-4o-mini"):
+    for text in (*run["result"].split(". ", 1), "+Always look", MARKUP, "gpt-4o-mini"):
         expect(page.locator("main")).to_contain_text(text)
     assert (len(loaded), page.locator("img, script, a").count()) == (1, 0)
 

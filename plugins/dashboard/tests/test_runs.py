@@ -282,3 +282,46 @@ def test_findings_criteria_and_an_unchecked_judge_are_shown_everywhere():
         assert "on <b>time 10 0% 90%" in text and "polite 10 100% 90%" in text
         assert "on <b>time: 0 → 1" in text
     assert "unchecked judge" in get(lab, "/")
+
+
+def test_the_two_scores_differ_by_the_gain_on_a_machine_that_changes_speed():
+    def script(edited, run):
+        slow = run % 3 == 0 or (run % 3 == 1 and not edited)
+        return {"score": (100 - 10 * edited) * (3 if slow else 1), "unit": "ms"}
+
+    lab = scripted(script, metric="min")
+    run = lab.prove(EDITED)
+    assert (run.baseline.score, run.proof.score, run.proof.gain) == (300, 270, 30)
+    [row] = view_of(lab).tables[0].rows
+    assert (row.before.score, row.after.score, row.shift) == (300, 270, -0.1)
+    assert "300 ms → 270 ms" in words(get(lab, "/"))
+
+
+def test_a_task_that_is_steadily_far_worse_is_a_caution_beside_a_proven_gain():
+    def script(edited, run):
+        scores = {"slow": 10 + 5 * edited, "fast": 90 - 30 * edited, "same": 40 + edited / 10}
+        parts = [Outcome(task_id=name, score=score) for name, score in scores.items()]
+        return {"score": sum(scores.values()), "parts": parts}
+
+    lab = scripted(script, metric="min")
+    run = lab.prove(EDITED)
+    assert run.improved and run.proof.behind_tasks == ["slow"]
+    found = changes(view_of(lab).tables[1])
+    assert (found["slow"], found["same"]) == ("behind", "could be noise")
+    for text in everywhere(lab):
+        assert 'Caution: the task "slow" got worse, from 10 to 15 (+50%)' in text
+        assert "behind on a task" in text and "--root root" in text
+    page = get(lab)
+    assert page.index("Proven:") < page.index('class="figures"') < page.index("Caution:")
+
+
+def test_a_dearer_candidate_is_not_tagged_no_worse_where_a_lower_cost_was_sought():
+    def script(edited, _):
+        return {"score": 1, "bill": Bill(calls=1, usd=1 + 4 * edited)}
+
+    lab = scripted(script, tasks=32)
+    assert lab.prove(EDITED, objective="cost").verdict == "no worse"
+    assert "costs more" in words(get(lab, "/"))
+    view = view_of(lab)
+    view.about.subject.models["judge"] = "openai:never-called"
+    assert "Judge's model" not in dict(view.facts)

@@ -92,10 +92,12 @@ class About:
         parts = [f"in {place}" if place else "", f"with {self._models}" if self._models else ""]
         return " ".join(filter(None, parts))
 
-    @property
-    def facts(self) -> list[Fact]:
+    def facts(self, *, has_model_judge: bool) -> list[Fact]:
+        """A plan may name a model for the judge that no judge then calls."""
         subject, options = self.subject, self.subject.options
         models = subject.models | {"agent": self._models}
+        if not has_model_judge:
+            models.pop("judge", None)
         gates = [*options.get("pre_gates", []), *options.get("gates", [])]
         facts = [
             Fact("Agent", self._agent),

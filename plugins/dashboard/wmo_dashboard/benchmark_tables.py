@@ -99,6 +99,9 @@ class BenchmarkTables:
             meaning = "As the benchmark reports them, in the same runs."
             if not self._about.is_deterministic:
                 meaning += " One is won or lost only if the proof's pairs rule luck out."
+            if proof and proof.behind_tasks:
+                rows = [_with_a_caution(row, proof) for row in rows]
+                meaning += " One that is behind was steadily worse, by more than the margin."
             tables.append(Table("tasks", match.opponent, meaning, losses_first(rows)))
         return tables
 
@@ -114,9 +117,7 @@ class BenchmarkTables:
         direction = -1 if (own[0].metric or self._run.metric) == "min" else 1
         ahead = sum(direction * move > 0 for move in moves)
         behind = sum(direction * move < 0 for move in moves)
-        # As in the verdict: the median, or the mean where that would hide a difference.
-        middle = median if median(befores) != median(afters) else fmean
-        before, move = middle(befores), median(moves) or fmean(moves)
+        before, after = _typical_pair(list(zip(befores, afters, strict=True)))
         if not ahead and not behind:
             change = "tied"
         elif self._about.is_deterministic or _evidence(ahead, behind) >= math.log(bar):
@@ -129,9 +130,9 @@ class BenchmarkTables:
         return Row(
             key,
             Result(theirs, before),
-            Result(own, middle(afters)),
+            Result(own, after),
             change,
-            shift=move / abs(before) if before else None,
+            shift=(after - before) / abs(before) if before else None,
             pairs="" if self._about.is_deterministic else tally,
         )
 
@@ -160,7 +161,7 @@ class BenchmarkTables:
         pairs = counted(len(match.pairs), "pair")
         return (
             f"From {pairs} of runs, made side by side in {match.name}. "
-            "The change is that of a typical pair."
+            "The scores and the change are those of a typical pair."
         )
 
     def _proof_of(self, candidate: str, match: Match) -> Proof | None:
@@ -185,6 +186,20 @@ def _by_part(pairs: Sequence[Pair]) -> dict[str, list[Pair]]:
             if part.task_id in theirs:
                 found[part.task_id].append(Pair(theirs[part.task_id], part))
     return dict(found)
+
+
+def _with_a_caution(row: Row, proof: Proof) -> Row:
+    is_behind = row.change == "could be noise" and row.key.task in proof.behind_tasks
+    return replace(row, change="behind") if is_behind else row
+
+
+def _typical_pair(pairs: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    """As in the verdict: the pair with the median change, or the means where that is no change."""
+    ranked = sorted(pairs, key=lambda pair: (pair[1] - pair[0], pair[0]))
+    middle = ranked[(len(ranked) - 1) // 2 : len(ranked) // 2 + 1]
+    if not median(after - before for before, after in ranked):
+        middle = ranked
+    return fmean(before for before, _ in middle), fmean(after for _, after in middle)
 
 
 def _median(outcomes: Sequence[Outcome]) -> Result:

@@ -1,5 +1,6 @@
 """A run at a glance: its verdict in a word, its main figures, and what those rest on."""
 
+import re
 from typing import NamedTuple
 
 from wmo_core import FindingChange, Proof, RunSummary
@@ -20,6 +21,8 @@ def label(run: RunSummary) -> str:
         return run.status
     if run.improved:
         return "proven"
+    if run.proof and run.proof.verdict == "no worse" and run.proof.saving is not None:
+        return "costs more" if run.proof.saving < 0 else "not proven"  # a lower cost was sought
     if run.proof and run.proof.verdict in ("worse", "no worse"):
         return run.proof.verdict
     if run.proof and run.proof.cause == "failed":
@@ -34,11 +37,28 @@ def caveats(run: RunSummary) -> list[str]:
     found = []
     if run.status == "finished" and not run.meets_requirement:
         found.append("requirement not met")
+    if run.proof and (run.proof.cause == "doing less" or run.proof.score_as_judged is not None):
+        found.append("doing less")
+    if run.proof and run.proof.behind_tasks:
+        found.append("behind on a task")
     if run.measures != "quality":
         found.append("agreement only" if run.measures == "agreement" else "partly agreement")
     if run.unchecked_judge:
         found.append("unchecked judge")
     return found
+
+
+def first_sentence(result: str) -> tuple[str, str]:
+    """A verdict's first sentence, which stands above the figures, and the rest."""
+    first, *rest = re.split(r"(?<=\.) (?=[A-Z0-9])|\n", result, maxsplit=1)
+    return first, "".join(rest)
+
+
+def about_criteria(run: RunSummary) -> str:
+    """What must be said beside the means of a judge's criteria, if anything."""
+    if run.proof is None or run.proof.score_as_judged is None:
+        return ""
+    return "These include the passes that came of doing less, so a rise may be only work left out."
 
 
 def outcome(run: RunSummary, about: About) -> str:
@@ -64,7 +84,7 @@ def basis(run: RunSummary, about: About) -> str:
             f"From one run of each side, which holds only if the benchmark never varies.{steered}"
         )
     if not about.tasks:
-        return f"From the proof: {run.scored_on}, made side by side."
+        return f"From the proof: {run.scored_on}, made side by side. These are a typical pair's."
     unseen = "" if about.challenger else ", which the search never used"
     return f"From the proof: {run.scored_on}{unseen}."
 
@@ -89,9 +109,12 @@ def cards(run: RunSummary, about: About, scale: Scale, costs: Costs | None) -> l
             Card(new, costs.written(costs.after), f"an episode, and scores {new_score}"),
             Card("Cost", shift(-proof.saving), "proven lower" if proof.proven else "not proven"),
         ]
+    note = scale.interval(run.champion.interval) if run.improved else ""
+    if proof.score_as_judged is not None:
+        note = f"{scale.score(proof.score_as_judged)} with the passes that do not count"
     return [
         Card(old, old_score, scale.interval(before.interval)),
-        Card(new, new_score, scale.interval(run.champion.interval) if run.improved else ""),
+        Card(new, new_score, note),
         Card("Gain", scale.gain(proof.gain), _about_the_gain(run, proof, scale)),
     ]
 

@@ -1,5 +1,6 @@
 """The commands that a reader is likely to want after a run, or for a world."""
 
+import os
 from pathlib import Path
 from shlex import join, quote
 from typing import NamedTuple
@@ -11,6 +12,16 @@ from wmo_dashboard.about import About
 class NextStep(NamedTuple):
     command: str
     purpose: str
+
+
+def in_root(steps: list[NextStep], root: Path) -> list[NextStep]:
+    """The same, with `--root` unless they would find it by themselves."""
+    root = root.resolve()
+    if root == Path(os.environ.get("WMO_ROOT") or ".wmo").resolve():
+        return steps
+    if root.is_relative_to(Path.cwd()):
+        root = root.relative_to(Path.cwd())
+    return [NextStep(f"{command} --root {quote(str(root))}", purpose) for command, purpose in steps]
 
 
 def after_run(run: RunSummary, about: About) -> list[NextStep]:

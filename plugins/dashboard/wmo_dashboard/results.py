@@ -14,7 +14,16 @@ STAGES = ("test", "validation", "train", "benchmark", "tasks")
 
 # In the order in which they are shown. "" is for a task that only one side played.
 Change = Literal[
-    "failed", "lost", "won", "in doubt", "not counted", "could be noise", "no worse", "tied", ""
+    "failed",
+    "lost",
+    "behind",
+    "won",
+    "in doubt",
+    "not counted",
+    "could be noise",
+    "no worse",
+    "tied",
+    "",
 ]
 CHANGES: tuple[Change, ...] = get_args(Change)
 

@@ -17,7 +17,7 @@ from wmo_core import (
     WmoError,
 )
 from wmo_dashboard import headline, next_steps, problems
-from wmo_dashboard.about import About
+from wmo_dashboard.about import About, Fact
 from wmo_dashboard.benchmark_tables import BenchmarkTables
 from wmo_dashboard.costs import Costs
 from wmo_dashboard.figures import Scale
@@ -112,7 +112,11 @@ class RunView:
 
     @property
     def next_steps(self) -> list[next_steps.NextStep]:
-        return next_steps.after_run(self.run, self.about)
+        return next_steps.in_root(next_steps.after_run(self.run, self.about), self._context.root)
+
+    @property
+    def facts(self) -> list[Fact]:
+        return self.about.facts(has_model_judge="judge" in self.bills["role"])
 
     def examples(self, each: int) -> list[Row]:
         """So many lost tasks that have episodes to show, and so many won. Or else any one."""

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from wmo_core import (
     Context,
@@ -12,7 +13,7 @@ from wmo_core import (
     Worlds,
     fits,
 )
-from wmo_dashboard.next_steps import NextStep, for_world
+from wmo_dashboard.next_steps import NextStep, for_world, in_root
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,11 @@ class WorldView:
 
     info: WorldInfo
     learned: dict[str, list[str]]
+    root: Path
 
     @property
     def next_steps(self) -> list[NextStep]:
-        return for_world(self.info)
+        return in_root(for_world(self.info), self.root)
 
 
 def every_world(context: Context) -> tuple[list[WorldInfo], list[DamagedWorld]]:
@@ -47,6 +49,7 @@ def one_world(context: Context, name: str) -> WorldView | DamagedWorld:
         raise UsageError(f'there is no world "{name}".')
     worlds = context.service(Worlds)
     try:
-        return WorldView(info, worlds.learned(name) if fits(worlds, InspectableWorlds) else {})
+        learned = worlds.learned(name) if fits(worlds, InspectableWorlds) else {}
+        return WorldView(info, learned, context.root)
     except UsageError as error:
         return DamagedWorld(name=name, problem=str(error))

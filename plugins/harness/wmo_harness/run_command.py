@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wmo_core import AgentOptions, Context, JudgeCheck, Report, add_agent_flags, positive
 from wmo_harness.running import run
-from wmo_harness.scores import Scorecard
+from wmo_harness.scores import CriterionScore, FindingScore, LabelScore, Scorecard
 
 MOST_LINES = 20  # of findings, and of criteria
 
@@ -144,7 +144,7 @@ def _score_lines(card: Scorecard) -> list[str]:
     lines = [f"Score     {card.score:.3f} (95% interval {low:.2f} to {high:.2f})"]
     if len(card.by_label) > 1:
         for label, part in card.by_label.items():
-            lines.append(f"          {part.score:.3f} on {part.tasks:,} tasks from {label} traces")
+            lines.append(f"          {part.score:.3f} on {_size(part)} from {label} traces")
     if card.measures != "quality":
         scope = "on unlabelled traces, " if card.measures == "mixed" else ""
         lines.append(
@@ -157,7 +157,7 @@ def _score_lines(card: Scorecard) -> list[str]:
 def _finding_lines(card: Scorecard) -> list[str]:
     parts = []
     for name, one in card.findings.items():
-        part = _part(name, one.score, one.tasks)
+        part = _part(name, one)
         parts.append(f"{part} ({one.unscored:,} tasks are not scored)" if one.unscored else part)
     lines = _under("Findings", parts)
     if card.finding:
@@ -168,12 +168,19 @@ def _finding_lines(card: Scorecard) -> list[str]:
 
 
 def _criteria_lines(card: Scorecard) -> list[str]:
-    parts = [_part(name, one.score, one.tasks) for name, one in card.criteria.items()]
+    parts = [_part(name, one) for name, one in card.criteria.items()]
     return _under("Criteria", parts)
 
 
-def _part(name: str, score: float | None, tasks: int) -> str:
-    figures = "no score" if score is None else f"{score:.3f} on {tasks:,} tasks"
+def _size(part: LabelScore | FindingScore | CriterionScore) -> str:
+    """What its score is a mean over."""
+    if part.conversations == part.tasks:
+        return f"{part.tasks:,} tasks"
+    return f"{part.conversations:,} conversations ({part.tasks:,} tasks)"
+
+
+def _part(name: str, part: FindingScore | CriterionScore) -> str:
+    figures = "no score" if part.score is None else f"{part.score:.3f} on {_size(part)}"
     return f"{figures}: {' '.join(name.split())}"
 
 

@@ -17,10 +17,11 @@ OutcomesByTask = Mapping[str, Sequence[Outcome]]
 
 
 class LabelScore(BaseModel):
-    """The score on the tasks whose traces have one label."""
+    """The score on the tasks whose traces have one label. Each of `conversations` weighs one."""
 
     tasks: int
     score: float
+    conversations: int = Field(default=0, exclude=True)
 
 
 class CriterionScore(BaseModel):
@@ -28,6 +29,7 @@ class CriterionScore(BaseModel):
 
     tasks: int
     score: float
+    conversations: int = Field(default=0, exclude=True)
 
 
 class FindingScore(BaseModel):
@@ -36,6 +38,7 @@ class FindingScore(BaseModel):
     tasks: int
     score: float | None
     unscored: int
+    conversations: int = Field(default=0, exclude=True)
 
 
 class Scorecard(BaseModel):
@@ -190,7 +193,11 @@ def _task_scores(by_task: OutcomesByTask, *, unknown_fails: bool) -> dict[str, f
 
 
 def _mean(tasks: Sequence[Task], task_scores: Mapping[str, float]) -> float:
-    """The mean over tasks, in which all tasks of one labelled trace count as one.
+    return fmean(_conversation_scores(tasks, task_scores))
+
+
+def _conversation_scores(tasks: Sequence[Task], task_scores: Mapping[str, float]) -> list[float]:
+    """What a score is the mean of. All tasks of one labelled trace count as one.
 
     Otherwise a passed trace, with a task for each turn, would outweigh a failed one, which gives
     only one task. An audited conversation goes as well as its worst turn, as its judge would say.
@@ -204,7 +211,7 @@ def _mean(tasks: Sequence[Task], task_scores: Mapping[str, float]) -> float:
             by_trace[first.start].append(worst)
         else:
             unlabelled.append(worst)
-    return fmean([*map(fmean, by_trace.values()), *unlabelled])
+    return [*map(fmean, by_trace.values()), *unlabelled]
 
 
 def _scores_by_label(
@@ -213,7 +220,10 @@ def _scores_by_label(
     scores = {}
     for label in ("passed", "failed", "unlabelled"):
         if labelled := [task for task in tasks if task.label == label]:
-            scores[label] = LabelScore(tasks=len(labelled), score=_mean(labelled, task_scores))
+            each = _conversation_scores(labelled, task_scores)
+            scores[label] = LabelScore(
+                tasks=len(labelled), score=fmean(each), conversations=len(each)
+            )
     return scores
 
 
@@ -225,8 +235,13 @@ def _scores_by_finding(
     scores = {}
     for name in sorted(sizes, key=lambda name: (name != task_set.finding, -sizes[name], name)):
         own = [task for task in scored if name in task.findings]
-        score = _mean(own, task_scores) if own else None
-        scores[name] = FindingScore(tasks=len(own), score=score, unscored=sizes[name] - len(own))
+        each = _conversation_scores(own, task_scores)
+        scores[name] = FindingScore(
+            tasks=len(own),
+            score=fmean(each) if each else None,
+            unscored=sizes[name] - len(own),
+            conversations=len(each),
+        )
     return scores
 
 
@@ -243,8 +258,8 @@ def _scores_by_criterion(
     scores = {}
     for name, repeats in given.items():
         means = {task_id: fmean(values) for task_id, values in repeats.items()}
-        mean = _mean([by_id[task_id] for task_id in means], means)
-        scores[name] = CriterionScore(tasks=len(means), score=mean)
+        each = _conversation_scores([by_id[task_id] for task_id in means], means)
+        scores[name] = CriterionScore(tasks=len(means), score=fmean(each), conversations=len(each))
     return dict(sorted(scores.items(), key=lambda item: (item[1].score, item[0])))
 
 

@@ -23,7 +23,16 @@ class _StoreCommand:
     def _files(self, agent: str, world: str | None) -> Mapping[str, str]:
         if agent != "default":
             return self._harnesses.files(agent, None)
-        return self._harnesses.files(agent, self._context.service(Worlds).open(world, model=False))
+        worlds = self._context.service(Worlds)
+        try:
+            opened = worlds.open(world, model=False)
+        except UsageError as error:
+            if world is None and len(names := [one.name for one in worlds.list()]) > 1:
+                raise UsageError(
+                    f"there are several worlds. Add --world NAME, with one of: {', '.join(names)}."
+                ) from error
+            raise
+        return self._harnesses.files(agent, opened)
 
     def _doc(self, agent: str, world: str | None) -> HarnessDoc:
         """The saved document if there is one, since files alone do not keep every surface apart."""

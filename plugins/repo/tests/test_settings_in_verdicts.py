@@ -160,3 +160,10 @@ def test_a_comparison_of_the_code_alone_warns_of_nothing(wmo):
     committed(FILES | settings('targets = ["size"]\nprotect = ["data"]'))
     grow()
     assert "warning" not in wmo(*COMMANDS["compare"], *MEASURE).err
+
+
+def test_a_comparison_of_commits_refuses_a_finding(wmo):
+    committed(FILES)
+    grow()
+    refused = wmo("compare", "HEAD", "grown", "--benchmark", "sh bench.sh", "--finding", "late")
+    assert "--finding is for agents" in refused.err

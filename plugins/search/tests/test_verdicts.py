@@ -41,7 +41,7 @@ def test_a_verdict_names_the_sides_the_changes_and_the_gain(wmo, shop):
     text = wmo("compare", "old", "new", *MODEL).out
     assert text.startswith("Proven: compared with old, new ")
     assert "It scores 100% against 0%: a gain of +100 points" in text
-    assert re.search(r"on 10 tasks \(turn-\w+, turn-\w+, turn-\w+ and 7 more\)", text)
+    assert re.search(r"on 10 tasks \(“[^”]+”, “[^”]+”, “[^”]+” and 7 more\)", text)
     assert "or -100%" in wmo("compare", "new", "old", *MODEL).out
 
 

@@ -72,13 +72,13 @@ def _go(loop: Loop) -> RunError | RunInterrupt | None:
     except BudgetError:
         summary.status, summary.result = "interrupted", sentences.budget_spent(run)
     except KeyboardInterrupt:
-        summary.status, summary.result = "interrupted", sentences.interrupted(summary)
+        summary.status, summary.result = "interrupted", sentences.interrupted(run)
         return RunInterrupt(summary)
     except (Exception, SystemExit) as error:
         if run.context.debug:
             traceback.print_exc()
         cause = str(error) if isinstance(error, WmoError) else describe(error)
-        summary.status, summary.result = "failed", sentences.failed(summary, cause)
+        summary.status, summary.result = "failed", sentences.failed(run, cause)
         failure = RunError(summary, error.exit_status if isinstance(error, WmoError) else 1)
         failure.__cause__ = error
         return failure

@@ -43,12 +43,15 @@ def under_the_verdict(run: Run) -> list[str]:
         return []
     findings = [change for change in proof.findings if not change.guard]
     guards = next((change for change in proof.findings if change.guard), None)
-    lines = [f"Finding {quoted(one.name)}: {_figures(one)}" for one in findings[:MOST_LINES]]
+    lines = [
+        f"Finding {quoted(one.name)}: {_figures(one, proof.counts)}"
+        for one in findings[:MOST_LINES]
+    ]
     if len(findings) > MOST_LINES:
         lines.append(f"--json has {count(len(findings) - MOST_LINES, 'more finding')}.")
     if untested := sorted(every - {change.name for change in findings}):
         lines.append(f"The proof says nothing of these findings: {some_of(untested)}.")
-    lines += _guard_lines(run, guards)
+    lines += _guard_lines(run, guards, proof.counts)
     if run.subject.finding:
         lines.append(
             "Other findings' tasks were not played, unless they have this finding too, and nor "
@@ -57,21 +60,21 @@ def under_the_verdict(run: Run) -> list[str]:
     return lines
 
 
-def _guard_lines(run: Run, guards: FindingChange | None) -> list[str]:
+def _guard_lines(run: Run, guards: FindingChange | None, noun: str) -> list[str]:
     if guards is None:
         return ["Caution: no passed trace was in the proof, so nothing guards what works today."]
-    lines = [f"Passed traces, which guard the rest: {_figures(guards)}"]
+    lines = [f"Passed traces, which guard the rest: {_figures(guards, noun)}"]
     if broken := run.task_names(guards.broken_tasks):
         lines.append(
-            f"Caution: it broke {count(len(broken), 'guarding task')} ({some_of(broken)}), "
+            f"Caution: it broke {count(len(broken), f'guarding {noun}')} ({some_of(broken)}), "
             "scoring lower there than what it would replace."
         )
     return lines
 
 
-def _figures(change: FindingChange) -> str:
+def _figures(change: FindingChange, noun: str) -> str:
     before, after = 100 * change.before, 100 * change.after
-    text = f"from {_percent(before)} to {_percent(after)} on {count(change.tasks, 'task')}"
+    text = f"from {_percent(before)} to {_percent(after)} on {count(change.tasks, noun)}"
     if change.in_doubt:
         text += f"; doubt over {change.in_doubt:,} counts against it"
     if change.discounted:

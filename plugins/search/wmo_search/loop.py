@@ -6,6 +6,7 @@ from wmo_core import BudgetError, CandidateRecord, SubjectKind
 from wmo_search.admission import Admission
 from wmo_search.evidence import EvidenceFolder
 from wmo_search.gates.gate import Gate
+from wmo_search.keeping import keep_champion
 from wmo_search.proposing import Proposers
 from wmo_search.run import Run
 from wmo_search.turns import Turns
@@ -27,10 +28,11 @@ class Loop:
         run = self.run
         if run.is_searching:  # a comparison has its finalist, as has a run resumed in its proof
             run.nominate(self.search())
+        opponent = run.summary.champion.id
         if run.finalist:
             self.gate.prove(run.finalist)
         if run.has_champion_to_keep:
-            run.summary.saved_as = self.kind.keep(run.subject, run.champion)
+            keep_champion(run, self.kind, [run.candidate(run.baseline), run.candidate(opponent)])
 
     def search(self) -> CandidateRecord | None:
         """The best candidate, if any is worth a proof."""

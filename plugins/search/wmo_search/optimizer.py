@@ -62,7 +62,7 @@ class SearchOptimizer:
     def describe(self, result: RunSummary | Estimate) -> str:
         if isinstance(result, Estimate):
             return reports.of_estimate(result)
-        return reports.of_run(result)
+        return reports.of_run(result, self._context.root)
 
     def _new_run(
         self, subject: Subject, given: SearchOptions, challenger: Challenger | None

@@ -1,15 +1,16 @@
 """A run or an estimate, laid out for a terminal."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from wmo_core import Bill, CandidateRecord, Estimate, RunSummary, Standing, table
 from wmo_search import verdicts
 from wmo_search.records import headline
-from wmo_search.words import figure
+from wmo_search.words import figure, root_flag
 
 
-def of_run(summary: RunSummary, *, candidates: bool = False) -> str:
-    parts = [summary.result, table(_rows(summary))]
+def of_run(summary: RunSummary, root: Path, *, candidates: bool = False) -> str:
+    parts = [summary.result, table(_rows(summary, root))]
     if candidates:
         parts += [_fate(record) for record in summary.candidates[1:]]
     return "\n\n".join(filter(None, parts))
@@ -42,6 +43,7 @@ def facts(summary: RunSummary) -> dict[str, str]:
         "started": f"{summary.started.astimezone():%Y-%m-%d %H:%M}",
         "subject": summary.subject,
         "status": summary.status,
+        "verdict": _verdict(summary),
         "baseline": "-" if score is None else figure(score, beside=best),
         "champion": f"{figure(best or 0, beside=score)}, proven" if summary.improved else "-",
         "proof": verdicts.gain(summary.proof) if summary.proof else "-",
@@ -53,6 +55,16 @@ def facts(summary: RunSummary) -> dict[str, str]:
     }
 
 
+def _verdict(summary: RunSummary) -> str:
+    proof = summary.proof
+    if proof is None:
+        return "-"
+    verdict = "proven" if proof.proven else proof.verdict
+    if proof.saving is not None:
+        return f"{verdict}, {-proof.saving:+.0%} cost"
+    return f"{verdict}, doing less" if proof.cause == "doing less" else verdict
+
+
 def _cost(bill: Bill) -> str:
     if bill.calls and bill.usd is None:
         return "unpriced"
@@ -60,7 +72,7 @@ def _cost(bill: Bill) -> str:
     return f"{dollars} and unpriced calls" if bill.unpriced_calls else dollars
 
 
-def _rows(summary: RunSummary) -> Iterator[tuple[str, str]]:
+def _rows(summary: RunSummary, root: Path) -> Iterator[tuple[str, str]]:
     yield "run", f"{summary.run} ({summary.status})"
     if summary.baseline.score is not None:
         yield "baseline", _scores(summary, summary.baseline)
@@ -74,7 +86,8 @@ def _rows(summary: RunSummary) -> Iterator[tuple[str, str]]:
         yield "saved as", summary.saved_as
     if summary.improved:
         take = f"apply {summary.run}" if summary.repository else f"export {summary.run} DIR"
-        yield "next", f"wmo runs diff {summary.run}; wmo runs {take}"
+        flag = root_flag(root)
+        yield "next", f"wmo runs diff {summary.run}{flag}; wmo runs {take}{flag}"
 
 
 def _scores(summary: RunSummary, standing: Standing) -> str:

@@ -8,7 +8,7 @@ from wmo_search.plan import BUDGETS
 from wmo_search.records import headline
 from wmo_search.run import Run
 from wmo_search.splits import GROUPS_TO_SEARCH_ON, spread
-from wmo_search.words import count, some_of
+from wmo_search.words import count, root_flag, some_of
 
 
 def start(run: Run) -> str:
@@ -28,6 +28,7 @@ def result(run: Run) -> str:
         parts.append(
             f"{which} have no labels, so their tasks measure only agreement with the recorded "
             "agent, mistakes included. To get labels: wmo audit --judge FILE.py:NAME"
+            + root_flag(run.context.root)
         )
     lines = [" ".join(filter(None, parts)), *finding_lines.under_the_verdict(run)]
     if summary.unchecked_judge or summary.judge_check:
@@ -80,19 +81,23 @@ def budget_spent(run: Run) -> str:
     given = " ".join(f"--{name.replace('_', '-')} {limit:g}" for name, limit in budgets.items())
     return (
         f"Not proven: too little is left of the budget ({given}). "
-        f"Go on with a larger one: wmo runs resume {run.id}"
+        f"Go on with a larger one: {_resume(run)}"
     )
 
 
-def interrupted(summary: RunSummary) -> str:
-    return f"Interrupted, with all finished work saved. Go on with: wmo runs resume {summary.run}"
+def interrupted(run: Run) -> str:
+    return f"Interrupted, with all finished work saved. Go on with: {_resume(run)}"
 
 
-def failed(summary: RunSummary, cause: str) -> str:
+def failed(run: Run, cause: str) -> str:
     """A resumed run keeps its commit and options, so it cannot mend a baseline that never ran."""
-    never_ran = summary.repository and summary.baseline.score is None
-    way_on = "a new run" if never_ran else f"wmo runs resume {summary.run}"
+    never_ran = run.summary.repository and run.summary.baseline.score is None
+    way_on = "a new run" if never_ran else _resume(run)
     return f"{cause}\nOnce that is mended, go on with: {way_on}"
+
+
+def _resume(run: Run) -> str:
+    return f"wmo runs resume {run.id}{root_flag(run.context.root)}"
 
 
 def _unmet(summary: RunSummary) -> str:
@@ -100,6 +105,8 @@ def _unmet(summary: RunSummary) -> str:
         return f"This fails --require {summary.required}."
     if summary.proof and summary.proof.regression:
         return "This fails --fail-on-regression."
+    if summary.proof and summary.proof.cause == "doing less":
+        return "This fails --fail-on-regression, since only doing less hides its loss."
     return "This fails --fail-on-regression, since the test had no way to rule a regression out."
 
 

@@ -30,7 +30,8 @@ class _Words:
             return self._failure()
         parts = [self._headline(), self._aim(), self._scores(), self._changes()]
         parts += [self._cure(), self._doubt()]
-        return " ".join(filter(None, [*parts, *self._trial.notes]))
+        text = " ".join(filter(None, [*parts, *self._trial.notes]))
+        return "\n".join([text, *(f"Caution: {caution}" for caution in self._trial.cautions)])
 
     def _failure(self) -> str:
         if self._proof.verdict == "worse":
@@ -55,6 +56,8 @@ class _Words:
             return f"Inconclusive: {new} is ahead of {old}."
         if is_gain(proof.gain):
             return f"Inconclusive: {new} is ahead of {old}, but that is not proven."
+        if proof.cause == "doing less" and is_gain(-proof.gain):
+            return f"Inconclusive: {new} is behind {old}, once its passes by doing less are cut."
         if self._is_surely_behind:
             return f"Inconclusive: {new} is behind {old}, perhaps by more than the margin."
         if is_gain(-proof.gain):
@@ -94,7 +97,9 @@ class _Words:
             )
         if self._run.subject.metric == "min":
             scores += ", where lower is better"
-        text = f"It scores {scores}: a gain of {signed(round(scale * proof.gain, 12))}{unit}"
+        is_paired = not self._on_tasks and not self._run.options.deterministic
+        it = "In a typical pair it" if is_paired else "It"
+        text = f"{it} scores {scores}: a gain of {signed(round(scale * proof.gain, 12))}{unit}"
         if theirs:
             text += f", or {signed(round(100 * proof.gain / abs(theirs), 10))}%"
         low, high = proof.interval or (0, 0)
@@ -103,6 +108,9 @@ class _Words:
             text += f" ({100 - 200 * proof.alpha:g}% interval {ends}{unit})"
         if proof.saving is not None:
             text += f", at {-proof.saving:+.0%} cost"
+        if proof.score_as_judged is not None:
+            judged = figure(100 * proof.score_as_judged)
+            text += f". With the passes that do not count, it would score {judged}%"
         return f"{text}."
 
     def _changes(self) -> str:
@@ -121,7 +129,7 @@ class _Words:
 
     def _tasks(self, ids: Sequence[str]) -> str:
         names = self._run.task_names(ids)
-        return f"{count(len(names), 'task')} ({some_of(names)})" if names else "none"
+        return f"{count(len(names), self._proof.counts)} ({some_of(names)})" if names else "none"
 
     def _cure(self) -> str:
         """Why the question is still open, and what would settle it. `_doubt` speaks for itself."""
@@ -143,6 +151,8 @@ class _Words:
             )
         if proof.cause == "cost":
             return "It is not proven cheaper: that takes a lower cost on most tasks, and in all."
+        if proof.cause == "doing less" and is_gain(-proof.gain):
+            return "Doing less hides its losses. Have it do that work where the work is right."
         if proof.cause == "doing less":
             return "Its lead came of doing less. Add passed traces in which that work is needed."
         if proof.cause == "elsewhere":

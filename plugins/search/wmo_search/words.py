@@ -1,7 +1,10 @@
-"""Numbers and lists as a person would write them."""
+"""Numbers, lists and flags as a person would write them."""
 
 import math
+import os
 from collections.abc import Sequence
+from pathlib import Path
+from shlex import quote
 
 from wmo_search.records import headline
 
@@ -30,3 +33,13 @@ def figure(value: float, *, beside: float | None = None) -> str:
 
 def signed(value: float) -> str:
     return f"+{figure(abs(value))}" if value >= 0 else figure(value)
+
+
+def root_flag(root: Path) -> str:
+    """What a suggested command must end with to find this root: nothing, for the default one."""
+    root = root.resolve()
+    if root == Path(os.environ.get("WMO_ROOT") or ".wmo").resolve():
+        return ""
+    if root.is_relative_to(Path.cwd()):
+        root = root.relative_to(Path.cwd())
+    return f" --root {quote(str(root))}"

@@ -1,6 +1,7 @@
 """What the search must be told of a harness: how to check one, keep one, and compare two."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wmo_core import (
@@ -11,6 +12,7 @@ from wmo_core import (
     Comparison,
     Context,
     Fingerprints,
+    HarnessDoc,
     Harnesses,
     Json,
     SearchOptions,
@@ -22,6 +24,7 @@ from wmo_core import (
     placeholders_in,
 )
 from wmo_harness.search.subject import harness_subject, judge_setting, task_set
+from wmo_harness.store import HarnessStore
 
 
 class HarnessKind(SubjectKind):
@@ -55,6 +58,35 @@ class HarnessKind(SubjectKind):
 
     def keep(self, subject: Subject, champion: Candidate) -> str:
         return self._context.service(Harnesses).save(str(subject.save_as), champion.files)
+
+    def unbeaten(self, subject: Subject, beaten: Sequence[Candidate]) -> str | None:
+        """The saved champion that `keep` would replace, unless it is one of the `beaten`."""
+        name = str(subject.save_as)
+        try:
+            saved = HarnessStore(self._context.root).load(name)
+        except (FileNotFoundError, ValueError):  # there is none that could be compared
+            return None
+        hashes = {HarnessDoc.from_files(name, one.files).doc_hash for one in beaten}
+        is_beaten = HarnessDoc.from_files(name, saved.to_files()).doc_hash in hashes
+        return None if is_beaten else f"{name}@v{saved.version}"
+
+    def command_to_compare(self, subject: Subject, old: str, new: str) -> str:
+        """It plays two saved harnesses as the subject was played."""
+        options, words = subject.options, ["wmo", "compare", old, new]
+        if world := options.get("world"):
+            words.append(world)
+        files = [path for path in subject.task_sources[:1] if path.is_file()]
+        flags = [
+            ("--model", subject.models.get("agent")),
+            ("--user-model", options.get("user_model")),
+            ("--env", options.get("env")),
+            *(("--tasks", file) for file in files),
+            *(("--judge", judge) for judge in options.get("judge") or []),
+        ]
+        for flag, value in flags:
+            if value:
+                words += [flag, str(value)]
+        return shlex.join(words)
 
     def sides(self, comparison: Comparison) -> tuple[Subject, Challenger] | None:
         if not comparison.model:

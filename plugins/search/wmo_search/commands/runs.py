@@ -41,7 +41,8 @@ class ListRuns(OfRun):
     def run(self, args: Namespace) -> Report:
         runs = self.ledger.runs()
         facts = [reports.facts(summary) for summary in runs]
-        columns = ["run", "started", "subject", "status", "baseline", "champion", "tried", "cost"]
+        columns = ["run", "started", "subject", "status", "verdict"]
+        columns += ["baseline", "champion", "tried", "cost"]
         text = table([columns, *([row[name] for name in columns] for row in facts)])
         empty = "There are no runs yet. Start one with wmo optimize, or try wmo demo."
         return Report([run.model_dump(mode="json") for run in runs], text if runs else empty)
@@ -50,7 +51,10 @@ class ListRuns(OfRun):
 class ShowRun(OfRun):
     def run(self, args: Namespace) -> Report:
         summary = self.ledger.run(args.run)
-        return Report(summary.model_dump(mode="json"), reports.of_run(summary, candidates=True))
+        return Report(
+            summary.model_dump(mode="json"),
+            reports.of_run(summary, self.context.root, candidates=True),
+        )
 
 
 class DiffRun(OfRun):

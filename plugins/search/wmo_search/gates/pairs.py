@@ -1,7 +1,7 @@
 """What two candidates' episodes of one task are worth against each other."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from wmo_core import Outcome
@@ -14,12 +14,14 @@ class Pair:
     `gain` is the challenger's lead in score, and `difference` the part of that which counts.
     `weight` is what a win is worth: less than 1 if it came of doing less. A loss counts in full.
     A win may have `left_out` writes that the opponent made, and made none in their place.
+    `opponent_weight` is what the opponent's win would be worth if the sides were swapped.
     """
 
     opponent: Sequence[Outcome]
     challenger: Sequence[Outcome]
     weight: float = 1.0
     left_out: frozenset[str] = frozenset()
+    opponent_weight: float = 1.0
 
     @property
     def scores(self) -> tuple[float | None, float | None]:
@@ -61,7 +63,7 @@ class Pair:
         """The pair less the tries with these numbers, the first being 0."""
         kept = [one for attempt, one in enumerate(self.tries) if attempt not in attempts]
         opponent = [one.opponent[0] for one in kept]
-        return Pair(opponent, [one.challenger[0] for one in kept], self.weight, self.left_out)
+        return replace(self, opponent=opponent, challenger=[one.challenger[0] for one in kept])
 
     @property
     def gain(self) -> float:

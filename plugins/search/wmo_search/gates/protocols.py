@@ -62,7 +62,8 @@ class Reach(NamedTuple):
 class Trial:
     """A proof, with the two scores behind it and its `figures` in words.
 
-    `notes` are whole sentences that the verdict adds. It `only_did_less` if its gain is gone
+    `notes` are whole sentences that the verdict adds, and `cautions` each get a line of it.
+    It `only_did_less` if its gain is gone
     once the wins that came of doing less are discounted. If the benchmark `failed` with the
     challenger, the figures are the error. `error` says why some episode was not judged.
     It `is_pass_or_fail` if no task was won or lost by part of a score.
@@ -77,6 +78,7 @@ class Trial:
     scored_on: str
     figures: str
     notes: Sequence[str] = ()
+    cautions: Sequence[str] = ()
     only_did_less: bool = False
     failed: bool = False
     is_pass_or_fail: bool = False

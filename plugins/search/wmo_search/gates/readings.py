@@ -78,6 +78,25 @@ class Contest:
         return self.challenger.scored - self.opponent.scored
 
     @property
+    def weighted_lead(self) -> float:
+        """Its lead as it was scored, with a win cut to its weight."""
+        return self.lead * self.weight if self.lead > 0 else self.lead
+
+    @property
+    def lead_if_wins_count_in_full(self) -> float:
+        """Its lead as it was scored, unless that is a win which counts for nothing."""
+        return self.lead if self.weight else min(self.lead, 0.0)
+
+    @property
+    def lead_in_work(self) -> float:
+        """Its earned lead, with either side's win by doing less cut to its weight.
+
+        To cut only the challenger's would make the second of two equal agents look worse.
+        """
+        lead = self.challenger.earned - self.opponent.earned
+        return lead * (self.weight if lead > 0 else min(p.opponent_weight for p in self.turns))
+
+    @property
     def sure_lead(self) -> float:
         """Its lead with all doubt going against it."""
         return self.challenger.low - self.opponent.high

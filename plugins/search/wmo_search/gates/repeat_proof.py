@@ -1,11 +1,12 @@
 """The proof of a claim about a benchmark itself. Its unit of evidence is a fresh pair of runs."""
 
 from collections.abc import Sequence
-from statistics import fmean, median
+from statistics import median
 
 from wmo_core import Cause, Conclusion, Proof, Standing
 from wmo_search.gates.protocols import Question, Trial
-from wmo_search.gates.repeats import Match, Repeats, scores_of, typical
+from wmo_search.gates.repeats import Match, Repeats, scores_of, typical, typical_pair
+from wmo_search.gates.setbacks import cautions, setbacks
 from wmo_search.run import Run
 from wmo_search.statistics import is_gain, median_interval, pairs_needed, signs, wealth
 
@@ -101,7 +102,11 @@ class RepeatProver:
         outcomes = self._repeats.measurements.everything
         theirs = scores_of(outcomes(match.opponent, match.stage)[:pairs])
         own = scores_of(outcomes(match.challenger, match.stage)[:pairs])
-        middle = median if own and median(own) != median(theirs) else fmean  # to show a difference
+        scored = [] if fault else self._repeats.scored_pairs(match, pairs)
+        before, after = median(theirs), None
+        if scored:
+            before, after = typical_pair([scores_of(pair) for pair in scored])
+        behind = setbacks(self._run, scored)
         verdict, gain = self._verdict(match, pairs, alpha), typical(differences)
         proof = Proof(
             candidate=match.challenger,
@@ -119,16 +124,18 @@ class RepeatProver:
             units=len(differences),
             wins=results.count(1),
             losses=results.count(-1),
-            score=middle(own) if own and not fault else None,
+            score=after,
+            behind_tasks=[setback.task for setback in behind],
         )
         fresh = f"{pairs} fresh pairs of runs"
         return Trial(
             proof,
-            opponent=_standing(match.opponent, middle(theirs), theirs),
+            opponent=_standing(match.opponent, before, theirs),
             challenger=_standing(match.challenger, proof.score, own),
             scored_on=fresh,
             figures=fault or f"won {proof.wins} and lost {proof.losses} of {fresh}",
             failed=bool(fault),
+            cautions=cautions(behind),
         )
 
 
@@ -151,6 +158,8 @@ class SingleRunProver:
         fault, theirs = repeats.fault(challenger), repeats.first_score(opponent)
         own = None if fault else repeats.first_score(challenger)
         gain = 0 if own is None else repeats.gain(own, theirs)
+        runs = repeats.measurements.everything
+        behind = [] if fault else setbacks(self._run, [(runs(opponent)[0], runs(challenger)[0])])
         verdict: Conclusion = "no worse"
         if fault or gain < -self._question.tolerance * abs(theirs):
             verdict = "worse"
@@ -174,6 +183,7 @@ class SingleRunProver:
             wins=gain > 0,
             losses=gain < 0,
             score=own,
+            behind_tasks=[setback.task for setback in behind],
         )
         return Trial(
             proof,
@@ -182,6 +192,7 @@ class SingleRunProver:
             scored_on="1 run of the benchmark",
             figures=fault or f"scored {own:.6g} against {theirs:.6g}",
             failed=bool(fault),
+            cautions=cautions(behind),
         )
 
 
@@ -192,4 +203,8 @@ def fewest_pairs(run: Run, alpha: float) -> int:
 
 
 def _standing(candidate: str, score: float | None, scores: Sequence[float]) -> Standing:
-    return Standing(id=candidate, score=score, interval=median_interval(scores, 0.025))
+    """The interval is that of its median, widened if need be to hold the typical pair's score."""
+    interval = median_interval(scores, 0.025)
+    if interval and score is not None:
+        interval = min(interval[0], score), max(interval[1], score)
+    return Standing(id=candidate, score=score, interval=interval)

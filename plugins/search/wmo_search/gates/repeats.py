@@ -73,12 +73,22 @@ class Repeats:
         An `allowance` is added to each, as a share of the opponent's score.
         """
         gains = []
-        for task in match.tasks(pairs):
-            own = scores_of(self.measurements.of(match.challenger, match.stage, task))
-            theirs = scores_of(self.measurements.of(match.opponent, match.stage, task))
-            if own and theirs:
-                gains.append(self.gain(own[0], theirs[0]) + allowance * abs(theirs[0]))
+        for pair in self.scored_pairs(match, pairs):
+            theirs, own = scores_of(pair)
+            gains.append(self.gain(own, theirs) + allowance * abs(theirs))
         return gains
+
+    def scored_pairs(self, match: Match, pairs: int) -> list[tuple[Outcome, Outcome]]:
+        """The opponent's run and the challenger's, in the first pairs where both have a score."""
+        found = []
+        for task in match.tasks(pairs):
+            theirs, own = (
+                [o for o in self.measurements.of(side, match.stage, task) if o.score is not None]
+                for side in (match.opponent, match.challenger)
+            )
+            if theirs and own:
+                found.append((theirs[0], own[0]))
+        return found
 
     def gain(self, own: float, theirs: float) -> float:
         """Positive is better, whatever the metric."""
@@ -150,6 +160,19 @@ def typical(differences: Sequence[float]) -> float:
     if not differences:
         return 0.0
     return median(differences) or fmean(differences)
+
+
+def typical_pair(pairs: Sequence[Sequence[float]]) -> tuple[float, float]:
+    """The two scores behind the `typical` difference: of the middle pair, or else the means.
+
+    Each side's own median will not do. If the machine's speed changes, the two may come from
+    runs at different speeds.
+    """
+    ranked = sorted(pairs, key=lambda pair: (pair[1] - pair[0], pair[0]))
+    middle = ranked[(len(ranked) - 1) // 2 : len(ranked) // 2 + 1]
+    if not median(after - before for before, after in ranked):
+        middle = ranked
+    return fmean(before for before, _ in middle), fmean(after for _, after in middle)
 
 
 def _task_ids(outcome: Outcome) -> set[str]:

@@ -75,7 +75,7 @@ class Claims:
             return cause
         if self._hangs_on_doubt:
             return "doubt"
-        if self.only_did_less:
+        if self.only_did_less or self._doing_less_hides_a_loss:
             return "doing less"
         if self._has_nothing_to_lose and (self.question.allowance or not self._is_ahead):
             return "nothing to lose"
@@ -104,14 +104,16 @@ class Claims:
 
     @property
     def may_hide_a_regression(self) -> bool:
-        """Whether the scores point to a loss, and only doubt or a lack of tasks spares it."""
+        """Whether the scores point to a loss, and only doubt, doing less or few tasks spare it."""
         if not self.groups:
             return True
         cannot_show_one = len(self.groups) < statistics.groups_needed(self.alpha)
         earned = self._means(lambda contest: contest.challenger.earned - contest.opponent.earned)
-        is_behind = is_gain(-fmean(earned) - self.question.tolerance)
+        lead = min(fmean(earned), fmean(self._in_work))
+        is_behind = is_gain(-lead - self.question.tolerance)
         return (
             self._is_worse(earned)
+            or self._is_worse(self._in_work)
             or (cannot_show_one and is_behind)
             or self.cause == "uneven groups"
         )
@@ -122,13 +124,40 @@ class Claims:
         sure = self._means(lambda contest: contest.sure_lead)
         return is_gain(sum(sure)) and not is_gain(sum(self.counted))
 
+    @property
+    def _doing_less_hides_a_loss(self) -> bool:
+        """Whether its wins by doing less keep it from being proven worse, or from looking it."""
+        as_judged = self._means(lambda contest: contest.lead)
+        if not is_gain(sum(as_judged) - sum(self.scored)):
+            return False
+        is_behind = is_gain(-sum(self._in_work))
+        return self._is_worse(self._in_work) or (is_behind and not is_gain(-sum(as_judged)))
+
+    @cached_property
+    def _in_work(self) -> list[float]:
+        return self._means(lambda contest: contest.lead_in_work)
+
+    def shown_lead(self, contest: Contest) -> float:
+        """What the gain and the score credit. A win that counts for nothing is never in them.
+
+        One that counts in part is shown in full, unless the challenger is ahead only that way.
+        """
+        if self._is_ahead_by_weight:
+            return contest.lead_if_wins_count_in_full
+        return contest.weighted_lead
+
+    @cached_property
+    def _is_ahead_by_weight(self) -> bool:
+        groups = self.judged_on_both_sides
+        return is_gain(sum(fmean(one.weighted_lead for one in group) for group in groups))
+
     @cached_property
     def counted(self) -> list[float]:
         return self._means(lambda contest: contest.counted_lead)
 
     @cached_property
     def scored(self) -> list[float]:
-        return [fmean(contest.lead for contest in group) for group in self.judged_on_both_sides]
+        return [fmean(map(self.shown_lead, group)) for group in self.judged_on_both_sides]
 
     @property
     def judged_on_both_sides(self) -> list[list[Contest]]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from wmo_core import BudgetError, Task, conversations_of
@@ -119,9 +120,7 @@ class TaskProver:
 
     def _claims(self, played: Played, alpha: float) -> Claims:
         tasks = [task for group in played.groups for task in group]
-        pairs = self._results.pairs(
-            played.challenger, played.opponent, played.stage, tasks, played.repeats
-        )
+        pairs = self._pairs(played, tasks)
         by_id = {task.task_id: pair for task, pair in zip(tasks, pairs, strict=True)}
         in_an_outage = _tries_in_an_outage(played, by_id)
         for task_id, attempts in in_an_outage.items():
@@ -137,6 +136,18 @@ class TaskProver:
                 groups.append(judged)
         is_complete = len(played.groups) == len(self._test)
         return Claims(groups, self._question, alpha, is_complete, self._run.aimed)
+
+    def _pairs(self, played: Played, tasks: Sequence[Task]) -> list[Pair]:
+        """Where the challenger won by doing less, the opponent's wins are weighed as well."""
+        results, stage, tries = self._results, played.stage, played.repeats
+        pairs = results.pairs(played.challenger, played.opponent, stage, tasks, tries)
+        if all(pair.weight == 1 for pair in pairs):
+            return pairs
+        swapped = results.pairs(played.opponent, played.challenger, stage, tasks, tries)
+        return [
+            replace(pair, opponent_weight=mirror.weight)
+            for pair, mirror in zip(pairs, swapped, strict=True)
+        ]
 
     def _is_over(self, claims: Claims, played: Played) -> bool:
         """A search also gives up on a finalist that is not ahead halfway through."""

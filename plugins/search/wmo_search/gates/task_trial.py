@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from wmo_core import Proof, Standing, Task
+from wmo_core import Proof, Standing, Task, conversations_of
 from wmo_search import account
 from wmo_search.finding_lines import quoted
 from wmo_search.gates import by_finding
@@ -41,7 +41,8 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
     doubts = [outcome for contest in contests for outcome in contest.doubts]
     fixed = [one.task_id for one in contests if one.is_fixed]
     broken = [one.task_id for one in contests if one.is_broken]
-    theirs, own = _standings(played, claims)
+    theirs, own, as_judged = _standings(played, claims)
+    has_conversations = any(len(contest.turns) > 1 for contest in contests)
     reach = claims.within_reach if claims.cause in ("luck", "too few") else None
     earlier = account.of(run)
     earlier_alphas = earlier.alphas_spent_on(tasks)
@@ -62,6 +63,8 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
         wins=signs(claims.counted).count(1),
         losses=signs(claims.possible).count(-1),
         score=own.score,
+        score_as_judged=as_judged.score if as_judged.score != own.score else None,
+        counts="conversation" if has_conversations else "task",
         saving=claims.costs.saving if claims.question.seeks_cost else None,
         fixed=len(fixed),
         broken=len(broken),
@@ -81,13 +84,12 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
         *_left_out(played, contests),
         *account.notes(earlier_alphas, len(earlier.steered(tasks)), run.options.alpha),
     ]
-    groups = count(len(played.groups), "group")
     repeats = f", each played {played.repeats} times" if played.repeats > 1 else ""
     return Trial(
         proof,
         opponent=theirs,
         challenger=own,
-        scored_on=f"{count(len(tasks), 'test task')} in {groups}{repeats}",
+        scored_on=_size(played, has_conversations) + repeats,
         figures=f"won {proof.wins} and lost {proof.losses} of {proof.units} test groups",
         notes=notes,
         only_did_less=claims.only_did_less,
@@ -100,11 +102,32 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
     )
 
 
-def _standings(played: Played, claims: Claims) -> tuple[Standing, Standing]:
+def _standings(played: Played, claims: Claims) -> tuple[Standing, Standing, Standing]:
+    """The opponent's, the challenger's as it is credited, and the challenger's as it was judged."""
     groups = claims.judged_on_both_sides or claims.groups
     theirs = [[contest.opponent.scored for contest in group] for group in groups]
-    own = [[contest.challenger.scored for contest in group] for group in groups]
-    return standing_of(played.opponent, theirs), standing_of(played.challenger, own)
+    credited = [[_credited(contest, claims) for contest in group] for group in groups]
+    as_judged = [[contest.challenger.scored for contest in group] for group in groups]
+    return (
+        standing_of(played.opponent, theirs),
+        standing_of(played.challenger, credited),
+        standing_of(played.challenger, as_judged),
+    )
+
+
+def _credited(contest: Contest, claims: Claims) -> float | None:
+    score = contest.challenger.scored
+    return None if score is None else score - (contest.lead - claims.shown_lead(contest))
+
+
+def _size(played: Played, has_conversations: bool) -> str:
+    """What was played, in the units that the proof counts."""
+    groups = count(len(played.groups), "group")
+    if not has_conversations:
+        return f"{count(sum(map(len, played.groups)), 'test task')} in {groups}"
+    conversations = sum(len(conversations_of(group)) for group in played.groups)
+    text = count(conversations, "test conversation")
+    return text if conversations == len(played.groups) else f"{text} in {groups}"
 
 
 def _claim(run: Run, claims: Claims) -> str:
