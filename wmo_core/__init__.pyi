@@ -53,6 +53,7 @@ from wmo_core.data.chat import ToolSpec as ToolSpec
 from wmo_core.data.chat import Usage as Usage
 from wmo_core.data.copying import CopyCheck as CopyCheck
 from wmo_core.data.edits import apply_edit as apply_edit
+from wmo_core.data.evidence import Evidence as Evidence
 from wmo_core.data.harness import Harness as Harness
 from wmo_core.data.harness import HarnessConfig as HarnessConfig
 from wmo_core.data.harness import Skill as Skill
@@ -80,7 +81,6 @@ from wmo_core.data.runs import Candidate as Candidate
 from wmo_core.data.runs import CandidateRecord as CandidateRecord
 from wmo_core.data.runs import Challenger as Challenger
 from wmo_core.data.runs import Estimate as Estimate
-from wmo_core.data.runs import Evidence as Evidence
 from wmo_core.data.runs import Proposal as Proposal
 from wmo_core.data.runs import RunError as RunError
 from wmo_core.data.runs import RunInterrupt as RunInterrupt

@@ -1,6 +1,6 @@
-"""A search: its candidates, what proposers are shown and give back, and how it ended."""
+"""A search: its candidates, what proposers give back, and how it ended."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, computed_field, model_validator
 
 from wmo_core.data.chat import Bill, Json, ToolSpec
 from wmo_core.data.proofs import Conclusion, Proof
-from wmo_core.data.tasks import JudgeCheck, Measures, Outcome, Task
+from wmo_core.data.tasks import JudgeCheck, Measures, Task
 from wmo_core.errors import WmoError
 
 # What a comparison must show to pass. The last asks only that no loss is proven, or hidden.
@@ -81,10 +81,14 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Proposal:
-    """A claim that could prove false, and the new text of each changed file (None deletes it)."""
+    """A claim that could prove false, and the new text of each changed file (None deletes it).
+
+    `metadata` is the proposer's own. It comes back in the candidate's record, with its fate.
+    """
 
     hypothesis: str
     changes: Mapping[str, str | None]
+    metadata: Json = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -133,6 +137,7 @@ class CandidateRecord(BaseModel):
     screening: str = ""
     screening_error: str = ""
     proof: str = ""
+    metadata: Json = {}
 
     @model_validator(mode="after")
     def _split_a_first_release_reason(self) -> Self:
@@ -145,52 +150,6 @@ class CandidateRecord(BaseModel):
             screening, mark, self.screening_error = before.partition(" errors, such as: ")
             self.screening = f"{screening} errors" if mark else screening
         return self
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """All that a proposer may know. Of a harness's tasks, it holds the training split alone.
-
-    `goal` says what is wanted, and `objective` whether that is a better score or a lower cost.
-    `outcomes` are the parent's, on some of the `tasks`. `folder` holds the same as files, and
-    `brief` as one text. `seed` differs with each round, and repeats with `--rng-seed`. `wanted`
-    is how many proposals are asked for, and `check` raises `CandidateError` with the reason
-    why one would be rejected. `rivals` maps each earlier candidate to its files, and `scores` to
-    its score on each training task that it ran. `memory` is a folder of the proposer's own that
-    lasts for the run.
-    """
-
-    subject: str = "harness"
-    goal: str = ""
-    objective: Literal["score", "cost"] = "score"
-    brief: str = ""
-    tasks: Sequence[Task] = ()
-    outcomes: Sequence[Outcome] = ()
-    tools: Sequence[ToolSpec] = ()
-    earlier: Sequence[CandidateRecord] = ()
-    folder: Path = field(default_factory=Path)
-    seed: int = 0
-    wanted: int = 1
-    metric: Literal["max", "min"] = "max"
-    targets: Sequence[str] = ()
-    rivals: Mapping[str, Candidate] = field(default_factory=dict)
-    scores: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    memory: Path = field(default_factory=Path)
-    check: Callable[[Proposal], None] = lambda proposal: None
-
-    @property
-    def failures(self) -> list[Outcome]:
-        """The outcomes short of a full score that the parent is to blame for."""
-        return [
-            outcome
-            for outcome in self.outcomes
-            if outcome.owner == "candidate" or (outcome.score is not None and outcome.score < 1)
-        ]
-
-    @property
-    def flawless(self) -> bool:
-        """Whether nothing is left to mend. A repository's score, or a cost, has no full marks."""
-        return not self.failures and self.subject != "repo" and self.objective == "score"
 
 
 class Standing(BaseModel):

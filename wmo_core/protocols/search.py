@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Protocol
 
 from wmo_core.data.chat import Json, Receipt
-from wmo_core.data.runs import Candidate, CandidateRecord, Evidence, Proposal, RunSummary
+from wmo_core.data.evidence import Evidence
+from wmo_core.data.runs import Candidate, CandidateRecord, Proposal, RunSummary
 from wmo_core.data.tasks import Outcome, Task
 from wmo_core.errors import CandidateError
 from wmo_core.protocols import provided_by
