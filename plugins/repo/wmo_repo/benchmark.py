@@ -24,9 +24,11 @@ from wmo_core import (
     Variables,
     fits,
 )
-from wmo_repo import hints, options, results
+from wmo_repo import hints, options
+from wmo_repo.benchmark_run import BenchmarkRun
 from wmo_repo.checkout import Checkout, CommandError
 from wmo_repo.fingerprints import fingerprints_of_commands, without_secrets
+from wmo_repo.forgery import ForgeryCheck
 from wmo_repo.protection import Protection
 from wmo_repo.repository import Repository, some
 
@@ -90,7 +92,7 @@ class CommandBenchmark:
         self._checks: dict[str, _Checks] = {}  # for each candidate whose measuring has begun
         self._protections: dict[str, Protection] = {}  # for each baseline
         self._rewritten_by_baseline: set[str] = set()
-        self._baseline_prints_result = False
+        self._forgery = ForgeryCheck(context, self._protection, self._observe_baseline)
         self._leases: dict[int, Lease] = {}
         self._prints = Fingerprints(context)
         self._first_variables: dict[str, str] | None = None
@@ -120,7 +122,7 @@ class CommandBenchmark:
     def measure(self, candidate: Candidate, task_id: str) -> Measurement:
         """Run the benchmark once. A candidate's first run also runs the gates, before and after."""
         checks = self._checks.setdefault(candidate.id, _Checks())
-        checkout = None
+        run = None
 
         def progress(tasks: int) -> None:
             self._context.say(f"{candidate.id} {task_id}: {tasks} tasks traced", passing=True)
@@ -129,19 +131,20 @@ class CommandBenchmark:
             checks.once("before", lambda: self._check_before_measuring(candidate))
             with self._checkout(candidate) as checkout:
                 started = time.monotonic()
-                result = checkout.measure(candidate.id, _run_number(task_id), progress)
+                run = BenchmarkRun(checkout, self.options)
+                result = run.measure(candidate.id, _run_number(task_id), progress)
                 seconds = time.monotonic() - started
-                self._refuse_forged_result(candidate, wrote_result=checkout.wrote_result)
+                self._forgery.refuse_forged(candidate, run)
                 checks.once("after", lambda: checkout.run_gates(self.options.gates))
         except InfrastructureError as error:
             cause = self._variables.mask(str(error))
             lost = Outcome(task_id=task_id, error=cause, owner="infrastructure", retry=error.retry)
             return Measurement(lost)
         except CandidateError as error:
-            parts = results.salvage(checkout.traces) if checkout else []
+            parts = run.salvage() if run else []
             return Measurement(self._failed(candidate, task_id, error, self._masked(parts)))
         parts, unit = self._masked(result.parts), self._variables.mask(result.unit)
-        outcome = Outcome(task_id=task_id, score=result.score, parts=parts, unit=unit)
+        outcome = result.outcome(task_id).model_copy(update={"parts": parts, "unit": unit})
         return Measurement(outcome, seconds, dict(result.cost))
 
     def _require_the_same_conditions(self) -> None:
@@ -193,21 +196,6 @@ class CommandBenchmark:
             failure = CandidateError(f"it rewrote the protected {some(tampered)} while it ran")
             self._checks[candidate.id].failure = failure
             raise failure
-
-    def _refuse_forged_result(self, candidate: Candidate, *, wrote_result: bool) -> None:
-        """Fail a candidate that wrote a result file, if the baseline prints its result.
-
-        A result file beats stdout, so the code under test could slip one in.
-        """
-        if self._is_baseline(candidate):
-            self._baseline_prints_result = not wrote_result
-            return
-        if not wrote_result:
-            return
-        if not self._has_run_baseline() and not self._protection(candidate).mentions_result_file():
-            self._observe_baseline(candidate)
-        if self._baseline_prints_result:
-            raise CandidateError("it wrote a result file, where the benchmark prints its result")
 
     def _observe_baseline(self, candidate: Candidate) -> None:
         """See what the baseline writes, if it has not run in this process, as after a resume."""

@@ -2,21 +2,15 @@
 
 import os
 import shlex
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wmo_core import CandidateError, Finished, InfrastructureError, Json, Lease
-from wmo_repo import results
+from wmo_core import CandidateError, Finished, InfrastructureError, Lease
 from wmo_repo.options import Options
 from wmo_repo.paths import from_root
 from wmo_repo.shell import fill
 
-MAX_RESULT = 16 << 20
-_MAX_TRACE = 1 << 20
 _MAX_MISSING = 20
-_POLL_SECONDS = 1.0
 _HOUSEKEEPING_TIMEOUT = 600
 _HASH = "exec git hash-object --no-filters --stdin-paths"
 
@@ -38,18 +32,12 @@ class Checkout:
     def __init__(
         self, lease: Lease, options: Options, loaded: Mapping[str, str], repository: Path | None
     ) -> None:
-        self._lease = lease
+        self.lease = lease
         self._options = options
         self._loaded = loaded
         self._repository = str(repository or "")
-        self._trace_files: dict[str, bytes] = {}
         self._watched: dict[str, str] = {}
         self.rewritten: set[str] = set()
-        self.wrote_result = False
-
-    @property
-    def traces(self) -> dict[str, Json]:
-        return results.read_traces(self._trace_files)
 
     def prepare(self, watched: Sequence[str]) -> None:
         """Note the hashes of the files to watch, make the links, and run the set-up commands."""
@@ -68,14 +56,14 @@ class Checkout:
         folder, timeout = self._options.folder, self._options.timeout
         first_target = self._options.targets[0] if self._options.targets else "."
         paths = {
-            "target": from_root(self._lease.folder, from_root(folder, first_target)),
-            "worktree": self._lease.folder,
+            "target": from_root(self.lease.folder, from_root(folder, first_target)),
+            "worktree": self.lease.folder,
             "repository": self._repository,
         }
         line = fill(command, paths)
         if folder:
             line = f"cd {shlex.quote(f'./{folder}')} || exit\n{line}"
-        done = self._lease.run(line, env={**self._loaded, **(env or {})}, timeout=timeout)
+        done = self.lease.run(line, env={**self._loaded, **(env or {})}, timeout=timeout)
         if done.exit_status is None:
             raise CommandError(f"{what} timed out after {timeout:g} seconds (--timeout)", done)
         if done.exit_status:
@@ -84,48 +72,11 @@ class Checkout:
         self.rewritten |= {path for path in self._watched if now.get(path) != self._watched[path]}
         return done
 
-    def measure(
-        self, candidate: str, attempt: int, progress: Callable[[int], None]
-    ) -> results.Result:
-        """Run the benchmark, and read its result from the result file, or else from stdout."""
-        result_folder = f"{self._lease.scratch}/result"
-        traces_folder = f"{self._lease.scratch}/traces"
-        checkpoint_folder = f"{self._lease.scratch}/checkpoint"
-        folders = [result_folder, traces_folder, checkpoint_folder]
-        self._run_preparation(shlex.join(["mkdir", "-p", *folders]))
-        values = {
-            "RESULT_PATH": f"{result_folder}/result.json",
-            "TRACES_DIR": traces_folder,
-            "CHECKPOINT_DIR": checkpoint_folder,
-            "WORKTREE": self._lease.folder,
-            "EXPERIMENT_ID": candidate,
-            "ATTEMPT": str(attempt),
-        }
-        env = {f"EVO_{name}": value for name, value in values.items()}
-        env |= {f"WMO_{name}": value for name, value in values.items()}
-        with self._gathering_traces(traces_folder, progress):
-            done = self.run("the benchmark", self._options.command, env)
-        file = self._lease.fetch(result_folder, limit=MAX_RESULT + 1).get("result.json")
-        self.wrote_result = file is not None
-        try:
-            if file is not None and len(file) > MAX_RESULT:
-                raise CandidateError(f"the result file is over {MAX_RESULT >> 20} MB")
-            found = results.from_stdout(done.stdout) if file is None else results.from_file(file)
-            result = results.validate(found, self.traces)
-        except CandidateError as error:
-            raise CommandError(str(error), done) from error
-        if self._options.metric_is_assumed and results.says_lower_is_better(found, result):
-            raise CandidateError(
-                "the result says that lower is better, and wmo takes higher as better unless it "
-                "is told. Pass --metric min, or else --metric max"
-            )
-        return result
-
     def _link(self, path: str) -> None:
         """Link a path to the same one in the user's repository, unless the checkout has it."""
         source = shlex.quote(f"{self._repository}/{path}")
         place = shlex.quote(f"./{path}")
-        self._run_preparation(
+        self.run_preparation(
             f'[ -e {place} ] || {{ mkdir -p "$(dirname {place})"; ln -s {source} {place}; }}'
         )
 
@@ -136,36 +87,14 @@ class Checkout:
             if not paths:
                 break
             listed = "".join(f"{_quote_for_git(path)}\n" for path in paths)
-            done = self._lease.run(_HASH, env={}, stdin=listed, timeout=_HOUSEKEEPING_TIMEOUT)
+            done = self.lease.run(_HASH, env={}, stdin=listed, timeout=_HOUSEKEEPING_TIMEOUT)
             found = done.stdout.split()
             hashes.update(zip(paths, found, strict=False))
             paths = paths[len(found) + 1 :]
         return hashes
 
-    @contextmanager
-    def _gathering_traces(self, folder: str, progress: Callable[[int], None]) -> Iterator[None]:
-        """Gather traces while the benchmark runs, and once more at its end, however it ends."""
-        ended = threading.Event()
-
-        def poll() -> None:
-            while not ended.wait(_POLL_SECONDS):
-                with suppress(InfrastructureError):  # the command itself will find out
-                    new = self._lease.fetch(folder, limit=_MAX_TRACE, skip=set(self._trace_files))
-                    self._trace_files |= new
-                    progress(len(self._trace_files))
-
-        thread = threading.Thread(target=poll, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            ended.set()
-            thread.join()
-            # A trace may have been half written, or written again, since it was first seen.
-            self._trace_files |= self._lease.fetch(folder, limit=_MAX_TRACE)
-
-    def _run_preparation(self, command: str) -> None:
-        done = self._lease.run(command, env={}, timeout=_HOUSEKEEPING_TIMEOUT)
+    def run_preparation(self, command: str) -> None:
+        done = self.lease.run(command, env={}, timeout=_HOUSEKEEPING_TIMEOUT)
         if done.exit_status != 0:
             raise InfrastructureError(f"cannot prepare the checkout: {done.stderr.strip()[-200:]}")
 

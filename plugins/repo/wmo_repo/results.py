@@ -35,6 +35,9 @@ class Result:
     cost: Mapping[str, float] = field(default_factory=dict)
     unit: str = ""
 
+    def outcome(self, task_id: str) -> Outcome:
+        return Outcome(task_id=task_id, score=self.score, parts=self.parts, unit=self.unit)
+
 
 def from_file(data: bytes) -> Json:
     try:
