@@ -195,7 +195,9 @@ from wmo_core.protocols.search import Candidates as Candidates
 from wmo_core.protocols.search import EpisodeBenchmark as EpisodeBenchmark
 from wmo_core.protocols.search import Fingerprinted as Fingerprinted
 from wmo_core.protocols.search import Ledger as Ledger
+from wmo_core.protocols.search import NamedRuns as NamedRuns
 from wmo_core.protocols.search import Proposer as Proposer
+from wmo_core.protocols.search import QueueingLedger as QueueingLedger
 from wmo_core.protocols.tasks import Audits as Audits
 from wmo_core.protocols.tasks import CheckCase as CheckCase
 from wmo_core.protocols.tasks import Judge as Judge
@@ -211,6 +213,7 @@ from wmo_core.protocols.worlds import World as World
 from wmo_core.protocols.worlds import Worlds as Worlds
 from wmo_core.registry import Plugin as Plugin
 from wmo_core.registry import Registry as Registry
+from wmo_core.roots import default_root as default_root
 from wmo_core.search_commands import add_agent_flags as add_agent_flags
 from wmo_core.search_commands import add_search_flags as add_search_flags
 from wmo_core.search_commands import run_report as run_report

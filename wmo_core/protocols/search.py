@@ -8,7 +8,8 @@ from typing import Protocol
 
 from wmo_core.data.chat import Json, Receipt
 from wmo_core.data.evidence import Evidence
-from wmo_core.data.runs import Candidate, CandidateRecord, Proposal, RunSummary
+from wmo_core.data.runs import Candidate, CandidateRecord, Proposal, RunSummary, Subject
+from wmo_core.data.search_options import SearchOptions
 from wmo_core.data.tasks import Outcome, Task
 from wmo_core.errors import CandidateError
 from wmo_core.protocols import provided_by
@@ -16,6 +17,12 @@ from wmo_core.protocols.backends import LeaseRecord, Shipment
 
 
 class Proposer(Protocol):
+    """It is called on the run's own thread, one call at a time, for all its part of a `--batch`.
+
+    One with the attribute `concurrent = True` is instead called once for each proposal of the
+    batch, from several threads at once. Those calls share the `memory` folder.
+    """
+
     def propose(
         self, parent: Candidate, evidence: Evidence
     ) -> Proposal | Iterable[Proposal | CandidateError] | None:
@@ -96,6 +103,37 @@ class Ledger(Protocol):
         """Oldest first. One that is not `held` was left behind."""
 
     def drop_lease(self, name: str) -> None: ...
+
+
+class QueueingLedger(Protocol):
+    """A `Ledger` at which processes can wait their turn."""
+
+    def turn(self, waiting: Callable[[], None]) -> AbstractContextManager[None]:
+        """Wait until no other process has the root's turn, and take it. It ends with the process.
+
+        `waiting` is called once, if another has it.
+        """
+
+
+class NamedRuns(Protocol):
+    """An `Optimizer` whose runs can also grow by one candidate at a time, from many processes.
+
+    `resume` proves the best of such a run.
+    """
+
+    def turn(self) -> AbstractContextManager[None]:
+        """Wait until no other process measures for a named run, and keep them waiting."""
+
+    def named(self, name: str) -> RunSummary | None:
+        """The run with just this name, if there is one yet. A bad name is a `UsageError`."""
+
+    def add(
+        self, name: str, subject: Subject, parent: str, proposal: Proposal, options: SearchOptions
+    ) -> RunSummary:
+        """Screen a change to the candidate `parent`. Call this in your `turn`.
+
+        The first call makes the run, of `subject`. In the summary, `tried` is the new candidate.
+        """
 
 
 @provided_by("store")
