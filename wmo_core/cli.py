@@ -17,6 +17,7 @@ from wmo_core import listing, streams, terminal
 from wmo_core.context import Context
 from wmo_core.errors import UsageError, WmoError, describe, nearest, suggest
 from wmo_core.protocols.commands import Command, Report
+from wmo_core.roots import default_root
 
 INTERRUPTED = 130
 CUT_OFF = 141  # what a shell shows for any program that a closed pipe has stopped
@@ -136,7 +137,7 @@ def _print(report: Report, *, as_json: bool) -> None:
 def _shared_flags() -> argparse.ArgumentParser:
     parser = _Parser(prog="wmo", add_help=False, allow_abbrev=False)
     group = parser.add_argument_group("options of every command")
-    root = os.environ.get("WMO_ROOT") or ".wmo"
+    root = str(default_root())
     group.add_argument("--root", default=root, metavar="DIR", help="where data is kept (.wmo)")
     group.add_argument("--json", action="store_true", help="print one JSON document")
     group.add_argument("--debug", action="store_true", help="show logs and tracebacks")

@@ -1,9 +1,5 @@
 """The root of a call in 0.2.0's shape, which has no argument to name one."""
 
-import os
-from pathlib import Path
+from wmo_core.roots import default_root
 
-
-def default_root() -> Path:
-    """`WMO_ROOT`, or else `.wmo`, as on the command line."""
-    return Path(os.environ.get("WMO_ROOT") or ".wmo")
+__all__ = ["default_root"]

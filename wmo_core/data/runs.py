@@ -83,7 +83,8 @@ class Candidate:
 class Proposal:
     """A claim that could prove false, and the new text of each changed file (None deletes it).
 
-    `metadata` is the proposer's own. It comes back in the candidate's record, with its fate.
+    `metadata` is the proposer's own: a JSON object of at most 64 KB. It comes back in the
+    candidate's record, with its fate.
     """
 
     hypothesis: str
@@ -118,6 +119,8 @@ class CandidateRecord(BaseModel):
     `reason` is a sentence for people, made from three others: what was found in `screening`, one
     of the errors there, and what the `proof` found if there was one. Only the first is free of
     held-out data, and may be shown to a proposer.
+
+    It races its parent, or else an `opponent`: the nearest ancestor that had passed screening.
     """
 
     id: str
@@ -138,6 +141,7 @@ class CandidateRecord(BaseModel):
     screening_error: str = ""
     proof: str = ""
     metadata: Json = {}
+    opponent: str | None = None
 
     @model_validator(mode="after")
     def _split_a_first_release_reason(self) -> Self:
@@ -167,6 +171,9 @@ class RunSummary(BaseModel):
 
     A run that is aimed at a `finding` has improved only if a gain is proven on that too. One that
     rests on a model judge has its `judge_check`, or else an `unchecked_judge`.
+
+    A `named` run has no proposers, and grows by tries: `run` is the name that its user gave it, and
+    `tried` the candidate of the latest try.
     """
 
     run: str
@@ -195,6 +202,8 @@ class RunSummary(BaseModel):
     finding: str | None = None
     unchecked_judge: bool = False
     judge_check: JudgeCheck | None = None
+    named: bool = False
+    tried: str | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
