@@ -53,6 +53,7 @@ from wmo_core.data.chat import ToolSpec as ToolSpec
 from wmo_core.data.chat import Usage as Usage
 from wmo_core.data.copying import CopyCheck as CopyCheck
 from wmo_core.data.edits import apply_edit as apply_edit
+from wmo_core.data.evidence import Briefing as Briefing
 from wmo_core.data.evidence import Evidence as Evidence
 from wmo_core.data.harness import Harness as Harness
 from wmo_core.data.harness import HarnessConfig as HarnessConfig
@@ -173,6 +174,7 @@ from wmo_core.protocols.models import Provider as Provider
 from wmo_core.protocols.models import Receipts as Receipts
 from wmo_core.protocols.models import RoleModels as RoleModels
 from wmo_core.protocols.models import Site as Site
+from wmo_core.protocols.optimizing import BriefingKind as BriefingKind
 from wmo_core.protocols.optimizing import Contender as Contender
 from wmo_core.protocols.optimizing import Frontier as Frontier
 from wmo_core.protocols.optimizing import Optimizer as Optimizer

@@ -25,6 +25,11 @@ class Evidence:
     `focus` lists the files that may change, those likeliest to matter first. `links` maps each
     untracked path that the candidate needs to where it lies. `try_out`, where there is one,
     measures a proposal on the run's budget without submitting it, and says in words how it did.
+
+    Two parts of the brief also stand alone, in Markdown. `overview` says how the subject is
+    measured and how the parent does. `background` has the user's notes and earlier runs' tries.
+
+    A `concurrent` proposer may be asked several times at once: `slot` numbers those from 0.
     """
 
     subject: str = "harness"
@@ -47,17 +52,61 @@ class Evidence:
     focus: Sequence[str] = ()
     links: Mapping[str, Path] = field(default_factory=dict)
     try_out: Callable[[Proposal], str] | None = None
+    overview: str = ""
+    background: str = ""
+    slot: int = 0
+
+    @property
+    def has_full_marks(self) -> bool:
+        """Whether the scores go from 0 up to 1, so that 1 is a pass. A time has no full marks."""
+        return self.metric == "max" and all(map(self._is_out_of_one, self.outcomes))
 
     @property
     def failures(self) -> list[Outcome]:
-        """The outcomes short of a full score that the parent is to blame for."""
-        return [
-            outcome
-            for outcome in self.outcomes
-            if outcome.owner == "candidate" or (outcome.score is not None and outcome.score < 1)
-        ]
+        """The parent's errors, and where there are full marks, the outcomes short of them."""
+        rising = [one for one in self.outcomes if self._metric_of(one) == "max"]
+        one_is_a_pass = all(map(self._is_out_of_one, rising))
+
+        def has_failed(outcome: Outcome) -> bool:
+            if outcome.score is None:
+                return outcome.owner == "candidate"
+            return one_is_a_pass and self._metric_of(outcome) == "max" and outcome.score < 1
+
+        return list(filter(has_failed, self.outcomes))
+
+    @property
+    def worst_first(self) -> list[Outcome]:
+        """The parent's errors, and then its scores from the worst to the best."""
+
+        def merit(outcome: Outcome) -> tuple[bool, float]:
+            score = outcome.score or 0
+            return outcome.error is None, -score if self._metric_of(outcome) == "min" else score
+
+        return sorted((one for one in self.outcomes if one.owner != "infrastructure"), key=merit)
 
     @property
     def flawless(self) -> bool:
         """Whether nothing is left to mend. A repository's score, or a cost, has no full marks."""
-        return not self.failures and self.subject != "repo" and self.objective == "score"
+        can_be_flawless = self.subject != "repo" and self.objective == "score"
+        return can_be_flawless and self.has_full_marks and not self.failures
+
+    def _metric_of(self, outcome: Outcome) -> str:
+        return outcome.metric or self.metric
+
+    def _is_out_of_one(self, outcome: Outcome) -> bool:
+        is_in_range = 0 <= (outcome.score or 0) <= 1
+        return is_in_range and not outcome.unit and self._metric_of(outcome) == "max"
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What only a subject's kind can tell proposers about a parent.
+
+    `text` joins the overview, and `files` the evidence folder. `focus` names the files that are
+    known to matter, the likeliest first. `links` are as in `Evidence`.
+    """
+
+    text: str = ""
+    files: Mapping[str, str] = field(default_factory=dict)
+    focus: Sequence[str] = ()
+    links: Mapping[str, Path] = field(default_factory=dict)

@@ -6,6 +6,7 @@ from random import Random
 from typing import Protocol
 
 from wmo_core.data.chat import Json
+from wmo_core.data.evidence import Briefing
 from wmo_core.data.runs import Candidate, Challenger, Estimate, RunSummary, Subject
 from wmo_core.data.search_options import Comparison, SearchOptions
 from wmo_core.protocols import provided_by
@@ -44,7 +45,8 @@ class Optimizer(Protocol):
 class SubjectKind(Protocol):
     """What the search must be told of one kind of subject. Its name is the subject's `kind`.
 
-    Subclass it, and write only the methods for which these plain answers will not do.
+    Subclass it, and write only the methods for which these plain answers will not do. To tell
+    proposers more than their outcomes do, also write those of `BriefingKind`.
     """
 
     def usual_proposers(self, subject: Subject, options: SearchOptions) -> list[str]:
@@ -81,6 +83,16 @@ class SubjectKind(Protocol):
     def settings(self, settings: Settings) -> Json:
         """The entries of `subject.settings` that these settings state, with their values."""
         return {}
+
+
+class BriefingKind(Protocol):
+    """A `SubjectKind` may also have these two. The subject has only its training tasks here."""
+
+    def briefing(self, subject: Subject, parent: Candidate, options: SearchOptions) -> Briefing:
+        """What proposers should know of this parent. It may be asked more than once."""
+
+    def identity(self, subject: Subject) -> Json:
+        """What is equal in two runs on the same subject, whatever their baselines."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
-"""What the search must be told of a repository: only how to compare two commits."""
+"""What the search must be told of a repository: how to describe it, and compare two commits."""
 
 from wmo_core import (
+    Briefing,
+    Candidate,
     Candidates,
     Challenger,
     Comparison,
@@ -12,6 +14,7 @@ from wmo_core import (
     SubjectKind,
     UsageError,
 )
+from wmo_repo.briefing import briefing
 from wmo_repo.comparing import blind_spot, cautions
 from wmo_repo.fingerprints import deciding_settings, stated_settings, tree_at
 from wmo_repo.options import DECIDING, Options
@@ -25,6 +28,19 @@ class RepoKind(SubjectKind):
 
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._briefings: dict[str, Briefing] = {}  # for each parent, since a profile takes a run
+
+    def briefing(self, subject: Subject, parent: Candidate, options: SearchOptions) -> Briefing:
+        if subject.benchmark.rpartition("/")[2] != "command":
+            return Briefing()
+        if parent.id not in self._briefings:
+            self._briefings[parent.id] = briefing(
+                self._context, _measuring(subject, options), parent
+            )
+        return self._briefings[parent.id]
+
+    def identity(self, subject: Subject) -> Json:
+        return {name: subject.options.get(name) or None for name in ("command", "folder", "score")}
 
     def digest_at(self, subject: Subject, origin: str) -> str | None:
         return tree_at(self._context, subject, origin)
@@ -35,8 +51,7 @@ class RepoKind(SubjectKind):
     def blind_spot(
         self, subject: Subject, challenger: Challenger, options: SearchOptions
     ) -> str | None:
-        where = options.model_dump(include={"backend", "timeout"}, exclude_none=True)
-        benchmark = Options.model_validate(subject.options | where)
+        benchmark = _measuring(subject, options)
         old = self._context.service(Candidates).get(subject.baseline, subject.repository)
         return blind_spot(
             self._context, benchmark, old, challenger.candidate, deterministic=options.deterministic
@@ -49,6 +64,7 @@ class RepoKind(SubjectKind):
             "command": comparison.benchmark or None,
             "gates": comparison.gate or None,
             "metric": comparison.metric,
+            "score": comparison.score,
         }
         options = self._context.settings.options("benchmark", "command", Options, given)
         if not options.command:
@@ -76,3 +92,8 @@ class RepoKind(SubjectKind):
         )
         hypothesis = f"{comparison.b} in place of {comparison.a}"
         return subject, Challenger(new, hypothesis, cautions=warnings)
+
+
+def _measuring(subject: Subject, options: SearchOptions) -> Options:
+    where = options.model_dump(include={"backend", "timeout"}, exclude_none=True)
+    return Options.model_validate(subject.options | where)

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from statistics import fmean
@@ -13,8 +13,10 @@ from wmo_search.records import headline
 
 MOST_FAILURES = 50
 FAILURES_IN_A_BRIEF, ATTEMPTS_IN_A_BRIEF = 6, 12
-_GOAL = Template(files("wmo_search").joinpath("goal.md").read_text(encoding="utf-8"))
-_BRIEF = Template(files("wmo_search").joinpath("brief.md").read_text(encoding="utf-8"))
+_GOAL, _GOAL_OF_WHOLE_RUNS, _BRIEF = (
+    Template(files("wmo_search").joinpath(name).read_text(encoding="utf-8"))
+    for name in ("goal.md", "goal_of_whole_runs.md", "brief.md")
+)
 _AIM = Template(
     ' Do so by mending this finding of an audit: "$finding". The tasks that list it show the '
     "mistake. The others guard what already works: break none, but a gain there alone is not kept."
@@ -48,16 +50,10 @@ class Failure:
 
 
 def failures(evidence: Evidence) -> list[Failure]:
-    """Unbounded scores have no full marks, so a whole benchmark's tasks go worst first."""
-    if evidence.tasks:
-        tasks = {task.task_id: task for task in evidence.tasks}
-        return [Failure(one, tasks[one.task_id]) for one in evidence.failures[:MOST_FAILURES]]
-
-    def merit(outcome: Outcome) -> float:
-        score = outcome.score or 0
-        return -score if (outcome.metric or evidence.metric) == "min" else score
-
-    return [Failure(one) for one in sorted(evidence.outcomes, key=merit)[:MOST_FAILURES]]
+    """The outcomes to learn from. Where nothing says what a pass is, those are the worst."""
+    tasks = {task.task_id: task for task in evidence.tasks}
+    chosen = evidence.failures if tasks and evidence.has_full_marks else evidence.worst_first
+    return [Failure(one, tasks.get(one.task_id)) for one in chosen[:MOST_FAILURES]]
 
 
 def goal(subject: Subject, options: SearchOptions, rules: Sequence[str]) -> str:
@@ -75,7 +71,7 @@ def goal(subject: Subject, options: SearchOptions, rules: Sequence[str]) -> str:
         limits.append(f"Only these paths may change: {headline(', '.join(subject.targets), 1000)}")
     if subject.protected:
         limits.append(f"These may not: {headline(', '.join(subject.protected), 1000)}")
-    text = _GOAL.substitute(
+    text = (_GOAL if subject.tasks else _GOAL_OF_WHOLE_RUNS).substitute(
         aim=f"{aim} {subject.goal}".strip(), limits="\n".join([*limits, *rules])
     )
     return text.strip()
@@ -86,23 +82,52 @@ def brief(evidence: Evidence, failures: Sequence[Failure]) -> str:
         f"- {one.id}, {one.status}: {headline(one.hypothesis, 300)} ({headline(one.reason, 300)})"
         for one in evidence.earlier[1:][-ATTEMPTS_IN_A_BRIEF:]
     ]
-    accounts = [failure.account(width=400) for failure in failures[:FAILURES_IN_A_BRIEF]]
-    if means := _mean_criteria(evidence.outcomes):
-        overview = headline(_lowest_first(means), 2000)
-        accounts.insert(0, f"Its mean for each of the judge's criteria, from 0 to 1: {overview}")
-    return _BRIEF.substitute(
-        goal=evidence.goal,
-        failures="\n\n".join(accounts) or "It failed none of the tasks that it played.",
-        earlier="\n".join(attempts) or "None.",
-    )
+    sections = [
+        evidence.overview,
+        _failures_section(evidence, failures),
+        section("Earlier attempts", "\n".join(attempts) or "None."),
+        evidence.background,
+    ]
+    return _BRIEF.substitute(goal=evidence.goal, sections=joined(sections))
 
 
-def _mean_criteria(outcomes: Sequence[Outcome]) -> dict[str, float]:
+def section(title: str, *paragraphs: str) -> str:
+    """Nothing, if there is nothing to say."""
+    body = joined(paragraphs)
+    return f"# {title}\n\n{body}" if body else ""
+
+
+def joined(paragraphs: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = "````" if "```" in text else "```"
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def mean_criteria(outcomes: Sequence[Outcome]) -> str:
     scores = defaultdict(list)
     for outcome in outcomes:
         for name, score in outcome.criteria.items():
             scores[name].append(score)
-    return {name: fmean(given) for name, given in scores.items()}
+    if not scores:
+        return ""
+    means = _lowest_first({name: fmean(given) for name, given in scores.items()})
+    return f"Its mean for each of the judge's criteria, from 0 to 1: {headline(means, 2000)}"
+
+
+def _failures_section(evidence: Evidence, failures: Sequence[Failure]) -> str:
+    if not evidence.tasks:  # the overview has their scores, so only a reason adds anything
+        failed = {outcome.task_id for outcome in evidence.failures}
+        failures = [one for one in failures if one.outcome.reason]
+        if evidence.has_full_marks:
+            failures = [one for one in failures if one.outcome.task_id in failed]
+    accounts = [failure.account(width=400) for failure in failures[:FAILURES_IN_A_BRIEF]]
+    if evidence.tasks and not accounts:
+        accounts = ["It failed none of the tasks that it played."]
+    title = "Where the parent falls short" if evidence.has_full_marks else "Its worst tasks"
+    return section(title, *accounts)
 
 
 def _lowest_first(criteria: Mapping[str, float]) -> str:

@@ -3,19 +3,31 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
-from wmo_core import Candidate, CandidateRecord, Evidence, Json, SubjectKind, covers
-from wmo_search import briefs
+from wmo_core import (
+    Briefing,
+    BriefingKind,
+    Candidate,
+    CandidateRecord,
+    Evidence,
+    Json,
+    SubjectKind,
+    fits,
+)
+from wmo_search import briefs, focus, run_overview, task_overview
+from wmo_search.background import Background
 from wmo_search.briefs import Failure
 from wmo_search.gates.protocols import Screening
+from wmo_search.held_back import HeldBack
 from wmo_search.read_only_folder import FILE_CHARACTERS, ReadOnlyFolder
 from wmo_search.records import for_proposers
 from wmo_search.run import Run
 from wmo_search.splits import spread
 
 FORMAT = 1
-SOURCE_FILES = 200
+SOURCE_FILES, FOCUS_IN_THE_MANIFEST = 200, 20
 IN_THE_MANIFEST = {"id", "parent", "proposer", "hypothesis", "status", "reason", "gain"}
 
 
@@ -26,6 +38,8 @@ class EvidenceFolder:
         self._run, self._kind, self._screening = run, kind, screening
         self._folder = ReadOnlyFolder(folder)
         self._tasks = run.tasks(spread(run.plan.split.train))
+        self._held_back, self._runs = HeldBack(run), run_overview.ScreeningRuns(run)
+        self._briefings: dict[str, Briefing] = {}
         self._written_candidates: set[str] = set()
         self._written_parent: tuple[str, int] | None = None  # its id, and how many outcomes it had
 
@@ -48,16 +62,55 @@ class EvidenceFolder:
             rivals={record.id: run.candidate(record.id) for record in earlier if record.tree},
             scores=self._scores(earlier),
         )
+        evidence = self._described(parent, evidence)
         failures = briefs.failures(evidence)
         evidence = replace(evidence, brief=briefs.brief(evidence, failures))
         with self._folder.writing():
             if self._written_parent is None:
                 self._write_tasks_and_tools(evidence)
+                self._write_all(self._background.files())
             self._write_parent(parent, evidence, failures)
             self._write_new_candidates(evidence)
+            self._write_errors(evidence)
+            self._folder.write("overview.md", evidence.overview)
             self._folder.write("brief.md", evidence.brief)
             self._write_manifest(parent, evidence)
         return evidence
+
+    def _described(self, parent: Candidate, evidence: Evidence) -> Evidence:
+        """The evidence with all that is said of the subject, beyond the parent's outcomes."""
+        run, briefing = self._run, self._briefing(parent)
+        if evidence.tasks:
+            overview = [task_overview.overview(evidence), briefing.text]
+        else:
+            evidence = replace(evidence, outcomes=run_overview.without_statuses(evidence))
+            overview = [
+                run_overview.overview(evidence, parent.id, self._runs, run.options.deterministic),
+                briefing.text,
+                run_overview.latest_error(evidence, self._runs),
+            ]
+        changeable = self._held_back.safe_paths(focus.changeable(run.subject, parent.files))
+        return replace(
+            evidence,
+            overview=briefs.joined(overview),
+            background=self._background.text(),
+            focus=focus.ranked(changeable, briefing.focus),
+            links=self._held_back.safe_links(briefing.links),
+        )
+
+    def _briefing(self, parent: Candidate) -> Briefing:
+        """The kind is handed only the training tasks, so that it can tell of no other."""
+        if parent.id not in self._briefings:
+            briefing = Briefing()
+            if fits(self._kind, BriefingKind):
+                subject = self._run.subject.model_copy(update={"tasks": self._tasks})
+                briefing = self._kind.briefing(subject, parent, self._run.options)
+            self._briefings[parent.id] = briefing
+        return self._briefings[parent.id]
+
+    @cached_property
+    def _background(self) -> Background:
+        return Background.of(self._run, self._kind, self._held_back)
 
     def _scores(self, records: Sequence[CandidateRecord]) -> dict[str, dict[str, float]]:
         ids = [record.id for record in records if record.status in ("baseline", "promising")]
@@ -69,16 +122,28 @@ class EvidenceFolder:
         tasks = [
             t.model_dump(exclude_defaults=True, exclude={"system_prompt"}) for t in self._tasks
         ]
-        self._folder.write("tasks.jsonl", _json_lines(tasks))
-        self._folder.write("tools.jsonl", _json_lines([t.model_dump() for t in evidence.tools]))
+        tools = [tool.model_dump() for tool in evidence.tools]
+        for name, values in (("tasks.jsonl", tasks), ("tools.jsonl", tools)):
+            lines = _json_lines(values)
+            self._folder.write(name, "".join(lines), is_cut=len(lines) < len(values))
+            if len(lines) < len(values):
+                self._folder.listing[name] |= {"rows": len(lines), "of": len(values)}
+
+    def _write_all(self, files: Mapping[str, str]) -> None:
+        for name, text in files.items():
+            self._folder.write(name, text)
 
     def _write_parent(self, parent: Candidate, evidence: Evidence, failures: list[Failure]) -> None:
         if self._written_parent == (parent.id, len(evidence.outcomes)):
             return
+        if self._written_parent:
+            for name in self._briefings[self._written_parent[0]].files:
+                self._folder.remove(name)
+        self._write_all(self._briefing(parent).files)
         self._written_parent = parent.id, len(evidence.outcomes)
         self._folder.clear("parent")
         self._folder.clear("failures")
-        self._write_source("parent", parent.files)
+        self._write_source("parent", parent.files, evidence.focus)
         for number, failure in enumerate(failures, 1):
             self._folder.write(f"failures/{number:02}.md", failure.account(width=4000))
 
@@ -89,15 +154,24 @@ class EvidenceFolder:
                 continue
             self._written_candidates.add(record.id)
             candidate, place = evidence.rivals[record.id], f"candidates/{record.id}"
-            self._write_source(f"{place}/source", candidate.files)
-            if record.parent:
-                diff = run.store.diff(run.candidate(record.parent), candidate)
-                self._folder.write(f"{place}/change.diff", diff)
+            parent = run.candidate(record.parent) if record.parent else None
+            changed = run.store.changed(parent, candidate) if parent else []
+            self._write_source(f"{place}/source", candidate.files, [*changed, *evidence.focus])
+            if parent and not any(map(self._held_back.holds_tasks, changed)):
+                self._folder.write(f"{place}/change.diff", run.store.diff(parent, candidate))
 
-    def _write_source(self, place: str, source: Mapping[str, str]) -> None:
-        targets = self._run.subject.targets
-        paths = [path for path in source if not targets or covers(targets, path)]
-        for path in paths[:SOURCE_FILES]:
+    def _write_errors(self, evidence: Evidence) -> None:
+        """An error on a task is from the validation split, so only a whole run's is shown."""
+        if evidence.tasks:
+            return
+        for record in evidence.earlier:
+            name = f"candidates/{record.id}/error.txt"
+            if name not in self._folder.listing and (error := self._runs.error(record)):
+                self._folder.write(name, error)
+
+    def _write_source(self, place: str, source: Mapping[str, str], first: Sequence[str]) -> None:
+        paths = self._held_back.safe_paths(focus.targeted(self._run.subject, source))
+        for path in focus.ranked(paths, first)[:SOURCE_FILES]:
             self._folder.write(f"{place}/{path}", source[path])
 
     def _write_manifest(self, parent: Candidate, evidence: Evidence) -> None:
@@ -106,12 +180,13 @@ class EvidenceFolder:
             "subject": evidence.subject,
             "parent": parent.id,
             "candidates": [one.model_dump(include=IN_THE_MANIFEST) for one in evidence.earlier],
+            "focus": evidence.focus[:FOCUS_IN_THE_MANIFEST],
             "files": self._folder.listing,
         }
         self._folder.write_unlisted("manifest.json", json.dumps(manifest))
 
 
-def _json_lines(values: Sequence[Json]) -> str:
+def _json_lines(values: Sequence[Json]) -> list[str]:
     """As many whole lines as fit in a file."""
     lines, room = [], FILE_CHARACTERS
     for value in values:
@@ -119,4 +194,4 @@ def _json_lines(values: Sequence[Json]) -> str:
         if len(line) <= room:
             lines.append(line)
             room -= len(line)
-    return "".join(lines)
+    return lines

@@ -24,9 +24,10 @@ class ReadOnlyFolder:
         yield
         self.path.chmod(0o555)
 
-    def write(self, name: str, text: str) -> None:
+    def write(self, name: str, text: str, *, is_cut: bool = False) -> None:
+        """`is_cut` says that the text is already less than the whole."""
         size = self.write_unlisted(name, text[:FILE_CHARACTERS])
-        self.listing[name] = {"bytes": size, "cut": len(text) > FILE_CHARACTERS}
+        self.listing[name] = {"bytes": size, "cut": is_cut or len(text) > FILE_CHARACTERS}
 
     def write_unlisted(self, name: str, text: str) -> int:
         """Write the whole text, and give its size in bytes."""
@@ -36,6 +37,10 @@ class ReadOnlyFolder:
         size = path.write_bytes(text.encode(errors="replace"))
         path.chmod(0o444)
         return size
+
+    def remove(self, name: str) -> None:
+        (self.path / name).unlink(missing_ok=True)
+        self.listing.pop(name, None)
 
     def clear(self, folder: str) -> None:
         shutil.rmtree(self.path / folder, ignore_errors=True)

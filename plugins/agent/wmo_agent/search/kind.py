@@ -3,20 +3,26 @@
 import ast
 from collections.abc import Mapping
 
+from wmo_agent import project
 from wmo_agent.search import comparing
 from wmo_agent.search.leaks import newly_named
 from wmo_agent.search.unmeasured import changed_tools
 from wmo_agent.tool_code import ToolCode, lost_field
 from wmo_core import (
     Agents,
+    Briefing,
+    BriefingKind,
     Candidate,
     CandidateError,
     Challenger,
     Comparison,
     Context,
+    Json,
     OwnAgent,
+    SearchOptions,
     Subject,
     SubjectKind,
+    fits,
     is_own_agent,
 )
 
@@ -32,6 +38,23 @@ class AgentKind(SubjectKind):
             "Prompts, tools' descriptions and control flow may change. The body of a tool may "
             "not, nor its name: a simulated world answers its calls, so that code never runs."
         ]
+
+    def briefing(self, subject: Subject, parent: Candidate, options: SearchOptions) -> Briefing:
+        """Its episodes are judged as a harness's are. The goal names the files with its texts."""
+        agent = OwnAgent.model_validate(subject.options["agent"])
+        harness = self._context.create(SubjectKind, "harness")
+        judged = Briefing()
+        if fits(harness, BriefingKind):
+            judged = harness.briefing(subject, parent, options)
+        named = [word.rstrip(".,") for word in subject.goal.split()]
+        entry = project.file_of(agent) or ""
+        inside = [path for path in project.linked(agent) if path.is_relative_to(agent.root)]
+        links = {path.relative_to(agent.root).as_posix(): path for path in inside}
+        return Briefing(judged.text, focus=[*named, entry], links=links)
+
+    def identity(self, subject: Subject) -> Json:
+        agent = OwnAgent.model_validate(subject.options["agent"])
+        return {"world": subject.options.get("world"), "agent": [agent.folder, agent.entry]}
 
     def check(self, subject: Subject, parent: Candidate, changes: Mapping[str, str | None]) -> None:
         for path, text in changes.items():

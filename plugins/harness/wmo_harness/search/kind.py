@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from wmo_core import (
+    Briefing,
     Candidate,
     CandidateError,
     Candidates,
@@ -23,6 +24,7 @@ from wmo_core import (
     WmoError,
     placeholders_in,
 )
+from wmo_harness.search.judging import how_it_is_judged
 from wmo_harness.search.subject import harness_subject, judge_setting, task_set
 from wmo_harness.store import HarnessStore
 
@@ -43,6 +45,12 @@ class HarnessKind(SubjectKind):
         if names := self._placeholders_of(subject):
             return [f"Each task fills these in SYSTEM.md, so keep them all: {_written(names)}"]
         return []
+
+    def briefing(self, subject: Subject, parent: Candidate, options: SearchOptions) -> Briefing:
+        return Briefing(how_it_is_judged(subject), focus=["SYSTEM.md"])
+
+    def identity(self, subject: Subject) -> Json:
+        return {"world": subject.options.get("world"), "name": subject.save_as or subject.name}
 
     def check(self, subject: Subject, parent: Candidate, changes: Mapping[str, str | None]) -> None:
         changed = {**parent.files, **changes}

@@ -1,0 +1,1 @@
+"""Find where a benchmark spends its time, for proposers to read."""
