@@ -30,6 +30,7 @@ class Evidence:
     measured and how the parent does. `background` has the user's notes and earlier runs' tries.
 
     A `concurrent` proposer may be asked several times at once: `slot` numbers those from 0.
+    The `withheld` files of the commit hold held-out tasks: take them out of any checkout of it.
     """
 
     subject: str = "harness"
@@ -55,6 +56,7 @@ class Evidence:
     overview: str = ""
     background: str = ""
     slot: int = 0
+    withheld: Sequence[str] = ()
 
     @property
     def has_full_marks(self) -> bool:

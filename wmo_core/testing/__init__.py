@@ -10,6 +10,7 @@ from wmo_core.testing.models import check_provider, check_receipts
 from wmo_core.testing.reading import check_reader
 from wmo_core.testing.rules import ContractError
 from wmo_core.testing.running import check_backend, check_command, check_runtime
+from wmo_core.testing.sample_repository import sample_repository, sample_repository_evidence
 from wmo_core.testing.samples import (
     TinyWorld,
     sample_candidate,
@@ -39,5 +40,7 @@ __all__ = [
     "sample_candidate",
     "sample_episode",
     "sample_evidence",
+    "sample_repository",
+    "sample_repository_evidence",
     "sample_tasks",
 ]

@@ -87,6 +87,7 @@ def sample_evidence(context: Context) -> Evidence:
         tasks=tasks,
         outcomes=outcomes,
         tools=TOOLS,
+        focus=list(FILES),
         folder=context.folder("sample", "evidence").resolve(),
         memory=context.folder("sample", "memory").resolve(),
     )

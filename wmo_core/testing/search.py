@@ -1,9 +1,12 @@
 """The contracts of a judge, a proposer and a benchmark."""
 
+import ast
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import PurePosixPath
+from typing import Literal
 
 from wmo_core import (
     Benchmark,
@@ -20,6 +23,7 @@ from wmo_core import (
     Task,
     UsageError,
     Verdict,
+    covers,
 )
 from wmo_core.data.verdicts import answer_of
 from wmo_core.testing.fakes import ScriptedContext
@@ -33,6 +37,7 @@ from wmo_core.testing.rules import (
     require,
     surviving,
 )
+from wmo_core.testing.sample_repository import sample_repository, sample_repository_evidence
 from wmo_core.testing.samples import sample_candidate, sample_episode, sample_evidence, sample_tasks
 
 
@@ -89,17 +94,27 @@ def _verdict(judge: Judge, task: Task, episode: Episode, which: str) -> Verdict:
 def check_proposer(
     component: object,
     *,
+    subject: Literal["harness", "repo"] = "harness",
     parent: Candidate | None = None,
     evidence: Evidence | None = None,
     options: Options = None,
     context: Context | None = None,
 ) -> None:
-    """The proposer must have an idea for `parent` and `evidence`, by default the samples."""
+    """The proposer must have an idea for `parent` and `evidence`, or the samples of `subject`."""
+    require(subject in ("harness", "repo"), f'subject must be "harness" or "repo": {subject!r}.')
     context = context or ScriptedContext()
     proposer = built(Proposer, component, context, options)
-    parent, evidence = parent or sample_candidate(), evidence or sample_evidence(context)
+    if subject == "repo":
+        parent = parent or sample_repository()
+        evidence = evidence or sample_repository_evidence(context)
+    else:
+        parent, evidence = parent or sample_candidate(), evidence or sample_evidence(context)
     proposals = _proposals(proposer, parent, evidence, "propose")
-    require(proposals, "propose had no idea for this evidence. Pass an evidence= that gives one.")
+    require(
+        proposals,
+        "propose had no idea for this evidence. Pass an evidence= that gives one, "
+        'or subject="repo" if it is for repositories.',
+    )
     for proposal in proposals:
         _check_proposal(expect(proposal, Proposal, "propose"), parent, evidence)
     _proposals(proposer, parent, replace(evidence, outcomes=()), "propose, given no outcomes,")
@@ -130,11 +145,40 @@ def _check_proposal(proposal: Proposal, parent: Candidate, evidence: Evidence) -
         require(isinstance(text, str | None), f"the new {path} must be text, or None to delete it.")
     child = {path: text for path, text in {**parent.files, **changes}.items() if text is not None}
     require(child != dict(parent.files), "a proposal must change something. Else return None.")
+    try:
+        json.dumps(proposal.metadata, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise ContractError(f"metadata is stored, so it must be JSON: {error}.") from error
+    if evidence.subject == "repo":
+        _check_change_to_a_repository(proposal, parent, evidence)
     if evidence.subject == "harness":
         try:
             Harness.from_files(child)
         except UsageError as error:
             raise ContractError(f"a proposal must leave a valid harness: {error}") from error
+
+
+def _check_change_to_a_repository(
+    proposal: Proposal, parent: Candidate, evidence: Evidence
+) -> None:
+    for path, text in proposal.changes.items():
+        if text == parent.files.get(path):
+            continue
+        require(
+            not evidence.targets or covers(evidence.targets, path),
+            f"a proposal must stay inside evidence.targets, and changed {path}.",
+        )
+        if path.endswith(".py") and not _syntax_error(parent.files.get(path, "")):
+            error = _syntax_error(text or "")
+            require(not error, f"a proposal must leave {path} valid Python: {error}.")
+
+
+def _syntax_error(source: str) -> str:
+    try:
+        ast.parse(source.encode(errors="surrogateescape"))
+    except (SyntaxError, ValueError) as error:
+        return str(error)
+    return ""
 
 
 def check_benchmark(

@@ -59,7 +59,7 @@ class EvidenceFolder:
             wanted=wanted,
             metric=subject.metric,
             targets=subject.targets,
-            rivals={record.id: run.candidate(record.id) for record in earlier if record.tree},
+            rivals={one.id: self._shown(one.id) for one in earlier if one.tree},
             scores=self._scores(earlier),
         )
         evidence = self._described(parent, evidence)
@@ -95,8 +95,12 @@ class EvidenceFolder:
             overview=briefs.joined(overview),
             background=self._background.text(),
             focus=focus.ranked(changeable, briefing.focus),
+            withheld=self._held_back.task_files(parent),
             links=self._held_back.safe_links(briefing.links),
         )
+
+    def _shown(self, name: str) -> Candidate:
+        return self._held_back.without_tasks(self._run.candidate(name))
 
     def _briefing(self, parent: Candidate) -> Briefing:
         """The kind is handed only the training tasks, so that it can tell of no other."""
@@ -104,7 +108,7 @@ class EvidenceFolder:
             briefing = Briefing()
             if fits(self._kind, BriefingKind):
                 subject = self._run.subject.model_copy(update={"tasks": self._tasks})
-                briefing = self._kind.briefing(subject, parent, self._run.options)
+                briefing = self._kind.briefing(subject, self._shown(parent.id), self._run.options)
             self._briefings[parent.id] = briefing
         return self._briefings[parent.id]
 
@@ -153,7 +157,7 @@ class EvidenceFolder:
             if not record.tree or record.id in self._written_candidates:
                 continue
             self._written_candidates.add(record.id)
-            candidate, place = evidence.rivals[record.id], f"candidates/{record.id}"
+            candidate, place = run.candidate(record.id), f"candidates/{record.id}"
             parent = run.candidate(record.parent) if record.parent else None
             changed = run.store.changed(parent, candidate) if parent else []
             self._write_source(f"{place}/source", candidate.files, [*changed, *evidence.focus])

@@ -82,10 +82,10 @@ def latest_error(evidence: Evidence, runs: ScreeningRuns) -> str:
 
 
 def gain_in_words(record: CandidateRecord, baseline: CandidateRecord, unit: str = "") -> str:
-    """Such as "2.5 ms better than the baseline (12%)"."""
+    """Such as "2.5 ms better than the baseline (12.5%)"."""
     if not record.gain:
         return "" if record.gain is None else "level with the baseline"
-    share = f" ({abs(record.gain / baseline.score):.0%})" if baseline.score else ""
+    share = f" ({abs(record.gain / baseline.score):.1%})" if baseline.score else ""
     side = "better" if record.gain > 0 else "worse"
     return f"{abs(record.gain):.3g}{unit} {side} than the baseline{share}"
 
