@@ -13,7 +13,7 @@ def default_root() -> Path:
         return Path(given)
     own = Path(_NAME)
     try:
-        if own.is_dir() and not _NO_DATA.issuperset(os.listdir(own)):
+        if own.is_dir() and any(path.name not in _NO_DATA for path in own.iterdir()):
             return own
         shared = _here_in_the_main_worktree()
     except OSError:

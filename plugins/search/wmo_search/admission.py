@@ -1,6 +1,7 @@
 """Turn a proposal into a candidate, or reject it before anything is spent on it."""
 
 import hashlib
+import json
 import posixpath
 from collections.abc import Iterable
 
@@ -9,11 +10,13 @@ from wmo_core import (
     CandidateError,
     CandidateRecord,
     CopyCheck,
+    Json,
     Proposal,
     Subject,
     SubjectKind,
     covers,
 )
+from wmo_search import metadata
 from wmo_search.records import headline, note_screening
 from wmo_search.run import Run
 from wmo_search.splits import spread
@@ -31,6 +34,7 @@ class Admission:
 
     def check(self, parent: Candidate, proposal: Proposal) -> None:
         """Raise `CandidateError` with the reason why this proposal would be rejected."""
+        metadata.as_stored(proposal.metadata)
         changes = _real_changes(parent, proposal)
         if not changes:
             raise CandidateError("an empty change: it leaves every file as it was")
@@ -39,7 +43,9 @@ class Admission:
         check_paths(self._run.subject, changes)
         self._kind.check(self._run.subject, parent, changes)
 
-    def admit(self, proposal: Proposal | CandidateError, turn: Turn) -> CandidateRecord:
+    def admit(
+        self, proposal: Proposal | CandidateError, turn: Turn, opponent: str | None = None
+    ) -> CandidateRecord:
         """Record the proposal in the run, as `pending` or as `rejected`."""
         run = self._run
         number = len(run.records)
@@ -49,11 +55,13 @@ class Admission:
             status="pending",
             proposer=turn.proposer,
             round=turn.round,
+            opponent=opponent,
         )
         try:
             if isinstance(proposal, CandidateError):
                 raise proposal
             record.hypothesis = proposal.hypothesis
+            record.metadata = metadata.as_stored(proposal.metadata)
             self._commit(record, turn.parent, proposal)
             self.check(turn.parent, proposal)
             self._check_is_new(record)
@@ -62,6 +70,8 @@ class Admission:
             note_screening(record, str(error))
             if isinstance(error, LeakError):
                 record.tree = None  # no proposer is shown a candidate that has no tree
+            if not record.tree and self._holds_held_out_data(record.metadata):
+                record.metadata = {}
         run.add(record)
         run.emit("candidate_proposed", candidate=record)
         run.context.say(f"{number}. {headline(record.hypothesis or turn.proposer)}")
@@ -77,6 +87,10 @@ class Admission:
             message = f"{title}\n\nCandidate {len(run.records)} of its search."
             candidate = run.commit(parent, changes, message)
             record.id, record.tree = candidate.id, run.store.tree(candidate)
+
+    def _holds_held_out_data(self, attached: Json) -> bool:
+        texts = json.dumps(attached, ensure_ascii=False).replace("\\n", "\n")
+        return bool(attached and self._held_out.refusal({"metadata": texts}))
 
     def _check_is_new(self, record: CandidateRecord) -> None:
         for earlier in self._run.records:

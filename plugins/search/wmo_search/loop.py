@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from wmo_core import BudgetError, CandidateRecord, SubjectKind
 from wmo_search.admission import Admission
-from wmo_search.evidence import EvidenceFolder
 from wmo_search.gates.gate import Gate
 from wmo_search.keeping import keep_champion
 from wmo_search.proposing import Proposers
+from wmo_search.round_evidence import RoundEvidence
 from wmo_search.run import Run
 from wmo_search.turns import Turns
 
@@ -19,7 +19,7 @@ class Loop:
     run: Run
     kind: SubjectKind
     turns: Turns
-    evidence: EvidenceFolder
+    evidence: RoundEvidence
     proposers: Proposers
     admission: Admission
     gate: Gate
@@ -40,7 +40,7 @@ class Loop:
         try:
             with gate.holding_back_budget_for_the_proof():
                 gate.measure_baseline()
-                gate.race(self.run.having("pending"))  # a resumed run may have some
+                gate.race(self.run.unscreened)  # a resumed run may have some
                 while candidates := self.propose_a_round():
                     gate.race(candidates)
                 return gate.best()
@@ -49,8 +49,7 @@ class Loop:
 
     def propose_a_round(self) -> list[CandidateRecord]:
         candidates: list[CandidateRecord] = []
-        while turn := self.turns.after(candidates):  # the frontier picks each turn's parent
-            evidence = self.evidence.about(turn.parent, turn.wanted)
-            for proposal in self.proposers.ask(turn, evidence):
+        while turns := self.turns.after(candidates):  # the frontier picks each turn's parent
+            for turn, proposal in self.proposers.ask(turns, self.evidence.about(turns)):
                 candidates.append(self.admission.admit(proposal, turn))
         return candidates

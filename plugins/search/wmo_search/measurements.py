@@ -18,6 +18,7 @@ from wmo_search.run import Run
 # A run stops after this many passes in a row, and this many errors, without one outcome to keep.
 FRUITLESS_PASSES, FRUITLESS_ERRORS = 2, 6
 SUSPICIOUS_ERRORS = 3
+TRY_OUT = "try-out"  # the ledger's candidate and stage for what a proposer tried; see try_outs.py
 
 
 class Measurements:
@@ -26,13 +27,13 @@ class Measurements:
     def __init__(self, run: Run, budget: Budget) -> None:
         self._run, self._budget = run, budget
         self._known: dict[str, dict[tuple[str, str], list[Outcome]]] = defaultdict(dict)
-        self._benchmarks = Benchmarks(run)
+        self.benchmarks = Benchmarks(run)
         self._read_back()
 
     def collect(self, jobs: Sequence[Job], *, in_order: bool = False) -> None:
         """Play whatever the ledger lacks for these jobs. Whole runs are always played in order."""
         in_batches = self._run.subject.tasks and not in_order
-        play = self._benchmarks.in_batches if in_batches else self._benchmarks.in_order
+        play = self.benchmarks.in_batches if in_batches else self.benchmarks.in_order
         fruitless_passes = fruitless_errors = 0
         while missing := self._missing(jobs):
             if fruitless_passes:
@@ -61,7 +62,7 @@ class Measurements:
         return found
 
     def close(self) -> None:
-        self._benchmarks.close()
+        self.benchmarks.close()
 
     def _read_back(self) -> None:
         """Take in a resumed run's outcomes. If it had failed, the user has mended the cause, so
@@ -69,13 +70,17 @@ class Measurements:
         run, summary = self._run, self._run.summary
         summary.rollouts = summary.errors = summary.unknown_episodes = 0
         saved = run.ledger.outcomes(run.id)
-        set_aside_if_outdated(run, self._benchmarks.built, len(saved))
+        set_aside_if_outdated(run, self.benchmarks.built, len(saved))
         current = saved[run.plan.outdated_outcomes :]
         for _, _, outcome in saved[: run.plan.outdated_outcomes]:
             if not outcome.retry:
                 self._budget.count(outcome)  # it was paid for all the same
         baseline_works = any(name == run.baseline and not o.error for name, _, o in current)
         for number, (candidate, stage, outcome) in enumerate(current, run.plan.outdated_outcomes):
+            if stage == TRY_OUT:
+                if not outcome.retry:
+                    self._budget.count(outcome)
+                continue
             blameless = outcome.owner == "infrastructure" or (outcome.error and not baseline_works)
             if blameless and summary.status == "failed":
                 run.plan.excused_errors.add(number)
@@ -100,7 +105,7 @@ class Measurements:
             return
         for attempt in range(SUSPICIOUS_ERRORS):
             [task] = run.tasks([scored[attempt % len(scored)]])
-            [(_, control)] = self._benchmarks.in_batches([Job(run.baseline, "control", task)])
+            [(_, control)] = self.benchmarks.in_batches([Job(run.baseline, "control", task)])
             if control.owner != "infrastructure":
                 return
         raise InfrastructureError(str(control.error))

@@ -1,6 +1,8 @@
-"""The `Optimizer` service: start, estimate or resume a run."""
+"""The `Optimizer` service: start, estimate, add to or resume a run."""
 
 import secrets
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 from wmo_core import (
     Challenger,
@@ -8,13 +10,16 @@ from wmo_core import (
     Estimate,
     Frontier,
     Ledger,
+    Proposal,
+    QueueingLedger,
     RunSummary,
     SearchOptions,
     Subject,
     UsageError,
+    fits,
 )
-from wmo_search import planning, reports, sentences, snapshots
-from wmo_search.driving import drive
+from wmo_search import planning, reports, sentences, snapshots, trying
+from wmo_search.driving import drive, search_and_prove
 from wmo_search.estimate import estimate
 from wmo_search.plan import BUDGETS, RUNNING, Plan
 from wmo_search.run import Run
@@ -44,20 +49,47 @@ class SearchOptimizer:
         if fixed := changed - {"max_candidates", *BUDGETS}:
             raise UsageError(f"a run keeps its {min(fixed)}. To change that, start a new one.")
         ledger = self._context.service(Ledger)
-        run = ledger.run(run).run
-        with ledger.hold(run):
-            summary, plan = ledger.run(run), Plan.load(ledger, run)
-            can_go_further = changed and not plan.challenger
+        found = ledger.run(run)
+        with self.turn() if found.named else nullcontext(), ledger.hold(found.run):
+            summary, plan = ledger.run(found.run), Plan.load(ledger, found.run)
+            can_go_further = plan.has_new_tries or (changed and not plan.challenger)
             is_over = summary.status == "finished" and not can_go_further
             stored = Run(self._context, summary, plan)
             if summary.required or not is_over:
                 snapshots.require_the_same_settings(stored)
             snapshots.check_the_sides(stored)
             if is_over:
-                self._context.say("This run has finished. A larger budget lets a search go on.")
+                self._context.say(sentences.has_finished(stored))
                 return summary
-            plan.options = options.over(plan.options)
-            return drive(Run(self._context, summary, plan))
+            plan.options, summary.tried = options.over(plan.options), None
+            work = trying.prove_the_best if summary.named else search_and_prove
+            return drive(Run(self._context, summary, plan), work)
+
+    def turn(self) -> AbstractContextManager[None]:
+        ledger = self._context.service(Ledger)
+        if not fits(ledger, QueueingLedger):
+            return nullcontext()  # `hold` then refuses a second process
+        say = self._context.say
+        return ledger.turn(partial(say, "Waiting for another process to finish measuring."))
+
+    def named(self, name: str) -> RunSummary | None:
+        return trying.find(self._context.service(Ledger), name)
+
+    def add(
+        self, name: str, subject: Subject, parent: str, proposal: Proposal, options: SearchOptions
+    ) -> RunSummary:
+        ledger = self._context.service(Ledger)
+        summary = self.named(name)
+        with ledger.hold(name):
+            if summary:
+                plan = Plan.load(ledger, name)
+                plan.options, summary.tried = trying.changed_options(plan.options, options), None
+                run = Run(self._context, summary, plan)
+                snapshots.require_the_same_settings(run)
+            else:
+                run = self._new_run(subject, options, None, name)
+            trying.require_a_parent(run, parent)
+            return drive(run, partial(trying.screen, parent, proposal))
 
     def describe(self, result: RunSummary | Estimate) -> str:
         if isinstance(result, Estimate):
@@ -65,7 +97,7 @@ class SearchOptimizer:
         return reports.of_run(result, self._context.root)
 
     def _new_run(
-        self, subject: Subject, given: SearchOptions, challenger: Challenger | None
+        self, subject: Subject, given: SearchOptions, challenger: Challenger | None, name: str = ""
     ) -> Run:
         options = given.over(self.defaults)
         if options.rng_seed is None:
@@ -77,6 +109,8 @@ class SearchOptimizer:
         self._context.create(Frontier, options.frontier)  # a dry run refuses a wrong name too
         if challenger:
             run = planning.new_proof(self._context, subject, challenger, options)
+        elif name:
+            run = planning.new_named(self._context, name, subject, options)
         else:
             run = planning.new_search(self._context, subject, options)
         snapshots.take(run, given)

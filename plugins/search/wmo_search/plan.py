@@ -44,6 +44,8 @@ class Plan(BaseModel):
     first `outdated_outcomes` were measured before one of those changed, and are not used.
 
     The run began in `folder`, with these deciding `settings` and these digests of its `sides`.
+
+    A named run `has_new_tries` from a try until the next resume has ended.
     """
 
     format: int = FORMAT
@@ -54,6 +56,7 @@ class Plan(BaseModel):
     challenger_options: Json = {}
     finalists: list[str] = []
     proving: bool = False
+    has_new_tries: bool = False
     verdict: str = ""
     chooses_repeats: bool = False
     repeats: int | None = None

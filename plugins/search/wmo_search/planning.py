@@ -46,6 +46,15 @@ def new_search(context: Context, subject: Subject, options: SearchOptions) -> Ru
     return _new_run(context, plan)
 
 
+def new_named(context: Context, name: str, subject: Subject, options: SearchOptions) -> Run:
+    """A search with no proposers, whose id is its name."""
+    if subject.tasks:
+        raise UsageError("a named run needs a command benchmark, and this subject has tasks.")
+    options.proposer, options.proposer_model = [], None
+    options.frontier = anchored(options.frontier)
+    return _new_run(context, Plan(subject=subject, options=options), name)
+
+
 def new_proof(
     context: Context, subject: Subject, challenger: Challenger, options: SearchOptions
 ) -> Run:
@@ -137,14 +146,15 @@ def _split(
     return split
 
 
-def _new_run(context: Context, plan: Plan) -> Run:
+def _new_run(context: Context, plan: Plan, name: str = "") -> Run:
     subject, store = plan.subject, context.service(Candidates)
     if subject.finding and not aimed_tasks(subject):
         raise UsageError(f'no task has the finding "{subject.finding}". wmo audit lists them.')
     plan.scoring = SCORING
     baseline = store.get(subject.baseline, subject.repository)
     summary = RunSummary(
-        run=f"{datetime.now():%m%d}-{secrets.token_hex(3)}",
+        run=name or f"{datetime.now():%m%d}-{secrets.token_hex(3)}",
+        named=bool(name),
         subject=subject.kind,
         repository=subject.repository,
         metric=subject.metric,

@@ -19,9 +19,14 @@ def passed_screening(record: CandidateRecord) -> bool:
     return record.status == "promising" or bool(record.proof)
 
 
+def opponent_of(record: CandidateRecord) -> str:
+    """The candidate that it races in screening."""
+    return str(record.opponent or record.parent)
+
+
 def for_proposers(record: CandidateRecord) -> CandidateRecord:
     """The record less a proof's result, a held-out task's error and a leaking proposal's words."""
-    shown = record.model_copy()
+    shown = record.model_copy(deep=True)
     note_screening(shown, record.screening)
     if record.proof:
         shown.status = "promising"

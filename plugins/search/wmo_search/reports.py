@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from wmo_core import Bill, CandidateRecord, Estimate, RunSummary, Standing, table
-from wmo_search import verdicts
+from wmo_search import tree_lines, verdicts
 from wmo_search.records import headline
 from wmo_search.words import figure, root_flag
 
 
 def of_run(summary: RunSummary, root: Path, *, candidates: bool = False) -> str:
     parts = [summary.result, table(_rows(summary, root))]
+    if summary.named:
+        parts.append(tree_lines.drawn(summary))
     if candidates:
         parts += [_fate(record) for record in summary.candidates[1:]]
     return "\n\n".join(filter(None, parts))

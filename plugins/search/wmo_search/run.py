@@ -59,6 +59,14 @@ class Run:
     def has_champion_to_keep(self) -> bool:
         return self.summary.improved and bool(self.subject.save_as) and not self.summary.saved_as
 
+    @property
+    def unscreened(self) -> list[CandidateRecord]:
+        """Those whose race has not ended, unless the user has given up on them."""
+        return [record for record in self.having("pending") if not record.pruned]
+
+    def has_had_a_proof(self, record: CandidateRecord) -> bool:
+        return record.id in self.plan.finalists[self.plan.outdated_finalists :]
+
     def proposers_with_ideas(self, parent: str) -> list[str]:
         spent = self.plan.out_of_ideas
         return [spec for spec in self.options.proposer if (parent, spec) not in spent]
@@ -102,7 +110,7 @@ class Run:
 
     def nominate(self, finalist: CandidateRecord | None) -> None:
         """Make a candidate the finalist, unless it has been to a proof before."""
-        if finalist and finalist.id not in self.plan.finalists[self.plan.outdated_finalists :]:
+        if finalist and not self.has_had_a_proof(finalist):
             self.plan.finalists.append(finalist.id)
             self.plan.proving, self.plan.repeats = True, None
             self.save(plan=True)

@@ -85,6 +85,12 @@ def budget_spent(run: Run) -> str:
     )
 
 
+def has_finished(run: Run) -> str:
+    if run.summary.named:
+        return f"Nothing has been tried since this verdict. Add to it: wmo try --run {run.id}"
+    return "This run has finished. A larger budget lets a search go on."
+
+
 def interrupted(run: Run) -> str:
     return f"Interrupted, with all finished work saved. Go on with: {_resume(run)}"
 
@@ -126,6 +132,8 @@ def _nothing_found(run: Run) -> str:
     if challenger := run.plan.challenger:
         name = summary.names.get(challenger, challenger)
         return f"Inconclusive: {name} was not measured, since {headline(tried[0].reason)}."
+    if summary.named and (unscreened := run.having("pending")) == tried:
+        return f"Not improved: no try has been screened ({len(unscreened)} cut short)."
     if not tried:
         return "Not improved: nothing was proposed. Try another --proposer."
     if all(record.status == "rejected" for record in tried):

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
@@ -23,7 +23,7 @@ from wmo_search.run import Run
 
 @dataclass(frozen=True)
 class Turn:
-    """One request to one proposer, for the `wanted` proposals that its round still lacks."""
+    """One request to one proposer, for `wanted` of the proposals that its round still lacks."""
 
     round: int
     parent: Candidate
@@ -32,35 +32,60 @@ class Turn:
 
 
 class Turns:
-    def __init__(self, run: Run, gate: Gate) -> None:
-        self._run, self._gate = run, gate
+    """A `concurrent` proposer gets a turn for each proposal, and any other one turn for all."""
+
+    def __init__(self, run: Run, gate: Gate, concurrent: Collection[str]) -> None:
+        self._run, self._gate, self._concurrent = run, gate, concurrent
         self._frontier = run.context.create(Frontier, run.options.frontier)
 
-    def after(self, this_round: Sequence[CandidateRecord]) -> Turn | None:
-        """The next turn, or None if the round is full or the candidates or ideas have run out."""
+    def after(self, this_round: Sequence[CandidateRecord]) -> list[Turn]:
+        """The turns that would fill the round. There are none once candidates or ideas run out."""
         run = self._run
-        wanted = min(run.candidates_left, run.options.batch - len(this_round))
-        contenders = self._contenders() if wanted > 0 else []
+        lacking = min(run.candidates_left, run.options.batch - len(this_round))
+        contenders = self._contenders() if lacking > 0 else []
         if not contenders:
-            return None
-        rng, proposals = run.rng("parent", len(run.records)), len(run.records) - 1
-        parent = self._choose(
-            ParentChoice(contenders, rng, run.options, proposals, len(this_round))
-        )
+            return []
+        turns: list[Turn] = []
+        for _ in range(lacking):
+            self._join(turns, self._next(contenders, this_round, turns))
+        return turns
+
+    def _next(
+        self,
+        contenders: Sequence[Contender],
+        this_round: Sequence[CandidateRecord],
+        turns: Sequence[Turn],
+    ) -> Turn:
+        """A turn for one more proposal. Those of the `turns` so far count as if they were made."""
+        run = self._run
+        planned = [turn for turn in turns for _ in range(turn.wanted)]
+        children = Counter(record.parent for record in run.records)
+        children.update(turn.parent.id for turn in planned)
+        contenders = [replace(one, children=children[one.id]) for one in contenders]
+        number = len(run.records) + len(planned)
+        rng, in_round = run.rng("parent", number), len(this_round) + len(planned)
+        parent = self._choose(ParentChoice(contenders, rng, run.options, number - 1, in_round))
+        asked = {turn.proposer for turn in turns}
         return Turn(
             round=this_round[0].round if this_round else run.records[-1].round + 1,
             parent=run.candidate(parent),
-            proposer=_choose_proposer(run.proposers_with_ideas(parent), run.records, rng),
-            wanted=wanted,
+            proposer=_choose_proposer(run.proposers_with_ideas(parent), run.records, asked, rng),
+            wanted=1,
         )
+
+    def _join(self, turns: list[Turn], new: Turn) -> None:
+        for place, turn in enumerate(turns):
+            if turn.proposer == new.proposer and new.proposer not in self._concurrent:
+                turns[place] = replace(turn, wanted=turn.wanted + 1)
+                return
+        turns.append(new)
 
     def _contenders(self) -> list[Contender]:
         """The promising candidates, or until there is one the baseline."""
         run = self._run
         records = self._gate.promising() or [run.record(run.baseline)]
-        children = Counter(record.parent for record in run.records)
         return [
-            replace(self._gate.screening.contender(record), children=children[record.id])
+            self._gate.screening.contender(record)
             for record in records
             if run.proposers_with_ideas(record.id)
         ]
@@ -83,12 +108,14 @@ class Turns:
         return chosen
 
 
-def _choose_proposer(specs: Sequence[str], records: Sequence[CandidateRecord], rng: Random) -> str:
+def _choose_proposer(
+    specs: Sequence[str], records: Sequence[CandidateRecord], asked: Collection[str], rng: Random
+) -> str:
     """Each proposer once, and from then on by Thompson sampling of how often each does well."""
 
     def sampled_rate(spec: str) -> float:
         own = [record for record in records if record.proposer == spec]
-        if not own:
+        if not own and spec not in asked:
             return math.inf
         passed = sum(map(passed_screening, own))
         return rng.betavariate(1 + passed, 1 + len(own) - passed)

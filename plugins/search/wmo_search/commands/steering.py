@@ -28,7 +28,8 @@ class Prune(OfRun):
     def run(self, args: Namespace) -> Report:
         summary = self.ledger.run(args.run)
         record = find(summary, args.candidate)
-        if record.status == "champion" or not passed_screening(record):
+        is_unscreened = summary.named and record.status == "pending"  # as after a try that hung
+        if record.status == "champion" or not (passed_screening(record) or is_unscreened):
             raise UsageError(f"{record.id} is {record.status}. Name a promising candidate.")
         record.pruned = self.pruned
         self.ledger.save_candidates(summary.run, [record])

@@ -68,13 +68,13 @@ class Gate:
         return [record for record in passed if not record.pruned and record.gain is not None]
 
     def best(self) -> CandidateRecord | None:
-        promising = self.promising()
+        promising = self._worth_a_proof(self.promising())
         return self.screening.finalist(promising) if promising else None
 
     def best_so_far(self, spent: BudgetError) -> CandidateRecord | None:
         """The best with no more measuring. A run that has nothing to show stops on `spent`."""
         run = self._run
-        candidates = self.promising() or run.having("pending")
+        candidates = self._worth_a_proof(self.promising() or run.unscreened)
         if not candidates and not run.plan.finalists:
             raise spent
         run.context.say("The search stops here, to leave enough of the budget for the proof.")
@@ -111,6 +111,18 @@ class Gate:
             record.score, record.interval = summary.baseline.score, summary.baseline.interval
             run.ledger.save_candidates(run.id, [record])
 
+    def _worth_a_proof(self, records: list[CandidateRecord]) -> list[CandidateRecord]:
+        """Each proof halves the error rate that is left, so a named run spends none on a candidate
+        that has had one, or that screened no better than the champion."""
+        run = self._run
+        if not run.summary.named:
+            return records
+        records = [one for one in records if not run.has_had_a_proof(one)]
+        if not run.summary.improved:
+            return records
+        to_beat = run.record(run.summary.champion.id).gain or 0
+        return [one for one in records if (one.gain or 0) > to_beat]
+
     def _end_race(self, record: CandidateRecord, fate: Fate) -> None:
         run = self._run
         run.reread()
@@ -144,7 +156,7 @@ def _status_after(trial: Trial) -> Literal["champion", "promising", "dropped"]:
     proof = trial.proof
     if proof.proven:
         return "champion"
-    if proof.regression or trial.only_did_less:
+    if proof.regression or trial.only_did_less or proof.cause == "clock":
         return "dropped"
     if proof.saving is None:
         return "promising" if statistics.is_gain(proof.gain) else "dropped"

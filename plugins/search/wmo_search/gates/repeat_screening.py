@@ -8,6 +8,7 @@ from wmo_core import CandidateRecord, Contender, Outcome, Standing
 from wmo_search.gates.protocols import Fate
 from wmo_search.gates.repeats import Match, Repeats, scores_of, typical
 from wmo_search.playing import Job
+from wmo_search.records import opponent_of
 from wmo_search.run import Run
 from wmo_search.statistics import median_interval, signs
 
@@ -30,11 +31,11 @@ class RepeatScreening:
     def fate(self, record: CandidateRecord, look: int) -> Fate | None:
         """Each look adds one pair of runs. A candidate is dropped at its first failed run, at its
         second loss, or when it has won neither of its first two pairs."""
-        parent = self._run.record(str(record.parent))
+        parent = self._run.record(opponent_of(record))
         if fault := self.fault(record.id):
             return Fate("dropped", fault)
         if fault := self.fault(parent.id):
-            return Fate("dropped", f"its parent failed: {fault}")
+            return Fate("dropped", f"{_whom(record)} failed: {fault}")
         differences = self._repeats.differences(Match("screen", record.id, parent.id), look)
         results = signs(differences)
         wins, losses = results.count(1), results.count(-1)
@@ -43,14 +44,14 @@ class RepeatScreening:
         is_last_look = look == SCREEN_PAIRS
         is_hopeless = losses >= LOSSES_TO_DROP or (look >= PAIRS_FOR_A_FIRST_WIN and wins == 0)
         if is_hopeless or (is_last_look and wins <= losses):
-            return Fate("dropped", f"no better than its parent: {figures}", gain)
+            return Fate("dropped", f"no better than {_whom(record)}: {figures}", gain)
         if is_last_look or wins - losses >= LEAD_TO_PASS_EARLY:
-            return Fate("promising", f"better than its parent: {figures}", gain)
+            return Fate("promising", f"better than {_whom(record)}: {figures}", gain)
         return None
 
     def jobs(self, record: CandidateRecord, look: int) -> list[Job]:
         pairs = min(SCREEN_PAIRS, self._repeats.rounded_up(look))
-        return self._repeats.jobs(Match("screen", record.id, str(record.parent)), pairs)
+        return self._repeats.jobs(Match("screen", record.id, opponent_of(record)), pairs)
 
     def fault(self, candidate: str) -> str:
         return self._repeats.fault(candidate)
@@ -111,15 +112,19 @@ class SingleRunScreening(RepeatScreening):
         if fault := self.fault(record.id):
             return Fate("dropped", fault)
         repeats = self._repeats
-        own, parent = repeats.first_score(record.id), repeats.first_score(str(record.parent))
+        own, parent = repeats.first_score(record.id), repeats.first_score(opponent_of(record))
         gain = repeats.gain(own, repeats.first_score(self._run.baseline))
         figures = f"{own:.6g} against {parent:.6g}"
         if repeats.gain(own, parent) > 0:
-            return Fate("promising", f"better than its parent: {figures}", gain)
-        return Fate("dropped", f"no better than its parent: {figures}", gain)
+            return Fate("promising", f"better than {_whom(record)}: {figures}", gain)
+        return Fate("dropped", f"no better than {_whom(record)}: {figures}", gain)
 
     def jobs(self, record: CandidateRecord, look: int) -> list[Job]:
         return [self._repeats.first_run(record.id)]
 
     def finalist(self, records: Sequence[CandidateRecord]) -> CandidateRecord:
         return max(records, key=lambda record: record.gain or 0)
+
+
+def _whom(record: CandidateRecord) -> str:
+    return f"its ancestor {record.opponent}" if record.opponent else "its parent"

@@ -7,6 +7,7 @@ from functools import partial
 from statistics import fmean, median
 
 from wmo_core import Outcome, Task, UsageError, WmoError
+from wmo_search.gates.extra_scores import forged
 from wmo_search.measurements import Measurements
 from wmo_search.playing import Job
 from wmo_search.run import Run
@@ -19,11 +20,15 @@ FIRST_RUN = {"screen": 2, "play-off": 11, "proof": 21}
 
 @dataclass(frozen=True)
 class Match:
-    """Two candidates that run the benchmark side by side, for one of the purposes above."""
+    """Two candidates that run the benchmark side by side, for one of the purposes above.
+
+    Its runs' numbers begin after the first so many that are `skipped`.
+    """
 
     purpose: str
     challenger: str
     opponent: str
+    skipped: int = 0
 
     @property
     def stage(self) -> str:
@@ -32,7 +37,7 @@ class Match:
 
     def tasks(self, pairs: int) -> list[Task]:
         """Each asks for one whole run of the benchmark."""
-        first = FIRST_RUN[self.purpose]
+        first = FIRST_RUN[self.purpose] + self.skipped
         return [Task(task_id=f"run-{first + n}", instruction="") for n in range(pairs)]
 
 
@@ -49,6 +54,12 @@ class Repeats:
     def first_run(self, candidate: str) -> Job:
         task = Task(task_id="run-1", instruction="")
         return Job(candidate, "first", task, check=partial(self._checked, candidate, trusted=False))
+
+    def proof(self, challenger: str, opponent: str) -> Match:
+        """Whoever grows a named run has read its earlier proofs, so their seeds are not unseen."""
+        run = self._run
+        earlier = len(run.plan.finalists) - 1 if run.summary.named else 0
+        return Match("proof", challenger, opponent, skipped=earlier * run.options.max_pairs)
 
     def jobs(self, match: Match, pairs: int) -> list[Job]:
         """A coin orders each pair, so that drift and warm caches favour neither side."""
@@ -121,7 +132,9 @@ class Repeats:
         if abs(outcome.score or 0) > LARGEST_SCORE:
             error, owner = f"the score {outcome.score:g} is as good as infinite", "candidate"
         elif error is None and candidate != self._run.baseline:
-            error, owner = self._another_unit(outcome) or self._tasks_left_out(outcome), "candidate"
+            forgery = forged(outcome, self.scored_runs(self._run.baseline))
+            error = forgery or self._another_unit(outcome) or self._tasks_left_out(outcome)
+            owner = "candidate"
         if error is None:
             return outcome
         if trusted:

@@ -1,8 +1,9 @@
 """Runs, candidates, outcomes and receipts, as rows of JSON."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,17 @@ class SqliteLedger:
                 yield
             finally:
                 self._own.remove(run)
+
+    @contextmanager
+    def turn(self, waiting: Callable[[], None]) -> Iterator[None]:
+        lock = self._context.folder() / "turn.lock"
+        for attempt in count():  # in short waits, since SQLite's own does not hear Ctrl-C
+            with locked(lock, patience=0.1) as won:
+                if won:
+                    yield
+                    return
+            if attempt == 0:
+                waiting()
 
     def save_run(self, summary: RunSummary, plan: Json | None = None) -> None:
         row = summary.run, _text(summary, "candidates", "bill"), plan and json.dumps(plan)
