@@ -3,10 +3,13 @@
 import os
 import threading
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path, PurePosixPath
 from typing import Protocol, runtime_checkable
 
-from wmo_core import Confinement, Context, Finished, Mount, Sandbox, UsageError
+from wmo_core import Confinement, Context, Finished, Sandbox, UsageError
+from wmo_harness.projects.showing import Shown
+from wmo_harness.sandbox.walls import search_path
 
 WORKSPACE = "/home/user/project"
 STREAM_BYTES = 16 * 1024
@@ -41,7 +44,7 @@ class Place(Protocol):
 class LocalPlace:
     """A `Place` in a folder of this machine. Only `run` needs the sandbox.
 
-    Each of the `shown` folders appears in it under its name, and is read-only.
+    Each of `shown` appears in it at that path, and is read-only. See `Shown` for `stand_ins`.
     """
 
     def __init__(
@@ -50,13 +53,14 @@ class LocalPlace:
         folder: Path,
         *,
         shown: Mapping[str, Path] | None = None,
+        stand_ins: Mapping[str, Path] | None = None,
         workspace: str = WORKSPACE,
         allow_unsandboxed: bool = False,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.workspace = workspace.rstrip("/")
         self._context, self._folder = context, folder.resolve()
-        self._shown = {name: source.resolve() for name, source in (shown or {}).items()}
+        self._shown = Shown(self._folder, shown or {}, stand_ins or {})
         self._allow_unsandboxed = allow_unsandboxed
         # No command may swap a file for a link between the check of a path and its use.
         self._lock = threading.Lock()
@@ -66,8 +70,8 @@ class LocalPlace:
             return file.read(limit)
 
     def write(self, path: str, data: bytes) -> None:
-        if (top := path.partition("/")[0]) in self._shown:
-            raise PermissionError(f"{top}/ is read-only")
+        if name := self._shown.holding(path):
+            raise PermissionError(f"{name}/ is read-only")
         with self._lock:
             file = self._real(path)
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -76,27 +80,24 @@ class LocalPlace:
     def entries(self, folder: str) -> list[str]:
         with self._lock, os.scandir(self._real(folder)) as found:
             marks = {entry.name: _mark(entry) for entry in found}
-        if folder == ".":
-            marks |= dict.fromkeys(self._shown, FOLDER_MARK)
+        for name, source in self._shown.directly_in(folder).items():
+            marks[name] = FOLDER_MARK if source.is_dir() else ""
         return [name + marks[name] for name in sorted(marks)]
 
     def run(self, command: str, timeout: float) -> Finished:
         sandbox = self._context.service(Sandbox)
-        mounts = [Mount(self._folder, self.workspace, writable=True)]
-        for name, source in self._shown.items():
-            mounts.append(Mount(source, f"{self.workspace}/{name}"))
-        confinement = Confinement(
-            mounts=mounts,
-            cwd=self.workspace,
-            env={"PYTHONDONTWRITEBYTECODE": "1"},
-            output_bytes=STREAM_BYTES,
-            allow_unsandboxed=self._allow_unsandboxed,
-        )
+        path = search_path(self._shown.programs())
         with self._lock:
-            if self._allow_unsandboxed:
-                self._link_if_unmounted(sandbox)
+            confinement = Confinement(
+                mounts=self._shown.mounts(self.workspace),
+                cwd=self.workspace,
+                env={"PYTHONDONTWRITEBYTECODE": "1", "PATH": path},
+                output_bytes=STREAM_BYTES,
+                allow_unsandboxed=self._allow_unsandboxed,
+            )
             words = ["bash", "--noprofile", "--norc", "-c", command]
-            return sandbox.run(words, confinement, timeout=timeout)
+            with self._shown.as_links() if self._is_unsandboxed(sandbox) else nullcontext():
+                return sandbox.run(words, confinement, timeout=timeout)
 
     def close(self) -> None:
         """The folder is its owner's to remove."""
@@ -106,24 +107,24 @@ class LocalPlace:
 
         A command may have left a link to anywhere, or a pipe that would never open.
         """
-        root, parts = self._folder, PurePosixPath(path).parts
-        if parts and parts[0] in self._shown:
-            root, parts = self._shown[parts[0]], parts[1:]
-        real = Path(os.path.realpath(root.joinpath(*parts)))
+        root, inside = self._folder, PurePosixPath(path)
+        if name := self._shown.holding(path):
+            root, inside = self._shown.source(name), inside.relative_to(name)
+        real = Path(os.path.realpath(root / inside))
         if not real.is_relative_to(root):
             raise ValueError(f'"{path}" is a link that leaves the project')
         if real.exists() and not (real.is_file() or real.is_dir()):
             raise ValueError(f'"{path}" is not a regular file')
         return real
 
-    def _link_if_unmounted(self, sandbox: Sandbox) -> None:
-        """With no sandbox nothing is mounted, so links stand in for the shown folders."""
+    def _is_unsandboxed(self, sandbox: Sandbox) -> bool:
+        if not self._allow_unsandboxed:
+            return False
         try:
             sandbox.check()
         except UsageError:
-            for name, source in self._shown.items():
-                if not os.path.lexists(self._folder / name):
-                    (self._folder / name).symlink_to(source)
+            return True
+        return False
 
 
 def _mark(entry: os.DirEntry[str]) -> str:

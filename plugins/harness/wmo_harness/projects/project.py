@@ -1,8 +1,20 @@
 """A project: files that last, and turns of any agent over them."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 
-from wmo_core import Context, Episode, HarnessDoc, Model, Runtime, Task, describe
+from wmo_core import (
+    Context,
+    Episode,
+    Harness,
+    HarnessDoc,
+    Json,
+    Model,
+    Runtime,
+    Task,
+    ToolSpec,
+    describe,
+)
 from wmo_harness.kit import RUNTIME_TOOLS
 from wmo_harness.projects.place import FOLDER_MARK, OTHER_MARK, Place, relative
 from wmo_harness.projects.tools import TOOLS
@@ -48,19 +60,22 @@ class PlacedProject:
         *,
         timeout: float,
         writable: Collection[str] | None = None,
+        own_tools: Sequence[tuple[ToolSpec, Callable[[Json], str]]] = (),
         on_event: Callable[[Event], None] = lambda event: None,
         should_cancel: Callable[[], bool] = lambda: False,
     ) -> Episode:
         """Play one turn on a new transcript. `write_file` may change only `writable`, if given."""
         if unknown := sorted(set(agent.tools()) - {*TOOLS, *RUNTIME_TOOLS}):
             raise ValueError(f"a project has no tool {', '.join(unknown)}")
-        harness = agent.harness()
+        answers = {tool.name: answer for tool, answer in own_tools}
+        harness = _with_tools(agent.harness(), list(answers))
         if writable is not None:
             writable = {relative(path) for path in writable}
         kind = self._context.registry.find("runtime", harness.config.runtime_kind).name
         runtime = self._context.create(Runtime, kind, allow_unsandboxed=self._allow_unsandboxed)
         offered = [TOOLS[name] for name in agent.tools() if name in TOOLS]
-        turn = Turn(self.place, model, timeout, writable, on_event, should_cancel)
+        offered += [tool for tool, _ in own_tools]
+        turn = Turn(self.place, model, timeout, writable, on_event, should_cancel, answers)
         turn.emit("user_message", text=instruction)
         turn.emit("state", status="running")
         try:
@@ -84,6 +99,14 @@ class PlacedProject:
                 yield from self._walk(folder, path)
             else:
                 yield path
+
+
+def _with_tools(harness: Harness, names: Sequence[str]) -> Harness:
+    """A harness that lists no tool gets all that are offered, and so these too."""
+    if not names or not harness.config.tools:
+        return harness
+    config = harness.config.model_copy(update={"tools": [*harness.config.tools, *names]})
+    return replace(harness, config=config)
 
 
 def _ended_with_submit(episode: Episode) -> bool:

@@ -27,9 +27,22 @@ class LocalProjects:
         self._context = context
 
     def open(
-        self, folder: Path, *, shown: Mapping[str, Path], allow_unsandboxed: bool = False
+        self,
+        folder: Path,
+        *,
+        shown: Mapping[str, Path],
+        allow_unsandboxed: bool = False,
+        stand_ins: Mapping[str, Path] | None = None,
     ) -> PlacedProject:
-        place = LocalPlace(self._context, folder, shown=shown, allow_unsandboxed=allow_unsandboxed)
+        root = self._context.root.resolve()
+        place = LocalPlace(
+            self._context,
+            folder,
+            # The root has the ledger, and so every task of the test split.
+            shown={name: at for name, at in shown.items() if not root.is_relative_to(at.resolve())},
+            stand_ins=stand_ins,
+            allow_unsandboxed=allow_unsandboxed,
+        )
         return PlacedProject(self._context, place, allow_unsandboxed=allow_unsandboxed)
 
     def agent(self, name: str, prompt: str, tools: Collection[str], runtime: str) -> HarnessDoc:

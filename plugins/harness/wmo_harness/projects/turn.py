@@ -1,7 +1,7 @@
 """One turn of an agent: the model and the environment that its runtime sees."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
 from wmo_core import (
@@ -46,6 +46,7 @@ class Turn:
     writable: Collection[str] | None
     on_event: Callable[[Event], None]
     should_cancel: Callable[[], bool]
+    own_tools: Mapping[str, Callable[[Json], str]] = field(default_factory=dict)
     _began: float = field(default_factory=time.monotonic)
     _calls: int = 0
 
@@ -76,7 +77,10 @@ class Turn:
         self._calls += 1
         call = f"call-{self._calls}"
         self.emit("tool_call", call_id=call, name=action.name, arguments=action.arguments)
-        seen = tools.answer(action, self.place, self.writable, seconds)
+        if own := self.own_tools.get(action.name or ""):
+            seen = Observation(content=own(action.arguments))
+        else:
+            seen = tools.answer(action, self.place, self.writable, seconds)
         self.emit("tool_result", call_id=call, content=seen.content, is_error=seen.is_error)
         return seen
 

@@ -81,8 +81,19 @@ def limited(command: Sequence[str], confinement: Confinement, *, processes: int 
 
 def environment(confinement: Confinement, home: str) -> dict[str, str]:
     """Nothing is inherited, even by bubblewrap, whose variables the program could read in /proc."""
-    path = f"{Path(sys.executable).resolve().parent}:/usr/local/bin:/usr/bin:/bin"
+    path = search_path()
     return {"PATH": path, "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8", **confinement.env}
+
+
+def search_path(first: Sequence[str] = ()) -> str:
+    """A `PATH` with these folders ahead of the sandbox's own."""
+    python = str(Path(sys.executable).resolve().parent)
+    return ":".join([*first, python, "/usr/local/bin", "/usr/bin", "/bin"])
+
+
+def is_system_folder(path: Path) -> bool:
+    """Whether every sandbox shows it already."""
+    return any(path.is_relative_to(folder) for folder in (*map(Path, _SYSTEM), *_python_folders()))
 
 
 def _python_folders() -> list[Path]:
