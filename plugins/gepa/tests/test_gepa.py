@@ -78,8 +78,9 @@ def test_it_is_the_default_for_a_repository_and_outlives_bad_replies(wmo, endpoi
     run = wmo(*repository(), "--max-candidates", 4, "--batch", 4, *PROPOSER).json
 
     assert (run["improved"], run["champion"]["score"]) == (True, 7)
-    for (status, reason), why in zip(fates(run), ["no fenced", "not parse", "empty"], strict=False):
-        assert status == "rejected" and why in reason
+    reasons = [reason for status, reason in fates(run) if status == "rejected"]
+    for why in ("no fenced", "not parse", "empty"):
+        assert sum(why in reason for reason in reasons) == 1
 
 
 def test_a_protected_file_among_the_targets_is_never_offered(wmo, endpoint):

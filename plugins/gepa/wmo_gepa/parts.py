@@ -1,16 +1,18 @@
-"""The pieces of text that a model may rewrite, and which of them is next."""
+"""The pieces of text that a model may rewrite."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
-from wmo_core import Candidate, CandidateError, Evidence, Proposal, covers
-
+PACKAGE_FILES = ("__init__", "index", "mod")  # each stands for its folder
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _FRONT_MATTER = re.compile(r"\s*---.*?\n---[ \t]*(\r?\n|\Z)", re.DOTALL)
 _BLOCK_START = re.compile(r"(?<=\n)(?=[^\s)\]}])")
-_STRUCTURED = ("config.toml", "examples.jsonl")
+_DEFINITION = re.compile(
+    r"^[ \t]*(?:(?:export|default|async|pub) )*(?:def|class|function|fn|func) (?!__)(\w+)"
+    r"(?= ?[(:<{\[]| extends)"
+    r"|^(?:(?:export|const|let) )*(?!__)(\w{3,})(?:: [^=\n]+)? =",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -72,45 +74,6 @@ def _best_cut(whole: str, start: int, limit: int) -> int:
     return whole.rfind("\n", start, limit) + 1
 
 
-def choose(parent: Candidate, evidence: Evidence, clues: str, turn: int, most: int) -> Part | None:
-    """Files take turns, those that the `clues` name first. So do the parts of each."""
-    paths = sorted(_editable(parent, evidence), key=lambda path: _rank(path, clues))
-    parts_by_file: list[list[Part]] = []
-    for path in paths:
-        text = parent.files[path]
-        may_be_empty = path == "SYSTEM.md" or len(paths) == 1
-        if not text.strip() and not may_be_empty:
-            continue
-        parts = parts_of(path, text, most)
-        if parts and _may_change(path, text, evidence):
-            parts_by_file.append(parts)
-        if len(parts_by_file) > turn:  # a repository's files are read only as far as is needed
-            break
-    if not parts_by_file:
-        return None
-    lap, place = divmod(turn, len(parts_by_file))
-    parts = parts_by_file[place]
-    return parts[lap % len(parts)]
-
-
-def _editable(parent: Candidate, evidence: Evidence) -> Iterator[str]:
-    for path in parent.files:
-        if evidence.subject == "harness" and path in _STRUCTURED:
-            continue
-        if not evidence.targets or covers(evidence.targets, path):
-            yield path
-
-
-def _rank(path: str, clues: str) -> tuple[bool, bool, bool, str]:
-    """A sort key: the system prompt, then the files that the clues name, with hidden ones last."""
-    name = PurePosixPath(path).name
-    return (path != "SYSTEM.md", name not in clues, name.startswith("."), path)
-
-
-def _may_change(path: str, text: str, evidence: Evidence) -> bool:
-    """A protected file may lie among the targets, and only the search knows which."""
-    try:
-        evidence.check(Proposal("", {path: text + "\n"}))
-    except CandidateError:
-        return False
-    return True
+def defined_names(text: str) -> set[str]:
+    """The functions, classes and constants that some code defines, in most languages."""
+    return {keyed or assigned for keyed, assigned in _DEFINITION.findall(text)}

@@ -8,11 +8,14 @@ from pydantic import BaseModel, Field, PositiveInt
 
 from wmo_core import Candidate, CandidateError, Candidates, Context, Evidence, Proposal
 from wmo_gepa import parts, reflection
+from wmo_gepa.choosing import choose
 from wmo_gepa.merging import Match, find_match
-from wmo_gepa.rewriting import check_syntax, fenced, prompt, rewrite
+from wmo_gepa.rewriting import ask, check_syntax, fenced, prompt, read_change, rewrite
 
 
 class GepaProposer:
+    concurrent = True
+
     class Options(BaseModel):
         failures: PositiveInt = Field(3, description="How many the model sees at once.")
         part_characters: int = Field(24_000, ge=100, description="A longer file is cut in parts.")
@@ -26,9 +29,11 @@ class GepaProposer:
     def propose(self, parent: Candidate, evidence: Evidence) -> Iterator[Proposal | CandidateError]:
         rng = Random(evidence.seed)
         turns_taken = sum(record.proposer == self._context.name for record in evidence.earlier)
-        for turn in range(turns_taken, turns_taken + evidence.wanted):
+        first_turn = turns_taken + evidence.slot
+        may_merge = self._options.merge and evidence.slot == 0  # or several would make one merge
+        for turn in range(first_turn, first_turn + evidence.wanted):
             try:
-                merged = self._merge(parent, evidence, rng) if self._options.merge else None
+                merged = self._merge(parent, evidence, rng) if may_merge else None
                 proposal = merged or self._reflect(parent, evidence, turn, rng)
             except CandidateError as error:
                 yield error
@@ -45,17 +50,15 @@ class GepaProposer:
         if not batch:
             return None
         failures = reflection.report(batch, evidence)
-        clues = evidence.goal + failures
-        part = parts.choose(parent, evidence, clues, turn, self._options.part_characters)
+        clues = "\n".join([evidence.overview, failures, evidence.goal])
+        part = choose(parent, evidence, clues, turn, self._options.part_characters)
         if not part:
             return None
-        request = reflection.request(part, failures, evidence)
-        rewritten = rewrite(self._model, part.path, part.text, request)
-        old = parent.files[part.path]
-        new = part.file_with(rewritten.text, old)
-        check_syntax(part.path, old, new)
+        request = reflection.request(part, parent, failures, evidence)
+        reply = ask(self._model, part.path, part.text, request)
+        rewritten = read_change(part, parent.files[part.path], reply)
         hypothesis = f"A new {part.path} does better on the tasks that the old one did worst on."
-        return Proposal(rewritten.hypothesis or hypothesis, {part.path: new})
+        return Proposal(rewritten.hypothesis or hypothesis, {part.path: rewritten.text})
 
     def _merge(self, parent: Candidate, evidence: Evidence, rng: Random) -> Proposal | None:
         """Each pair is tried once in a run. One that an outage cuts short has not been tried."""

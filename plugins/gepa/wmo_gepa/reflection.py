@@ -6,7 +6,8 @@ from random import Random
 
 from gepa.strategies.instruction_proposal import InstructionProposalSignature
 
-from wmo_core import Evidence, Json, Outcome, Step, Task, tools_text
+from wmo_core import Candidate, Evidence, Json, Outcome, Step, Task, tools_text
+from wmo_gepa import neighbours
 from wmo_gepa.parts import Part
 from wmo_gepa.rewriting import fenced, prompt
 
@@ -15,6 +16,7 @@ _MOST_STEPS = 12
 _MOST_ATTEMPTS = 8
 _WIDTH = 600  # characters of one message, call or result
 _AROUND = 4000  # characters of the file on each side of a part
+_START = 2000
 
 
 def batch(evidence: Evidence, size: int, rng: Random) -> list[Outcome]:
@@ -26,17 +28,10 @@ def batch(evidence: Evidence, size: int, rng: Random) -> list[Outcome]:
 
 def _worth_improving(evidence: Evidence, size: int) -> list[Outcome]:
     if evidence.subject == "repo":  # no score is full marks, so take the worst
-        return sorted(evidence.outcomes, key=lambda one: _worst_first(one, evidence))[: 2 * size]
+        return evidence.worst_first[: 2 * size]
     if evidence.failures or evidence.flawless:
         return evidence.failures
     return list(evidence.outcomes)  # all passed, and a lower cost is wanted
-
-
-def _worst_first(outcome: Outcome, evidence: Evidence) -> tuple[bool, float]:
-    """A sort key: errors, and then scores from the worst to the best."""
-    score = outcome.score or 0
-    lower_is_better = (outcome.metric or evidence.metric) == "min"
-    return outcome.error is None, -score if lower_is_better else score
 
 
 def report(outcomes: Sequence[Outcome], evidence: Evidence) -> str:
@@ -52,25 +47,39 @@ def report(outcomes: Sequence[Outcome], evidence: Evidence) -> str:
     return str(rendered).strip()
 
 
-def request(part: Part, failures: str, evidence: Evidence) -> str:
-    around = ""
-    if part.before.strip() or part.after.strip():
-        before, after = fenced(part.before[-_AROUND:]), fenced(part.after[:_AROUND])
-        around = prompt("around", before=before, after=after)
+def request(part: Part, parent: Candidate, failures: str, evidence: Evidence) -> str:
+    is_code = evidence.subject == "repo" or (
+        evidence.subject == "agent" and not part.path.endswith((".md", ".txt"))
+    )
     attempts = [
-        f"- {record.status}: {_short(record.hypothesis, 200)} ({_short(record.reason, 200)})"
-        for record in evidence.earlier[1:][-_MOST_ATTEMPTS:]
+        f"- {one.id}, {one.status}: {_short(one.hypothesis, 200)} ({_short(one.reason, 400)})"
+        for one in evidence.earlier[1:][-_MOST_ATTEMPTS:]
     ]
+    known = [text.strip() for text in (evidence.overview, evidence.background) if text.strip()]
     return prompt(
         "reflect",
         goal=evidence.goal,
         about=_about_the_subject(evidence),
+        known="".join(f"{text}\n\n" for text in known),
         path=part.path,
         text=fenced(part.text),
-        around=around,
+        around=_around(part),
+        neighbours=neighbours.about(part, parent, evidence, evidence.overview + failures),
         failures=failures,
-        attempts="\n".join(attempts) or "None.",
+        attempts=("\n".join(attempts) or "None.") + neighbours.earlier_changes(part.path, evidence),
+        job=prompt("job-repo" if evidence.subject == "repo" else "job").strip(),
+        form=prompt("form-edits" if is_code else "form-text").strip(),
     )
+
+
+def _around(part: Part) -> str:
+    """The rest of the file, near the part. Its start is shown too, since the imports are there."""
+    if not part.before.strip() and not part.after.strip():
+        return ""
+    before = part.before
+    if len(before) > _AROUND + _START:
+        before = f"{before[:_START]}\n[…]\n{before[-_AROUND:]}"
+    return prompt("around", before=fenced(before), after=fenced(part.after[:_AROUND]))
 
 
 def _about_the_subject(evidence: Evidence) -> str:

@@ -14,6 +14,8 @@ from string import Template
 from gepa.strategies.instruction_proposal import InstructionProposalSignature
 
 from wmo_core import CandidateError, ChatRequest, Message, Model
+from wmo_gepa.edits import edited, has_edits
+from wmo_gepa.parts import Part
 
 _FENCE = re.compile(r"^[ \t]*(`{3,})", re.MULTILINE)
 _HYPOTHESIS = re.compile(r"^\W*hypothesis\W*:[ *]*(.*)\n?", re.IGNORECASE | re.MULTILINE)
@@ -47,11 +49,29 @@ def fenced(text: str) -> str:
 
 
 def rewrite(model: Model, path: str, old: str, request: str) -> Rewrite:
+    return read_reply(path, ask(model, path, old, request))
+
+
+def ask(model: Model, path: str, old: str, request: str) -> str:
+    """The model's reply, with room in it for a text as long as the `old` one."""
     messages = [Message(role="user", content=request)]
     reply = model.chat(ChatRequest(messages=messages, max_tokens=_ROOM_TO_THINK + len(old) // 2))
     if reply.finish != "stop":
         raise CandidateError(f"the model's new {path} was cut off ({reply.finish})")
-    return read_reply(path, reply.message.content)
+    return reply.message.content
+
+
+def read_change(part: Part, original: str, reply: str) -> Rewrite:
+    """The whole new file, from a reply with edits or with a new text for the part."""
+    if has_edits(reply) and not has_edits(original):
+        hypothesis_line = _HYPOTHESIS.search(reply)
+        hypothesis = hypothesis_line[1].strip() if hypothesis_line else ""
+        new = edited(part.path, original, reply)
+    else:
+        rewritten = read_reply(part.path, reply)
+        hypothesis, new = rewritten.hypothesis, part.file_with(rewritten.text, original)
+    check_syntax(part.path, original, new)
+    return Rewrite(hypothesis, new)
 
 
 def read_reply(path: str, reply: str) -> Rewrite:

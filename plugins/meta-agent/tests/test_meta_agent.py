@@ -211,3 +211,27 @@ def test_it_is_told_which_failures_rest_on_simulated_steps():
 def test_a_kind_of_subject_that_has_no_guide_of_its_own_gets_the_general_one():
     guide = Context().service(Projects).guide("recipe")
     assert "Some files" in guide and "manifest.json" in guide
+
+
+def test_a_repositorys_request_lists_the_likeliest_files_and_counts_the_rest():
+    files = {f"locale/{n}/shop.po": "" for n in range(40)} | {"b.py": "x\n", "a.py": ""}
+    proposals, requests = propose(files, "No idea.", subject="repo", focus=list(files)[::-1])
+    list(proposals)
+
+    listed = re.findall(r'^(\S+) {"lines"', requests[0].messages[1].content, re.MULTILINE)
+    assert listed == ["a.py", "b.py"]
+    assert "Other files that may change: 40 .po." in requests[0].messages[1].content
+
+
+def test_it_reads_a_linked_path_but_no_withheld_one_and_can_change_neither(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/words.txt").write_text("linked")
+    reads = [tool("read_file", path=f"parent/{path}") for path in ("data/words.txt", "tasks.jsonl")]
+    write = tool("write_file", path=FIRST, content=delta(edit("tasks.jsonl", "held", "x")))
+    given = {"subject": "agent", "links": {"data": tmp_path / "data"}, "withheld": ["tasks.jsonl"]}
+    files = {"a.py": "", "tasks.jsonl": "held out"}
+    (refusal,), requests = propose(files, *reads, write, "Done.", **given)
+
+    linked, withheld, _ = (m.content for m in requests[3].messages if m.role == "tool")
+    assert linked == "linked" and "No such file" in withheld
+    assert "tasks.jsonl cannot change" in str(refusal)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from itertools import islice
+from collections import Counter
 from pathlib import PurePosixPath
 
 from pydantic import BaseModel, Field
@@ -24,7 +24,7 @@ from wmo_core import (
     parse,
 )
 
-_LISTED_FILES = 100
+_LISTED_FILES = 12
 
 
 class HarnessParent:
@@ -45,6 +45,9 @@ class HarnessParent:
             else:
                 listed[surface.id] = {"hash": surface.content_hash, "content": surface.content}
         return listed
+
+    def unlisted(self) -> str:
+        return ""
 
     def proposal(self, text: str) -> Proposal:
         delta = HarnessDelta.parse(self._doc, text)
@@ -81,15 +84,29 @@ class FilesParent:
     form = "files"
 
     def __init__(self, parent: Candidate, evidence: Evidence) -> None:
-        self._files = parent.files
-        self._targets = evidence.targets or ["."]
+        self._files, self._fixed = parent.files, [*evidence.links, *evidence.withheld]
+        targets = evidence.targets or ["."]
+        paths = evidence.focus or [path for path in self._files if covers(targets, path)]
+        self._targets = [p for p in paths if p in self._files and p not in evidence.withheld]
 
     def surfaces(self) -> dict[str, Json]:
-        targets = (path for path in self._files if covers(self._targets, path))
-        return {
-            path: {"hash": _hash(self._files[path]), "file": f"parent/{path}"}
-            for path in islice(targets, _LISTED_FILES)
-        }
+        """The likeliest files, less those that come in crowds, as translations do."""
+        types = Counter(map(_type_of, self._targets))
+        listed: dict[str, Json] = {}
+        for path in self._targets:
+            is_main_type = _type_of(path) == _type_of(self._targets[0])
+            if is_main_type or types[_type_of(path)] <= _LISTED_FILES:
+                text = self._files[path]
+                listed[path] = {"lines": len(text.splitlines()), "hash": _hash(text)}
+            if len(listed) == _LISTED_FILES:
+                break
+        return listed
+
+    def unlisted(self) -> str:
+        """How many files of each type may change besides the `surfaces`, as "34 .po, 2 .py"."""
+        listed = self.surfaces()
+        types = Counter(_type_of(path) for path in self._targets if path not in listed)
+        return ", ".join(f"{count} {name}" for name, count in types.most_common(_LISTED_FILES))
 
     def proposal(self, text: str) -> Proposal:
         delta = _parse(text)
@@ -102,10 +119,16 @@ class FilesParent:
             path = str(PurePosixPath(op.surface_id))
             if any(part in ("", "..", ".git") for part in path.split("/")):
                 raise ValueError(f'the path "{op.surface_id}" leaves the tree')
+            if any(PurePosixPath(path).is_relative_to(fixed) for fixed in self._fixed):
+                raise ValueError(f"{path} cannot change")
             if path in changes:
                 raise ValueError(f"{path} has more than one op")
             changes[path] = _applied(op, self._files.get(path))
         return Proposal(delta.expected_effect, changes)
+
+
+def _type_of(path: str) -> str:
+    return PurePosixPath(path).suffix or "other"
 
 
 def _parse(text: str) -> _FileDelta:

@@ -79,13 +79,14 @@ class MetaAgentProposer:
         paths = [f"proposals/{iteration}/proposal-{n + 1:02}.json" for n in range(evidence.wanted)]
         with TemporaryDirectory(prefix="wmo-parent-") as source:
             editable = self._write_parent(parent, evidence, Path(source))
+            links = {f"parent/{path}": place for path, place in evidence.links.items()}
             project = self._projects.open(
                 folder,
-                shown={"evidence": evidence.folder, "parent": Path(source)},
+                shown={"evidence": evidence.folder, "parent": Path(source), **links},
                 allow_unsandboxed=self._options.allow_unsandboxed,
             )
             guide = self._projects.guide(evidence.subject)
-            asked = request.request(evidence, guide, editable.form, editable.surfaces(), paths)
+            asked = request.request(evidence, guide, editable, paths)
             asked = asked.encode(errors="replace").decode()
             project.write_text(f"context/{iteration}/REQUEST.md", asked)
             round = _Round(project, editable, evidence)
@@ -106,6 +107,8 @@ class MetaAgentProposer:
                 (source / path).write_bytes(text.encode())
             return harness
         self._context.service(Candidates).export(parent, source)
+        for path in evidence.withheld:
+            (source / path).unlink(missing_ok=True)
         return FilesParent(parent, evidence)
 
     def _turn(

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from string import Template
 
-from wmo_core import Evidence, Json
+from wmo_core import Evidence
+from wmo_meta_agent.deltas import FilesParent, HarnessParent
 
 NOTES = "notes.md"
 _MOST_DOUBTS = 20
@@ -18,15 +19,20 @@ def prompt(name: str, /, **values: str) -> str:
 
 
 def request(
-    evidence: Evidence, guide: str, form: str, surfaces: Mapping[str, Json], paths: Sequence[str]
+    evidence: Evidence, guide: str, parent: HarnessParent | FilesParent, paths: Sequence[str]
 ) -> str:
+    lines = [f"{name} {json.dumps(about)}" for name, about in parent.surfaces().items()]
+    if unlisted := parent.unlisted():
+        lines.append(f"\nOther files that may change: {unlisted}.")
+    if evidence.links:
+        lines.append(f"\n{prompt('links', links=', '.join(evidence.links))}")
     return prompt(
         "request",
         brief=evidence.brief.strip(),
         guide=guide,
         doubts=_doubts(evidence),
-        surfaces="\n".join(f"{name} {json.dumps(about)}" for name, about in surfaces.items()),
-        form=prompt(f"form-{form}"),
+        parent=prompt(f"parent-{parent.form}", surfaces="\n".join(lines)),
+        form=prompt(f"form-{parent.form}"),
         paths="\n".join(f"- {path}" for path in paths),
         notes=NOTES,
     )

@@ -1,11 +1,9 @@
 """The proposer `optimizer-agent`: for each proposal, a new project and one turn in it."""
 
-import stat
-from collections.abc import Iterator, Mapping
-from importlib.resources import files
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from string import Template
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -19,15 +17,18 @@ from wmo_core import (
     CopyCheck,
     Evidence,
     HarnessDoc,
+    Json,
     Projects,
     Proposal,
     Sandbox,
+    ToolSpec,
     covers,
     describe,
 )
+from wmo_optimizer_agent import request
+from wmo_optimizer_agent.workspace import Workspace
 
 TOOLS = ("bash", "read_file", "submit")
-_TREE = "candidate"
 _LONGEST_HYPOTHESIS = 1000
 _MOST_KNOWN_FILES = 200
 
@@ -38,7 +39,7 @@ def optimizer_agent(name: str = "optimizer", *, runtime: str = "kit-python") -> 
 
 
 def _agent(context: Context, name: str, runtime: str) -> HarnessDoc:
-    return context.service(Projects).agent(name, _prompt("system"), TOOLS, runtime)
+    return context.service(Projects).agent(name, request.prompt("system"), TOOLS, runtime)
 
 
 class _Ending(NamedTuple):
@@ -49,10 +50,13 @@ class _Ending(NamedTuple):
 
 
 class OptimizerAgentProposer:
+    concurrent = True
+
     class Options(BaseModel):
         timeout_seconds: PositiveFloat = 3600
         runtime: str = "kit-python"
         allow_unsandboxed: bool = False
+        try_out: bool = True
 
     def __init__(self, context: Context) -> None:
         self._options: OptimizerAgentProposer.Options = context.options
@@ -65,6 +69,8 @@ class OptimizerAgentProposer:
     def propose(self, parent: Candidate, evidence: Evidence) -> Iterator[Proposal | CandidateError]:
         if evidence.flawless:
             return
+        if not self._options.try_out:
+            evidence = replace(evidence, try_out=None)
         siblings: list[str] = []
         for _ in range(evidence.wanted):
             try:
@@ -76,18 +82,12 @@ class OptimizerAgentProposer:
                 yield proposal
 
     def _attempt(self, parent: Candidate, evidence: Evidence, siblings: list[str]) -> Proposal:
-        request = Template(_prompt("request")).substitute(
-            guide=self._projects.guide(evidence.subject),
-            brief=evidence.brief.strip(),
-            parent=parent.id,
-            siblings="\n".join(f"- {hypothesis}" for hypothesis in siblings) or "None.",
-        )
         with TemporaryDirectory(prefix="wmo-project-", ignore_cleanup_errors=True) as folder:
-            tree = Path(folder, _TREE)
-            self._store.export(parent, tree)
-            ending = self._run_agent(Path(folder), request, evidence)
-            _check_tree(tree)
-            changes = self._store.changes(parent, tree)
+            workspace = Workspace(self._store, parent, evidence, Path(folder))
+            guide = self._projects.guide(evidence.subject)
+            asked = request.request(evidence, guide, workspace.links, siblings)
+            ending = self._run_agent(workspace, asked, parent, evidence)
+            changes = workspace.changes()
         if not changes:
             why = ending.stopped_by or _short(ending.answer, 200)
             raise CandidateError(f"the agent changed nothing: {why}")
@@ -96,20 +96,47 @@ class OptimizerAgentProposer:
         hypothesis = ending.answer or f"Changes to {', '.join(changes)}, with no claim: {why}."
         return Proposal(_short(hypothesis, _LONGEST_HYPOTHESIS), changes)
 
-    def _run_agent(self, folder: Path, request: str, evidence: Evidence) -> _Ending:
+    def _run_agent(
+        self, workspace: Workspace, asked: str, parent: Candidate, evidence: Evidence
+    ) -> _Ending:
         project = self._projects.open(
-            folder,
-            shown={"evidence": evidence.folder},
+            workspace.folder,
+            shown=workspace.shown,
+            stand_ins=workspace.stand_ins,
             allow_unsandboxed=self._options.allow_unsandboxed,
         )
         try:
-            timeout = self._options.timeout_seconds
-            episode = project.run(self._agent, self._model, request, timeout=timeout)
+            episode = project.run(
+                self._agent,
+                self._model,
+                asked,
+                timeout=self._options.timeout_seconds,
+                own_tools=_own_tools(workspace, parent, evidence),
+            )
         except (CandidateError, TimeoutError) as error:  # its edits are paid for, and may be good
             return _Ending(stopped_by=describe(error))
         if episode.stop != "done":
             return _Ending(episode.answer, stopped_by="its turns ran out")
         return _Ending(episode.answer)
+
+
+def _own_tools(
+    workspace: Workspace, parent: Candidate, evidence: Evidence
+) -> list[tuple[ToolSpec, Callable[[Json], str]]]:
+    """`try_out`, where the search offers it."""
+    measure = evidence.try_out
+    if measure is None:
+        return []
+
+    def try_out(arguments: Json) -> str:
+        try:
+            changes = workspace.changes()
+            _check_copying(changes, parent, evidence)
+        except CandidateError as error:
+            return f"Not tried, since it would be rejected: {error}"
+        return measure(Proposal("", changes))
+
+    return [(request.try_out_tool(), try_out)]
 
 
 def _check_copying(
@@ -124,31 +151,12 @@ def _check_copying(
     for tree in accepted:
         known += [tree.files.get(path, "") for path in changes]
     targets = (path for path in parent.files if covers(evidence.targets or ["."], path))
+    targets = (path for path in targets if path not in evidence.withheld)
     known += [parent.files[path] for path in islice(targets, _MOST_KNOWN_FILES)]
     ids = [outcome.task_id for outcome in evidence.outcomes]
     if reason := CopyCheck.for_training(evidence.tasks, ids, known).refusal(changes):
         raise CandidateError(reason)
 
 
-def _check_tree(tree: Path) -> None:
-    """Git reads the tree outside the sandbox: it must not be led elsewhere, or wait on a pipe."""
-    if tree.is_symlink() or not tree.is_dir():
-        raise CandidateError(f"{_TREE}/ was removed, or replaced by a link")
-    folders = [tree]
-    while folders:
-        for path in folders.pop().iterdir():
-            mode = path.lstat().st_mode
-            if path.name == ".git" and path.parent != tree:  # git obeys a submodule's settings
-                raise CandidateError(f"{path.relative_to(tree)} makes a repository inside the tree")
-            if stat.S_ISDIR(mode):
-                folders.append(path)
-            elif not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
-                raise CandidateError(f"{path.relative_to(tree)} is not a regular file")
-
-
 def _short(text: str, width: int) -> str:
     return " ".join(text.split())[:width]
-
-
-def _prompt(name: str) -> str:
-    return (files(__package__) / f"prompts/{name}.md").read_text(encoding="utf-8")

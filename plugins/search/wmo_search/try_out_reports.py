@@ -76,7 +76,7 @@ def _comparison(before: Sequence[float], after: Sequence[float], metric: str) ->
     noise = max(max(before) - min(before), max(after) - min(after))
     if abs(own - theirs) <= noise:
         return f"{text}, but two runs of the same code differ by as much."
-    return f"{text}."
+    return f"{text}. The scores vary, and so few runs give a rough figure." if noise else f"{text}."
 
 
 def _part_lines(theirs: Sequence[Outcome], own: Sequence[Outcome]) -> list[str]:

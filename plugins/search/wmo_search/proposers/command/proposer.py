@@ -1,5 +1,6 @@
 """Run a shell command in a checkout of the parent. What it changes there is the proposal."""
 
+import os
 from pathlib import Path
 
 from pydantic import BaseModel, PositiveFloat
@@ -16,12 +17,15 @@ from wmo_core import (
     Variables,
     WmoError,
 )
+from wmo_search.proposers.command.links import editable, linked
 
 _MAX_HYPOTHESIS = 500
 _MAX_COMPLAINT = 600
 
 
 class CommandProposer:
+    concurrent = True
+
     class Options(BaseModel):
         timeout_seconds: PositiveFloat = 3600
 
@@ -39,17 +43,34 @@ class CommandProposer:
             **self._variables.loaded(),
             "WMO_EVIDENCE_DIR": str(evidence.folder.resolve()),
             "WMO_SEED": str(evidence.seed),
+            "WMO_SLOT": str(evidence.slot),
         }
         lease = self._backend.lease(parent)
         try:
-            done = lease.run(self._command, env=env, stdin=evidence.brief, timeout=self._timeout)
+            checkout = Path(lease.folder)
+            for path in evidence.withheld:
+                (checkout / path).unlink(missing_ok=True)
+            env |= self._python_path(parent, evidence, checkout)
+            with linked(checkout, parent.repository, evidence.links):
+                done = lease.run(
+                    self._command, env=env, stdin=evidence.brief, timeout=self._timeout
+                )
             if done.exit_status != 0:
                 raise WmoError(self._failure(done))
-            changes = self._candidates.changes(parent, Path(lease.folder))
+            changes = self._candidates.changes(parent, checkout)
         finally:
             lease.release()
+        changes = {path: text for path, text in changes.items() if path not in evidence.withheld}
         said = self._variables.mask(done.stdout.strip().rpartition("\n")[2]).strip()
         return Proposal(said[:_MAX_HYPOTHESIS] or _describe(list(changes)), changes)
+
+    def _python_path(self, parent: Candidate, evidence: Evidence, checkout: Path) -> dict[str, str]:
+        """Puts the checkout ahead of the working tree, to which an editable install leads."""
+        if parent.repository is None:
+            return {}
+        folders = [str(checkout / path) for path in editable(parent.repository, evidence.links)]
+        given = (self._variables.inherited() | self._variables.loaded()).get("PYTHONPATH")
+        return {"PYTHONPATH": os.pathsep.join(filter(None, [*folders, given]))} if folders else {}
 
     def _failure(self, done: Finished) -> str:
         if done.exit_status is None:
