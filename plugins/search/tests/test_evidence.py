@@ -186,4 +186,4 @@ def test_a_kind_adds_to_the_evidence_but_never_the_file_of_the_tasks(tmp_path):
     assert evidence.links == {"models": tmp_path / "models"}
     assert evidence.withheld == ["data/t.jsonl"]
     assert "data/t.jsonl" not in {*evidence.focus, *evidence.rivals[lab.baseline.id].files}
-    assert "HELD OUT" not in shown.everything
+    assert "HELD OUT" not in "".join(shown.files.values())
