@@ -63,6 +63,8 @@ from wmo_core.data.harness_tools import skills_index as skills_index
 from wmo_core.data.harness_tools import tools_of as tools_of
 from wmo_core.data.harness_tools import tools_text as tools_text
 from wmo_core.data.harness_tools import with_skills as with_skills
+from wmo_core.data.measuring import Reporting as Reporting
+from wmo_core.data.measuring import Timing as Timing
 from wmo_core.data.parsing import parse as parse
 from wmo_core.data.prompts import RecordedAgent as RecordedAgent
 from wmo_core.data.prompts import fill_prompt as fill_prompt
@@ -151,6 +153,7 @@ from wmo_core.protocols.backends import Finished as Finished
 from wmo_core.protocols.backends import Lease as Lease
 from wmo_core.protocols.backends import LeaseRecord as LeaseRecord
 from wmo_core.protocols.backends import LocalBackend as LocalBackend
+from wmo_core.protocols.backends import ReusableLease as ReusableLease
 from wmo_core.protocols.backends import Shipment as Shipment
 from wmo_core.protocols.backends import Variables as Variables
 from wmo_core.protocols.commands import Command as Command

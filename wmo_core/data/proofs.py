@@ -16,6 +16,7 @@ Cause = Literal[
     "cost",
     "failed",
     "elsewhere",
+    "clock",
 ]
 
 
@@ -54,7 +55,8 @@ class Proof(BaseModel):
     Neither `gain` nor `score` credits a pass that came of doing less and does not count. Where
     there is one, `score_as_judged` includes it. The proof `counts` conversations if some have
     several turns. Of the tasks that a command benchmark reports, `behind_tasks` are those that
-    were steadily worse by more than the margin. That is a caution, and is not proven.
+    were steadily worse by more than the margin. That is a caution, and is not proven. So is an
+    `unconfirmed_speed_up`, which the time of the benchmark's whole process does not bear out.
 
     A question that is left open has a `cause`. It might be settled by about `more_units`, or by
     answers for the `unanswered_tools`. It `may_hide_a_regression` if the scores point to a loss,
@@ -91,6 +93,7 @@ class Proof(BaseModel):
     score_as_judged: float | None = None
     counts: Literal["task", "conversation"] = "task"
     behind_tasks: list[str] = []
+    unconfirmed_speed_up: bool = False
 
     @model_validator(mode="before")
     @classmethod

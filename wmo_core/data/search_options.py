@@ -143,5 +143,6 @@ class Comparison(TaskOptions, AgentOptions):
     agent: str = "default"
     gate: Specs = []
     metric: Literal["max", "min"] | None = None
+    score: str | None = None
     require: Literal["better", "no-worse"] | None = None
     fail_on_regression: bool = False

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from wmo_core.data.chat import Bill, Json, Message, ToolCall
 from wmo_core.data.criteria import usable_criteria
+from wmo_core.data.measuring import Reporting, Timing
 from wmo_core.data.traces import Step
 
 # What a score says: how good the agent is, how like the recorded agent it is, or some of each.
@@ -173,7 +174,8 @@ class Outcome(BaseModel):
 
     One run of a whole benchmark lists its own tasks as `parts`. A part may say by `metric` which
     way is better for it, and the whole may name its score's `unit`. `criteria` are its judge's,
-    which made `judge_calls` of the calls on the `bill`.
+    which made `judge_calls` of the calls on the `bill`. A whole run's `reporting` and `timing` let
+    the gate check its score.
 
     An episode is `stuck` if it passed an audited task by writing nothing, and gave up at a call
     that the world could not answer. Nobody knows what it would have done with an answer. One that
@@ -195,6 +197,8 @@ class Outcome(BaseModel):
     unit: str = ""
     criteria: Annotated[dict[str, float], BeforeValidator(usable_criteria)] = {}
     judge_calls: int = 0
+    reporting: Reporting | None = None
+    timing: Timing | None = None
 
     @model_validator(mode="after")
     def _score_or_error(self) -> Self:

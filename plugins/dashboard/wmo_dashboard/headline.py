@@ -41,6 +41,8 @@ def caveats(run: RunSummary) -> list[str]:
         found.append("doing less")
     if run.proof and run.proof.behind_tasks:
         found.append("behind on a task")
+    if run.proof and run.proof.unconfirmed_speed_up:
+        found.append("speed-up not borne out")
     if run.measures != "quality":
         found.append("agreement only" if run.measures == "agreement" else "partly agreement")
     if run.unchecked_judge:

@@ -25,7 +25,7 @@ def test_findings_cite_the_lines_that_they_rest_on(wmo):
     assert found["Speed"]["why"] == ["Stated at README.md:7: A TOML parser that aims to be fast."]
     assert (found["Speed"]["covered_by"], found["Speed"]["work"]) == (
         ["benchmarks/run.py"],
-        "Minor",
+        "None",
     )
     assert found["Worst-case input"]["why"] == [
         "Noted at tom/parse.py:3: # TODO: this is quadratic",

@@ -21,9 +21,24 @@ class ForgeryCheck:
         self._protection = protection
         self._observe_baseline = observe_baseline
         self._baseline_prints_result = False
+        self._first_units: dict[str, str] = {}  # for each candidate
 
     def refuse_forged(self, candidate: Candidate, run: BenchmarkRun) -> None:
-        """Fail a candidate that wrote a result file, if the baseline prints its result."""
+        self._refuse_another_unit(candidate, run)
+        self._refuse_a_result_file(candidate, run)
+
+    def _refuse_another_unit(self, candidate: Candidate, run: BenchmarkRun) -> None:
+        """A tool that picks its unit prints 1.1 msec and 900 usec, of which 1.1 looks the less."""
+        first = self._first_units.setdefault(candidate.id, run.printed_unit)
+        if run.printed_unit != first:
+            raise CandidateError(
+                f'the number is followed by "{run.printed_unit}", and in an earlier run by '
+                f'"{first}". Capture the unit too, with (?P<unit>\\w+), and wmo '
+                "converts each time to seconds"
+            )
+
+    def _refuse_a_result_file(self, candidate: Candidate, run: BenchmarkRun) -> None:
+        """A result file beats stdout, so the code under test could slip one in."""
         if self._options.baseline in (None, candidate.id):
             self._baseline_prints_result = not run.wrote_result
             return

@@ -8,11 +8,17 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from wmo_core import parse, read_text, write_whole
+from wmo_repo.scores.rules import rule_of
 
 
 def _not_blank(text: str) -> str:
     if not text.strip() or "\0" in text:
         raise ValueError("write a command or a path, or leave it out")
+    return text
+
+
+def _a_rule(text: str) -> str:
+    rule_of(text)
     return text
 
 
@@ -24,6 +30,8 @@ class Options(BaseModel):
     """Paths start at `folder`, the place in the repository where wmo was run and commands run."""
 
     command: str = ""
+    score: Annotated[str, AfterValidator(_a_rule)] = ""
+    unit: str = Field(default="", max_length=24)
     metric: Literal["max", "min"] = "max"
     targets: _Texts = []
     protect: _Texts = []
@@ -42,7 +50,7 @@ class Options(BaseModel):
 
 
 # A verdict is refused if one of these is set in a `wmo.toml` that is not read.
-DECIDING = ("metric", "protect", "gates", "pre_gates")
+DECIDING = ("score", "metric", "protect", "gates", "pre_gates")
 
 _LISTS = {
     "--target": ("targets", "PATH", "a file, folder or glob that may change"),
@@ -57,7 +65,11 @@ _LISTS = {
 def add_flags(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("what is measured (or [benchmark.command] in wmo.toml)")
     group.add_argument("--benchmark", dest="command", metavar="CMD", help="gives the score")
-    group.add_argument("--metric", choices=["max", "min"], help="which way is better (max)")
+    group.add_argument("--score", metavar="HOW", help="wall, cpu, regex:PATTERN or json:PATH")
+    group.add_argument("--unit", help="the score's, such as ms, if the benchmark names none")
+    group.add_argument(
+        "--metric", choices=["max", "min"], help="which way is better (max, or min for a time)"
+    )
     for flag, (name, kind, text) in _LISTS.items():
         if kind == "PATH":
             group.add_argument(flag, dest=name, metavar=kind, help=text, action="extend", nargs="+")

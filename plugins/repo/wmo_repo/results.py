@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
-from wmo_core import CandidateError, Json, Outcome, encoding_of
+from wmo_core import CandidateError, Json, Outcome, Reporting, Timing, encoding_of
 
 # The `{` that opens a JSON object. It is `nested` if `":`, `[` or `,` leads up to it.
 _OBJECT_START = re.compile(
@@ -34,19 +34,32 @@ class Result:
     parts: list[Outcome] = field(default_factory=list)
     cost: Mapping[str, float] = field(default_factory=dict)
     unit: str = ""
+    reporting: Reporting | None = None
+    timing: Timing | None = None
 
     def outcome(self, task_id: str) -> Outcome:
-        return Outcome(task_id=task_id, score=self.score, parts=self.parts, unit=self.unit)
+        return Outcome(
+            task_id=task_id,
+            score=self.score,
+            parts=self.parts,
+            unit=self.unit,
+            reporting=self.reporting,
+            timing=self.timing,
+        )
 
 
-def from_file(data: bytes) -> Json:
+def json_of(data: bytes, name: str) -> Any:
     try:
         text = data.decode(encoding_of(data))
         if not text.strip():
-            raise CandidateError("the result file is empty")
-        result = json.loads(text)
+            raise CandidateError(f"{name} is empty")
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise CandidateError(f"the result file is not valid JSON ({error})") from error
+        raise CandidateError(f"{name} is not valid JSON ({error})") from error
+
+
+def from_file(data: bytes) -> Json:
+    result = json_of(data, "the result file")
     if not isinstance(result, dict):
         raise CandidateError('the result file must hold an object, such as {"score": 0.5}')
     return result
@@ -76,7 +89,8 @@ def from_stdout(text: str) -> Json:
     if last is None:
         raise CandidateError(
             "the benchmark wrote nothing to $WMO_RESULT_PATH and printed no JSON object, "
-            'such as {"score": 0.5}'
+            'such as {"score": 0.5}, and no number on its last line. To time it, pass --score '
+            "wall. To pick a number out of its output, pass --score regex:PATTERN"
         )
     return last
 
@@ -108,8 +122,11 @@ def read_traces(files: Mapping[str, bytes]) -> dict[str, Json]:
 
 def validate(result: Json, traces: Mapping[str, Json]) -> Result:
     if "score" not in result:
-        raise CandidateError(f'the result has no "score"; its keys are {list(result)!r:.100}')
-    score = _number(result["score"], "the score")
+        raise CandidateError(
+            f'the result has no "score"; its keys are {list(result)!r:.100}. '
+            "Name the number with --score json:PATH"
+        )
+    score = number(result["score"], "the score")
     task_scores = _task_scores(result, score, traces)
     metadata = result.get("tasks_meta") or {}
     if not isinstance(metadata, dict) or not all(isinstance(m, dict) for m in metadata.values()):
@@ -145,7 +162,7 @@ def salvage(traces: Mapping[str, Json]) -> list[Outcome]:
             part = _task_outcome(name, trace.get("score"), trace, {}, limit)
         except CandidateError as error:
             part = Outcome(
-                task_id=_storable(name),
+                task_id=storable(name),
                 error=str(error),
                 owner="candidate",
                 reason=_evidence(trace, limit),
@@ -173,18 +190,18 @@ def _task_outcome(name: str, score: Any, trace: Json, metadata: Json, limit: int
     if direction not in (None, "max", "min"):
         raise CandidateError(f"the direction of task {name!r} is {direction!r:.40}, not max or min")
     return Outcome(
-        task_id=_storable(name),
-        score=_number(score, f"the score of task {name!r:.80}"),
+        task_id=storable(name),
+        score=number(score, f"the score of task {name!r:.80}"),
         metric=direction,
         reason=_evidence(trace, limit),
     )
 
 
-def _number(value: Any, what: str) -> float:
+def number(value: Any, what: str) -> float:
     with suppress(TypeError, ValueError, OverflowError):
-        number = float(value)
-        if math.isfinite(number) and not isinstance(value, bool):
-            return number
+        found = float(value)
+        if math.isfinite(found) and not isinstance(value, bool):
+            return found
     raise CandidateError(f"{what} is {json.dumps(value):.60}, not a finite number")
 
 
@@ -204,10 +221,10 @@ def _evidence(trace: Json, limit: int) -> str:
     text = "\n".join(sorted(lines, key=len))
     if len(text) > limit:
         text = f"{text[: limit // 2]} […] {text[-limit // 2 :]}"
-    return _storable(text)
+    return storable(text)
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     """Escape any lone surrogate, which JSON can spell and UTF-8 cannot."""
     return text.encode(errors="backslashreplace").decode()
 

@@ -43,6 +43,8 @@ class _Words:
 
     def _headline(self) -> str:
         proof, new, old = self._proof, self._new, self._old
+        if proof.verdict == "better" and proof.unconfirmed_speed_up:
+            return f"Proven, with a caution: compared with {old}, {new} {proof.claim}."
         if proof.verdict == "better":
             return f"Proven: compared with {old}, {new} {proof.claim}."
         if proof.verdict == "worse":
@@ -52,6 +54,10 @@ class _Words:
             return f"No worse: {new} {self._at_most_behind()}."
         if not proof.units or proof.score is None:
             return f"Inconclusive: nothing shows how {new} compares with {old}."
+        if proof.cause == "clock":
+            return (
+                f"Inconclusive: {new} reports a speed-up over {old} that its process does not show."
+            )
         if self._trial.lacks_only_the_finding:
             return f"Inconclusive: {new} is ahead of {old}."
         if is_gain(proof.gain):

@@ -136,6 +136,8 @@ def optimize_repo(*, dry_run: Literal[True], **flags: Any) -> Estimate: ...
 def optimize_repo(
     *,
     benchmark: str | None = None,
+    score: str | None = None,
+    unit: str | None = None,
     metric: Literal["max", "min"] | None = None,
     target: Paths | None = None,
     protect: Paths | None = None,
@@ -157,6 +159,8 @@ def optimize_repo(
     options = _parsed(SearchOptions, flags, "wmo.optimize_repo")
     measuring = {
         "command": benchmark,
+        "score": score,
+        "unit": unit,
         "metric": metric,
         "targets": _texts(target),
         "protect": _texts(protect),

@@ -57,6 +57,7 @@ class Discover:
             "evidence": evidence,
             "dimensions": [dimension.model_dump() for dimension in dimensions],
             "recommended": best.name if best else None,
+            "command": best.command if best else None,
             "ranked_by": args.model if ranked else None,
             "saved": str(notes),
         }
@@ -74,7 +75,7 @@ class Discover:
         self, spec: str, kinds: dict[str, str], dimensions: list[Dimension]
     ) -> list[Dimension] | None:
         """The model orders and judges. It cannot alter what was found, or the work it takes."""
-        facts = [d.model_dump(exclude={"signal", "slack", "cost"}) for d in dimensions]
+        facts = [d.model_dump(exclude={"command", "signal", "slack", "cost"}) for d in dimensions]
         prompt = Path(__file__).with_name("rank.txt").read_text(encoding="utf-8")
         prompt += json.dumps({"kinds": kinds, "dimensions": facts}, ensure_ascii=False)
         request = ChatRequest(

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from wmo_repo.discover.checks import Check, Checks
 from wmo_repo.discover.survey import Quote, Survey
 
 Work = Literal["None", "Minor", "Substantial"]
@@ -50,6 +51,7 @@ class Dimension(BaseModel):
     """Something that could be measured in this project.
 
     `why` and `covered_by` cite files. `work` is what it takes to get a score that wmo reads.
+    Where that is none, `command` is the `wmo check` that gets it, if one can be told.
     """
 
     name: str
@@ -58,6 +60,7 @@ class Dimension(BaseModel):
     covered_by: list[str]
     work: Work
     next_step: str
+    command: str | None = None
     signal: str
     slack: str
     cost: str
@@ -73,6 +76,7 @@ class _Weighed(NamedTuple):
 class _Effort(NamedTuple):
     work: Work
     next_step: str
+    command: str | None = None
 
 
 def project_kinds(survey: Survey) -> dict[str, str]:
@@ -131,6 +135,11 @@ def _weigh(entry: _CatalogEntry, survey: Survey, kinds: dict[str, str]) -> _Weig
     goals = _saying(entry.words, [*survey.description, *survey.readme[3:]])[:_MOST_QUOTES]
     notes = _saying(entry.words, survey.notes)[:_MOST_QUOTES]
     covered_by = _coverage(entry, survey)
+    timed = None
+    if entry.name == "Speed":
+        timed = Checks(survey).of_speed([path for path in covered_by if path in survey.benchmarks])
+    if timed:
+        covered_by = list(dict.fromkeys([*timed.places, *covered_by]))
     if not (kind or goals or notes or covered_by):
         return None
     sites = list(islice(survey.grep(entry.sites, survey.source), _MOST_QUOTES))
@@ -143,7 +152,7 @@ def _weigh(entry: _CatalogEntry, survey: Survey, kinds: dict[str, str]) -> _Weig
     elif not why:
         why = [f"The project measures it in {covered_by[0]}"]
 
-    effort = _effort(entry, covered_by, survey)
+    effort = _effort(entry, covered_by, timed, survey)
     weight = 3 * len(goals) + 2 * len(notes) + len(sites)
     if covered_by:
         weight += 3
@@ -157,6 +166,7 @@ def _weigh(entry: _CatalogEntry, survey: Survey, kinds: dict[str, str]) -> _Weig
         covered_by=covered_by,
         work=effort.work,
         next_step=effort.next_step,
+        command=effort.command,
     )
     return _Weighed(dimension, weight)
 
@@ -172,11 +182,19 @@ def _coverage(entry: _CatalogEntry, survey: Survey) -> list[str]:
     return found
 
 
-def _effort(entry: _CatalogEntry, covered_by: list[str], survey: Survey) -> _Effort:
+def _effort(
+    entry: _CatalogEntry, covered_by: list[str], timed: Check | None, survey: Survey
+) -> _Effort:
     if scoring := [path for path in covered_by if path in survey.scoring]:
-        return _Effort("None", f"{scoring[0]} reports a score already: try it with wmo check.")
+        return _of_a_score(scoring[0], survey)
+    if timed:
+        return _Effort("None", f"wmo can read {timed.places[0]} as it is. {timed}", timed.command)
     if covered_by:
-        return _Effort("Minor", f"Report a score from {covered_by[0]}: see wmo instrument.")
+        return _Effort(
+            "Minor",
+            f"Pick a number out of what {covered_by[0]} prints with --score regex:PATTERN, "
+            "or report one: see wmo instrument.",
+        )
     if entry.needs == "nothing":
         return _Effort("Minor", "A short script will do, and it needs no data.")
     if examples := survey.examples_of(entry.needs):
@@ -188,14 +206,24 @@ def _effort(entry: _CatalogEntry, covered_by: list[str], survey: Survey) -> _Eff
     return _Effort("Substantial", step)
 
 
+def _of_a_score(path: str, survey: Survey) -> _Effort:
+    if check := Checks(survey).of_a_score(path):
+        return _Effort("None", f"{path} reports a score already. {check}", check.command)
+    return _Effort(
+        "None", f"{path} reports a score already. Give wmo check the command that runs it."
+    )
+
+
 def _own_score(path: str, survey: Survey) -> Dimension:
+    effort = _of_a_score(path, survey)
     return Dimension(
         name=f"The score of {path}",
         measures=f"whatever {path} reports",
         why=[f"Reported at {quote}" for quote in survey.instrumentation if quote.path == path],
         covered_by=[path],
         work="None",
-        next_step="Try it with wmo check.",
+        next_step=effort.next_step,
+        command=effort.command,
         signal="The project chose it; wmo check measures its noise.",
         slack="Unknown until its failing or slowest tasks are read.",
         cost="wmo check times a run.",

@@ -63,7 +63,7 @@ class Survey:
     """A project's own files, sorted by role. `scoring` are those that report a score already."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._texts: dict[str, str] = {}
         own = (path for path in _paths(folder) if not _FOREIGN.search(path))
         self.paths = sorted(own, key=lambda path: (path.count("/"), path))
@@ -77,7 +77,7 @@ class Survey:
 
     def text(self, path: str) -> str:
         if path not in self._texts:
-            self._texts[path] = _read_small_file(self._folder / path)
+            self._texts[path] = _read_small_file(self.folder / path)
         return self._texts[path]
 
     def grep(self, pattern: str, paths: Iterable[str]) -> Iterator[Quote]:

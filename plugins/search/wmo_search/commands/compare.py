@@ -38,7 +38,8 @@ class Compare:
         )
         add("--agent", default="default", help="what two models or two commits run (default)")
         add("--gate", action="append", metavar="CMD", help="a command that each commit must pass")
-        add("--metric", choices=["max", "min"], help="which way a commit's score is better (max)")
+        add("--score", metavar="HOW", help="for commits: wall, cpu, regex:PATTERN or json:PATH")
+        add("--metric", choices=["max", "min"], help="which way a commit's score is better")
         add_search_flags(parser, "proof", tasks=True)
         add_agent_flags(parser)
 

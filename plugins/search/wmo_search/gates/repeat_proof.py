@@ -1,12 +1,14 @@
 """The proof of a claim about a benchmark itself. Its unit of evidence is a fresh pair of runs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import median
 
-from wmo_core import Cause, Conclusion, Proof, Standing
+from wmo_core import Cause, Conclusion, Outcome, Proof, Standing
 from wmo_search.gates.protocols import Question, Trial
 from wmo_search.gates.repeats import Match, Repeats, scores_of, typical, typical_pair
 from wmo_search.gates.setbacks import cautions, setbacks
+from wmo_search.gates.speed_ups import Doubt, SpeedUp
 from wmo_search.run import Run
 from wmo_search.statistics import is_gain, median_interval, pairs_needed, signs, wealth
 
@@ -29,7 +31,7 @@ class RepeatProver:
         """Play pairs until the result is settled, or there have been `max_pairs`."""
         repeats, most = self._repeats, self._run.options.max_pairs
         repeats.require_a_working_baseline()
-        match = Match("proof", challenger, opponent)
+        match = repeats.proof(challenger, opponent)
         for pairs in range(1, most + 1):
             repeats.measurements.collect(repeats.jobs(match, min(most, repeats.rounded_up(pairs))))
             if self._is_over(match, pairs, alpha):
@@ -41,7 +43,10 @@ class RepeatProver:
             is_search = self._run.plan.challenger is None
             return is_search or len(self._failures(match, pairs)) >= FAILURES_TO_BE_SURE
         verdict = self._verdict(match, pairs, alpha)
-        if verdict in ("better", "worse"):
+        if verdict == "better":
+            speed_up = _speed_up(self._run, self._repeats.scored_pairs(match, pairs))
+            return pairs >= PATIENCE or speed_up.is_settled
+        if verdict == "worse":
             return True
         if self._question.no_worse_will_do and verdict != "no worse":
             return False
@@ -128,7 +133,7 @@ class RepeatProver:
             behind_tasks=[setback.task for setback in behind],
         )
         fresh = f"{pairs} fresh pairs of runs"
-        return Trial(
+        trial = Trial(
             proof,
             opponent=_standing(match.opponent, before, theirs),
             challenger=_standing(match.challenger, proof.score, own),
@@ -137,6 +142,7 @@ class RepeatProver:
             failed=bool(fault),
             cautions=cautions(behind),
         )
+        return _held_against_the_clock(trial, _speed_up(self._run, scored).doubt)
 
 
 class SingleRunProver:
@@ -159,7 +165,8 @@ class SingleRunProver:
         own = None if fault else repeats.first_score(challenger)
         gain = 0 if own is None else repeats.gain(own, theirs)
         runs = repeats.measurements.everything
-        behind = [] if fault else setbacks(self._run, [(runs(opponent)[0], runs(challenger)[0])])
+        scored = [] if fault else [(runs(opponent)[0], runs(challenger)[0])]
+        behind = setbacks(self._run, scored)
         verdict: Conclusion = "no worse"
         if fault or gain < -self._question.tolerance * abs(theirs):
             verdict = "worse"
@@ -185,7 +192,7 @@ class SingleRunProver:
             score=own,
             behind_tasks=[setback.task for setback in behind],
         )
-        return Trial(
+        trial = Trial(
             proof,
             opponent=Standing(id=opponent, score=theirs),
             challenger=Standing(id=challenger, score=own),
@@ -194,12 +201,28 @@ class SingleRunProver:
             failed=bool(fault),
             cautions=cautions(behind),
         )
+        return _held_against_the_clock(trial, _speed_up(self._run, scored).doubt)
 
 
 def fewest_pairs(run: Run, alpha: float) -> int:
     """A rare, large loss needs a chance to show, so "no worse" takes more than "better"."""
     needed = pairs_needed(alpha)
     return max(needed, PATIENCE) if Question.of(run).no_worse_will_do else needed
+
+
+def _speed_up(run: Run, pairs: Sequence[tuple[Outcome, Outcome]]) -> SpeedUp:
+    return SpeedUp(pairs if run.subject.metric == "min" else [])
+
+
+def _held_against_the_clock(trial: Trial, doubt: Doubt | None) -> Trial:
+    """A speed-up in doubt gets a caution, and one that is impossible proves nothing."""
+    if doubt is None or trial.proof.verdict == "worse" or not is_gain(trial.proof.gain):
+        return trial
+    proof, figures = trial.proof.model_copy(update={"unconfirmed_speed_up": True}), trial.figures
+    if doubt.is_impossible:
+        proof.proven, proof.verdict, proof.cause = False, "inconclusive", "clock"
+        figures += ", by a clock that the process's own time contradicts"
+    return replace(trial, proof=proof, figures=figures, cautions=[doubt.text, *trial.cautions])
 
 
 def _standing(candidate: str, score: float | None, scores: Sequence[float]) -> Standing:
