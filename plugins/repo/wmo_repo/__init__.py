@@ -13,10 +13,13 @@ def wmo_commands() -> list[Component]:
             "wmo_repo.optimize:OptimizeRepo",
             "Search for better code, and prove it.",
         ),
-        Component("try", "wmo_repo.optimize:Try", "Put your uncommitted change to the proof."),
+        Component("try", "wmo_repo.optimize:Try", "Prove your change, or add it to a named run."),
         Component("check", "wmo_repo.check:Check", "Test a benchmark's wiring, noise and cost."),
         Component("validate", "wmo_repo.check:Validate", "Check a benchmark's result file."),
         Component("runs apply", "wmo_repo.apply:Apply", "Put a run's champion on a branch."),
+        Component(
+            "runs checkout", "wmo_repo.switching:CheckOut", "Move this worktree to a candidate."
+        ),
         Component(
             "instrument", "wmo_repo.instrument.commands:Instrument", "Write the benchmark SDK."
         ),
