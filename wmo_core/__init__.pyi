@@ -209,6 +209,7 @@ from wmo_core.protocols.tasks import Judge as Judge
 from wmo_core.protocols.tasks import LabelCounts as LabelCounts
 from wmo_core.protocols.tasks import Tasks as Tasks
 from wmo_core.protocols.tasks import TaskSet as TaskSet
+from wmo_core.protocols.workspaces import ProjectsWithTools as ProjectsWithTools
 from wmo_core.protocols.worlds import Env as Env
 from wmo_core.protocols.worlds import InspectableWorlds as InspectableWorlds
 from wmo_core.protocols.worlds import SavedWorld as SavedWorld

@@ -1,11 +1,10 @@
 """A folder in which an agent works, and which it cannot leave."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Protocol
 
 from wmo_core.compat.harness_doc import HarnessDoc
-from wmo_core.data.chat import Json, ToolSpec
 from wmo_core.data.tasks import Episode
 from wmo_core.protocols import provided_by
 from wmo_core.protocols.models import Model
@@ -26,11 +25,9 @@ class Project(Protocol):
         *,
         timeout: float,
         writable: Collection[str] | None = None,
-        own_tools: Sequence[tuple[ToolSpec, Callable[[Json], str]]] = (),
     ) -> Episode:
         """One turn, on a new transcript. `write_file` may write only `writable`, if that is given.
 
-        The agent also gets `own_tools`, each with a function from its arguments to its result.
         The model's errors pass, and running out of time is a `TimeoutError`.
         """
 
@@ -38,18 +35,9 @@ class Project(Protocol):
 @provided_by("harness")
 class Projects(Protocol):
     def open(
-        self,
-        folder: Path,
-        *,
-        shown: Mapping[str, Path],
-        allow_unsandboxed: bool = False,
-        stand_ins: Mapping[str, Path] | None = None,
+        self, folder: Path, *, shown: Mapping[str, Path], allow_unsandboxed: bool = False
     ) -> Project:
-        """The project in a folder. Each of `shown` appears in it at that path, read-only.
-
-        `stand_ins` maps a folder that holds a copy of a repository to the original. Commands see
-        the copy there too, so a virtual environment that is shown in it runs the copy's code.
-        """
+        """The project in a folder. Each of `shown` appears at its top, read-only, by that name."""
 
     def agent(self, name: str, prompt: str, tools: Collection[str], runtime: str) -> HarnessDoc:
         """An agent with room for long work: 60 turns, and 16,384 tokens a reply."""

@@ -9,7 +9,7 @@ import pytest
 
 from drafting import BETTER_LOOP, PROPOSER, asked, fates, in_turn, proposing, repository, shop
 from endpoint import call
-from wmo_core import Candidate, CandidateError, Proposal, Proposer, Task, ToolCall
+from wmo_core import Candidate, CandidateError, Projects, Proposal, Proposer, Task, ToolCall
 from wmo_core.testing import ScriptedContext, check_proposer, sample_evidence
 
 OPTIMIZER = ("--proposer", "optimizer-agent", *PROPOSER)
@@ -30,6 +30,27 @@ def scripted(command):
 
 def test_keeps_the_contract():
     check_proposer("optimizer-agent", context=scripted("echo Cancel. >> candidate/SYSTEM.md"))
+
+
+def test_it_works_with_a_projects_service_of_the_first_release():
+    ours = ScriptedContext().service(Projects)
+
+    class FirstProject:
+        def __init__(self, project):
+            self._project = project
+
+        def run(self, agent, model, instruction, *, timeout, writable=None):
+            return self._project.run(agent, model, instruction, timeout=timeout)
+
+    class FirstProjects:
+        agent, guide = ours.agent, ours.guide
+
+        def open(self, folder, *, shown, allow_unsandboxed=False):
+            return FirstProject(ours.open(folder, shown=shown))
+
+    editing = ToolCall(name="bash", arguments={"command": "echo Cancel. >> candidate/SYSTEM.md"})
+    context = ScriptedContext(editing, "Done.", services={Projects: FirstProjects()})
+    check_proposer("optimizer-agent", context=context)
 
 
 def test_a_loop_that_it_wrote_and_tested_is_promoted(wmo, endpoint):

@@ -15,15 +15,18 @@ from wmo_core import (
     Candidates,
     Context,
     CopyCheck,
+    Episode,
     Evidence,
     HarnessDoc,
     Json,
     Projects,
+    ProjectsWithTools,
     Proposal,
     Sandbox,
     ToolSpec,
     covers,
     describe,
+    fits,
 )
 from wmo_optimizer_agent import request
 from wmo_optimizer_agent.workspace import Workspace
@@ -31,6 +34,8 @@ from wmo_optimizer_agent.workspace import Workspace
 TOOLS = ("bash", "read_file", "submit")
 _LONGEST_HYPOTHESIS = 1000
 _MOST_KNOWN_FILES = 200
+
+_OwnTools = list[tuple[ToolSpec, Callable[[Json], str]]]
 
 
 def optimizer_agent(name: str = "optimizer", *, runtime: str = "kit-python") -> HarnessDoc:
@@ -61,6 +66,7 @@ class OptimizerAgentProposer:
     def __init__(self, context: Context) -> None:
         self._options: OptimizerAgentProposer.Options = context.options
         self._projects = context.service(Projects)
+        self._with_tools = _with_tools(self._projects)
         self._store = context.service(Candidates)
         self._agent = _agent(context, "optimizer", self._options.runtime)
         self._model = context.model()
@@ -71,6 +77,8 @@ class OptimizerAgentProposer:
             return
         if not self._options.try_out:
             evidence = replace(evidence, try_out=None)
+        if self._with_tools is None:
+            evidence = replace(evidence, try_out=None, links={})
         siblings: list[str] = []
         for _ in range(evidence.wanted):
             try:
@@ -99,30 +107,32 @@ class OptimizerAgentProposer:
     def _run_agent(
         self, workspace: Workspace, asked: str, parent: Candidate, evidence: Evidence
     ) -> _Ending:
-        project = self._projects.open(
-            workspace.folder,
-            shown=workspace.shown,
-            stand_ins=workspace.stand_ins,
-            allow_unsandboxed=self._options.allow_unsandboxed,
-        )
         try:
-            episode = project.run(
-                self._agent,
-                self._model,
-                asked,
-                timeout=self._options.timeout_seconds,
-                own_tools=_own_tools(workspace, parent, evidence),
-            )
+            episode = self._turn(workspace, asked, _own_tools(workspace, parent, evidence))
         except (CandidateError, TimeoutError) as error:  # its edits are paid for, and may be good
             return _Ending(stopped_by=describe(error))
         if episode.stop != "done":
             return _Ending(episode.answer, stopped_by="its turns ran out")
         return _Ending(episode.answer)
 
+    def _turn(self, workspace: Workspace, asked: str, tools: _OwnTools) -> Episode:
+        folder, shown, timeout = workspace.folder, workspace.shown, self._options.timeout_seconds
+        unsandboxed = self._options.allow_unsandboxed
+        if self._with_tools is None:
+            plain = self._projects.open(folder, shown=shown, allow_unsandboxed=unsandboxed)
+            return plain.run(self._agent, self._model, asked, timeout=timeout)
+        project = self._with_tools.open(
+            folder, shown=shown, stand_ins=workspace.stand_ins, allow_unsandboxed=unsandboxed
+        )
+        return project.run(self._agent, self._model, asked, timeout=timeout, own_tools=tools)
 
-def _own_tools(
-    workspace: Workspace, parent: Candidate, evidence: Evidence
-) -> list[tuple[ToolSpec, Callable[[Json], str]]]:
+
+def _with_tools(projects: object) -> ProjectsWithTools | None:
+    """None for a third party's service that takes only what `Projects` declares."""
+    return projects if fits(projects, ProjectsWithTools) and projects.takes_tools else None
+
+
+def _own_tools(workspace: Workspace, parent: Candidate, evidence: Evidence) -> _OwnTools:
     """`try_out`, where the search offers it."""
     measure = evidence.try_out
     if measure is None:

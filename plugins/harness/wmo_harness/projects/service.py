@@ -23,6 +23,8 @@ _DESCRIBED = ("agent", "harness", "prompt", "repo")  # each has a guide of its o
 
 
 class LocalProjects:
+    takes_tools = True
+
     def __init__(self, context: Context) -> None:
         self._context = context
 
