@@ -74,6 +74,19 @@ class Lease(Protocol):
         """Give the place up. Safe to repeat."""
 
 
+class ReusableLease(Protocol):
+    """A lease that can serve several runs from one state, so that set-up is paid for once."""
+
+    def save(self) -> None:
+        """Remember what the checkout and the scratch folder now hold."""
+
+    def pause(self) -> None:
+        """Keep the files, and let other leases have the place's slot meanwhile."""
+
+    def restore(self) -> bool:
+        """End the pause, with the saved files at the same paths. If False, only release it."""
+
+
 class Backend(Protocol):
     """A place to run candidates. It may also be a `LocalBackend`, `Checkable` and `Closable`."""
 

@@ -4,9 +4,9 @@ import atexit
 import threading
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from wmo_core import (
@@ -45,6 +45,25 @@ def least_busy_host(
     usable = [host for host in hosts if host.address not in failing] or hosts
     free = [host for host in usable if slots_in_use[host.address] < host.slots]
     return min(free, key=lambda host: slots_in_use[host.address] / host.slots, default=None)
+
+
+@dataclass
+class _Slot:
+    """A slot that is given back only once, though a paused lease is released too."""
+
+    machine: LeasedMachine
+    give: Callable[[LeasedMachine], None]
+    take: Callable[[LeasedMachine], bool]
+    held: bool = True
+
+    def give_back(self) -> None:
+        held, self.held = self.held, False
+        if held:
+            self.give(self.machine)
+
+    def take_again(self) -> bool:
+        self.held = self.take(self.machine)
+        return self.held
 
 
 class ShellFleet:
@@ -91,7 +110,7 @@ class ShellFleet:
         machine = self._take()
         try:
             machine.open()
-            return machine.lease(shipments, partial(self._give_back, machine))
+            return machine.lease(shipments, _Slot(machine, self._give_back, self._take_again))
         except BaseException:
             machine.lost = True
             self._give_back(machine)
@@ -155,11 +174,24 @@ class ShellFleet:
                 else:
                     machine = self._free_host_machine(hosts)
                 if machine:
-                    machine.slots_in_use += 1
-                    if timer := self._idle_timers.pop(machine, None):
-                        timer.cancel()
+                    self._occupy(machine)
                     return machine
                 self._changed.wait(1)  # not for ever, since a new host may join unannounced
+
+    def _take_again(self, machine: LeasedMachine) -> bool:
+        """Take a slot of this very machine, if it has one free now."""
+        with self._changed:
+            if machine not in self._machines or not self._takes_work(machine):
+                return False
+            if not machine.host or machine.slots_in_use >= machine.host.slots:
+                return False
+            self._occupy(machine)
+            return True
+
+    def _occupy(self, machine: LeasedMachine) -> None:
+        machine.slots_in_use += 1
+        if timer := self._idle_timers.pop(machine, None):
+            timer.cancel()
 
     def _hosts_now(self) -> Sequence[RemoteHost]:
         if not isinstance(self._backend, HostBackend) or self._closed:

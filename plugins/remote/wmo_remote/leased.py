@@ -3,8 +3,8 @@
 import inspect
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from secrets import token_hex
 
@@ -25,7 +25,7 @@ from wmo_core import (
     describe,
 )
 from wmo_remote import shell
-from wmo_remote.shell import ShellLease, command_line
+from wmo_remote.shell import ShellLease, Slot, command_line
 from wmo_remote.ssh import known_hosts
 
 RemoteBackend = HostBackend | CloudBackend
@@ -147,18 +147,10 @@ class LeasedMachine:
             self.lost = True
             raise
 
-    def lease(self, shipments: Sequence[Shipment], give_back: Callable[[], None]) -> ShellLease:
-        """Check the commits out in a new folder. Releasing removes that, and calls `give_back`."""
+    def lease(self, shipments: Sequence[Shipment], slot: Slot) -> ShellLease:
+        """Check the commits out in a new folder. Releasing removes that, and frees the slot."""
         home = f"{self._folder}/{token_hex(4)}"
-
-        def release() -> None:
-            try:
-                with suppress(WmoError):  # what is left goes with the machine's whole folder
-                    self.call(command_line("remove", home), timeout=_REMOVE_TIMEOUT)
-            finally:
-                give_back()
-
-        lease = ShellLease(self.call, home, release)
+        lease = ShellLease(self.call, home, slot)
         self._send_missing_commits(shipments)
         script = [command_line("mkdir", home, lease.scratch)]
         for shipment in shipments:

@@ -50,6 +50,20 @@ check_out() {
     plain_git -C "$place" read-tree --reset -u "$commit"
 }
 
+# Keep a copy of a lease's files. If that fails, as on a full disk, `restore` prints nothing.
+save() {
+    cd "$1"
+    mkdir saving
+    if cp -a checkout scratch saving; then mv saving saved; fi
+}
+
+restore() {
+    cd "$1" 2>/dev/null || return 0
+    if [ -d saved ] && rm -rf checkout scratch && cp -a saved/checkout saved/scratch .; then
+        echo restored
+    fi
+}
+
 in_own_group() {
     if command -v setsid >/dev/null; then setsid "$@"; else (set -m; "$@"; exit $?); fi
 }

@@ -5,15 +5,18 @@ import posixpath
 import re
 import shlex
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from importlib.resources import files
 from secrets import token_hex
 from typing import Protocol
 
-from wmo_core import Finished, InfrastructureError, Machine
+from wmo_core import Finished, InfrastructureError, Machine, WmoError
 
 TIMEOUT = 600  # for wmo's own scripts
 _MAX_OUTPUT = 4 << 20
+_COPY_TIMEOUT = 1800
+_REMOVE_TIMEOUT = 60
 _LONGEST_COMMAND = 24 * 3600
 _SECONDS_TO_REPLY = 60  # after a command's own time limit
 _SOURCE = files("wmo_remote").joinpath("machine.sh").read_text(encoding="utf-8")
@@ -61,15 +64,25 @@ class ScriptRunner(Protocol):
     def __call__(self, script: str, stdin: bytes = b"", timeout: float = ...) -> bytes: ...
 
 
-class ShellLease:
-    """A `Lease` in the folder `home` of another machine."""
+class Slot(Protocol):
+    """A lease's share of its machine."""
 
-    def __init__(self, call: ScriptRunner, home: str, on_release: Callable[[], None]) -> None:
+    def give_back(self) -> None:
+        """Safe to repeat."""
+
+    def take_again(self) -> bool:
+        """False if the machine is busy or gone."""
+
+
+class ShellLease:
+    """A `Lease` and `ReusableLease` in the folder `home` of another machine."""
+
+    def __init__(self, call: ScriptRunner, home: str, slot: Slot) -> None:
         self.folder = f"{home}/checkout"
         self.scratch = f"{home}/scratch"
         self._call = call
         self._home = home
-        self._on_release = on_release
+        self._slot = slot
         self._release_lock = threading.Lock()
         self._released = False
 
@@ -98,12 +111,28 @@ class ShellLease:
             fetched[os.fsdecode(name)] = data
         return fetched
 
+    def save(self) -> None:
+        self._call(command_line("save", self._home), timeout=_COPY_TIMEOUT)
+
+    def pause(self) -> None:
+        self._slot.give_back()
+
+    def restore(self) -> bool:
+        if not self._slot.take_again():
+            return False
+        reply = self._call(command_line("restore", self._home), timeout=_COPY_TIMEOUT)
+        return reply.strip() == b"restored"
+
     def release(self) -> None:
         with self._release_lock:
             if self._released:
                 return
             self._released = True
-        self._on_release()
+        try:
+            with suppress(WmoError):  # what is left goes with the machine's whole folder
+                self._call(command_line("remove", self._home), timeout=_REMOVE_TIMEOUT)
+        finally:
+            self._slot.give_back()
 
 
 def _parse_run_reply(reply: bytes) -> Finished:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import fixtures
 from repositories import committed
 from wmo_core import (
     Benchmark,
@@ -174,7 +175,7 @@ def test_a_lost_backend_is_the_infrastructures_error(monkeypatch):
     def lease(candidate):
         raise InfrastructureError("the worker is gone")
 
-    monkeypatch.setattr(sys.modules["fixtures"], "lost", lease, raising=False)
+    monkeypatch.setattr(fixtures, "lost", lease, raising=False)
     got = outcome("true", backend="fixtures:lost")
     assert (got.owner, got.retry, got.error) == ("infrastructure", True, "the worker is gone")
 

@@ -38,7 +38,6 @@ def compare(wmo, command, *flags):
 @pytest.mark.parametrize(
     "command",
     [
-        "python bench.py",
         "PYTHONPATH={repository}/src python -S bench.py",
         "cd {repository} && PYTHONPATH=src python -S bench.py",
     ],
@@ -48,13 +47,13 @@ def test_no_worse_is_refused_and_the_cure_shows_the_loss(wmo, project, command):
     ran = compare(wmo, command, "--require", "no-worse")
     assert ran.status == 2 and CAUTION in ran.err and "src/lib.py" in ran.err
 
-    ran = compare(wmo, "PYTHONPATH=src python bench.py", "--require", "no-worse")
+    ran = compare(wmo, "python bench.py", "--require", "no-worse")
     assert ran.status == 1 and "Worse" in ran.out and CAUTION not in ran.out + ran.err
 
 
 def test_any_other_comparison_carries_a_caution(wmo, project):
     project()
-    assert compare(wmo, "python bench.py").status == 0
+    assert compare(wmo, "PYTHONPATH={repository}/src python bench.py").status == 0
     assert CAUTION in wmo("runs", "show", "latest").out
 
 

@@ -1,4 +1,4 @@
-"""The `command` benchmark: set up, gate and measure a candidate, each run in a fresh checkout."""
+"""The `command` benchmark: set up, gate and measure a candidate, each run in a clean checkout."""
 
 import re
 import threading
@@ -8,33 +8,31 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from wmo_core import (
-    Backend,
     Candidate,
     CandidateError,
     Candidates,
-    Closable,
     Context,
     Fingerprints,
     InfrastructureError,
-    Lease,
-    LocalBackend,
     Outcome,
     Task,
     UsageError,
     Variables,
-    fits,
 )
 from wmo_repo import hints, options
 from wmo_repo.benchmark_run import BenchmarkRun
+from wmo_repo.broken_run import BrokenRuns
+from wmo_repo.causes import cause_in, excerpt
 from wmo_repo.checkout import Checkout, CommandError
+from wmo_repo.checkouts import Checkouts
 from wmo_repo.fingerprints import fingerprints_of_commands, without_secrets
 from wmo_repo.forgery import ForgeryCheck
 from wmo_repo.protection import Protection
 from wmo_repo.repository import Repository, some
+from wmo_repo.wiring import Wiring
 
-# How much of a failed command's output goes into the outcome's reason, and into its error.
+# How much of a failed command's output goes into the outcome's reason.
 _REASON_CHARACTERS = 4000
-_ERROR_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -83,9 +81,8 @@ class CommandBenchmark:
             )
         self._context = context
         self._variables = context.service(Variables)
-        self._backend = context.create(Backend, self.options.backend or "worktree")
-        self._local = fits(self._backend, LocalBackend) and bool(self._backend.local)
-        if self.options.link and not self._local:
+        self._checkouts = Checkouts(context, self._watched, self._builds_elsewhere)
+        if self.options.link and not self._checkouts.local:
             raise UsageError(
                 "--link needs a backend on this machine. Fetch the files with --setup."
             )
@@ -93,13 +90,18 @@ class CommandBenchmark:
         self._protections: dict[str, Protection] = {}  # for each baseline
         self._rewritten_by_baseline: set[str] = set()
         self._forgery = ForgeryCheck(context, self._protection, self._observe_baseline)
-        self._leases: dict[int, Lease] = {}
+        self._wired: set[str] = set()  # the baselines whose gates are known to test the checkout
+        self._wiring_lock = threading.Lock()
         self._prints = Fingerprints(context)
         self._first_variables: dict[str, str] | None = None
-        self._closed = False
 
     def run(self, candidate: Candidate, tasks: Sequence[Task]) -> Iterator[Outcome]:
         for task in tasks:
+            try:
+                self._require_gates_on_the_checkout(candidate)
+            except InfrastructureError as error:
+                yield self._lost(task.task_id, error)
+                continue
             outcome = self.measure(candidate, task.task_id).outcome
             self._require_the_same_conditions()
             yield outcome
@@ -113,11 +115,11 @@ class CommandBenchmark:
 
     def close(self) -> None:
         """End the runs that other threads still have under way, and what the backend keeps."""
-        self._closed = True
-        for lease in list(self._leases.values()):
-            lease.release()
-        if fits(self._backend, Closable):
-            self._backend.close()
+        self._checkouts.close()
+
+    def wiring(self, candidate: Candidate) -> Wiring:
+        """For finding out whether the commands use the checkout of this candidate's baseline."""
+        return Wiring(self._context, self._checkouts, self._protection(candidate))
 
     def measure(self, candidate: Candidate, task_id: str) -> Measurement:
         """Run the benchmark once. A candidate's first run also runs the gates, before and after."""
@@ -131,15 +133,15 @@ class CommandBenchmark:
             checks.once("before", lambda: self._check_before_measuring(candidate))
             with self._checkout(candidate) as checkout:
                 started = time.monotonic()
-                run = BenchmarkRun(checkout, self.options)
+                run = BenchmarkRun(
+                    checkout, self.options, self._protection(candidate).baseline.files
+                )
                 result = run.measure(candidate.id, _run_number(task_id), progress)
                 seconds = time.monotonic() - started
                 self._forgery.refuse_forged(candidate, run)
                 checks.once("after", lambda: checkout.run_gates(self.options.gates))
         except InfrastructureError as error:
-            cause = self._variables.mask(str(error))
-            lost = Outcome(task_id=task_id, error=cause, owner="infrastructure", retry=error.retry)
-            return Measurement(lost)
+            return Measurement(self._lost(task_id, error))
         except CandidateError as error:
             parts = run.salvage() if run else []
             return Measurement(self._failed(candidate, task_id, error, self._masked(parts)))
@@ -157,20 +159,34 @@ class CommandBenchmark:
 
     @contextmanager
     def _checkout(self, candidate: Candidate) -> Iterator[Checkout]:
-        """A fresh checkout that is set up. Afterwards, the protected files must be as they were."""
-        loaded = self._variables.loaded()
-        lease = self._backend.lease(candidate)
-        self._leases[id(lease)] = lease
-        try:
-            if self._closed:
-                raise InfrastructureError("the run has ended", retry=False)
-            checkout = Checkout(lease, self.options, loaded, candidate.repository)
-            checkout.prepare(self._protection(candidate).files if self.options.baseline else [])
+        """A clean checkout that is set up. Afterwards, the protected files must be as they were."""
+        with self._checkouts.ready(candidate) as checkout:
             yield checkout
-        finally:
-            del self._leases[id(lease)]
-            lease.release()
         self._refuse_tampering(candidate, checkout.rewritten)
+
+    def _require_gates_on_the_checkout(self, candidate: Candidate) -> None:
+        """Every verdict passes through here, that of a comparison or a resumed run too."""
+        if not self.options.repository or not (self.options.gates or self.options.pre_gates):
+            return
+        baseline = self.options.baseline or candidate.id
+        with self._wiring_lock:
+            if baseline not in self._wired:
+                self.wiring(candidate).require_gates_on_the_checkout()
+                self._wired.add(baseline)
+
+    def _watched(self, candidate: Candidate) -> list[str]:
+        return self._protection(candidate).files if self.options.baseline else []
+
+    def _builds_elsewhere(self, candidate: Candidate) -> bool:
+        protection = self._protection(candidate)
+        paths = [p for p in protection.changeable_or_code() if p in candidate.files]
+        found = BrokenRuns(self._checkouts, self.options, candidate).builds_elsewhere(paths)
+        if found:
+            self._context.say(
+                "The benchmark runs without its checkout's code, so the set-up may build outside "
+                "the checkout. It is repeated for each run."
+            )
+        return found
 
     def _check_before_measuring(self, candidate: Candidate) -> None:
         shadowing = self._protection(candidate).shadowing_modules(candidate.files)
@@ -220,15 +236,18 @@ class CommandBenchmark:
             self._protections[baseline_id] = Protection(baseline, self.options)
         return self._protections[baseline_id]
 
+    def _lost(self, task_id: str, error: InfrastructureError) -> Outcome:
+        cause = self._variables.mask(str(error))
+        return Outcome(task_id=task_id, error=cause, owner="infrastructure", retry=error.retry)
+
     def _failed(
         self, candidate: Candidate, task_id: str, error: CandidateError, parts: list[Outcome]
     ) -> Outcome:
-        output = error.output if isinstance(error, CommandError) else ""
-        output = self._variables.mask(output)[-_REASON_CHARACTERS:]
+        whole = self._variables.mask(error.output if isinstance(error, CommandError) else "")
+        output = excerpt(whole, _REASON_CHARACTERS)
         cause = self._variables.mask(str(error)) + "."
-        last_lines = " | ".join(line.strip() for line in output.splitlines()[-3:])
-        if last_lines:
-            cause += f" It printed: {last_lines[-_ERROR_CHARACTERS:]}"
+        if printed := cause_in(whole):
+            cause += f" It printed: {printed}"
         if self._is_baseline(candidate):
             cause += f"\n{self._hints(candidate, output)}".rstrip()
         return Outcome(task_id=task_id, error=cause, owner="candidate", reason=output, parts=parts)
@@ -240,7 +259,7 @@ class CommandBenchmark:
                 untracked = Repository(baseline.repository).untracked()
         found = (
             hints.untracked_hint(untracked, self.options, output),
-            hints.keys_hint(self._variables.withheld(), local=self._local),
+            hints.keys_hint(self._variables.withheld(), local=self._checkouts.local),
         )
         return " ".join(filter(None, found))
 

@@ -1,42 +1,159 @@
-"""Break files on purpose. A benchmark that does not notice is measuring some other copy."""
+"""Run the benchmark or a gate on a commit with some files broken, to see whether it notices."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from dataclasses import dataclass
 
-from wmo_core import Candidate, Candidates, Context
+from wmo_core import Candidate, CandidateError
+from wmo_repo.benchmark_run import BenchmarkRun
+from wmo_repo.breakage import unreadable
+from wmo_repo.checkout import Checkout
+from wmo_repo.checkouts import Checkouts
+from wmo_repo.environments.witness import Loaded
 from wmo_repo.options import Options
-from wmo_repo.project import command_benchmark
 
-_MOST_BROKEN = 1000
-_NONSENSE = "wmo broke this file on purpose ( ' \"\n"
-
-
-def notices(
-    context: Context,
-    options: Options,
-    commit: Candidate,
-    paths: Sequence[str],
-    usual_scores: Callable[[], Sequence[float]],
-) -> bool | None:
-    """Whether the benchmark fails or scores otherwise with `paths` broken. None if unknown."""
-    changes = dict.fromkeys(paths[:_MOST_BROKEN], _NONSENSE)
-    broken = context.service(Candidates).commit(commit, changes, "Break targets")
-    with closing(command_benchmark(context, **_without_gates(options))) as benchmark:
-        outcome = benchmark.measure(broken, "run-1").outcome
-    if outcome.score is None:
-        return True if outcome.owner == "candidate" else None
-    scores = usual_scores()
-    if not scores:
-        return None
-    spread = max(scores) - min(scores)
-    return not min(scores) - 2 * spread <= outcome.score <= max(scores) + 2 * spread
+_RUNS_FOR_THE_NOISE = 5
+_RUNS_TO_SHOW_NO_NOISE = 3
 
 
-def scores_of(context: Context, options: Options, commit: Candidate, runs: int) -> list[float]:
-    with closing(command_benchmark(context, **_without_gates(options))) as benchmark:
-        outcomes = [benchmark.measure(commit, f"run-{n}").outcome for n in range(1, runs + 1)]
-    return [outcome.score for outcome in outcomes if outcome.score is not None]
+@dataclass(frozen=True)
+class IntactRun:
+    """A command's run that passed with nothing broken, and what Python loaded from elsewhere.
+
+    A gate that `needs_benchmark` passes only on what the benchmark and earlier gates leave behind.
+    """
+
+    loaded: list[Loaded]
+    needs_benchmark: bool = False
 
 
-def _without_gates(options: Options) -> dict[str, object]:
-    return {**options.model_dump(), "gates": [], "pre_gates": []}
+class BrokenRuns:
+    """`breakage` is a shell script from `breakage.py`. `scores` are the commit's usual ones.
+
+    Files are broken after the set-up, which is free. If that goes unnoticed they are broken before
+    it, since the command may use what the set-up builds from them.
+    """
+
+    def __init__(self, checkouts: Checkouts, options: Options, commit: Candidate) -> None:
+        self.scores: list[float] = []
+        self.deterministic = False
+        self._checkouts = checkouts
+        self._options = options
+        self._commit = commit
+        self._gates: dict[str, IntactRun | None] = {}
+
+    def intact_benchmark(self) -> IntactRun | None:
+        """None if it fails. Its score is not kept, since being watched slows it down."""
+        return self._intact(self._score)
+
+    def intact_gate(self, gate: str) -> IntactRun | None:
+        """None if it fails."""
+        if gate not in self._gates:
+            run = self._intact(lambda checkout: checkout.run_gates([gate]))
+            if not run and gate in self._options.gates:
+                run = self._intact(lambda checkout: checkout.run_gates([gate]), after=gate)
+            self._gates[gate] = run
+        return self._gates[gate]
+
+    def benchmark_notices(self, breakage: str) -> bool | None:
+        """Whether it fails, or scores beyond its noise. None if the set-up fails first."""
+        with self._checkouts.ready(self._commit) as checkout:
+            checkout.edit(breakage)
+            score = self._score_or_none(checkout)
+        if self._is_unusual(score):
+            return True
+        if not self._options.setup:
+            return False
+        try:
+            with self._checkouts.edited(self._commit, breakage, set_up=True) as checkout:
+                score = self._score_or_none(checkout)
+        except CandidateError:
+            return None
+        return self._is_unusual(score)
+
+    def gate_notices(self, gate: str, breakage: str) -> bool | None:
+        """Whether it fails. None if the set-up, or a command that it needs, fails first."""
+        intact = self.intact_gate(gate)
+        needs_benchmark = bool(intact and intact.needs_benchmark)
+        with self._checkouts.ready(self._commit) as checkout:
+            if needs_benchmark:
+                self._run_all_before(gate, checkout)
+            checkout.edit(breakage)
+            if _fails(gate, checkout):
+                return True
+        if not self._options.setup and not needs_benchmark:
+            return False
+        try:
+            with self._checkouts.edited(self._commit, breakage, set_up=True) as checkout:
+                if needs_benchmark:
+                    self._run_all_before(gate, checkout)
+                return _fails(gate, checkout)
+        except CandidateError:
+            return None
+
+    def builds_elsewhere(self, paths: Sequence[str]) -> bool:
+        """Whether the benchmark runs as well with no set-up and these files broken.
+
+        It then uses what an earlier set-up left outside its checkout, as `go install` does.
+        """
+        if not paths:
+            return False
+        try:
+            with self._checkouts.edited(self._commit, unreadable(paths), set_up=False) as checkout:
+                broken = self._score(checkout)
+            usual = set(self._usual_scores(_RUNS_TO_SHOW_NO_NOISE))
+        except CandidateError:
+            return False
+        return len(usual) > 1 or broken in usual
+
+    def _is_unusual(self, score: float | None) -> bool:
+        if score is None:
+            return True
+        for runs in (1, _RUNS_TO_SHOW_NO_NOISE, _RUNS_FOR_THE_NOISE):
+            usual = self._usual_scores(runs)
+            spread = max(usual) - min(usual)
+            if min(usual) - 2 * spread <= score <= max(usual) + 2 * spread:
+                return False
+            if self.deterministic or (runs > 1 and not spread):
+                break
+        return True
+
+    def _usual_scores(self, at_least: int) -> list[float]:
+        while len(self.scores) < at_least:
+            with self._checkouts.ready(self._commit) as checkout:
+                self.scores.append(self._score(checkout, attempt=len(self.scores) + 1))
+        return self.scores
+
+    def _intact(
+        self, run: Callable[[Checkout], object], after: str | None = None
+    ) -> IntactRun | None:
+        try:
+            with self._checkouts.ready(self._commit) as checkout:
+                if after:
+                    self._run_all_before(after, checkout)
+                with checkout.witnessed() as loaded:
+                    run(checkout)
+        except CandidateError:
+            return None
+        return IntactRun(loaded, needs_benchmark=bool(after))
+
+    def _run_all_before(self, gate: str, checkout: Checkout) -> None:
+        self._score(checkout)
+        checkout.run_gates(self._options.gates[: self._options.gates.index(gate)])
+
+    def _score(self, checkout: Checkout, attempt: int = 1) -> float:
+        run = BenchmarkRun(checkout, self._options, self._commit.files)
+        return run.measure(self._commit.id, attempt, lambda _: None).score
+
+    def _score_or_none(self, checkout: Checkout) -> float | None:
+        try:
+            return self._score(checkout)
+        except CandidateError:
+            return None
+
+
+def _fails(gate: str, checkout: Checkout) -> bool:
+    try:
+        checkout.run_gates([gate])
+    except CandidateError:
+        return True
+    return False

@@ -19,10 +19,8 @@ from wmo_core import (
 )
 from wmo_repo import results
 from wmo_repo.benchmark import Measurement
-from wmo_repo.broken_run import notices
 from wmo_repo.options import add_flags, from_flags
 from wmo_repo.project import Project, command_benchmark
-from wmo_repo.repository import some
 
 
 class Validate:
@@ -58,17 +56,14 @@ class Check:
                 runs.append(benchmark.measure(project.head, f"run-{number}"))
                 if error := runs[-1].outcome.error:
                     raise WmoError(f"run {number} failed: {error}")
-        data = _summary(runs)
+            data = _summary(runs)
+            findings = benchmark.wiring(project.head).find(data["scores"])
         data["gates"] = len(project.options.gates) + len(project.options.pre_gates)
-        data["reads_targets"] = self._reads_targets(project, data["scores"])
-        data["warnings"] = _warnings(runs, data, project)
-        return Report(data, _text(data))
-
-    def _reads_targets(self, project: Project, scores: list[float]) -> bool | None:
-        if not (paths := project.protection.changeable()):
-            return None
-        self._context.say("One more run, with the targets broken on purpose", passing=True)
-        return notices(self._context, project.options, project.head, paths, lambda: scores)
+        data["reads_targets"] = findings.reads_targets
+        data |= findings.model_dump(include={"unnoticed", "ungated", "other_copies"})
+        faults = [copy.sentence() for copy in findings.other_copies]
+        data["warnings"] = [*faults, *findings.warnings(), *_warnings(runs, data)]
+        return Report(data, _text(data), 1 if findings.unnoticed or faults else 0)
 
 
 def _summary(runs: Sequence[Measurement]) -> Json:
@@ -84,14 +79,8 @@ def _summary(runs: Sequence[Measurement]) -> Json:
     }
 
 
-def _warnings(runs: Sequence[Measurement], data: Json, project: Project) -> list[str]:
+def _warnings(runs: Sequence[Measurement], data: Json) -> list[str]:
     warnings = []
-    if data["reads_targets"] is False:
-        warnings.append(
-            f"Breaking {some(project.options.targets)} did not change the score. The benchmark may "
-            "read another copy, such as an installed package or an absolute path, and not the "
-            "checkout's: use {target}, {worktree} or PYTHONPATH."
-        )
     task_counts = {len(run.outcome.parts) for run in runs}
     if len(task_counts) > 1:
         warnings.append(

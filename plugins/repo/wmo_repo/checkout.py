@@ -1,11 +1,24 @@
 """Run the user's commands in one leased checkout, and notice if the measuring files change."""
 
+import copy
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from wmo_core import CandidateError, Finished, InfrastructureError, Lease
+from wmo_core import (
+    Candidate,
+    CandidateError,
+    Finished,
+    InfrastructureError,
+    Lease,
+    ReusableLease,
+    fits,
+)
+from wmo_repo.environments.redirection import Redirection
+from wmo_repo.environments.startup import WITNESS
+from wmo_repo.environments.witness import Loaded, read_log
 from wmo_repo.options import Options
 from wmo_repo.paths import from_root
 from wmo_repo.shell import fill
@@ -30,22 +43,74 @@ class Checkout:
     """
 
     def __init__(
-        self, lease: Lease, options: Options, loaded: Mapping[str, str], repository: Path | None
+        self,
+        lease: Lease,
+        options: Options,
+        loaded: Mapping[str, str],
+        repository: Path | None,
+        redirection: Redirection | None = None,
     ) -> None:
         self.lease = lease
         self._options = options
         self._loaded = loaded
         self._repository = str(repository or "")
+        self._redirection = redirection
+        self._witness: dict[str, str] = {}
         self._watched: dict[str, str] = {}
+        self._rewritten_by_setup: set[str] = set()
         self.rewritten: set[str] = set()
 
-    def prepare(self, watched: Sequence[str]) -> None:
-        """Note the hashes of the files to watch, make the links, and run the set-up commands."""
+    @property
+    def is_costly(self) -> bool:
+        """Whether making it took more than checking the files out."""
+        return bool(self._options.setup or (self._redirection and self._redirection.is_costly))
+
+    def prepare(self, candidate: Candidate, watched: Sequence[str]) -> None:
+        """Note the hashes of the files to watch, and make the links and private environments."""
         self._watched = self._hashes(watched)
-        for path in self._options.link:
-            self._link(from_root(self._options.folder, path))
-        for command in self._options.setup:
-            self.run(f"the set-up command `{command}`", command)
+        if self._redirection:
+            try:
+                self._redirection.make(candidate)
+            except OSError as error:
+                raise InfrastructureError(f"cannot prepare the checkout: {error}") from error
+
+    def set_up(self) -> None:
+        with self._redirection.guarded() if self._redirection else nullcontext():
+            for command in self._options.setup:
+                self.run(f"the set-up command `{command}`", command)
+        self._rewritten_by_setup = set(self.rewritten)
+
+    def again(self, loaded: Mapping[str, str]) -> "Checkout":
+        """This checkout for another run, once its files are back as the set-up left them."""
+        checkout = copy.copy(self)
+        checkout._loaded = loaded
+        checkout.rewritten = set(self._rewritten_by_setup)
+        return checkout
+
+    def edit(self, script: str) -> None:
+        """Change files with a shell script of our own, which may be long."""
+        if script:
+            self.run_preparation("/bin/sh -e", stdin=script)
+
+    @contextmanager
+    def witnessed(self) -> Iterator[list[Loaded]]:
+        """Afterwards, the list has what Python loaded from outside. On another machine, nothing."""
+        loaded: list[Loaded] = []
+        log = Path(self.lease.scratch, "witness")
+        self._witness = {WITNESS: str(log)}
+        try:
+            yield loaded
+        finally:
+            self._witness = {}
+        if self._redirection:
+            loaded += read_log(log, self.lease.folder)
+
+    def release(self) -> None:
+        try:
+            if self._redirection and not fits(self.lease, ReusableLease):
+                self._redirection.remove()
+        finally:
+            self.lease.release()
 
     def run_gates(self, gates: Sequence[str]) -> None:
         for command in gates:
@@ -60,10 +125,15 @@ class Checkout:
             "worktree": self.lease.folder,
             "repository": self._repository,
         }
+        variables = dict(self._loaded)
+        if self._redirection:
+            command, environments = self._redirection.with_placeholders(command)
+            paths |= environments
+            variables |= self._redirection.variables() | self._witness
         line = fill(command, paths)
         if folder:
             line = f"cd {shlex.quote(f'./{folder}')} || exit\n{line}"
-        done = self.lease.run(line, env={**self._loaded, **(env or {})}, timeout=timeout)
+        done = self.lease.run(line, env={**variables, **(env or {})}, timeout=timeout)
         if done.exit_status is None:
             raise CommandError(f"{what} timed out after {timeout:g} seconds (--timeout)", done)
         if done.exit_status:
@@ -71,14 +141,6 @@ class Checkout:
         now = self._hashes(list(self._watched))
         self.rewritten |= {path for path in self._watched if now.get(path) != self._watched[path]}
         return done
-
-    def _link(self, path: str) -> None:
-        """Link a path to the same one in the user's repository, unless the checkout has it."""
-        source = shlex.quote(f"{self._repository}/{path}")
-        place = shlex.quote(f"./{path}")
-        self.run_preparation(
-            f'[ -e {place} ] || {{ mkdir -p "$(dirname {place})"; ln -s {source} {place}; }}'
-        )
 
     def _hashes(self, paths: Sequence[str]) -> dict[str, str]:
         """A hash of each file that is there. Git stops at a missing one, so go on after it."""
@@ -93,8 +155,8 @@ class Checkout:
             paths = paths[len(found) + 1 :]
         return hashes
 
-    def run_preparation(self, command: str) -> None:
-        done = self.lease.run(command, env={}, timeout=_HOUSEKEEPING_TIMEOUT)
+    def run_preparation(self, command: str, stdin: str = "") -> None:
+        done = self.lease.run(command, env={}, stdin=stdin, timeout=_HOUSEKEEPING_TIMEOUT)
         if done.exit_status != 0:
             raise InfrastructureError(f"cannot prepare the checkout: {done.stderr.strip()[-200:]}")
 

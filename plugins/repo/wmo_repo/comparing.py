@@ -2,15 +2,14 @@
 
 import posixpath
 from collections.abc import Sequence
+from contextlib import closing
 
 from wmo_core import Candidate, Candidates, Context, covers
-from wmo_repo.broken_run import notices, scores_of
 from wmo_repo.command_files import CommandFiles
 from wmo_repo.options import Options
+from wmo_repo.project import command_benchmark
 from wmo_repo.protection import Protection
 from wmo_repo.repository import some
-
-_RUNS_FOR_THE_NOISE = 5
 
 
 def cautions(
@@ -55,14 +54,14 @@ def blind_spot(
         return None
     context.say("One run with the code broken on purpose, which should fail", passing=True)
     paths = list(dict.fromkeys([*differing, *code]))
-    runs = 1 if deterministic else _RUNS_FOR_THE_NOISE
-    noticed = notices(context, options, old, paths, lambda: scores_of(context, options, old, runs))
+    with closing(command_benchmark(context, **options.model_dump())) as benchmark:
+        noticed = benchmark.wiring(old).benchmark_notices(paths, deterministic=deterministic)
     if noticed is not False:
         return None
     return (
         f"the benchmark scores the same with {some(differing)} and the commit's other code broken "
         "on purpose, so it cannot tell the commits apart. It may take them from your working "
-        "tree, through PYTHONPATH, an editable install, a link or a whole path.\nMake the command "
+        "tree by a whole path, or from an installed copy.\nMake the command "
         "use its checkout, as in PYTHONPATH=src python bench.py."
     )
 

@@ -1,6 +1,7 @@
 """Turn the options and the repository around us into a subject for the search."""
 
 import os
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ from wmo_repo.fingerprints import deciding_settings
 from wmo_repo.options import DECIDING, Options
 from wmo_repo.protection import Protection
 from wmo_repo.repository import Repository, some
+from wmo_repo.scores.source import BenchmarkSource
 
 
 @dataclass(frozen=True)
@@ -41,16 +43,17 @@ class Project:
         save: bool = False,
         for_a_verdict: bool = True,
         needs_target: bool = True,
+        revision: str = "HEAD",
     ) -> "Project":
         """What is not set in `given` comes from the settings. With `save`, the rest joins them."""
         repository = Repository.around_here()
-        head = context.service(Candidates).get("HEAD", repository.root)
+        head = context.service(Candidates).get(revision, repository.root)
         flags = given.model_dump(exclude_unset=True)
         with closing(command_benchmark(context, **flags)) as benchmark:
             options = benchmark.options
         if for_a_verdict or save:  # a new file here would hide the one further up for good
             context.settings.refuse_unread("benchmark", "command", options, DECIDING)
-        options = completed(options, repository)
+        options = completed(options, repository, head.files)
         options.baseline = head.id
         kept_settings = deciding_settings(context.settings, flags)
         project = cls(repository, head, options, Protection(head, options), kept_settings)
@@ -73,6 +76,14 @@ class Project:
             goal=self.options.goal or self._plain_goal(),
             settings=self.kept_settings,
         )
+
+    def require_right_code(self, context: Context) -> None:
+        """Before a search: refuse commands that use another copy, and name what goes unnoticed."""
+        with closing(command_benchmark(context, **self.options.model_dump())) as benchmark:
+            findings = benchmark.wiring(self.head).remembered_or_found()
+        findings.refuse_other_copies()
+        for warning in findings.warnings():
+            context.say(warning)
 
     def uncommitted(self, context: Context) -> list[str]:
         """The user's unfinished work. wmo's own settings and data are no part of it."""
@@ -124,8 +135,13 @@ class Project:
             )
 
 
-def completed(given: Options, repository: Repository) -> Options:
-    """The user's options as a run stores them, with each path starting at the working folder."""
+def completed(
+    given: Options, repository: Repository, files: Mapping[str, str] | None = None
+) -> Options:
+    """The user's options as a run stores them, with each path starting at the working folder.
+
+    `files` are the baseline's, whose benchmark may show which way is better.
+    """
     options = given.model_copy()
     options.repository = str(repository.root)
     options.metric_is_assumed = "metric" not in given.model_fields_set
@@ -133,6 +149,8 @@ def completed(given: Options, repository: Repository) -> Options:
     options.protect = [_inside(repository, path) for path in given.protect]
     options.link = [_inside(repository, path) for path in given.link]
     options.folder = "/".join(Path.cwd().resolve().relative_to(repository.root).parts)
+    if options.metric_is_assumed:
+        options.metric = BenchmarkSource(options, files or {}).metric
     return options
 
 

@@ -67,6 +67,10 @@ class Protection:
         protected = set(self.files)
         return [p for p in self._tree if p not in protected and _SOURCE_FILE.fullmatch(p)]
 
+    def changeable_or_code(self) -> list[str]:
+        """A comparison need have no targets, and then any of the code may differ."""
+        return self.changeable() if self.targets else self.measured_code()
+
     def patterns(self) -> list[str]:
         """What the search must refuse inside the targets, including files yet to be written."""
         patterns = [*self.asked, *map(escape, self._protected_inside_targets())]
@@ -190,6 +194,14 @@ class Protection:
         for target in self.targets:
             folders.update(parent_folders(target), [target])
         return folders
+
+
+def is_source(path: str) -> bool:
+    return bool(_SOURCE_FILE.fullmatch(path))
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST_FILE.fullmatch(posixpath.basename(path)))
 
 
 def _shadows(path: str, folder: str) -> bool:

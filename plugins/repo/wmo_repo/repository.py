@@ -42,6 +42,20 @@ class Repository:
         status = self.git("status", "--porcelain", "-zuall", "--no-renames", "--ignore-submodules")
         return list(dict.fromkeys(line[3:] for line in status.split("\0")[:-1]))
 
+    def worktrees(self) -> list[Path]:
+        """The main working tree, and each linked one."""
+        lines = self.git("worktree", "list", "--porcelain").splitlines()
+        named = [line.removeprefix("worktree ") for line in lines if line.startswith("worktree ")]
+        return [Path(path).resolve() for path in named]
+
+    def tracked(self) -> list[str]:
+        return self.git("ls-files", "-z").split("\0")[:-1]
+
+    def ignored(self) -> list[str]:
+        """What git is told to ignore. A whole folder is listed once."""
+        listing = self.git("ls-files", "-zoi", "--exclude-standard", "--directory")
+        return [path.rstrip("/") for path in listing.split("\0")[:-1]]
+
     def untracked(self) -> list[str]:
         """What a checkout lacks, ignored or not. A whole folder is listed once."""
         listing = self.git("ls-files", "-z", "--others", "--directory")

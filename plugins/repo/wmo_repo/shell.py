@@ -3,9 +3,14 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 # A placeholder, a shell variable in braces, the start of a substitution, or else one character.
 _TOKEN = re.compile(r"\$?\{\w+\}|\$\(|.", re.DOTALL)
+_WHOLE_PATH = re.compile(
+    r"""(?<![\w./}~-])(\{repository\}|\$HOME|~|(?=/\w))((?:/[^\s'":;&|()<>,`]*)?)"""
+)
+_QUOTED_PATH = re.compile(r"""(['"])(/[^'"\n]+)\1""")
 _CLOSER = {"'": "'", '"': '"', "(": ")", "$(": ")"}
 
 
@@ -63,3 +68,10 @@ def simple_commands(script: str) -> Iterator[list[str]]:
             elif words:
                 yield words
                 words = []
+
+
+def whole_paths(text: str, repository: Path) -> list[str]:
+    """The absolute paths that a command or a program seems to name."""
+    starts = {"{repository}": repository, "$HOME": Path.home(), "~": Path.home(), "": ""}
+    found = [f"{starts[start]}{rest}" for start, rest in _WHOLE_PATH.findall(text)]
+    return found + [path for _, path in _QUOTED_PATH.findall(text)]

@@ -4,11 +4,12 @@ import os
 import subprocess
 import tempfile
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from wmo_core import Candidate, ChildProcess, Context, Finished, InfrastructureError, Variables
+from wmo_store.candidates.snapshot import Snapshot
 from wmo_store.candidates.store import GitCandidates
 
 # The janitor is a shell that cleans up after a lease. Each line of its input lists the process
@@ -29,8 +30,8 @@ class WorktreeBackend:
         self._store = GitCandidates(context)
         self._variables = context.service(Variables)
 
-    def lease(self, candidate: Candidate) -> "LocalLease":
-        lease = LocalLease(self._variables.inherited())
+    def lease(self, candidate: Candidate) -> "TemporaryLease":
+        lease = TemporaryLease(self._variables.inherited())
         try:
             for path, commit in self._store.commits_to_check_out(candidate).items():
                 commit.check_out(Path(lease.folder, path), Path(lease.folder, path, ".git"))
@@ -122,3 +123,20 @@ class LocalLease:
             else:
                 self._groups.discard(group)
             self._janitor.stdin.write(" ".join(map(str, self._groups)).encode() + b"\n")
+
+
+class TemporaryLease(LocalLease):
+    """A `ReusableLease`. A pool's lease is none, since its clone must go to the next candidate."""
+
+    _snapshots: Sequence[Snapshot] = ()
+
+    def save(self) -> None:
+        places = (Path(self.folder), Path(self.scratch))
+        with suppress(OSError):  # such as a full disk, after which `restore` says no
+            self._snapshots = [Snapshot(place, place.with_suffix(".saved")) for place in places]
+
+    def pause(self) -> None:
+        """There is no slot to give up."""
+
+    def restore(self) -> bool:
+        return bool(self._snapshots) and all(snapshot.restore() for snapshot in self._snapshots)
