@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from simulation import Lab, PassFail, Timing, edits
+from simulation import Lab, PassFail, Timing, edits, effect
 from wmo_core import (
     Action,
     Briefing,
@@ -115,6 +115,19 @@ def test_an_agents_overview_has_its_rate_its_causes_and_a_pass(tmp_path):
     assert "Call: look {}\nResult (real): ok\nAnswer: Done." in overview
 
 
+def test_a_rare_cause_gets_a_place_in_the_brief_beside_a_common_one(tmp_path):
+    world, played = PassFail(0), []
+
+    def play(candidate, task):
+        played.append(task)
+        reason = "was rude" if len(played) == 12 else f"missing refund(id={len(played)})"
+        return Outcome(task_id=task.task_id, score=0, reason=reason)
+
+    world.play = play
+    brief = shown_in(Lab(tmp_path, world, {})).evidence.brief
+    assert (brief.count("Why: was rude"), brief.count("Why: missing refund")) == (1, 3)
+
+
 def test_the_noise_leaves_out_the_runs_of_a_proof(tmp_path):
     shown = Shown(edits(0.5))
     lab = Lab(tmp_path, Timing(0), {"shown": shown})
@@ -126,6 +139,21 @@ def test_the_noise_leaves_out_the_runs_of_a_proof(tmp_path):
     assert 1 < screened < len(stages)
     assert f"the median of {screened} runs" in shown.evidence.overview
     assert "better than the baseline (" in shown.evidence.overview
+
+
+def test_the_scores_of_tasks_leave_out_the_runs_of_a_proof(tmp_path):
+    world, shown = Timing(0), Shown(edits(0.5))
+
+    def play(candidate, task):
+        is_a_proof = int(task.task_id.removeprefix("run-")) > 20
+        parts = [Outcome(task_id="part", score=99 if is_a_proof else 1)]
+        return Outcome(task_id=task.task_id, score=1 - effect(candidate), parts=parts)
+
+    world.play = play
+    lab = Lab(tmp_path, world, {"shown": shown})
+    assert lab.optimize(max_candidates=1).improved
+    lab.resume(max_candidates=2)
+    assert list(shown.evidence.scores.values()) == [{"part": 1}] * 2
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
+from itertools import chain, zip_longest
 from statistics import fmean
 from string import Template
 
-from wmo_core import Episode, Evidence, Outcome, SearchOptions, Subject, Task
+from wmo_core import Episode, Evidence, Outcome, SearchOptions, Subject, Task, ToolSpec
+from wmo_search.causes import causes_of
 from wmo_search.records import headline
 
 MOST_FAILURES = 50
 FAILURES_IN_A_BRIEF, ATTEMPTS_IN_A_BRIEF = 6, 12
+FAILURES_OF_ONE_CAUSE, TOOLS_IN_A_BRIEF = 3, 30
 _GOAL, _GOAL_OF_WHOLE_RUNS, _BRIEF = (
     Template(files("wmo_search").joinpath(name).read_text(encoding="utf-8"))
     for name in ("goal.md", "goal_of_whole_runs.md", "brief.md")
@@ -84,6 +87,7 @@ def brief(evidence: Evidence, failures: Sequence[Failure]) -> str:
     ]
     sections = [
         evidence.overview,
+        section("The tools", "\n".join(map(_tool_line, evidence.tools[:TOOLS_IN_A_BRIEF]))),
         _failures_section(evidence, failures),
         section("Earlier attempts", "\n".join(attempts) or "None."),
         evidence.background,
@@ -123,11 +127,29 @@ def _failures_section(evidence: Evidence, failures: Sequence[Failure]) -> str:
         failures = [one for one in failures if one.outcome.reason]
         if evidence.has_full_marks:
             failures = [one for one in failures if one.outcome.task_id in failed]
+    elif evidence.has_full_marks:
+        failures = _varied(failures)
     accounts = [failure.account(width=400) for failure in failures[:FAILURES_IN_A_BRIEF]]
     if evidence.tasks and not accounts:
         accounts = ["It failed none of the tasks that it played."]
     title = "Where the parent falls short" if evidence.has_full_marks else "Its worst tasks"
     return section(title, *accounts)
+
+
+def _varied(failures: Sequence[Failure]) -> list[Failure]:
+    """One of each cause, the commonest first, before a second of any."""
+    alike = defaultdict(list)
+    for failure in failures:
+        causes = tuple(causes_of(failure.outcome))
+        alike[causes or failure.outcome.task_id].append(failure)
+    kinds = sorted(alike.values(), key=len, reverse=True)
+    in_turn = zip_longest(*(kind[:FAILURES_OF_ONE_CAUSE] for kind in kinds))
+    return [failure for failure in chain(*in_turn) if failure]
+
+
+def _tool_line(tool: ToolSpec) -> str:
+    arguments = ", ".join(tool.parameters.get("properties") or ())
+    return f"- {headline(f'{tool.name}({arguments}) {tool.description}', 200)}"
 
 
 def _lowest_first(criteria: Mapping[str, float]) -> str:

@@ -118,7 +118,10 @@ class EvidenceFolder:
 
     def _scores(self, records: Sequence[CandidateRecord]) -> dict[str, dict[str, float]]:
         ids = [record.id for record in records if record.status in ("baseline", "promising")]
-        scores = {name: self._screening.scores_for_proposers(name) for name in ids}
+        scores_of = self._screening.scores_for_proposers
+        if self._run.plan.finalists and not self._tasks:  # its means would take in a proof's runs
+            scores_of = self._runs.task_scores
+        scores = {name: scores_of(name) for name in ids}
         return {name: by_task for name, by_task in scores.items() if by_task}
 
     def _write_tasks_and_tools(self, evidence: Evidence) -> None:

@@ -1,8 +1,9 @@
 """How a parent does on a benchmark that is run whole: its score, the noise, gains and errors."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from statistics import median
+from statistics import fmean, median
 
 from wmo_core import CandidateRecord, Evidence, Outcome
 from wmo_search.briefs import fenced, section
@@ -29,6 +30,15 @@ class ScreeningRuns:
             for name, stage, outcome in saved[outdated:]
             if name == candidate and stage.partition(":")[0] in _SCREENING_STAGES
         ]
+
+    def task_scores(self, candidate: str) -> dict[str, float]:
+        """Its mean score on each of the tasks that the benchmark reports."""
+        scores = defaultdict(list)
+        for outcome in self.of(candidate):
+            for part in outcome.parts:
+                if outcome.score is not None and part.score is not None:
+                    scores[part.task_id].append(part.score)
+        return {task: fmean(values) for task, values in scores.items()}
 
     def error(self, record: CandidateRecord) -> str:
         """Why a run of a dropped candidate failed, with what the failing command printed."""

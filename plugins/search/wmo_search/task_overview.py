@@ -1,22 +1,15 @@
 """How a parent does on its training tasks: its pass rate, why it fails, and one pass."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
 from wmo_core import Evidence, Outcome
 from wmo_search.briefs import Failure, joined, mean_criteria, section
-from wmo_search.records import headline
+from wmo_search.causes import causes_of
 from wmo_search.words import count
 
 MOST_CAUSES = 8
-# What differs between two cases of one fault: quoted texts, arguments, and values with a digit.
-_PARTICULARS = (
-    (re.compile(r'"(?:[^"\\\n]|\\.)*"|(?<!\w)\'[^\'\n]*\'(?!\w)'), "…"),
-    (re.compile(r"(?<=\w)\([^()\n]*\)"), ""),
-    (re.compile(r"(?<==)(\[[^\n;]*\]|\{[^\n;]*\})|(?<![\w-])[\w#$-]*\d(?:[\w-]|\.\d)*"), "…"),
-)
 
 
 def overview(evidence: Evidence) -> str:
@@ -43,24 +36,11 @@ def _rate(evidence: Evidence, outcomes: Sequence[Outcome]) -> str:
 
 
 def _causes(failures: Sequence[Outcome]) -> str:
-    tally = Counter(cause for outcome in failures for cause in _causes_of(outcome))
+    tally = Counter(cause for outcome in failures for cause in causes_of(outcome))
     lines = [f"- {tasks}: {cause}" for cause, tasks in tally.most_common(MOST_CAUSES)]
     if len(tally) > MOST_CAUSES:
         lines.append(f"- and {len(tally) - MOST_CAUSES} rarer causes")
     return "\n".join(["Failed tasks by cause (one may have several):", *lines]) if lines else ""
-
-
-def _causes_of(outcome: Outcome) -> list[str]:
-    """Both `missing refund(id="A1")` and `missing refund(id="B2")` are "missing refund"."""
-    text = (outcome.error or outcome.reason)[:4000]
-    for particular, general in _PARTICULARS:
-        text = particular.sub(general, text)
-    causes = [headline(part, 140) for part in re.split(r"; |\n", text) if part.strip()]
-    if outcome.episode and outcome.episode.stop == "max_turns":
-        causes.append("it ran out of turns")
-    if outcome.unknown:
-        causes.append("the world could not answer a call, which may be no fault of the parent")
-    return list(dict.fromkeys(causes))
 
 
 def _a_pass(evidence: Evidence) -> str:
