@@ -75,8 +75,9 @@ class RepoKind(SubjectKind):
             self._context.log.warning("--judge, --tasks and --env do not apply to commits.")
         self._context.settings.refuse_unread("benchmark", "command", options, DECIDING)
         repository, store = Repository.around_here(), self._context.service(Candidates)
-        root, options = repository.root, completed(options, repository)
+        root = repository.root
         old, new = store.get(comparison.a, root), store.get(comparison.b, root)
+        options = completed(options, repository, old.files)
         protection = Protection(old, options)
         warnings = cautions(protection, options, new, list(store.changed(old, new)))
         subject = Subject(
