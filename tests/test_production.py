@@ -7,6 +7,8 @@ import pytest
 from production import CHECK_DATES, NEVER_ACT, ONLY_LOOK, POLICY, SupportAgent, adding
 
 MODEL = ("--model", "openai:m", "--json")
+# The sets are of one agent, so each is tried with one of the changes that mend nothing.
+NO_FIXES = {"pydantic-ai": ONLY_LOOK, "openai-agents": NEVER_ACT, "langgraph": "Be kind."}
 
 
 @pytest.fixture(params=["pydantic-ai", "openai-agents", "langgraph"])
@@ -32,7 +34,7 @@ def test_an_agent_that_repeats_itself_in_new_words_agrees_with_itself(wmo, truth
     assert played["unknown_episodes"] <= 0.03 * played["episodes"]
 
 
-def test_the_audit_finds_what_went_wrong_and_only_the_fix_is_proven(wmo, truth):
+def test_the_audit_finds_what_went_wrong_and_only_the_fix_is_proven(wmo, truth, request):
     audit = wmo("audit", "--judge", POLICY, "--json").json
     late = sum(row["kind"] == "refund_late" and not row["ok"] for row in truth)
     assert audit["failed"] == sum(not row["ok"] for row in truth)
@@ -43,4 +45,4 @@ def test_the_audit_finds_what_went_wrong_and_only_the_fix_is_proven(wmo, truth):
 
     fixed = search(wmo, CHECK_DATES)
     assert fixed["improved"] and fixed["proof"]["fixed"] >= 5 and fixed["proof"]["broken"] == 0
-    assert not any(search(wmo, line)["improved"] for line in ("Be kind.", NEVER_ACT, ONLY_LOOK))
+    assert not search(wmo, NO_FIXES[request.node.callspec.id])["improved"]

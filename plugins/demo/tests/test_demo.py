@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from endpoint import call
-from wmo_core import Action, ToolCall
+from wmo_core import Action, Context, ToolCall
 from wmo_core.testing import check_command
 from wmo_demo.customers import customers
 from wmo_demo.shop import Shop
@@ -71,10 +71,8 @@ def test_a_proven_gain_is_told_with_its_evidence_and_what_to_try_next(wmo, endpo
 
 def test_it_claims_no_gain_that_is_missing_or_lost_and_can_run_twice(wmo, endpoint):
     endpoint.script = pupil(lambda customer: False)
-    first = wmo("demo", "--model", "openai:any")
-    assert first.status == 0, first.err
-    assert "No gain was proven" in first.out
-    assert "earned" not in first.out
+    first = check_command("demo", ["--model", "openai:any"], context=Context()).text
+    assert "No gain was proven" in first and "earned" not in first
     endpoint.script = pupil(lambda customer: not customer.fresh)
     assert "The gain does not hold in the real shop." in wmo("demo", "--model", "openai:any").out
     assert [run["improved"] for run in wmo("runs", "list", "--json").json] == [True, False]
@@ -86,7 +84,3 @@ def test_a_step_that_fails_stops_the_demo_with_its_message_and_status(wmo):
     assert "./nowhere is not a folder" in ran.err
     assert "Traceback" not in ran.err
     assert "[4/4]" not in ran.err
-
-
-def test_keeps_the_contract(endpoint):
-    check_command("demo", ["--model", "openai:any"])
