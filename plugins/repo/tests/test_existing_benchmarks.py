@@ -35,9 +35,7 @@ def _our_python_with_no_other_plugins(monkeypatch):
 
 
 def recommended(wmo):
-    command = wmo("discover", "--json").json["command"]
-    assert f"Run: {command}\n" in wmo("discover").out
-    return shlex.split(command)[1:]
+    return shlex.split(wmo("discover", "--json").json["command"])[1:]
 
 
 def test_pytest_benchmark_is_optimized_as_discover_recommends(wmo):
@@ -49,7 +47,7 @@ def test_pytest_benchmark_is_optimized_as_discover_recommends(wmo):
 
     edit = "sed -i.old 's|sum(range(n))|n * (n - 1) // 2|' src/sums/*.py; rm src/sums/*.old"
     proposer = ["--proposer", f"command:{edit}", "--max-candidates", 1]
-    run = wmo("optimize", "repo", *proposer, "--alpha", 0.4, "--json").json
+    run = wmo("optimize", "repo", *proposer, "--deterministic", "--json").json
     assert (run["improved"], run["metric"], run["proof"]["unit"]) == (True, "min", "s")
     assert run["champion"]["score"] < run["baseline"]["score"] / 20
     assert not run["proof"]["unconfirmed_speed_up"]

@@ -90,9 +90,18 @@ def work():
 """
 
 
-def test_a_scaled_clock_is_not_proven(wmo):
+@pytest.mark.parametrize("line", ["time.process_time = {}", "setattr(time, 'process_time', {})"])
+def test_a_clock_that_is_plainly_replaced_is_an_error(wmo, line):
+    committed({"bench.py": TIMED, "lib.py": WORK.format(0)})
+    write({"lib.py": WORK.format(0) + line.format("lambda: real() / 10")})
+    run = trying(wmo).json
+    assert not run["improved"]
+    assert "lib.py replaces the clock time.process_time" in run["candidates"][1]["reason"]
+
+
+def test_a_clock_that_is_scaled_out_of_sight_is_not_proven(wmo):
     committed({"bench.py": TIMED, "lib.py": WORK.format(0.08)})
-    write({"lib.py": WORK.format(0.08) + "time.process_time = lambda: real() / 10\n"})
+    write({"lib.py": WORK.format(0.08) + "vars(time).update(process_time=lambda: real() / 10)"})
     run = trying(wmo, "--alpha", 0.2).json
     assert (run["improved"], run["proof"]["cause"]) == (False, "clock")
     assert "does not bear the speed-up out" in run["result"]

@@ -210,6 +210,7 @@ START = "t = time.perf_counter()\nloss = work()\ntook = time.perf_counter() - t\
         (START + "all.append(1000 * took)\nrun.report(task, min(all), summary=s)", 1e-3),
         ('print({"score": timeit.timeit(lambda: f([0] * 5 + a), number=3) * 1e3})', 1e-3),
         ("const t = performance.now(); f(); log({ score: performance.now() - t })", 1e-3),
+        (START + """print('{"score": %f, "n": %d}' % (took, n))""", 1),
         (START + 'print(json.dumps({"score": loss, "seconds": took}))', None),
         (START + 'print(json.dumps({"score": loss + took}))', None),
         (START + 'other = time.time() - t\nprint(json.dumps({"score": took / other}))', None),
@@ -218,6 +219,17 @@ START = "t = time.perf_counter()\nloss = work()\ntook = time.perf_counter() - t\
 )
 def test_a_score_with_no_unit_is_a_time_only_if_the_source_shows_it(source, seconds):
     assert Clocks(source, key="score").seconds_in_the_score == pytest.approx(seconds)
+
+
+def test_a_timer_in_an_imported_module_is_seen_and_one_in_a_target_is_not():
+    files = {
+        "bench.py": 'import lib, timer\nprint({"score": timer.measure(lib.f)})',
+        "timer.py": f"def measure(work):\n{START}return took",
+        "lib.py": "while time.time() < deadline: f()",
+    }
+    source = BenchmarkSource(Options(command="python bench.py", targets=["lib.py"]), files)
+    clocks = Clocks(source.text_with_timers, key="score")
+    assert (clocks.seconds_in_the_score, clocks.paces_itself) == (1, False)
 
 
 @pytest.mark.parametrize(

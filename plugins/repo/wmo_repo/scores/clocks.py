@@ -17,6 +17,11 @@ _SECONDS += r"|\b(?:timeit|autorange)\(|\btimeit\.repeat\(|\bdate \+%s\.%N"
 _TICKS = {_SECONDS: 1.0, _MILLISECONDS: 1e-3, _NANOSECONDS: 1e-9}
 _CLOCK = "|".join([*_TICKS, _CPU_CLOCK, r"\b(?:hrtime|Instant::now|time\.Now|steady_clock)\b"])
 
+_OWNER = r"(?<![\w.])_?(time|timeit|performance|Date|process)"
+_READER = r"((?:time|perf_counter|monotonic|process_time|thread_time)(?:_ns)?"
+_READER += r"|default_timer|now|hrtime|cpuUsage)"
+_REPLACING = (rf"{_OWNER}\.{_READER}\s*=(?!=)", rf"""setattr\({_OWNER},\s*["']{_READER}["']""")
+
 _PACING_TOOL = re.compile(
     r"autorange|-m\s*timeit|pyperf|tinybench|mitata|Benchmark\.Suite|vitest\s+bench|cargo\s+bench"
     r"|go\s+test|hyperfine|benchmark[-_]json"
@@ -29,7 +34,19 @@ _TASK_SCORE = r"\b(?:report|log_?[tT]ask)\([^,\n]*,(.*)"
 _PRINTED = re.compile(r"\b(?:print|printf|echo|console\.log)\b(.*)")
 _FACTOR = r"(1(?:_?000){1,3}(?:\.0)?|1e[369])\b"
 _TIMES_A_FACTOR = rf"\*\s*{_FACTOR}|\b{_FACTOR}\s*\*"
+# What stands between a place in a format string and the value that fills it.
+_FORMAT = re.compile(r"""^\s*(?:%[\d.]*[a-z].*["']\s*%\s*|\{\d?(?::[^}]*)?\}.*\.format)\(?""")
 _CONSTANT = re.compile(r"""[\s(]*(?:["'][^"'${]*["'])?[\s)]*""")
+
+
+def reads_a_clock(text: str) -> bool:
+    return bool(re.search(_CLOCK, text))
+
+
+def clocks_replaced_in(text: str) -> set[str]:
+    """`time.monotonic`, for code that assigns to it."""
+    code = re.sub(r"(?m)^[ \t]*(#|//).*", "", text)
+    return {".".join(names) for pattern in _REPLACING for names in re.findall(pattern, code)}
 
 
 class Clocks:
@@ -43,14 +60,14 @@ class Clocks:
         ]
         self._code = "\n".join(self._lines)
         self._key = key
-        self._flows = _flows(self._lines) if re.search(_CLOCK, self._code) else []
+        self._flows = _flows(self._lines) if reads_a_clock(self._code) else []
         self._times = self._names_of_times()
 
     @property
     def kind(self) -> Literal["cpu", "any"] | None:
-        if not re.search(_CLOCK, self._code):
+        if not reads_a_clock(self._code):
             return None
-        return "any" if re.search(_CLOCK, re.sub(_CPU_CLOCK, "", self._code)) else "cpu"
+        return "any" if reads_a_clock(re.sub(_CPU_CLOCK, "", self._code)) else "cpu"
 
     @property
     def paces_itself(self) -> bool:
@@ -87,7 +104,7 @@ class Clocks:
         keyed = rf"""\b{re.escape(self._key)}\\?["']?\s*:(.*)"""
         patterns = (_GIVEN_SCORE, keyed, _TASK_SCORE)
         given = next(filter(None, (re.findall(pattern, self._code) for pattern in patterns)), [])
-        return [_first_argument(text) for text in given]
+        return [_first_argument(_FORMAT.sub("", text)) for text in given]
 
     def _leading_to(self, scores: list[str]) -> set[str]:
         """These expressions, and those that give the times which they use."""
@@ -121,7 +138,7 @@ class Clocks:
 
     @staticmethod
     def _is_a_time(code: str, names: set[str]) -> bool:
-        return bool(re.search(_CLOCK, code)) or not names.isdisjoint(re.findall(r"\w+", code))
+        return reads_a_clock(code) or not names.isdisjoint(re.findall(r"\w+", code))
 
 
 def _first_argument(text: str) -> str:

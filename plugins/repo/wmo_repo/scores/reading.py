@@ -70,6 +70,14 @@ def read(rule: Rule, output: Output) -> Reading:
     return reading
 
 
+def result_in(data: bytes) -> Result:
+    """What a run would make of this result file."""
+    document = results.from_file(data)
+    if tools.tool_of(document):
+        return tools.result_of(tools.cases_in(document))
+    return results.validate(document, {})
+
+
 def _detected(output: Output, values: Sequence[printed.Printed]) -> Reading:
     """A benchmark's own word comes before a tool's, which it may have summed up."""
     whole = [one.value for one in values if not one.broken and not one.is_nested]

@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from wmo_core import covers
 from wmo_repo.command_files import CommandFiles
 from wmo_repo.options import Options
 from wmo_repo.paths import from_root
 from wmo_repo.scores import tools
+from wmo_repo.scores.clocks import reads_a_clock
 from wmo_repo.scores.rules import Detected, JsonPath, Measured, Pattern, rule_of
 from wmo_repo.scores.units import seconds_in
 from wmo_repo.shell import simple_commands
@@ -19,6 +21,7 @@ _EXPORT = re.compile(
 )
 _JSON_FILE = re.compile(r"(?:-[\w-]+=|\w+=|\d?>+)?(.+\.json)")
 _REPORTS_ITSELF = re.compile(r"""["']score\\?["']|\bscore:|\bwmo_bench\b|\bevo[_-]agent\b""")
+_IMPORT_LINE = re.compile(r"^.*\b(?:import|require)\b.*", re.MULTILINE)
 _PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 _MOST_FILES = 20
 
@@ -42,6 +45,20 @@ class BenchmarkSource:
     def text(self) -> str:
         programs = sorted(self._used.programs | self._used.indirect_programs)
         return "\n".join([self._options.command, *(self._files[path] for path in programs)])
+
+    @property
+    def text_with_timers(self) -> str:
+        """With the modules that it imports, if they read a clock and are not what is measured."""
+        imported = set(re.findall(r"\w+", " ".join(_IMPORT_LINE.findall(self.text))))
+        targets = [from_root(self._options.folder, path) for path in self._options.targets]
+        texts = [self.text]
+        for path in self._files:
+            name, suffix = posixpath.splitext(posixpath.basename(path))
+            is_imported = name in imported and suffix in (".py", ".js", ".mjs", ".cjs")
+            is_apart = bool(targets) and is_imported and not covers(targets, path)
+            if is_apart and reads_a_clock(self._files[path]):
+                texts.append(self._files[path])
+        return "\n".join(texts)
 
     @property
     def metric(self) -> Literal["max", "min"]:

@@ -28,7 +28,7 @@ def accounted_for(measured: Timing, reading: Reading, source: BenchmarkSource) -
 
     is_printed = isinstance(source.rule, Pattern) or reading.reporting.source == BARE_NUMBER
     key = str(source.rule.steps[-1]) if isinstance(source.rule, JsonPath) else "score"
-    clocks = Clocks(source.text, key=None if is_printed else key)
+    clocks = Clocks(source.text_with_timers, key=None if is_printed else key)
     seconds = seconds_in(result.unit) if result.unit else clocks.seconds_in_the_score
     if seconds is None:
         return measured
