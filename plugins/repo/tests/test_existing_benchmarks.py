@@ -20,7 +20,10 @@ SUMS = {
         "def test_total(benchmark, n):\n"
         "    assert benchmark(total, n) == n * (n - 1) // 2\n"
     ),
-    "pytest.ini": "[pytest]\naddopts = --benchmark-disable --benchmark-max-time=0.001\n",
+    "pytest.ini": (
+        "[pytest]\naddopts = --benchmark-disable --benchmark-max-time=0.005"
+        " --benchmark-timer=time.process_time\n"
+    ),
     # pytest-benchmark takes over a second to ask for the processor's name.
     "conftest.py": ("from pytest_benchmark import plugin\n\nplugin.get_cpu_info = dict\n"),
     "benchmark.json": '{"machine_info": {}, "benchmarks": [{"name": "a", "stats": {"mean": 0}}]}',
