@@ -27,6 +27,7 @@ from wmo_core.compat.harness_doc import code_surface_id as code_surface_id
 from wmo_core.compat.host import Host as Host
 from wmo_core.compat.projects import Project as Project
 from wmo_core.compat.projects import Projects as Projects
+from wmo_core.compat.projects import ProjectsWithTools as ProjectsWithTools
 from wmo_core.compat.providers import attach_provider as attach_provider
 from wmo_core.compat.search import Search as Search
 from wmo_core.compat.sessions import EpisodeScore as EpisodeScore
@@ -209,7 +210,6 @@ from wmo_core.protocols.tasks import Judge as Judge
 from wmo_core.protocols.tasks import LabelCounts as LabelCounts
 from wmo_core.protocols.tasks import Tasks as Tasks
 from wmo_core.protocols.tasks import TaskSet as TaskSet
-from wmo_core.protocols.workspaces import ProjectsWithTools as ProjectsWithTools
 from wmo_core.protocols.worlds import Env as Env
 from wmo_core.protocols.worlds import InspectableWorlds as InspectableWorlds
 from wmo_core.protocols.worlds import SavedWorld as SavedWorld

@@ -1,11 +1,10 @@
 """The commands that a reader is likely to want after a run, or for a world."""
 
-import os
 from pathlib import Path
 from shlex import join, quote
 from typing import NamedTuple
 
-from wmo_core import RunSummary, WorldInfo
+from wmo_core import RunSummary, WorldInfo, default_root
 from wmo_dashboard.about import About
 
 
@@ -17,7 +16,7 @@ class NextStep(NamedTuple):
 def in_root(steps: list[NextStep], root: Path) -> list[NextStep]:
     """The same, with `--root` unless they would find it by themselves."""
     root = root.resolve()
-    if root == Path(os.environ.get("WMO_ROOT") or ".wmo").resolve():
+    if root == default_root().resolve():
         return steps
     if root.is_relative_to(Path.cwd()):
         root = root.relative_to(Path.cwd())

@@ -1,12 +1,19 @@
 """`wmo run`: play an agent on tasks, and score it."""
 
-import os
 import shlex
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
 
-from wmo_core import AgentOptions, Context, JudgeCheck, Report, add_agent_flags, positive
+from wmo_core import (
+    AgentOptions,
+    Context,
+    JudgeCheck,
+    Report,
+    add_agent_flags,
+    default_root,
+    positive,
+)
 from wmo_harness.running import run
 from wmo_harness.scores import CriterionScore, FindingScore, LabelScore, Scorecard
 
@@ -98,7 +105,7 @@ def _command_to_resume(args: Namespace) -> str:
         "--python": args.python,
         "-o": args.out,
     }
-    if args.root != Path(os.environ.get("WMO_ROOT") or ".wmo"):
+    if args.root != default_root():
         values["--root"] = args.root
     for flag, value in values.items():
         if value is not None:

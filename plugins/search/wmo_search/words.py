@@ -1,11 +1,11 @@
 """Numbers, lists and flags as a person would write them."""
 
 import math
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from shlex import quote
 
+from wmo_core import default_root
 from wmo_search.records import headline
 
 MOST_LISTED = 3
@@ -38,7 +38,7 @@ def signed(value: float) -> str:
 def root_flag(root: Path) -> str:
     """What a suggested command must end with to find this root: nothing, for the default one."""
     root = root.resolve()
-    if root == Path(os.environ.get("WMO_ROOT") or ".wmo").resolve():
+    if root == default_root().resolve():
         return ""
     if root.is_relative_to(Path.cwd()):
         root = root.relative_to(Path.cwd())
