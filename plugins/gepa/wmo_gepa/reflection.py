@@ -52,7 +52,7 @@ def request(part: Part, parent: Candidate, failures: str, evidence: Evidence) ->
         evidence.subject == "agent" and not part.path.endswith((".md", ".txt"))
     )
     attempts = [
-        f"- {one.id}, {one.status}: {_short(one.hypothesis, 200)} ({_short(one.reason, 400)})"
+        f"- {one.id}, {one.status}: {_short(one.hypothesis, 400)} ({_short(one.reason, 400)})"
         for one in evidence.earlier[1:][-_MOST_ATTEMPTS:]
     ]
     known = [text.strip() for text in (evidence.overview, evidence.background) if text.strip()]

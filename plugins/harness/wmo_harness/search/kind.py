@@ -25,6 +25,7 @@ from wmo_core import (
     placeholders_in,
 )
 from wmo_harness.search.judging import how_it_is_judged
+from wmo_harness.search.running import how_it_runs
 from wmo_harness.search.subject import harness_subject, judge_setting, task_set
 from wmo_harness.store import HarnessStore
 
@@ -47,7 +48,8 @@ class HarnessKind(SubjectKind):
         return []
 
     def briefing(self, subject: Subject, parent: Candidate, options: SearchOptions) -> Briefing:
-        return Briefing(how_it_is_judged(subject), focus=["SYSTEM.md"])
+        parts = [how_it_is_judged(subject), how_it_runs(self._context, subject, parent.files)]
+        return Briefing("\n\n".join(filter(None, parts)), focus=["SYSTEM.md"])
 
     def identity(self, subject: Subject) -> Json:
         return {"world": subject.options.get("world"), "name": subject.save_as or subject.name}
