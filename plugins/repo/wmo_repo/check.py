@@ -17,10 +17,10 @@ from wmo_core import (
     read_text,
     table,
 )
-from wmo_repo import results
 from wmo_repo.benchmark import Measurement
 from wmo_repo.options import add_flags, from_flags
 from wmo_repo.project import Project, command_benchmark
+from wmo_repo.scores.reading import result_in
 
 
 class Validate:
@@ -29,7 +29,7 @@ class Validate:
 
     def run(self, args: Namespace) -> Report:
         try:
-            result = results.validate(results.from_file(read_text(args.file).encode()), {})
+            result = result_in(read_text(args.file).encode())
         except CandidateError as error:
             raise UsageError(f"{args.file}: {error}.") from error
         data = {"valid": True, "score": result.score, "tasks": len(result.parts)}

@@ -25,6 +25,8 @@ from wmo_repo.protection import Protection
 from wmo_repo.repository import Repository, some
 from wmo_repo.scores.source import BenchmarkSource
 
+_CLOCKS = {"wall": "wall time", "cpu": "CPU time"}
+
 
 @dataclass(frozen=True)
 class Project:
@@ -101,13 +103,15 @@ class Project:
             )
         if inside := [p for p in self.protection.files if covers(self.protection.targets, p)]:
             context.say(f"Protected inside the targets: {some(inside)}.")
-        if self.protection.runs_target:
+        if self.protection.runs_target and self.options.score not in _CLOCKS:
             context.say("The target reports its own score, so only a --gate keeps it honest.")
 
     def _plain_goal(self) -> str:
         verb = "Raise" if self.options.metric == "max" else "Lower"
         gates = ", ".join(f"`{gate}`" for gate in (*self.options.pre_gates, *self.options.gates))
         goal = f"{verb} the score that `{self.options.command}` reports."
+        if clock := _CLOCKS.get(self.options.score):
+            goal = f"{verb} the {clock} of `{self.options.command}`."
         return f"{goal} These must still pass: {gates}." if gates else goal
 
     def _check(self, *, needs_target: bool) -> None:

@@ -11,10 +11,12 @@ from pathlib import Path
 
 from wmo_repo.environments.mirror import Mirror, rewrite
 from wmo_repo.environments.working_trees import WorkingTrees
+from wmo_repo.paths import parent_folders
 
 # A line of a .pth file, or a string in the source of an import hook.
 _NAMED_PATH = re.compile(r"""(?m)^/[^\r\n]*|(?<=')/[^'\n]+(?=')|(?<=")/[^"\n]+(?=")""")
 _POINTER = re.compile(r".*\.(pth|egg-link)|_.*\.py")
+_GENERATED = (".py", ".so", ".mo")
 _LINK_TREE = "__editable__."  # setuptools' strict mode installs a folder of links, named so
 
 
@@ -92,7 +94,7 @@ def copy_generated(trees: WorkingTrees, folders: Iterable[str], checkout: Path) 
         copy: Callable[[Path, Path], object]
         if source.suffix == ".egg-info" and source.is_dir():
             copy = shutil.copytree
-        elif _is_generated_module(source, place):
+        elif _is_generated(path, source, checkout):
             copy = shutil.copy2
         else:
             continue
@@ -100,8 +102,10 @@ def copy_generated(trees: WorkingTrees, folders: Iterable[str], checkout: Path) 
             copy(source, place)
 
 
-def _is_generated_module(source: Path, place: Path) -> bool:
+def _is_generated(path: str, source: Path, checkout: Path) -> bool:
     """A module compiled from a `.py` file would hide the candidate's, and so is left behind."""
-    if source.suffix not in (".py", ".so") or not place.with_name("__init__.py").exists():
+    if source.suffix not in _GENERATED or not source.is_file():
         return False
-    return not place.with_name(f"{source.name.partition('.')[0]}.py").exists()
+    if not any((checkout / folder / "__init__.py").exists() for folder in parent_folders(path)):
+        return False
+    return not (checkout / path).with_name(f"{source.name.partition('.')[0]}.py").exists()

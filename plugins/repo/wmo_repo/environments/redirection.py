@@ -18,7 +18,8 @@ from wmo_repo.options import Options
 from wmo_repo.paths import from_root
 from wmo_repo.shell import whole_paths
 
-SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
+_INSTALL_PLACES = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
+SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", *_INSTALL_PLACES)
 _PYTHON_INSTALLER = re.compile(r"pip[\d.]*|uv|poetry|pdm|hatch|flit|pipenv|maturin|setup\.py")
 _NODE_INSTALL = re.compile(r"\b(npm|pnpm|bun)\s+(ci|i|install)\b|\byarn(\s+install\b|\s*($|[;&]))")
 _SCRIPT = re.compile(r".*\.(py|[cm]?[jt]s)")
@@ -52,7 +53,8 @@ class Redirection:
         scripts = [candidate.files[path] for path in setup.programs | setup.indirect_programs]
         installs = any(map(_PYTHON_INSTALLER.fullmatch, setup.words))
         self._write_startup(candidate)
-        self._mirror_python(installs)
+        edits = any("site-packages" in text for text in [*self._options.setup, *scripts])
+        self._mirror_python(installs=installs or edits, editable=edits)
         self._mirror_node()
         for path in self._links:
             self._link(path)
@@ -96,7 +98,7 @@ class Redirection:
         for folder in self._mirrored_modules:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _mirror_python(self, installs: bool) -> None:
+    def _mirror_python(self, *, installs: bool, editable: bool) -> None:
         linked = [self._root / path for path in self._links]
         by_real_path: dict[Path, Path] = {}
         for environment in environments_in_use(self._options, self._variables, self._root):
@@ -105,13 +107,20 @@ class Redirection:
             copy_generated(self._trees, folders, self._checkout)
             if self._options.setup:
                 self._guarded.update(environment.sites)
-            needs_copy = folders or installs or home in linked
+            needs_copy = folders or home in linked or (installs and self._takes_installs(home))
             if real not in by_real_path and needs_copy and not self._lies_in(real):
                 copy = by_real_path[real] = self._private / str(len(by_real_path)) / home.name
-                editable = bool(self._options.setup)
                 environment.mirror(copy, self._trees, self._checkout, editable=editable)
             if real in by_real_path:
                 self._copies[home] = by_real_path[real]
+
+    def _takes_installs(self, home: Path) -> bool:
+        """One that is merely further down the PATH does not, and may be large."""
+        path = self._variables.get("PATH")
+        places = [shutil.which(program, path=path) or "" for program in ("python", "python3")]
+        places += [self._variables.get(name, "") for name in _INSTALL_PLACES]
+        places += whole_paths("\n".join(self._options.setup), self._root)
+        return VirtualEnvironment(home) in map(VirtualEnvironment.around, places)
 
     def _lies_in(self, folder: Path) -> bool:
         return self._root.is_relative_to(folder) or self._private.is_relative_to(folder)
