@@ -11,7 +11,9 @@ from wmo_core import (
     CandidateError,
     Context,
     InfrastructureError,
+    UsageError,
     Variables,
+    WmoError,
     covers,
     write_whole,
 )
@@ -58,7 +60,9 @@ class Wiring:
             return Findings.model_validate_json(self._note("json").read_bytes())
         try:
             return self.find()
-        except (CandidateError, InfrastructureError):  # the run meets it too, and reports it
+        except UsageError:
+            raise
+        except WmoError:  # the run meets it too, and reports it
             return Findings()
 
     def find(self, usual_scores: Sequence[float] = ()) -> Findings:
