@@ -163,8 +163,7 @@ def test_an_installing_set_up_is_paid_for_once_and_changes_nothing_of_the_users(
     shop.activate()
     before = shop.installed()
     setup = f"{installer} -e . && echo >> {tmp_path}/set-ups"
-    once = ["--deterministic"] if installer == PIP else []  # the other takes many runs
-    run = shop.try_out(wmo, *shop.flags(), "--setup", setup, *once).json
+    run = shop.try_out(wmo, *shop.flags(), "--setup", setup, "--deterministic").json
     assert run["improved"] and shop.installed() == before
     # The baseline's, the candidate's, and one for breaking the target.
     assert (tmp_path / "set-ups").read_text() == "\n" * 3
