@@ -26,7 +26,7 @@ def overview(evidence: Evidence) -> str:
 
 
 def _rate(evidence: Evidence, outcomes: Sequence[Outcome]) -> str:
-    played = f"{count(len(outcomes), 'training task')} that it played, of {len(evidence.tasks)}"
+    played = f"{count(len(outcomes), 'training task')} that it played"
     scores = [one.score for one in outcomes if one.score is not None]
     mean = f" Its mean score is {fmean(scores):.3g}." if set(scores) - {0, 1} else ""
     if not evidence.has_full_marks:
