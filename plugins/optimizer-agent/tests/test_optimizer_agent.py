@@ -112,7 +112,9 @@ def test_bash_reaches_no_key_no_file_no_server_and_cannot_write_the_evidence(
 
 def test_with_no_sandbox_it_runs_only_if_allowed(wmo, endpoint, monkeypatch):
     which = shutil.which
-    monkeypatch.setattr(shutil, "which", lambda name: None if name == "bwrap" else which(name))
+    monkeypatch.setattr(
+        shutil, "which", lambda name, **how: None if name == "bwrap" else which(name, **how)
+    )
     edit = "test -s evidence/brief.md && echo 'SIZE = 7' > candidate/size.py"
     proposing(endpoint, in_turn(bash(edit), SUBMIT))
     words = (*repository(), *OPTIMIZER, "--max-candidates", 1)

@@ -55,8 +55,9 @@ def search(wmo, benchmark, *flags, candidates=1):
 
 
 def test_the_brief_has_the_score_the_source_a_profile_and_a_gates_output(wmo):
-    root = committed(FILES)
-    write({"data/big": ""})
+    project = {".gitignore": "_version.py", "pyproject.toml": 'requires-python = ">=3.9"'}
+    root = committed(FILES | project)
+    write({"data/big": "", "src/pack/_version.py": ""})
     gate = "! grep -rq BUG src || { echo the real cause; seq 20; exit 1; }"
     run, brief, focus = search(wmo, PYTHON, "--gate", gate, "--link", "data", candidates=2)
     assert "It scores 0.5 s. Lower is better." in brief
@@ -66,7 +67,9 @@ def test_the_brief_has_the_score_the_source_a_profile_and_a_gates_output(wmo):
     assert "falls short" not in brief and "status: passed" not in brief
     assert focus == ["slow.py", "front.py", "__init__.py", "about.py", "table.json", "ar.po"]
     assert run["rollouts"] == 2
-    assert json.loads(Path("seen/links.json").read_text()) == {"data": str(root / "data")}
+    links = json.loads(Path("seen/links.json").read_text())
+    assert links == {path: str(root / path) for path in ("data", "src/pack/_version.py")}
+    assert "must work on Python >=3.9" in brief and "The parent is the baseline" in brief
     error = Path("seen/2/candidates", run["candidates"][1]["id"], "error.txt")
     assert "the real cause" in error.read_text()
 

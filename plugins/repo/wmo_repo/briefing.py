@@ -4,19 +4,21 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wmo_core import Briefing, Candidate, Context, covers
+from wmo_core import Briefing, Candidate, Context, UsageError, covers
 from wmo_repo.command_files import CommandFiles
 from wmo_repo.imports import used_by
 from wmo_repo.options import Options
 from wmo_repo.paths import from_root
 from wmo_repo.profiling.profile import Profile
 from wmo_repo.profiling.stacks import sampled
+from wmo_repo.repository import Repository
 from wmo_repo.shell import simple_commands
 
 SOURCE_IN_A_BRIEF, SHORTEST_EXCERPT = 6000, 500  # characters
 MOST_PROGRAMS = 20
 ROWS_IN_A_BRIEF, ROWS_IN_THE_FILE = 10, 60
 _PYTHON, _NODE = (".py",), (".js", ".mjs", ".cjs", ".ts", ".mts")
+_REQUIRES_PYTHON = re.compile(r"""^requires-python\s*=\s*["']([^"'\n]{1,40})""", re.MULTILINE)
 _CLOCK = re.compile(
     r"perf_counter|process_time|monotonic|timeit|time\.time|hrtime|performance\.now|Date\.now"
     r"|cpuUsage|hyperfine|--benchmark-|\bbenchmark[(.]"
@@ -26,7 +28,7 @@ _CLOCK = re.compile(
 def briefing(context: Context, options: Options, parent: Candidate) -> Briefing:
     files = parent.files
     programs = _programs(options, files)
-    sections = [_commands(options), *_excerpts(programs, files)]
+    sections = [_commands(options) + _pythons(files), *_excerpts(programs, files)]
     written = {f"benchmark/{path}": files[path] for path in programs}
     focus = used_by(programs, files)
     if profile := _profile(context, options, parent, programs):
@@ -39,8 +41,21 @@ def briefing(context: Context, options: Options, parent: Candidate) -> Briefing:
         written["profile.txt"] = profile.text(ROWS_IN_THE_FILE)
         focus = [*profile.hottest_files(), *focus]
     linked = [from_root(options.folder, path) for path in options.link]
-    links = {path: Path(parent.repository or options.repository, path) for path in linked}
+    root = Path(parent.repository or options.repository)
+    if linked:  # a linked environment cannot import a package that lacks these
+        linked += _generated_modules(root, files)
+    links = {path: root / path for path in linked}
     return Briefing("\n\n".join(sections), written, focus, links)
+
+
+def _generated_modules(root: Path, files: Mapping[str, str]) -> list[str]:
+    """Ignored modules of a tracked package, such as the `_version.py` that an install writes."""
+    try:
+        ignored = Repository(root).ignored()
+    except UsageError:  # a private repository has no working tree
+        return []
+    modules = [path for path in ignored if path.endswith(".py")]
+    return [path for path in modules if f"{path.rpartition('/')[0]}/__init__.py" in files]
 
 
 def _programs(options: Options, files: Mapping[str, str]) -> list[str]:
@@ -72,6 +87,11 @@ def _commands(options: Options) -> str:
     for gate in (*options.pre_gates, *options.gates):
         lines.append(f"- a gate, which must pass: `{gate}`")
     return "\n".join(lines)
+
+
+def _pythons(files: Mapping[str, str]) -> str:
+    found = _REQUIRES_PYTHON.search(files.get("pyproject.toml", ""))
+    return f"\n\nThe code must work on Python {found[1]}." if found else ""
 
 
 def _excerpts(programs: Sequence[str], files: Mapping[str, str]) -> list[str]:

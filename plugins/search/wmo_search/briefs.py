@@ -82,7 +82,7 @@ def goal(subject: Subject, options: SearchOptions, rules: Sequence[str]) -> str:
 
 def brief(evidence: Evidence, failures: Sequence[Failure]) -> str:
     attempts = [
-        f"- {one.id}, {one.status}: {headline(one.hypothesis, 300)} ({headline(one.reason, 300)})"
+        f"- {one.id}, {one.status}: {headline(one.hypothesis, 500)} ({headline(one.reason, 300)})"
         for one in evidence.earlier[1:][-ATTEMPTS_IN_A_BRIEF:]
     ]
     sections = [

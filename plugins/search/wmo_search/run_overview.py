@@ -67,7 +67,9 @@ def overview(evidence: Evidence, parent: str, runs: ScreeningRuns, deterministic
     scores = [one.score or 0 for one in scored]
     unit = f" {scored[0].unit}" if scored[0].unit else ""
     better = "Higher" if evidence.metric == "max" else "Lower"
-    score = f"It scores {median(scores):.4g}{unit}. {better} is better."
+    is_baseline = parent == evidence.earlier[0].id
+    who = "The parent is the baseline." if is_baseline else f"The parent is the attempt {parent}."
+    score = f"{who} It scores {median(scores):.4g}{unit}. {better} is better."
     noise = "Every run gives the same score." if deterministic else _noise(scores)
     return section(
         "How the parent does",
@@ -106,11 +108,11 @@ def _noise(scores: Sequence[float]) -> str:
     low, high, middle = min(scores), max(scores), median(scores)
     if low == high:
         return f"All {len(scores)} runs gave that score."
-    typical = median(abs(score - middle) for score in scores)
+    typical = fmean(abs(score - middle) for score in scores)  # of three, the median hides too much
     share = f" ({typical / abs(middle):.1%})" if middle else ""
     return (
         f"That is the median of {len(scores)} runs, from {low:.4g} to {high:.4g}. The noise, a "
-        f"run's usual distance from it, is {typical:.2g}{share}: a smaller gain is hard to prove."
+        f"run's mean distance from it, is {typical:.2g}{share}: a smaller gain is hard to prove."
     )
 
 
@@ -130,4 +132,5 @@ def _gains(records: Sequence[CandidateRecord], unit: str) -> str:
     measured = [record for record in records[1:] if record.gain is not None]
     best = sorted(measured, key=lambda record: -(record.gain or 0))[:MOST_GAINS]
     lines = [f"- {one.id}: {gain_in_words(one, records[0], unit)}" for one in best]
-    return "\n".join(["What this run's attempts gained in screening:", *lines]) if lines else ""
+    heading = "What this run's attempts gained in screening, each in runs of its own:"
+    return "\n".join([heading, *lines]) if lines else ""

@@ -57,7 +57,8 @@ class Profile:
             self._total[key] += seconds
         if depth := stack.frames.index(innermost):
             called = stack.frames[depth - 1]
-            name = f"{posixpath.basename(called.path)} {called.function}".strip()
+            file = posixpath.basename(called.path.removesuffix("/__init__.py"))
+            name = f"{file} {called.function}".strip()
             self._callees[innermost][name] += seconds
 
     def _notable_functions(self) -> list[tuple[str, str]]:
