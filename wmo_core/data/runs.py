@@ -40,6 +40,8 @@ class Subject(BaseModel):
 
     The tasks may be aimed at one `finding`. `judge_check` is their `TaskSet`'s, which was asked
     for with `judge_model`.
+
+    `cautions` are sentences on what the measuring cannot show. Every verdict carries them.
     """
 
     kind: str
@@ -65,6 +67,7 @@ class Subject(BaseModel):
     finding: str | None = None
     judge_model: str | None = None
     judge_check: JudgeCheck | None = None
+    cautions: list[str] = []
 
 
 @dataclass(frozen=True)

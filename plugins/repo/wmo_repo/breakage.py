@@ -32,5 +32,10 @@ def unrunnable(paths: Iterable[str]) -> str:
     return "".join(lines)
 
 
+def emptied(path: str) -> str:
+    """A shell script that deletes the files at a path. It follows no link, and writes to none."""
+    return f"find {shlex.quote(f'./{path}')} -type f -exec rm -f {{}} +\n"
+
+
 def _write(text: str, how: str, path: str) -> str:
     return f"printf %s {shlex.quote(text)} {how} {shlex.quote(f'./{path}')}\n"

@@ -1,13 +1,14 @@
 """Run the benchmark or a gate on a commit with some files broken, to see whether it notices."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wmo_core import Candidate, CandidateError
 from wmo_repo.benchmark_run import BenchmarkRun
 from wmo_repo.breakage import unreadable
 from wmo_repo.checkout import Checkout
 from wmo_repo.checkouts import Checkouts
+from wmo_repo.environments.uv import installing_commands
 from wmo_repo.environments.witness import Loaded
 from wmo_repo.options import Options
 
@@ -39,6 +40,7 @@ class BrokenRuns:
         self._checkouts = checkouts
         self._options = options
         self._commit = commit
+        self._sets_up = bool(options.setup or installing_commands(options, commit.files))
         self._gates: dict[str, IntactRun | None] = {}
 
     def intact_benchmark(self) -> IntactRun | None:
@@ -57,11 +59,11 @@ class BrokenRuns:
     def benchmark_notices(self, breakage: str) -> bool | None:
         """Whether it fails, or scores beyond its noise. None if the set-up fails first."""
         with self._checkouts.ready(self._commit) as checkout:
-            checkout.edit(breakage)
+            checkout.break_files(breakage)
             score = self._score_or_none(checkout)
         if self._is_unusual(score):
             return True
-        if not self._options.setup:
+        if not self._sets_up:
             return False
         try:
             with self._checkouts.edited(self._commit, breakage, set_up=True) as checkout:
@@ -77,10 +79,10 @@ class BrokenRuns:
         with self._checkouts.ready(self._commit) as checkout:
             if needs_benchmark:
                 self._run_all_before(gate, checkout)
-            checkout.edit(breakage)
+            checkout.break_files(breakage)
             if _fails(gate, checkout):
                 return True
-        if not self._options.setup and not needs_benchmark:
+        if not self._sets_up and not needs_benchmark:
             return False
         try:
             with self._checkouts.edited(self._commit, breakage, set_up=True) as checkout:
@@ -89,6 +91,31 @@ class BrokenRuns:
                 return _fails(gate, checkout)
         except CandidateError:
             return None
+
+    def benchmark_needs(self, removal: str) -> bool:
+        """Whether it fails once a linked build is removed."""
+        with self._checkouts.ready(self._commit) as checkout:
+            checkout.break_files(removal)
+            return self._score_or_none(checkout) is None
+
+    def gate_needs(self, gate: str, removal: str) -> bool:
+        """Whether it fails once a linked build is removed, and nothing before it builds another."""
+        with self._checkouts.ready(self._commit) as checkout:
+            checkout.break_files(removal)
+            if not _fails(gate, checkout):
+                return False
+        intact = self.intact_gate(gate)
+        if not intact or gate not in self._options.gates:
+            return True
+        try:
+            with self._checkouts.ready(self._commit) as checkout:
+                checkout.break_files(removal)
+                self._run_all_before(gate, checkout)
+                checkout.run_gates([gate])
+        except CandidateError:
+            return True
+        self._gates[gate] = replace(intact, needs_benchmark=True)
+        return False
 
     def builds_elsewhere(self, paths: Sequence[str]) -> bool:
         """Whether the benchmark runs as well with no set-up and these files broken.

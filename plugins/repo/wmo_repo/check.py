@@ -58,6 +58,7 @@ class Check:
                     raise WmoError(f"run {number} failed: {error}")
             data = _summary(runs)
             findings = benchmark.wiring(project.head).find(data["scores"])
+        data["metric"] = project.options.metric
         data["gates"] = len(project.options.gates) + len(project.options.pre_gates)
         data["reads_targets"] = findings.reads_targets
         data |= findings.model_dump(include={"unnoticed", "ungated", "other_copies"})
@@ -105,8 +106,10 @@ def _text(data: Json) -> str:
         spread = "unknown from one run" if noise is None else "none seen"
     cost = "".join(f", {amount:.4g} {unit}" for unit, amount in data["cost_per_run"].items())
     wiring = {True: "noticed", False: "not noticed", None: "not tried"}[data["reads_targets"]]
+    mean = f"the mean of {len(data['scores'])} runs of {data['tasks']} tasks"
+    better = "higher" if data["metric"] == "max" else "lower"
     rows = [
-        ("Score", f"{score:.6g}, the mean of {len(data['scores'])} runs of {data['tasks']} tasks"),
+        ("Score", f"{score:.6g}, {mean}, where {better} is better"),
         ("Noise", spread),
         ("Cost per run", f"{data['seconds_per_run']:.3g} s{cost}"),
         ("Gates", f"{data['gates']} passed"),

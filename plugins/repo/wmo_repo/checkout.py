@@ -4,7 +4,7 @@ import copy
 import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from wmo_core import (
@@ -18,6 +18,7 @@ from wmo_core import (
 )
 from wmo_repo.environments.redirection import Redirection
 from wmo_repo.environments.startup import WITNESS
+from wmo_repo.environments.uv import installing_commands
 from wmo_repo.environments.witness import Loaded, read_log
 from wmo_repo.options import Options
 from wmo_repo.paths import from_root
@@ -55,6 +56,7 @@ class Checkout:
         self._loaded = loaded
         self._repository = str(repository or "")
         self._redirection = redirection
+        self._installs: list[str] = []
         self._witness: dict[str, str] = {}
         self._watched: dict[str, str] = {}
         self._rewritten_by_setup: set[str] = set()
@@ -63,11 +65,14 @@ class Checkout:
     @property
     def is_costly(self) -> bool:
         """Whether making it took more than checking the files out."""
-        return bool(self._options.setup or (self._redirection and self._redirection.is_costly))
+        if self._options.setup or self._installs:
+            return True
+        return bool(self._redirection and self._redirection.is_costly)
 
     def prepare(self, candidate: Candidate, watched: Sequence[str]) -> None:
         """Note the hashes of the files to watch, and make the links and private environments."""
         self._watched = self._hashes(watched)
+        self._installs = installing_commands(self._options, candidate.files)
         if self._redirection:
             try:
                 self._redirection.make(candidate)
@@ -75,9 +80,14 @@ class Checkout:
                 raise InfrastructureError(f"cannot prepare the checkout: {error}") from error
 
     def set_up(self) -> None:
+        if not self._options.setup and not self._installs:
+            return
         with self._redirection.guarded() if self._redirection else nullcontext():
             for command in self._options.setup:
                 self.run(f"the set-up command `{command}`", command)
+            for command in self._installs:
+                with suppress(CommandError):  # the benchmark meets it too, and reports it
+                    self.run(f"`{command}`", command)
         self._rewritten_by_setup = set(self.rewritten)
 
     def again(self, loaded: Mapping[str, str]) -> "Checkout":
@@ -91,6 +101,27 @@ class Checkout:
         """Change files with a shell script of our own, which may be long."""
         if script:
             self.run_preparation("/bin/sh -e", stdin=script)
+
+    def break_files(self, script: str) -> None:
+        """Edit a checkout that is prepared. What then runs in it cannot write through a link."""
+        self.detach_data()
+        self.edit(script)
+
+    def detach_data(self) -> None:
+        if self._redirection:
+            try:
+                self._redirection.detach_data()
+            except OSError as error:
+                raise InfrastructureError(f"cannot prepare the checkout: {error}") from error
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Afterwards, stop if a command has written to a file that is shared with the user."""
+        try:
+            yield
+        finally:
+            if self._redirection:
+                self._redirection.require_users_files_unwritten()
 
     @contextmanager
     def witnessed(self) -> Iterator[list[Loaded]]:

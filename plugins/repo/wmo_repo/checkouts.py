@@ -74,7 +74,8 @@ class Checkouts:
             lease = checkout.lease
             if not reused and worth_keeping and fits(lease, ReusableLease):
                 lease.save()
-            yield checkout
+            with checkout.in_use():
+                yield checkout
             keep = worth_keeping
         except CandidateError:  # the place itself is still sound
             keep = worth_keeping
@@ -90,7 +91,9 @@ class Checkouts:
         """A new checkout, whose files a shell script has changed before any set-up."""
         checkout = self._new(candidate, script, set_up=set_up)
         try:
-            yield checkout
+            checkout.detach_data()
+            with checkout.in_use():
+                yield checkout
         finally:
             self._release(checkout)
 

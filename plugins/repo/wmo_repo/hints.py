@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wmo_repo.causes import cause_in
+from wmo_repo.environments.builds import BUILD_FOLDERS
 from wmo_repo.options import Options
 from wmo_repo.paths import from_root
 from wmo_repo.repository import some
@@ -31,7 +32,12 @@ def untracked_hint(untracked: Sequence[str], options: Options, output: str) -> s
         suspects = [path for path in lacking if not _is_hidden(path)]
     if not suspects:
         return ""
-    fix = f"commit it, pass --link {shlex.quote(suspects[0])}, or make it with --setup"
+    if built := [path for path in suspects if posixpath.basename(path) in BUILD_FOLDERS]:
+        fix = f"build {built[0]} from each candidate's code with --setup CMD"
+        if others := [path for path in suspects if path not in built]:
+            fix += f", and for what is not built, pass --link {shlex.quote(others[0])}"
+    else:
+        fix = f"commit it, pass --link {shlex.quote(suspects[0])}, or make it with --setup"
     return f"Commands run in a clean checkout, which lacks the untracked {some(suspects)}: {fix}."
 
 

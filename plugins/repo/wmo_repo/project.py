@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from wmo_core import (
@@ -30,11 +30,14 @@ _CLOCKS = {"wall": "wall time", "cpu": "CPU time"}
 
 @dataclass(frozen=True)
 class Project:
+    """A repository and how it is measured. `require_right_code` fills in the `cautions`."""
+
     repository: Repository
     head: Candidate
     options: Options
     protection: Protection
     kept_settings: Json
+    cautions: list[str] = field(default_factory=list)
 
     @classmethod
     def open(
@@ -77,6 +80,7 @@ class Project:
             protected=self.protection.patterns(),
             goal=self.options.goal or self._plain_goal(),
             settings=self.kept_settings,
+            cautions=self.cautions,
         )
 
     def require_right_code(self, context: Context) -> None:
@@ -84,6 +88,7 @@ class Project:
         with closing(command_benchmark(context, **self.options.model_dump())) as benchmark:
             findings = benchmark.wiring(self.head).remembered_or_found()
         findings.refuse_other_copies()
+        self.cautions[:] = findings.cautions()
         for warning in findings.warnings():
             context.say(warning)
 

@@ -17,6 +17,9 @@ from pathlib import Path
 from wmo_core import covers
 from wmo_repo.breakage import JAVASCRIPT_SUFFIXES
 from wmo_repo.command_files import CommandFiles
+from wmo_repo.environments.builds import built_from
+from wmo_repo.environments.node import MODULES
+from wmo_repo.environments.python import VirtualEnvironment
 from wmo_repo.environments.witness import Loaded
 from wmo_repo.environments.working_trees import WorkingTrees
 from wmo_repo.paths import from_root, parent_folders
@@ -96,6 +99,21 @@ class Suspects:
             found.append(
                 Suspect(sorted(package), sorted(package), f"loads {shown}", in_working_tree)
             )
+        return found
+
+    def in_links(self, links: Sequence[str]) -> dict[str, Suspect]:
+        """Those of which a linked path seems to hold a build, by that path from the root."""
+        if not self._trees:
+            return {}
+        root, found = self._trees.repository.root, {}
+        paths = [from_root(self._folder, link) for link in links]
+        for path in paths:
+            is_inside_another = not set(paths).isdisjoint(parent_folders(path))
+            is_environment = Path(path).name == MODULES or VirtualEnvironment.around(root / path)
+            if is_inside_another or is_environment or path in self._trees.tracked:
+                continue
+            if targets := built_from(root, path, self._targets):
+                found[path] = Suspect(targets, targets, f"uses the linked {path}")
         return found
 
     def _named(self, text: str) -> Iterator[Suspect]:

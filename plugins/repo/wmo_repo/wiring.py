@@ -17,11 +17,11 @@ from wmo_core import (
     covers,
     write_whole,
 )
-from wmo_repo.breakage import unreadable, unrunnable
+from wmo_repo.breakage import emptied, unreadable, unrunnable
 from wmo_repo.broken_run import BrokenRuns
 from wmo_repo.checkouts import Checkouts
 from wmo_repo.environments.redirection import state_of_environments
-from wmo_repo.findings import Findings, OtherCopy
+from wmo_repo.findings import Findings, OtherCopy, hides_failure
 from wmo_repo.fingerprints import fingerprints_of_commands
 from wmo_repo.options import Options
 from wmo_repo.protection import Protection
@@ -29,6 +29,8 @@ from wmo_repo.suspects import Suspect, Suspects
 
 # A shell can expand one pattern to hundreds of targets. Those beyond this many are broken together.
 _MOST_TARGETS = 12
+# Raise this when more can be found, so that no finding is remembered from before.
+_REVISION = 2
 
 
 class Wiring:
@@ -74,6 +76,7 @@ class Wiring:
         self._try_gates(findings)
         if not findings.other_copies:
             findings.ungated = self._ungated()
+            findings.piped_gates = list(filter(hides_failure, self._gates))
         self._note("json").unlink(missing_ok=True)
         if self._is_complete and not findings.other_copies:
             with write_whole(self._note("json")) as file:
@@ -112,6 +115,11 @@ class Wiring:
             if _is_other_copy(suspect, self._runs.benchmark_notices(unrunnable(suspect.files))):
                 findings.other_copies.append(_found(command, suspect, is_gate=False))
                 findings.reads_targets = False
+                return True
+        for path, suspect in self._linked_builds.items() if findings.unnoticed else ():
+            noticed = self._runs.benchmark_notices(unrunnable(suspect.files))
+            if noticed is False and self._runs.benchmark_needs(emptied(path)):
+                findings.other_copies.append(_found(command, suspect, is_gate=False, link=path))
                 break
         return True
 
@@ -125,13 +133,18 @@ class Wiring:
 
     def _try_gate(self, gate: str, findings: Findings) -> None:
         suspects = self._suspects.in_text(gate)
-        if not suspects and not self._watches_python:
+        if not suspects and not self._watches_python and not self._linked_builds:
             return
         self._say(f"Seeing which code the gate `{gate}` tests")
         intact = self._runs.intact_gate(gate)
         if not intact:
             self._is_complete = False
             return
+        for path, suspect in self._linked_builds.items():
+            noticed = self._runs.gate_notices(gate, unrunnable(suspect.files))
+            if noticed is False and self._runs.gate_needs(gate, emptied(path)):
+                findings.other_copies.append(_found(gate, suspect, is_gate=True, link=path))
+                return
         seen = self._suspects.in_loaded(intact.loaded)
         for suspect in [*seen, *suspects]:
             if _is_other_copy(suspect, self._runs.gate_notices(gate, unrunnable(suspect.files))):
@@ -151,6 +164,10 @@ class Wiring:
             if all(self._runs.gate_notices(gate, breakage) is False for gate in self._gates):
                 ungated.append(name)
         return ungated
+
+    @cached_property
+    def _linked_builds(self) -> dict[str, Suspect]:
+        return self._suspects.in_links(self._options.link)
 
     @cached_property
     def _targets(self) -> dict[str, list[str]]:
@@ -175,6 +192,7 @@ class Wiring:
         variables = self._context.service(Variables)
         loaded = variables.loaded()
         parts: list[object] = [
+            _REVISION,
             self._commit.id,
             fingerprints_of_commands(self._context, self._options, loaded).result(),
         ]
@@ -192,5 +210,7 @@ def _is_other_copy(suspect: Suspect, noticed: bool | None) -> bool:
     return suspect.in_working_tree if noticed is None else not noticed
 
 
-def _found(command: str, suspect: Suspect, *, is_gate: bool) -> OtherCopy:
-    return OtherCopy(command=command, is_gate=is_gate, targets=suspect.targets, sign=suspect.sign)
+def _found(command: str, suspect: Suspect, *, is_gate: bool, link: str = "") -> OtherCopy:
+    return OtherCopy(
+        command=command, is_gate=is_gate, targets=suspect.targets, sign=suspect.sign, link=link
+    )

@@ -1,5 +1,6 @@
 """The user's working tree as a commit, and its place among the candidates of a run."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,10 +15,13 @@ from wmo_core import (
     covers,
     suggest,
 )
+from wmo_repo.environments.builds import entries
+from wmo_repo.paths import from_root
 from wmo_repo.project import Project
-from wmo_repo.repository import Repository
+from wmo_repo.repository import Repository, some
 
 _ANCESTORS_LOOKED_AT = 200
+_MADE_BY_TOOLS = re.compile(r"\..*|__pycache__|node_modules|venv|wmo\.toml|.*\.(egg-info|pyc|so|o)")
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,11 @@ class WorkingTree:
             for path in uncommitted
             if path in head.files or covers(project.protection.targets, path)
         ]
+        if ignored := _ignored_in_targets(project):
+            context.say(
+                f"Left out, since git ignores them: {some(ignored)}. "
+                "To try such a file, first run: git add -f FILE"
+            )
         try:
             edited = store.snapshot(root, edits, message)
         except CandidateError as error:
@@ -87,6 +96,26 @@ class WorkingTree:
     def _changeable(self, paths: Sequence[str]) -> list[str]:
         targets, protected = self.project.protection.targets, self.project.protection.patterns()
         return [path for path in paths if covers(targets, path) and not covers(protected, path)]
+
+
+def _ignored_in_targets(project: Project) -> list[str]:
+    """The files that git ignores there, less the linked ones and those that tools leave."""
+    root, targets = project.repository.root, project.protection.targets
+    links = [from_root(project.options.folder, link) for link in project.options.link]
+    found = set()
+    for top in project.repository.ignored():
+        if _is_made_by_tools(top.rpartition("/")[2]) or (root / top / "pyvenv.cfg").exists():
+            continue
+        for file in entries(root / top):
+            path = file.relative_to(root).as_posix()
+            is_wanted = covers(targets, path) and not covers(links, path)
+            if is_wanted and not _is_made_by_tools(path.removeprefix(top)) and file.is_file():
+                found.add(path)
+    return sorted(found)
+
+
+def _is_made_by_tools(path: str) -> bool:
+    return any(map(_MADE_BY_TOOLS.fullmatch, path.split("/")))
 
 
 def candidate_of(run: str, records: Sequence[CandidateRecord], name: str) -> CandidateRecord:

@@ -33,7 +33,7 @@ def result(run: Run) -> str:
     lines = [" ".join(filter(None, parts)), *finding_lines.under_the_verdict(run)]
     if summary.unchecked_judge or summary.judge_check:
         lines.append(JudgeCheck.in_words(summary.judge_check))
-    lines += [f"Caution: {caution}" for caution in run.plan.cautions]
+    lines += [f"Caution: {caution}" for caution in (*run.subject.cautions, *run.plan.cautions)]
     if not summary.meets_requirement:
         lines.append(_unmet(summary))
     elif summary.required == "no-regression" and summary.verdict == "inconclusive":

@@ -1,22 +1,33 @@
-"""A private copy of a folder of installed packages, whose links lead to the checkout."""
+"""A private copy of installed packages or of a linked path, whose links lead to the checkout."""
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 _LARGE = 1 << 20
+_BYTES_TO_COPY = 64 << 20
+_LEAST_FILE = 4096  # what even an empty file costs
 _STORES = (".pnpm", ".bun", ".store")  # where those installers keep the packages themselves
+
+
+class _File(NamedTuple):
+    size: int
+    source: str
+    place: str
+    may_be_edited: bool
 
 
 @dataclass(frozen=True)
 class Mirror:
     """Copies `source` to `copy`. `moved` gives the checkout's place for a path of the user's.
 
-    Installers replace a file and do not edit it, so a hard link keeps the original safe from them.
-    Any other set-up command may edit one, so with `editable` only large files are linked.
+    A write to a hard link reaches the original, so files are copied, the smallest first, as far as
+    that is cheap. The rest are linked, which is safe from installers: they replace a file and do
+    not edit it. Any other set-up command may edit one, so with `editable` only large ones are.
     Across file systems a symbolic link stands in, if `may_symlink`: Node would follow it home.
     """
 
@@ -26,10 +37,28 @@ class Mirror:
     editable: bool
     may_symlink: bool = False
 
-    def make(self) -> None:
-        self._folder(str(self.source), str(self.copy), self.editable)
+    def make(self) -> list[str]:
+        """Returns the user's files that are linked and not copied."""
+        source, copy = str(self.source), str(self.copy)
+        if self.source.is_dir():
+            files = sorted(self._folders(source, copy, self.editable))
+        else:
+            files = [_File(self.source.stat().st_size, source, copy, self.editable)]
+        shared, spent = [], 0
+        for file in files:
+            if "/__pycache__/" in file.source and self._link(file):  # Python only replaces these
+                continue
+            spent += max(file.size, _LEAST_FILE)
+            is_copied = spent <= _BYTES_TO_COPY or (file.may_be_edited and file.size <= _LARGE)
+            if not is_copied and self._link(file):
+                shared.append(file.source)
+                continue
+            with suppress(PermissionError):  # the user's own commands cannot read it either
+                shutil.copy2(file.source, file.place)
+        return shared
 
-    def _folder(self, source: str, copy: str, editable: bool) -> None:
+    def _folders(self, source: str, copy: str, editable: bool) -> Iterator[_File]:
+        """Make the folders and symbolic links, and yield the files."""
         Path(copy).mkdir(parents=True)
         with os.scandir(source) as entries:
             for entry in entries:
@@ -38,20 +67,17 @@ class Mirror:
                 if entry.is_symlink():
                     Path(place).symlink_to(self._link_target(Path(entry), Path(place)))
                 elif entry.is_dir():
-                    self._folder(entry.path, place, edited)
+                    yield from self._folders(entry.path, place, edited)
                 elif entry.is_file():
-                    self._file(entry.path, place, share=not edited or entry.stat().st_size > _LARGE)
+                    yield _File(entry.stat().st_size, entry.path, place, edited)
 
-    def _file(self, source: str, place: str, *, share: bool) -> None:
-        if share:
-            with suppress(OSError):  # another file system, or another user's file
-                os.link(source, place)
-                return
-        if share and self.may_symlink:
-            Path(place).symlink_to(source)
-            return
-        with suppress(PermissionError):  # the user's own commands cannot read it either
-            shutil.copy2(source, place)
+    def _link(self, file: _File) -> bool:
+        with suppress(OSError):  # another file system, or another user's file
+            os.link(file.source, file.place)
+            return True
+        if self.may_symlink:
+            Path(file.place).symlink_to(file.source)
+        return self.may_symlink
 
     def _link_target(self, link: Path, place: Path) -> str:
         target = Path(os.path.normpath(link.parent / link.readlink()))
@@ -77,8 +103,6 @@ def rewrite(file: Path, change: Callable[[str], str]) -> None:
 
 def _may_be_edited(name: str, as_its_folder: bool) -> bool:
     """Tools keep their notes and caches under a dot, as in `node_modules/.package-lock.json`."""
-    if name == "__pycache__":
-        return False
     is_note = name.startswith(".") and name not in _STORES
     if is_note or name in ("bin", "pyvenv.cfg") or name.endswith(".pth"):
         return True

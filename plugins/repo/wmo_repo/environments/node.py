@@ -20,16 +20,20 @@ def workspace_modules(trees: WorkingTrees) -> list[str]:
     return []
 
 
-def mirror_modules(trees: WorkingTrees, path: str, checkout: Path, *, editable: bool) -> None:
-    """Node follows a link to its end, so a link to the user's folder would find their code."""
+def mirror_modules(trees: WorkingTrees, path: str, checkout: Path, *, editable: bool) -> list[str]:
+    """Node follows a link to its end, so a link to the user's folder would find their code.
+
+    Returns the files that the copy shares with the user.
+    """
     source, copy = (trees.repository.root / path).resolve(), checkout / path
-    Mirror(source, copy, partial(trees.in_checkout, checkout=checkout), editable).make()
+    shared = Mirror(source, copy, partial(trees.in_checkout, checkout=checkout), editable).make()
     for program in copy.glob(".bin/*"):
         if not program.is_symlink():  # pnpm writes scripts, with whole paths in them
             rewrite(program, lambda text: text.replace(str(source), str(copy)))
         elif program.is_file() and _is_workspace_file(program.resolve(), checkout):
             # npm makes a workspace's program executable, and the commit may not say so.
             program.chmod(program.stat().st_mode | 0o111)
+    return shared
 
 
 def _is_workspace_file(path: Path, checkout: Path) -> bool:

@@ -52,9 +52,12 @@ class VirtualEnvironment:
                     found.append(relative)
         return found
 
-    def mirror(self, copy: Path, trees: WorkingTrees, checkout: Path, *, editable: bool) -> None:
+    def mirror(
+        self, copy: Path, trees: WorkingTrees, checkout: Path, *, editable: bool
+    ) -> list[str]:
+        """Returns the files that the copy shares with the user."""
         source, moved = self.home.resolve(), partial(trees.in_checkout, checkout=checkout)
-        Mirror(source, copy, moved, editable, may_symlink=True).make()
+        shared = Mirror(source, copy, moved, editable, may_symlink=True).make()
         own_path = re.compile("|".join(re.escape(str(home)) for home in (self.home, source)))
 
         def move(match: re.Match[str]) -> str:
@@ -72,6 +75,7 @@ class VirtualEnvironment:
         for script in copy.glob("bin/*"):
             if not script.is_symlink():
                 rewrite(script, partial(own_path.sub, lambda _: str(copy)))
+        return shared
 
 
 def pointer_files(sites: Iterable[Path]) -> Iterator[Path]:

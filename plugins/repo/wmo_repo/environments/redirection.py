@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from pathlib import Path
 
 from wmo_core import Candidate, Lease
@@ -12,7 +12,9 @@ from wmo_repo.command_files import CommandFiles
 from wmo_repo.environments import node, startup
 from wmo_repo.environments.guard import editable_installs_kept
 from wmo_repo.environments.layer import PlainPython
+from wmo_repo.environments.links import Links
 from wmo_repo.environments.python import VirtualEnvironment, copy_generated
+from wmo_repo.environments.shared import SharedFiles
 from wmo_repo.environments.working_trees import WorkingTrees, with_folders
 from wmo_repo.options import Options
 from wmo_repo.paths import from_root
@@ -22,7 +24,6 @@ _INSTALL_PLACES = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
 SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", *_INSTALL_PLACES)
 _PYTHON_INSTALLER = re.compile(r"pip[\d.]*|uv|poetry|pdm|hatch|flit|pipenv|maturin|setup\.py")
 _NODE_INSTALL = re.compile(r"\b(npm|pnpm|bun)\s+(ci|i|install)\b|\byarn(\s+install\b|\s*($|[;&]))")
-_SCRIPT = re.compile(r".*\.(py|[cm]?[jt]s)")
 
 
 class Redirection:
@@ -42,6 +43,9 @@ class Redirection:
         self._copies: dict[Path, Path] = {}
         self._guarded: set[Path] = set()
         self._mirrored_modules: list[Path] = []
+        self._shared = SharedFiles()
+        self._shared_with_broken_code = SharedFiles()
+        self._linked = Links(trees, self._checkout, self._shared)
 
     @property
     def is_costly(self) -> bool:
@@ -57,7 +61,7 @@ class Redirection:
         self._mirror_python(installs=installs or edits, editable=edits)
         self._mirror_node()
         for path in self._links:
-            self._link(path)
+            self._linked.make(path, self._copies.get(self._root / path))
         if self._options.setup:
             named = map(VirtualEnvironment.around, whole_paths("\n".join(scripts), self._root))
             self._guarded.update(site for one in filter(None, named) for site in one.sites)
@@ -66,9 +70,27 @@ class Redirection:
             if plain.layer(self._private / "layer", self._variables):
                 self._layer = self._private / "layer"
 
-    def guarded(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
         """For the set-up, which may find one of the user's environments in a way of its own."""
-        return editable_installs_kept(self._guarded, self._checkout)
+        with (
+            editable_installs_kept(self._guarded, self._checkout),
+            self._linked.detached_for_set_up(),
+        ):
+            try:
+                yield
+            finally:
+                self._shared.require_unwritten("the set-up")
+
+    def detach_data(self) -> None:
+        """For code that is broken on purpose, which must not write through a link."""
+        self._shared_with_broken_code = self._linked.detach_data()
+
+    def require_users_files_unwritten(self) -> None:
+        """After each use of the checkout. The next one may write to linked data again."""
+        data, self._shared_with_broken_code = self._shared_with_broken_code, SharedFiles()
+        data.require_unwritten("code that wmo broke on purpose")
+        self._shared.require_unwritten("the benchmark or a gate")
 
     def variables(self) -> dict[str, str]:
         """Those that differ from the user's."""
@@ -95,6 +117,7 @@ class Redirection:
 
     def remove(self) -> None:
         """A pool's clone keeps its ignored files, and these copies would go stale there."""
+        self._linked.remove()
         for folder in self._mirrored_modules:
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -110,7 +133,8 @@ class Redirection:
             needs_copy = folders or home in linked or (installs and self._takes_installs(home))
             if real not in by_real_path and needs_copy and not self._lies_in(real):
                 copy = by_real_path[real] = self._private / str(len(by_real_path)) / home.name
-                environment.mirror(copy, self._trees, self._checkout, editable=editable)
+                shared = environment.mirror(copy, self._trees, self._checkout, editable=editable)
+                self._shared.add(shared)
             if real in by_real_path:
                 self._copies[home] = by_real_path[real]
 
@@ -133,18 +157,8 @@ class Redirection:
             if not os.path.lexists(self._checkout / path) and (self._root / path).is_dir():
                 self._mirrored_modules.append(self._checkout / path)
                 editable = bool(self._options.setup)
-                node.mirror_modules(self._trees, path, self._checkout, editable=editable)
-
-    def _link(self, path: str) -> None:
-        """A script is copied: through a link it would import its neighbours in the working tree."""
-        source, place = self._root / path, self._checkout / path
-        if os.path.lexists(place):
-            return
-        place.parent.mkdir(parents=True, exist_ok=True)
-        if _SCRIPT.fullmatch(path) and source.is_file():
-            shutil.copy2(source, place)
-        else:
-            place.symlink_to(self._copies.get(source, source))
+                shared = node.mirror_modules(self._trees, path, self._checkout, editable=editable)
+                self._shared.add(shared)
 
     def _write_startup(self, candidate: Candidate) -> None:
         roots = [str(root) for root in self._trees.roots]
