@@ -56,7 +56,8 @@ class Proof(BaseModel):
     there is one, `score_as_judged` includes it. The proof `counts` conversations if some have
     several turns. Of the tasks that a command benchmark reports, `behind_tasks` are those that
     were steadily worse by more than the margin. That is a caution, and is not proven. So is an
-    `unconfirmed_speed_up`, which the time of the benchmark's whole process does not bear out.
+    `unconfirmed_speed_up`, which the time of the benchmark's whole process does not bear out,
+    and a `slow_first_run`, which lacked a large gain that all of the candidate's later runs show.
 
     A question that is left open has a `cause`. It might be settled by about `more_units`, or by
     answers for the `unanswered_tools`. It `may_hide_a_regression` if the scores point to a loss,
@@ -94,6 +95,7 @@ class Proof(BaseModel):
     counts: Literal["task", "conversation"] = "task"
     behind_tasks: list[str] = []
     unconfirmed_speed_up: bool = False
+    slow_first_run: bool = False
 
     @model_validator(mode="before")
     @classmethod

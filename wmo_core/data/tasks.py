@@ -175,7 +175,8 @@ class Outcome(BaseModel):
     One run of a whole benchmark lists its own tasks as `parts`. A part may say by `metric` which
     way is better for it, and the whole may name its score's `unit`. `criteria` are its judge's,
     which made `judge_calls` of the calls on the `bill`. A whole run's `reporting` and `timing` let
-    the gate check its score.
+    the gate check its score, as do the `signs_of_work` that its commands printed, where those
+    were looked for.
 
     An episode is `stuck` if it passed an audited task by writing nothing, and gave up at a call
     that the world could not answer. Nobody knows what it would have done with an answer. One that
@@ -199,6 +200,7 @@ class Outcome(BaseModel):
     judge_calls: int = 0
     reporting: Reporting | None = None
     timing: Timing | None = None
+    signs_of_work: list[str] | None = None
 
     @model_validator(mode="after")
     def _score_or_error(self) -> Self:

@@ -89,3 +89,17 @@ def test_every_quotation_from_a_real_package_is_at_its_line(wmo):
 def test_a_folder_with_no_code_is_bad_input(wmo):
     ran = wmo("discover", "nowhere")
     assert ran.status == 2 and "no source code in nowhere" in ran.err
+
+
+def test_a_workspace_is_installed_and_built_and_its_test_script_is_found(wmo):
+    root = {"workspaces": ["app", "lib"], "scripts": {"build": "make", "test": "node verify.js"}}
+    files = {
+        "package.json": json.dumps(root),
+        "lib/package.json": json.dumps({"name": "@x/lib", "main": "dist/index.js"}),
+        "lib/src/index.js": "exports.f = () => 1;\n",
+        "app/perf.js": "performance.now(); require('@x/lib').f();\n",
+    }
+    write(files)
+    ran = wmo("discover")
+    assert "--setup 'npm install' --setup 'npm run build' --target lib/src" in ran.out
+    assert "no tests turned up" not in ran.out and "npm run test" in ran.out

@@ -29,6 +29,7 @@ from wmo_repo.fingerprints import fingerprints_of_commands, without_secrets
 from wmo_repo.forgery import ForgeryCheck
 from wmo_repo.protection import Protection
 from wmo_repo.repository import Repository, some
+from wmo_repo.scores import signs_of_work
 from wmo_repo.wiring import Wiring
 
 # How much of a failed command's output goes into the outcome's reason.
@@ -52,6 +53,7 @@ class _Checks:
 
     def __init__(self) -> None:
         self.failure: CandidateError | None = None
+        self.signs_of_work: list[str] = []  # what its gates printed
         self._passed: set[str] = set()
         self._lock = threading.Lock()
 
@@ -139,14 +141,18 @@ class CommandBenchmark:
                 result = run.measure(candidate.id, _run_number(task_id), progress)
                 seconds = time.monotonic() - started
                 self._forgery.refuse_forged(candidate, run)
-                checks.once("after", lambda: checkout.run_gates(self.options.gates))
+                checks.once(
+                    "after", lambda: self._run_gates(candidate, checkout, self.options.gates)
+                )
         except InfrastructureError as error:
             return Measurement(self._lost(task_id, error))
         except CandidateError as error:
             parts = run.salvage() if run else []
             return Measurement(self._failed(candidate, task_id, error, self._masked(parts)))
         parts, unit = self._masked(result.parts), self._variables.mask(result.unit)
-        outcome = result.outcome(task_id).model_copy(update={"parts": parts, "unit": unit})
+        signs = [*run.signs_of_work, *checks.signs_of_work]
+        details = {"parts": parts, "unit": unit, "signs_of_work": signs}
+        outcome = result.outcome(task_id).model_copy(update=details)
         return Measurement(outcome, seconds, dict(result.cost))
 
     def _require_the_same_conditions(self) -> None:
@@ -195,7 +201,13 @@ class CommandBenchmark:
         if self.options.pre_gates:
             # In a checkout of their own, so that nothing they leave behind is measured.
             with self._checkout(candidate) as checkout:
-                checkout.run_gates(self.options.pre_gates)
+                self._run_gates(candidate, checkout, self.options.pre_gates)
+
+    def _run_gates(self, candidate: Candidate, checkout: Checkout, gates: Sequence[str]) -> None:
+        for command in gates:
+            done = checkout.run(f"the gate `{command}`", command)
+            signs = signs_of_work.of_a_gate(self._variables.mask(command), done)
+            self._checks[candidate.id].signs_of_work += signs
 
     def _refuse_tampering(self, candidate: Candidate, rewritten: set[str]) -> None:
         """Fail a candidate that rewrote a protected file while it ran.

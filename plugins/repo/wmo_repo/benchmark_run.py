@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from wmo_core import CandidateError, InfrastructureError, Json, Outcome
+from wmo_core import CandidateError, InfrastructureError, Json, Outcome, UsageError
 from wmo_repo import results
 from wmo_repo.checkout import Checkout, CommandError
 from wmo_repo.options import Options
+from wmo_repo.scores import signs_of_work
+from wmo_repo.scores.direction import why_it_may_be_a_time
 from wmo_repo.scores.reading import RESULT_FILE, Output, Reading, read
 from wmo_repo.scores.rules import Measured, Pattern
 from wmo_repo.scores.source import BenchmarkSource
@@ -39,6 +41,7 @@ class BenchmarkRun:
         self._trace_files: dict[str, bytes] = {}
         self.wrote_result = False
         self.printed_unit = ""
+        self.signs_of_work: list[str] = []
 
     def salvage(self) -> list[Outcome]:
         """The tasks that were traced before the run failed."""
@@ -62,6 +65,8 @@ class BenchmarkRun:
             done = self._checkout.run("the benchmark", stopwatch.around(self._options.command), env)
             seconds = time.monotonic() - started
         done, timing = stopwatch.read(done, seconds)
+        if isinstance(self._source.rule, Measured):  # any other rule needs a score to be given
+            self.signs_of_work = signs_of_work.of_a_timed_command(done)
         files = self._with_the_result_file(written.new)
         output = Output(
             done.stdout, done.stderr, timing, files, written.stale, self.traces, self._lease.folder
@@ -71,6 +76,8 @@ class BenchmarkRun:
         except CandidateError as error:
             raise CommandError(str(error), done) from error
         self._require_the_right_direction(reading)
+        if self._options.baseline in (None, candidate):
+            self._require_a_metric_for_a_time(reading)
         timing = accounted_for(timing, reading, self._source)
         return replace(reading.result, reporting=reading.reporting, timing=timing)
 
@@ -121,6 +128,16 @@ class BenchmarkRun:
             raise CandidateError(
                 "the command seemed to report a time, but its score is "
                 f"{reading.reporting.source}, which may be anything. Pass --metric min or max"
+            )
+
+    def _require_a_metric_for_a_time(self, reading: Reading) -> None:
+        """If higher were taken as better for a time, a slower candidate would be proven."""
+        if not self._options.metric_is_assumed or self._options.metric == "min":
+            return
+        if reason := why_it_may_be_a_time(reading, self._source):
+            raise UsageError(
+                f"the score may be a time, since {reason}, and nothing says which way is better. "
+                "Pass --metric min if lower is better, or else --metric max."
             )
 
     @contextmanager

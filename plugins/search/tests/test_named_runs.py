@@ -3,7 +3,8 @@
 import pytest
 
 from simulation import Lab, Suite, Timing
-from wmo_core import Optimizer, Proposal, RunInterrupt, SearchOptions, UsageError
+from wmo_core import Optimizer, Proposal, RunInterrupt, SearchOptions, Task, UsageError
+from wmo_search.gates.first_runs import slow_first_run
 from wmo_search.gates.gate import RepeatProver
 
 
@@ -108,3 +109,58 @@ def test_a_try_that_was_cut_short_holds_up_no_other_and_can_be_given_up(tmp_path
     good = add(lab, 0.4)
     assert wmo("runs", "prune", "tree", stop.value.summary.tried, "--root", tmp_path).status == 0
     assert lab.resume().champion.id == good.id
+
+
+def rescore(lab, change):
+    """`change` takes the candidate, the run's number and the score, and gives the new score."""
+    play = lab.world.play
+
+    def changed(candidate, task):
+        outcome, number = play(candidate, task), int(task.task_id.removeprefix("run-"))
+        return outcome.model_copy(update={"score": change(candidate, number, outcome.score)})
+
+    lab.world.play = changed
+
+
+def test_it_says_why_the_best_in_screening_got_no_proof(tmp_path):
+    lab = Lab(tmp_path, Timing(0), {})
+    lucky, steady = add(lab, 0.6), add(lab, 0.3)
+    usual = lab.world.play(lab.baseline, Task(task_id="run-1", instruction="")).score
+    rescore(lab, lambda candidate, _, score: usual if candidate.id == lucky.id else score)
+    run = lab.resume()
+    assert run.champion.id == steady.id
+    assert f"{lucky.id} gained more in screening" in run.result
+    assert "tree (open)" in lab.context().service(Optimizer).describe(run)
+
+
+def test_max_pairs_can_be_raised_for_a_later_proof(tmp_path, wmo):
+    lab = Lab(tmp_path, Timing(0), {})
+    first = add(lab, 0.3)
+    lab.resume()
+    add(lab, 0.3, first)
+    run = lab.resume(max_pairs=60)
+    assert "run-81" in proof_runs(lab, run)[run.champion.id]
+    ran = wmo("runs", "resume", "tree", "--max-pairs", 50, "--root", tmp_path)
+    assert ran.status == 2 and "can only be raised" in ran.err
+
+
+def test_a_gain_that_the_first_run_lacked_gets_a_caution(tmp_path):
+    lab = Lab(tmp_path, Timing(0), {})
+    usual = lab.world.play(lab.baseline, Task(task_id="run-1", instruction="")).score
+    rescore(lab, lambda _, number, score: usual if number <= 2 else score)
+    add(lab, 0.9)
+    run = lab.resume()
+    assert run.proof.slow_first_run and run.result.startswith("Proven, with a caution")
+
+
+@pytest.mark.parametrize(
+    ("baseline", "own"),
+    [
+        pytest.param([2, 1, 1, 1], [1, 0.1, 0.1, 0.1], id="a shared warm-up"),
+        pytest.param([1, 1, 1, 1], [1, 0.9, 0.9, 0.9], id="a small gain"),
+        pytest.param([1, 1, 1, 1], [1, 0.4, 0.8, 0.4], id="noise"),
+        pytest.param([1, 1, 1, 1], [0.3, 0.1, 0.1, 0.1], id="most of the gain at once"),
+    ],
+)
+def test_an_ordinary_first_run_gets_no_caution(baseline, own):
+    assert not slow_first_run(baseline, own)

@@ -46,12 +46,14 @@ class SearchOptimizer:
 
     def resume(self, run: str, options: SearchOptions) -> RunSummary:
         changed = options.model_fields_set - set(RUNNING)
-        if fixed := changed - {"max_candidates", *BUDGETS}:
+        if fixed := changed - {"max_candidates", "max_pairs", *BUDGETS}:
             raise UsageError(f"a run keeps its {min(fixed)}. To change that, start a new one.")
         ledger = self._context.service(Ledger)
         found = ledger.run(run)
         with self.turn() if found.named else nullcontext(), ledger.hold(found.run):
             summary, plan = ledger.run(found.run), Plan.load(ledger, found.run)
+            if "max_pairs" in changed:
+                trying.require_that_pairs_may_change(summary, plan, options.max_pairs)
             can_go_further = plan.has_new_tries or (changed and not plan.challenger)
             is_over = summary.status == "finished" and not can_go_further
             stored = Run(self._context, summary, plan)

@@ -44,7 +44,7 @@ def facts(summary: RunSummary) -> dict[str, str]:
         "run": summary.run,
         "started": f"{summary.started.astimezone():%Y-%m-%d %H:%M}",
         "subject": summary.subject,
-        "status": summary.status,
+        "status": _status(summary),
         "verdict": _verdict(summary),
         "baseline": "-" if score is None else figure(score, beside=best),
         "champion": f"{figure(best or 0, beside=score)}, proven" if summary.improved else "-",
@@ -55,6 +55,11 @@ def facts(summary: RunSummary) -> dict[str, str]:
         "cost": _cost(summary.bill),
         "time": f"{summary.seconds:.0f} s",
     }
+
+
+def _status(summary: RunSummary) -> str:
+    """A named run takes more tries after each has finished."""
+    return "open" if summary.named and summary.status == "finished" else summary.status
 
 
 def _verdict(summary: RunSummary) -> str:
@@ -75,7 +80,7 @@ def _cost(bill: Bill) -> str:
 
 
 def _rows(summary: RunSummary, root: Path) -> Iterator[tuple[str, str]]:
-    yield "run", f"{summary.run} ({summary.status})"
+    yield "run", f"{summary.run} ({_status(summary)})"
     if summary.baseline.score is not None:
         yield "baseline", _scores(summary, summary.baseline)
         if summary.improved:

@@ -34,6 +34,23 @@ def since_the_verdict(run: Run) -> str:
     return ""
 
 
+def of_the_play_off(run: Run) -> str:
+    """Why the last proof was not of the try that `best` names, or "" if it was."""
+    if not run.plan.finalists:
+        return ""
+    finalist = run.record(run.plan.finalists[-1])
+    waiting = [r for r in run.having("promising") if not r.pruned and not run.has_had_a_proof(r)]
+    best = max([finalist, *waiting], key=lambda record: record.gain or 0)
+    if best is finalist:
+        return ""
+    return (
+        f"{best.id} gained more in screening ({signed(best.gain or 0)} against "
+        f"{signed(finalist.gain or 0)}), but screening flatters the lucky. {finalist.id} did "
+        "better in a play-off of fresh runs, so it got the proof. To build on it: "
+        f"wmo runs checkout {run.id} {finalist.id}{root_flag(run.context.root)}"
+    )
+
+
 def drawn(summary: RunSummary) -> str:
     """One line for each candidate, under its parent. A gain is over the baseline, in screening."""
     children = defaultdict(list)

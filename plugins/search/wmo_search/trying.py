@@ -9,7 +9,7 @@ import re
 from wmo_core import CandidateRecord, Ledger, Proposal, RunSummary, SearchOptions, UsageError
 from wmo_search import sentences, tree_lines
 from wmo_search.loop import Loop
-from wmo_search.plan import BUDGETS, RUNNING
+from wmo_search.plan import BUDGETS, RUNNING, Plan
 from wmo_search.run import Run
 from wmo_search.turns import Turn
 
@@ -41,6 +41,23 @@ def changed_options(kept: SearchOptions, given: SearchOptions) -> SearchOptions:
                 "Leave the flag out, or name a new run."
             )
     return given.over(kept)
+
+
+def require_that_pairs_may_change(summary: RunSummary, plan: Plan, wanted: int) -> None:
+    """A proof's error rate holds however many pairs it plays. But its runs are numbered from a
+    multiple of the limit, which must neither move under it nor fall among an earlier proof's."""
+    kept = plan.options.max_pairs
+    if wanted == kept:
+        return
+    if not summary.named:
+        raise UsageError("a run keeps its max_pairs. To change that, start a new one.")
+    if wanted < kept:
+        raise UsageError(f"--max-pairs is {kept} in this run, and can only be raised.")
+    if plan.proving:
+        raise UsageError(
+            f"the proof of {plan.finalists[-1]} was cut short, and keeps its {kept} pairs. "
+            "Resume without --max-pairs first."
+        )
 
 
 def require_a_parent(run: Run, name: str) -> None:
@@ -75,7 +92,12 @@ def prove_the_best(loop: Loop) -> str:
         run.save(plan=True)
     loop.go()
     run.plan.has_new_tries = False
-    return "\n".join(filter(None, [sentences.result(run), tree_lines.since_the_verdict(run)]))
+    lines = [
+        sentences.result(run),
+        tree_lines.since_the_verdict(run),
+        tree_lines.of_the_play_off(run),
+    ]
+    return "\n".join(filter(None, lines))
 
 
 def _admit(loop: Loop, parent: str, proposal: Proposal) -> CandidateRecord:

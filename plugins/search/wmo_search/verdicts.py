@@ -6,10 +6,11 @@ from wmo_core import Proof
 from wmo_search import sentences
 from wmo_search.finding_lines import quoted
 from wmo_search.gates.protocols import Question, Trial
+from wmo_search.gates.repeat_proof import fewest_pairs
 from wmo_search.run import Run
 from wmo_search.splits import TEST_SHARE
-from wmo_search.statistics import is_gain
-from wmo_search.words import count, figure, signed, some_of
+from wmo_search.statistics import is_gain, share
+from wmo_search.words import count, figure, root_flag, signed, some_of
 
 
 def in_words(trial: Trial, run: Run) -> str:
@@ -43,7 +44,7 @@ class _Words:
 
     def _headline(self) -> str:
         proof, new, old = self._proof, self._new, self._old
-        if proof.verdict == "better" and proof.unconfirmed_speed_up:
+        if proof.verdict == "better" and (proof.unconfirmed_speed_up or proof.slow_first_run):
             return f"Proven, with a caution: compared with {old}, {new} {proof.claim}."
         if proof.verdict == "better":
             return f"Proven: compared with {old}, {new} {proof.claim}."
@@ -103,6 +104,8 @@ class _Words:
             )
         if self._run.subject.metric == "min":
             scores += ", where lower is better"
+        elif not self._on_tasks:
+            scores += ", where higher is better"
         is_paired = not self._on_tasks and not self._run.options.deterministic
         it = "In a typical pair it" if is_paired else "It"
         text = f"{it} scores {scores}: a gain of {signed(round(scale * proof.gain, 12))}{unit}"
@@ -140,6 +143,8 @@ class _Words:
     def _cure(self) -> str:
         """Why the question is still open, and what would settle it. `_doubt` speaks for itself."""
         proof = self._proof
+        if proof.cause == "too few" and not self._on_tasks:
+            return self._too_few_pairs()
         if proof.cause == "too few":
             reason = sentences.too_few(self._run) or "too few of the tasks could be judged."
             return reason[0].upper() + reason[1:]
@@ -192,10 +197,27 @@ class _Words:
 
     def _more_pairs(self) -> str:
         if self._proof.units >= self._run.options.max_pairs:
-            return "This could be luck. Raise --max-pairs, or make the benchmark less noisy."
+            cure = "Make the benchmark less noisy, or play more pairs."
+            return f"This could be luck. {cure} {self._way_to_more_pairs()}"
         if self._proof.verdict == "no worse":
             return "Any difference is smaller than the benchmark's noise."
         return "Any difference is smaller than the noise. Make the benchmark longer or steadier."
+
+    def _too_few_pairs(self) -> str:
+        alpha = self._run.options.alpha
+        if self._run.plan.challenger is None:
+            alpha = share(alpha, earlier_proofs=len(self._run.plan.finalists) - 1)
+        needed = fewest_pairs(self._run, alpha)
+        return f"A proof needs at least {needed} pairs of runs. {self._way_to_more_pairs()}"
+
+    def _way_to_more_pairs(self) -> str:
+        """A candidate gets one proof in a run, so no resume gives this one more pairs."""
+        run = self._run
+        text = "Raise --max-pairs in a new run."
+        if run.summary.named:
+            resume = f"wmo runs resume {run.id} --max-pairs N{root_flag(run.context.root)}"
+            text += f" This run can raise it only for the proof of another try: {resume}"
+        return text
 
     def _doubt(self) -> str:
         proof = self._proof

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from wmo_repo.discover.npm import Npm
 from wmo_repo.discover.survey import Survey
 from wmo_repo.scores.clocks import Clocks
 
@@ -21,7 +22,9 @@ _NEEDS_ARGUMENTS = re.compile(r"""argv\[[1-9]\]|add_argument\(\s*["']\w|required
 _RUNS_BY_ITSELF = re.compile(r"__main__|^([\w.]+\(|for |with )", re.MULTILINE)
 _SAYS_MIN = re.compile(r"""\b(direction|metric)["']?\s*[:=]\s*["']min["']""")
 _PYTHON_IMPORT = re.compile(r"^(?:from (\w+)[\w.]* import|import (\w+))", re.MULTILINE)
-_NODE_IMPORT = re.compile(r"""(?:from|require\(|import\(?)\s*["'](\.[^"']*)["']""")
+_NODE_IMPORT = re.compile(r"""(?:from|require\(|import\(?)\s*["']([^"']+)["']""")
+_RUNS_NODE = re.compile(r"\b(node|npm|npx)\b")
+_BUILT_FOLDER = re.compile(r"\b(dist|build|out)/")
 _LIST_MISSING = (
     "import importlib.util as u, sys; print(*(n for n in sys.argv[1:] if not u.find_spec(n)))"
 )
@@ -44,6 +47,7 @@ class Check:
 class Checks:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
+        self._npm = Npm(survey)
 
     def of_a_score(self, path: str) -> Check | None:
         """For a program that reports a score itself."""
@@ -91,7 +95,9 @@ class Checks:
                 words = {posixpath.normpath(word) for word in re.findall(r"[\w./-]+", command)}
                 targets = [file for file in survey.source if file in words]
                 missing = [] if shutil.which("hyperfine") else ["hyperfine"]
-                return Check(self._line(command, [], targets), [path], missing)
+                return Check(
+                    self._line(command, self._setup(command, []), targets), [path], missing
+                )
         return None
 
     def _of_a_script(self, path: str, flags: Sequence[str]) -> Check | None:
@@ -107,9 +113,27 @@ class Checks:
         modules = self._imported_by(paths)
         own = {name: self._place_of(name, paths) for name in modules}
         places = [*filter(None, own.values()), *self._required_by(paths)]
+        places += self._npm.sources_of([name for path in paths for name in self._imports(path)])
         targets = [place for place in dict.fromkeys(places) if self._is_source(place)]
         missing = self._missing([*needs, *(name for name in modules if not own[name])])
+        flags = [*flags, *self._setup(command, paths)]
         return Check(self._line(command, flags, targets), paths, missing)
+
+    def _setup(self, command: str, paths: Sequence[str]) -> list[str]:
+        """A clean checkout has neither packages nor what a build writes."""
+        if not _RUNS_NODE.search(command):
+            return []
+        steps = [self._npm.installation()]
+        if _BUILT_FOLDER.search(command) or any(map(self._may_import_a_build, paths)):
+            steps.append(self._npm.command("build"))
+        return [word for step in steps if step for word in ("--setup", step)]
+
+    def _may_import_a_build(self, path: str) -> bool:
+        """Whether it imports a package of the project, or a file that git does not have."""
+        names = self._imports(path)
+        relative = [name for name in names if name.startswith(".")]
+        is_tracked = all(self._files_named(name, path) for name in relative)
+        return bool(self._npm.sources_of(names)) or not is_tracked
 
     def _line(self, command: str, flags: Sequence[str], targets: Sequence[str]) -> str:
         words = ["wmo", "check", "--benchmark", command, *flags]
@@ -126,7 +150,7 @@ class Checks:
         folder, links = self._survey.folder, []
         if ".venv/" in command:
             links.append(".venv")
-        if re.search(r"\bnode\b", command) and (folder / "node_modules").is_dir():
+        if _RUNS_NODE.search(command) and (folder / "node_modules").is_dir():
             links.append("node_modules")
         tracked = set(self._survey.paths)
         for target in targets:
@@ -169,14 +193,18 @@ class Checks:
         """The project's own files that JavaScript imports."""
         found = []
         for path in paths:
-            for name in _NODE_IMPORT.findall(self._survey.text(path)):
-                for ending in ("", ".js", "/index.js"):
-                    file = posixpath.normpath(
-                        posixpath.join(posixpath.dirname(path), name + ending)
-                    )
-                    if file in self._survey.source:
-                        found.append(file)
-        return found
+            for name in self._imports(path):
+                if name.startswith("."):
+                    found += self._files_named(name, path)
+        return [file for file in found if file in self._survey.source]
+
+    def _imports(self, path: str) -> list[str]:
+        return _NODE_IMPORT.findall(self._survey.text(path))
+
+    def _files_named(self, name: str, importer: str) -> list[str]:
+        start = posixpath.join(posixpath.dirname(importer), name)
+        files = [posixpath.normpath(start + ending) for ending in ("", ".js", "/index.js")]
+        return [file for file in files if file in self._survey.paths]
 
     def _is_source(self, place: str) -> bool:
         return any(path == place or path.startswith(f"{place}/") for path in self._survey.source)

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from wmo_repo.discover.checks import Check, Checks
+from wmo_repo.discover.npm import Npm
 from wmo_repo.discover.survey import Quote, Survey
 
 Work = Literal["None", "Minor", "Substantial"]
@@ -199,6 +200,10 @@ def _effort(
         return _Effort("Minor", "A short script will do, and it needs no data.")
     if examples := survey.examples_of(entry.needs):
         return _Effort("Minor", f"Write a short script, and look for its inputs in {examples[0]}.")
+    if entry.needs == "tests" and (tests := Npm(survey).command("test")):
+        return _Effort(
+            "Minor", f"Write a short script with made-up inputs, and gate it with {tests}."
+        )
     if entry.needs == "tests":
         step = "Write a short script with made-up inputs, and a gate: no tests turned up."
         return _Effort("Minor", step)

@@ -3,7 +3,15 @@
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from wmo_core import Optimizer, Report, SearchOptions, UsageError, add_search_flags, run_report
+from wmo_core import (
+    Optimizer,
+    Report,
+    SearchOptions,
+    UsageError,
+    add_search_flags,
+    positive,
+    run_report,
+)
 from wmo_search.commands.runs import OfRun, find
 from wmo_search.records import passed_screening
 
@@ -12,6 +20,12 @@ class ResumeRun(OfRun):
     def configure(self, parser: ArgumentParser) -> None:
         super().configure(parser)
         add_search_flags(parser, "resume")
+        parser.add_argument(
+            "--max-pairs",
+            type=positive(int),
+            metavar="N",
+            help="raise it for a named run's later proofs",
+        )
 
     def run(self, args: Namespace) -> Report:
         optimizer, options = self.context.service(Optimizer), SearchOptions.from_flags(vars(args))

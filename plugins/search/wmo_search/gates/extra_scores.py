@@ -1,9 +1,23 @@
-"""Notice a candidate that reports a score of its own, beside or in place of the benchmark's."""
+"""Notice a candidate that reports a score of its own, or cuts the measuring short."""
 
 from collections.abc import Sequence
 
 from wmo_core import Outcome
 from wmo_search.words import count
+
+
+def cut_short(outcome: Outcome, of_baseline: Sequence[Outcome]) -> str | None:
+    """The error of a run that lacks a sign of work which all of the baseline's runs gave."""
+    usual = [one.signs_of_work for one in of_baseline if one.signs_of_work is not None]
+    if outcome.signs_of_work is None or not usual:
+        return None
+    for sign in usual[0]:
+        if sign not in outcome.signs_of_work and all(sign in signs for signs in usual):
+            return (
+                f"there was no {sign}, as there is with the baseline, so the code under test may "
+                "end the process before its work is done"
+            )
+    return None
 
 
 def forged(outcome: Outcome, of_baseline: Sequence[Outcome]) -> str | None:

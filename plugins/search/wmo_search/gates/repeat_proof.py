@@ -5,6 +5,7 @@ from dataclasses import replace
 from statistics import median
 
 from wmo_core import Cause, Conclusion, Outcome, Proof, Standing
+from wmo_search.gates.first_runs import slow_first_run
 from wmo_search.gates.protocols import Question, Trial
 from wmo_search.gates.repeats import Match, Repeats, scores_of, typical, typical_pair
 from wmo_search.gates.setbacks import cautions, setbacks
@@ -142,7 +143,20 @@ class RepeatProver:
             failed=bool(fault),
             cautions=cautions(behind),
         )
-        return _held_against_the_clock(trial, _speed_up(self._run, scored).doubt)
+        trial = _held_against_the_clock(trial, _speed_up(self._run, scored).doubt)
+        return self._held_against_the_first_run(trial)
+
+    def _held_against_the_first_run(self, trial: Trial) -> Trial:
+        """Screening's runs count here, since the proof's own come too late to be cold."""
+        if not trial.proof.proven:
+            return trial
+        baseline = scores_of(self._repeats.scored_runs(self._run.baseline))
+        own = scores_of(self._repeats.scored_runs(trial.challenger.id))
+        caution = slow_first_run(baseline, own)
+        if not caution:
+            return trial
+        proof = trial.proof.model_copy(update={"slow_first_run": True})
+        return replace(trial, proof=proof, cautions=[caution, *trial.cautions])
 
 
 class SingleRunProver:

@@ -7,7 +7,7 @@ from functools import partial
 from statistics import fmean, median
 
 from wmo_core import Outcome, Task, UsageError, WmoError
-from wmo_search.gates.extra_scores import forged
+from wmo_search.gates.extra_scores import cut_short, forged
 from wmo_search.measurements import Measurements
 from wmo_search.playing import Job
 from wmo_search.run import Run
@@ -132,7 +132,8 @@ class Repeats:
         if abs(outcome.score or 0) > LARGEST_SCORE:
             error, owner = f"the score {outcome.score:g} is as good as infinite", "candidate"
         elif error is None and candidate != self._run.baseline:
-            forgery = forged(outcome, self.scored_runs(self._run.baseline))
+            of_baseline = self.scored_runs(self._run.baseline)
+            forgery = forged(outcome, of_baseline) or cut_short(outcome, of_baseline)
             error = forgery or self._another_unit(outcome) or self._tasks_left_out(outcome)
             owner = "candidate"
         if error is None:
