@@ -150,6 +150,7 @@ def test_a_worker_killed_in_a_benchmark_loses_nothing(cluster, wmo, tmp_path, mo
     monkeypatch.chdir(committed({"score": "1"}, tmp_path / "repo"))
     began, go = tmp_path / "began", tmp_path / "go"
     benchmark = f"""
+        grep -qx '[0-9]*' score || exit 1
         [ $(cat score) = 1 ] || {{ echo >>{began}; until [ -e {go} ]; do sleep 0.1; done; }}
         echo "{{\\"score\\": $(cat score)}}"
     """

@@ -41,8 +41,9 @@ def recommended(wmo):
     return shlex.split(wmo("discover", "--json").json["command"])[1:]
 
 
-def test_pytest_benchmark_is_optimized_as_discover_recommends(wmo):
+def test_pytest_benchmark_is_optimized_as_discover_recommends(wmo, monkeypatch):
     pytest.importorskip("pytest_benchmark")
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # which would turn benchmarks off
     committed(SUMS)
     checked = wmo(*recommended(wmo), "--runs", 1, "--save", "--json")
     assert (checked.status, checked.json["tasks"]) == (0, 2)

@@ -135,3 +135,12 @@ def test_the_cause_of_a_failure_is_quoted_however_much_follows(cause):
     with closing(Context().create(Benchmark, "command", command="cat out; false")) as benchmark:
         outcome = benchmark.measure(Candidate("abc", {"out": output}), "run-1").outcome
     assert f"It printed: {cause}" in outcome.error and cause in outcome.reason
+
+
+def test_a_benchmark_that_hangs_on_a_broken_target_is_not_waited_for(wmo, monkeypatch):
+    monkeypatch.setattr("wmo_repo.broken_run._SHORTEST_WAIT", 1)
+    committed({"score": "1"})
+    Path("score").write_text("2")
+    waiting = 'until grep -qx \'[0-9]\' score; do sleep 1; done; echo "{\\"score\\": $(cat score)}"'
+    flags = ["--target", "score", "--benchmark", waiting, "--deterministic", "--json"]
+    assert wmo("try", "-m", "More.", *flags).json["improved"]

@@ -1,5 +1,7 @@
 """Run the benchmark or a gate on a commit with some files broken, to see whether it notices."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,6 +16,8 @@ from wmo_repo.options import Options
 
 _RUNS_FOR_THE_NOISE = 5
 _RUNS_TO_SHOW_NO_NOISE = 3
+# A command may wait for ever on broken code, as for a server that never starts. That is noticing.
+_TIMES_AS_LONG, _SHORTEST_WAIT = 10, 60
 
 
 @dataclass(frozen=True)
@@ -42,17 +46,18 @@ class BrokenRuns:
         self._commit = commit
         self._sets_up = bool(options.setup or installing_commands(options, commit.files))
         self._gates: dict[str, IntactRun | None] = {}
+        self._seconds: dict[str, float] = {}  # for each command that has run with nothing broken
 
     def intact_benchmark(self) -> IntactRun | None:
         """None if it fails. Its score is not kept, since being watched slows it down."""
-        return self._intact(self._score)
+        return self._intact(self._options.command, self._score)
 
     def intact_gate(self, gate: str) -> IntactRun | None:
         """None if it fails."""
         if gate not in self._gates:
-            run = self._intact(lambda checkout: checkout.run_gates([gate]))
+            run = self._intact(gate, lambda checkout: checkout.run_gates([gate]))
             if not run and gate in self._options.gates:
-                run = self._intact(lambda checkout: checkout.run_gates([gate]), after=gate)
+                run = self._intact(gate, lambda checkout: checkout.run_gates([gate]), after=gate)
             self._gates[gate] = run
         return self._gates[gate]
 
@@ -80,7 +85,7 @@ class BrokenRuns:
             if needs_benchmark:
                 self._run_all_before(gate, checkout)
             checkout.break_files(breakage)
-            if _fails(gate, checkout):
+            if self._fails(gate, checkout):
                 return True
         if not self._sets_up and not needs_benchmark:
             return False
@@ -88,7 +93,7 @@ class BrokenRuns:
             with self._checkouts.edited(self._commit, breakage, set_up=True) as checkout:
                 if needs_benchmark:
                     self._run_all_before(gate, checkout)
-                return _fails(gate, checkout)
+                return self._fails(gate, checkout)
         except CandidateError:
             return None
 
@@ -102,7 +107,7 @@ class BrokenRuns:
         """Whether it fails once a linked build is removed, and nothing before it builds another."""
         with self._checkouts.ready(self._commit) as checkout:
             checkout.break_files(removal)
-            if not _fails(gate, checkout):
+            if not self._fails(gate, checkout):
                 return False
         intact = self.intact_gate(gate)
         if not intact or gate not in self._options.gates:
@@ -151,14 +156,16 @@ class BrokenRuns:
         return self.scores
 
     def _intact(
-        self, run: Callable[[Checkout], object], after: str | None = None
+        self, command: str, run: Callable[[Checkout], object], after: str | None = None
     ) -> IntactRun | None:
         try:
             with self._checkouts.ready(self._commit) as checkout:
                 if after:
                     self._run_all_before(after, checkout)
+                started = time.monotonic()
                 with checkout.witnessed() as loaded:
                     run(checkout)
+                self._seconds[command] = time.monotonic() - started
         except CandidateError:
             return None
         return IntactRun(loaded, needs_benchmark=bool(after))
@@ -173,14 +180,18 @@ class BrokenRuns:
 
     def _score_or_none(self, checkout: Checkout) -> float | None:
         try:
-            return self._score(checkout)
+            with checkout.waiting_at_most(self._patience(self._options.command)):
+                return self._score(checkout)
         except CandidateError:
             return None
 
+    def _fails(self, gate: str, checkout: Checkout) -> bool:
+        try:
+            with checkout.waiting_at_most(self._patience(gate)):
+                checkout.run_gates([gate])
+        except CandidateError:
+            return True
+        return False
 
-def _fails(gate: str, checkout: Checkout) -> bool:
-    try:
-        checkout.run_gates([gate])
-    except CandidateError:
-        return True
-    return False
+    def _patience(self, command: str) -> float:
+        return max(_SHORTEST_WAIT, _TIMES_AS_LONG * self._seconds.get(command, math.inf))

@@ -53,6 +53,7 @@ class Checkout:
     ) -> None:
         self.lease = lease
         self._options = options
+        self._timeout = options.timeout
         self._loaded = loaded
         self._repository = str(repository or "")
         self._redirection = redirection
@@ -143,13 +144,22 @@ class Checkout:
         finally:
             self.lease.release()
 
+    @contextmanager
+    def waiting_at_most(self, seconds: float) -> Iterator[None]:
+        """A shorter time limit than the user's, for the commands of this block."""
+        self._timeout = min(seconds, self._options.timeout)
+        try:
+            yield
+        finally:
+            self._timeout = self._options.timeout
+
     def run_gates(self, gates: Sequence[str]) -> None:
         for command in gates:
             self.run(f"the gate `{command}`", command)
 
     def run(self, what: str, command: str, env: Mapping[str, str] | None = None) -> Finished:
         """Run one of the user's commands, which must succeed."""
-        folder, timeout = self._options.folder, self._options.timeout
+        folder, timeout = self._options.folder, self._timeout
         first_target = self._options.targets[0] if self._options.targets else "."
         paths = {
             "target": from_root(self.lease.folder, from_root(folder, first_target)),

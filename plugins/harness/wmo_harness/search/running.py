@@ -9,8 +9,9 @@ from wmo_harness.text_calls import with_tools
 
 
 def how_it_runs(context: Context, subject: Subject, parent: Mapping[str, str]) -> str:
+    """Nothing is said of the user's own agent, which chooses these for itself."""
     spec = subject.models.get("agent")
-    if subject.benchmark != "world" or not spec:
+    if subject.kind != "harness" or subject.benchmark != "world" or not spec:
         return ""
     harness = Harness.from_files(parent)
     text = _template("how-it-runs.md").substitute(
