@@ -1,5 +1,6 @@
 """Fixtures for every test in the repository, the plugins' too."""
 
+import copy
 import json
 import os
 import signal
@@ -12,7 +13,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from endpoint import Endpoint
-from wmo_core import main
+from wmo_core import main, registry
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -36,6 +37,23 @@ if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
 # Under nohup the tests' children would ignore SIGHUP too. A handler, unlike that, is not inherited.
 if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def plugins_found_once():
+    """Thousands of commands run in this process, and each would read every package's metadata."""
+    find = registry._entry_points
+    usual, at_first = find(), set(sys.path) - {""}
+
+    def found():
+        folders = [Path(folder) for folder in sys.path if folder not in at_first]
+        if any(any(folder.glob("*.dist-info")) for folder in folders):  # a test's own plugin
+            return find()
+        return [(copy.deepcopy(plugin), point) for plugin, point in usual]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(registry, "_entry_points", found)
+        yield
 
 
 def need(available, reason):
