@@ -62,11 +62,8 @@ def audit(
         _forget(miner, _as_list(forget))
         try:
             _label_by_judges(auditor, _as_list(judge))
-            if (
-                model
-                and not auditor.progress.failed_judges
-                and (rules or _model_is_for_rules(miner))
-            ):
+            wants_rules = model and (rules or _model_is_for_rules(miner))
+            if wants_rules and not auditor.progress.failed_judges:
                 label_by_rules(auditor, Path(rules).resolve() if rules else None)
         except BudgetError as error:
             auditor.progress.stopped = str(error)

@@ -67,14 +67,17 @@ def departure(
     if turn is None:
         return None
 
-    due = [*_not_made(lookups, [*messages[: turn.start], *messages[turn.end :]])]
-    due += found.listed[turn.start]
+    other_turns = [*messages[: turn.start], *messages[turn.end :]]
+    due = _not_made(lookups, other_turns) + found.listed[turn.start]
     later = [call for start, calls in found.listed.items() if start > turn.start for call in calls]
+    # One new call for a known mistake is meant for it, whichever write it looks most like.
+    is_one_call_for_one_step = len(found.never_made) == 1 and place is not None
     for call in found.never_made:
         starts = found.turns_replaced_by(call)
-        is_for_later = bool(starts) and min(starts) > turn.start
-        has_no_other = len(found.never_made) == 1 and place is not None
-        (later if is_for_later and not has_no_other else due).append(call)
+        if starts and min(starts) > turn.start and not is_one_call_for_one_step:
+            later.append(call)
+        else:
+            due.append(call)
     return Departure(turn, due, later)
 
 

@@ -36,10 +36,10 @@ def check_cases(miner: Miner) -> Iterator[CheckCase]:
 
 def keep_check(world: World, specs: Sequence[str], model: str | None, check: JudgeCheck) -> None:
     """With no `specs`, it is a check of the audit's judges."""
-    labels = read_labels(world, judgements=False)
     if specs:
         record = CheckRecord(version=_version_of_files(specs), model=model, check=check)
     else:
+        labels = read_labels(world, judgements=False)
         models = [one.model for spec, one in labels.judges.items() if spec != RULES_JUDGE]
         record = CheckRecord(
             version=_version_of_the_audit(labels),
