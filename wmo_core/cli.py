@@ -66,6 +66,7 @@ def script() -> NoReturn:
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
         signal.signal(signal.SIGHUP, _hang_up)
     stdout = streams.guard_standard_streams()
+    terminal.start_clock()
     gc.set_threshold(20_000)  # at the default, 7% of an episode's CPU goes on finding few cycles
     try:
         status = main()
@@ -128,6 +129,7 @@ def _status_of(chosen: SystemExit) -> int:
 def _after_last_output(stdout: streams.StandardOutput, status: int) -> int:
     """Output that was lost, as on a full disk, is a failure. Output that nobody wanted is not."""
     stdout.command_has_ended()
+    terminal.leave_the_line()  # Python cannot exit cleanly while a thread writes to stderr
     if not sys.stdout.closed:
         sys.stdout.flush()
     if stdout.error is None or isinstance(stdout.error, BrokenPipeError):

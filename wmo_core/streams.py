@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 from typing import Any, TextIO
 
+from wmo_core import terminal
 from wmo_core.masking import Secrets
 
 STDOUT, STDERR = 1, 2
@@ -50,6 +51,7 @@ class StandardOutput(Outlet):
         self._may_stop_the_command = True
 
     def write(self, data: Any, /) -> int:
+        terminal.leave_the_line()
         written = super().write(data)
         if isinstance(self.error, BrokenPipeError):
             self._stop_an_endless_stream()

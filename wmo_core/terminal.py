@@ -5,14 +5,26 @@ import re
 import shutil
 import sys
 import threading
+import time
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, TextIO
 
 from wmo_core.masking import Secrets
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ERASE_LINE = "\r\x1b[K"
+_SECONDS_BEFORE_A_CLOCK = 2
 _lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class _PassingLine:
+    text: str
+    since: float
+
+
+_on_screen: _PassingLine | None = None
 
 
 def printable(text: str) -> str:
@@ -33,6 +45,7 @@ def _in_one_line(cell: object) -> str:
 
 def say(text: str, *, passing: bool = False) -> None:
     """A progress line on stderr. A passing one is overwritten, or in a pipe left out."""
+    global _on_screen
     is_a_terminal = sys.stderr.isatty()
     if passing and not is_a_terminal:
         return
@@ -40,16 +53,47 @@ def say(text: str, *, passing: bool = False) -> None:
     if not is_a_terminal:
         output = f"{line}\n"
     elif passing:
-        room = shutil.get_terminal_size().columns - 1
-        output = _ERASE_LINE + line.replace("\n", " ")[:room]
+        output = _in_place(line)
     else:
         output = f"{_ERASE_LINE}{line}\n"
     with _lock:
-        try:
-            sys.stderr.write(output)
-            sys.stderr.flush()
-        except OSError:  # the work does not depend on anyone watching it
-            silence(sys.stderr)
+        _on_screen = _PassingLine(line, time.monotonic()) if passing and line else None
+        _write(output)
+
+
+def start_clock() -> None:
+    """From now on, a passing line that stands still counts its seconds, as a sign of life."""
+    if sys.stderr.isatty():
+        threading.Thread(target=_keep_time, name="wmo-clock", daemon=True).start()
+
+
+def leave_the_line() -> None:
+    """Count no more on this line. What follows it, such as a debugger's prompt, must stay."""
+    global _on_screen
+    with _lock:
+        _on_screen = None
+
+
+def _keep_time() -> None:
+    while True:
+        time.sleep(1)
+        with _lock:
+            line = _on_screen
+            if line and (seconds := time.monotonic() - line.since) >= _SECONDS_BEFORE_A_CLOCK:
+                _write(_in_place(line.text, ending=f" ({seconds:.0f} s)"))
+
+
+def _in_place(line: str, ending: str = "") -> str:
+    room = shutil.get_terminal_size().columns - 1 - len(ending)
+    return _ERASE_LINE + line.replace("\n", " ")[:room] + ending
+
+
+def _write(output: str) -> None:
+    try:
+        sys.stderr.write(output)
+        sys.stderr.flush()
+    except OSError:  # the work does not depend on anyone watching it
+        silence(sys.stderr)
 
 
 def silence(stream: TextIO) -> None:
