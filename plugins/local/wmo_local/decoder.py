@@ -1,6 +1,5 @@
 """A Llama-shaped transformer in NumPy, which reads pieces of many passages in one step."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,46 +8,8 @@ from wmo_local.attention import Piece, attention, remember
 from wmo_local.cache import Passage
 from wmo_local.checkpoint import ModelShape
 from wmo_local.cores import Cores
+from wmo_local.linear import Linear
 from wmo_local.weights import Floats, Weights
-
-# BLAS repacks a matrix to multiply two. For this few tokens, that costs more than it saves.
-FEW_TOKENS = 6
-BLOCK_ROWS = 64
-
-
-class _Linear:
-    def __init__(self, weights: Weights, name: str, cores: Cores) -> None:
-        self.matrix, self._cores = weights[f"{name}.weight"], cores
-        bias = f"{name}.bias"
-        self._bias = weights[bias] if bias in weights else np.float32(0)
-
-    def __call__(self, inputs: Floats) -> Floats:
-        multiply = self._by_vectors if 1 < len(inputs) <= FEW_TOKENS else self._at_once
-        outputs = multiply(inputs)
-        outputs += self._bias
-        return outputs
-
-    def _at_once(self, inputs: Floats) -> Floats:
-        columns = np.empty((len(self.matrix), len(inputs)), np.float32)
-        self._cores.share(
-            lambda some: np.matmul(self.matrix[some], inputs.T, out=columns[some]),
-            len(self.matrix),
-            self.matrix.size * len(inputs),
-        )
-        return columns.T
-
-    def _by_vectors(self, inputs: Floats) -> Floats:
-        """Each token in turn meets a block of rows, while that is in the processor's cache."""
-        rows, width = self.matrix.shape
-        blocks = self.matrix.reshape(-1, 1, math.gcd(rows, BLOCK_ROWS), width)
-        vectors = np.ascontiguousarray(inputs)[..., None]
-        parts = np.empty((len(blocks), len(inputs), blocks.shape[2], 1), np.float32)
-        self._cores.share(
-            lambda some: np.matmul(blocks[some], vectors, out=parts[some]),
-            len(blocks),
-            self.matrix.size * len(inputs),
-        )
-        return parts.swapaxes(0, 1).reshape(len(inputs), rows)
 
 
 class _Norm:
@@ -68,10 +29,10 @@ class _Layer:
         self._before_attention = _Norm(weights, f"{at}.input_layernorm", shape)
         self._before_mixing = _Norm(weights, f"{at}.post_attention_layernorm", shape)
         self._query, self._key, self._value, self._output = (
-            _Linear(weights, f"{at}.self_attn.{part}_proj", cores) for part in "qkvo"
+            Linear(weights, f"{at}.self_attn.{part}_proj", cores) for part in "qkvo"
         )
         self._gate, self._up, self._down = (
-            _Linear(weights, f"{at}.mlp.{part}_proj", cores) for part in ("gate", "up", "down")
+            Linear(weights, f"{at}.mlp.{part}_proj", cores) for part in ("gate", "up", "down")
         )
         self._head_norms = [
             _Norm(weights, f"{at}.self_attn.{part}_norm", shape)
@@ -82,8 +43,7 @@ class _Layer:
     def __call__(self, hidden: Floats, pieces: Sequence[Piece], rotation: Floats) -> Floats:
         normal, by_head = self._before_attention(hidden), (len(hidden), -1, self._head_size)
         queries, keys, values = (
-            np.ascontiguousarray(project(normal)).reshape(by_head)
-            for project in (self._query, self._key, self._value)
+            project(normal).reshape(by_head) for project in (self._query, self._key, self._value)
         )
         if self._head_norms:
             queries, keys = self._head_norms[0](queries), self._head_norms[1](keys)
@@ -103,9 +63,9 @@ class Decoder:
         self._cores = cores
         self._layers = [_Layer(weights, at, shape, cores) for at in range(shape.num_hidden_layers)]
         self._norm = _Norm(weights, "norm", shape)
-        self._embeddings = _Linear(weights, "embed_tokens", cores)
+        self._embeddings = Linear(weights, "embed_tokens", cores)
         untied = "lm_head.weight" in weights
-        self._head = _Linear(weights, "lm_head", cores) if untied else self._embeddings
+        self._head = Linear(weights, "lm_head", cores) if untied else self._embeddings
         self._frequencies = _frequencies(shape)
 
     def read(self, counts: dict[Passage, int]) -> dict[Passage, Floats]:
@@ -119,7 +79,7 @@ class Decoder:
             positions += range(passage.position, passage.position + count)
         angles = np.outer(positions, self._frequencies)[:, None]
         rotation = np.array([np.cos(angles), np.sin(angles)], np.float32)
-        hidden = self._embeddings.matrix[tokens]
+        hidden = self._embeddings.rows(tokens)
         with self._cores.claimed():
             for layer in self._layers:
                 hidden = layer(hidden, pieces, rotation)
