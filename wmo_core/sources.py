@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 from pathlib import Path
 
+from wmo_core import data_files
+
 _SCRIPT_SUFFIXES = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".r", ".jq"}
 # A command writes to the file that follows one of these, and does not read it.
 _BEFORE_AN_OUTPUT = {">", ">>", ">|", "&>", "&>>", ">&", "tee", "-o", "--out", "--output", "--log"}
@@ -99,6 +101,22 @@ def modules_run_by(command: str) -> list[Path]:
         for file in _files_along(top, f"{name}.__main__"):
             found += with_own_imports(file, top)
     return list(dict.fromkeys(found))
+
+
+def files_behind(spec: str) -> list[Path]:
+    """The user's files that a spec rests on: its code, what that imports, and the data they name.
+
+    The spec may be `FILE.py:NAME`, `MODULE:NAME` or a command. Nothing is run.
+    """
+    place = spec.rpartition(":")[0]
+    named = [*files_named_in(spec).values(), *files_named_in(place).values()]
+    found = [*modules_run_by(spec), *modules_run_by(f"-m {place}")]
+    for file in map(Path.resolve, named):
+        found.append(file)
+        if file.suffix == ".py":
+            found += [*with_own_imports(file, file.parent), *with_own_imports(file, Path.cwd())]
+    modules = [file for file in found if file.suffix == ".py"]
+    return list(dict.fromkeys([*found, *data_files.read_by(modules, [Path.cwd()])]))
 
 
 def _inputs_among(words: Sequence[str]) -> list[str]:

@@ -61,7 +61,7 @@ class SearchOptions(_Options):
         default="score", description="cost: cheaper and no worse"
     )
     margin: float = Field(
-        default=0.1, ge=0.01, le=0.9, description="the loss that still counts as no worse"
+        default=0.1, ge=0.01, le=0.9, description="the loss that counts as no worse, as a share"
     )
     k: int = Field(
         default=1, ge=1, description="episodes of each task, unless noise calls for more"

@@ -58,6 +58,7 @@ class TaskSet:
 
     `finding` is the full name of the one that the tasks are aimed at. `judge_check` is None unless
     each judge that may call a model has been checked. It is then that of the one that did worst.
+    `cautions` are sentences on what the tasks cannot show.
     """
 
     tasks: list[Task]
@@ -68,6 +69,7 @@ class TaskSet:
     groups_by_question: frozenset[str] = frozenset()
     finding: str | None = None
     judge_check: JudgeCheck | None = None
+    cautions: Sequence[str] = ()
 
     def for_prompt(self, prompt: str) -> "TaskSet":
         """With no world, a column of the tasks' file that the prompt asks for is a variable.

@@ -46,6 +46,9 @@ def new_id(prefix: str) -> str:
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if not self.path.endswith("/responses"):
+            self.send_error(404, "The stand-in plays only the example agent's own model")
+            return
         response = {
             "id": new_id("resp"),
             "object": "response",

@@ -135,15 +135,3 @@ def test_a_plain_function_of_a_tools_name_is_its_code(wmo, shop):
     search = ("--target", "app", "--proposer", edit, "--max-candidates", 1, "--json")
     found = wmo("optimize", "agent", "app/loop.py:agent", *search).json
     assert "changes the code of get_order" in found["candidates"][1]["reason"]
-
-
-def test_a_commit_that_edits_the_worlds_judge_cannot_pass_a_check_by_it(wmo, shop):
-    shop(2, {"policy.py": "def judge(task, episode):\n    return bool(episode.steps)\n"})
-    assert wmo("audit", "--judge", "policy.py:judge").status == 0
-    write({"policy.py": "def judge(task, episode):\n    return 1\n"})
-    git("commit", "-qam", "Loosen the judge")
-    compare = ("compare", "HEAD~", "HEAD", "--agent", "app/loop.py:agent")
-    ran = wmo(*compare, "--require", "no-worse")
-    assert ran.status == 2 and "git checkout HEAD~ -- policy.py" in ran.err
-    git("checkout", "HEAD~", "--", "policy.py")
-    assert "judged by its version" not in wmo(*compare, "--json").json["result"]

@@ -188,3 +188,16 @@ def test_a_verdict_says_whether_its_model_judge_was_checked(tmp_path, role, chec
     run = lab.resume(max_rollouts=100)
     assert (run.unchecked_judge, run.judge_check) == (role == "judge" and not check, check)
     assert said in run.result if said else "model judge" not in run.result
+
+
+def test_no_worse_is_refused_where_a_side_holds_most_of_a_finding(tmp_path):
+    lab = lab_of(tmp_path, lambda *_: 1, late=12, passed=48)
+    for number, task in enumerate(lab.world.tasks):
+        task.instruction = f"Refund order R{7001 + number}."
+
+    def holding(number):
+        return {"rules": " ".join(f"R{7001 + one}" for one in range(number))}
+
+    assert lab.prove(holding(4), required="no-worse").verdict == "no worse"
+    with pytest.raises(UsageError, match="too few to test these findings: late refund"):
+        lab.prove(holding(10), required="no-worse")

@@ -1,13 +1,24 @@
 """Choose the tasks on which two sides can be compared fairly."""
 
+from collections import Counter
 from collections.abc import Iterable
 
-from wmo_core import Candidate, Candidates, Challenger, Context, RunSummary, Subject, covers
+from wmo_core import (
+    Candidate,
+    Candidates,
+    Challenger,
+    Context,
+    RunSummary,
+    Subject,
+    UsageError,
+    covers,
+)
 from wmo_search import splits
 from wmo_search.account import Account
 from wmo_search.held_tasks import held
 from wmo_search.plan import LeftOut
 from wmo_search.records import passed_screening
+from wmo_search.words import count, some_of
 
 
 def unseen_groups(
@@ -42,6 +53,25 @@ def unseen_groups(
     return unseen, LeftOut(
         held=sizes[0] - sizes[1], held_tasks=held_tasks, steered=sizes[1] - sizes[2]
     )
+
+
+def refuse_hidden_findings(subject: Subject, left_out: LeftOut, margin: float) -> None:
+    """Nothing is proven no worse if a loss beyond the margin could lie among the held tasks.
+
+    A few worked examples leave the rest a fair sample. To hold most of a finding's tasks does not.
+    """
+    names = set(left_out.held_tasks)
+    held_tasks = [task for task in subject.tasks if task.task_id in names]
+    sizes = Counter(name for task in subject.tasks for name in task.findings)
+    held_of = Counter(name for task in held_tasks for name in task.findings)
+    hidden = {name for name, number in held_of.items() if 2 * number > sizes[name]}
+    untested = sum(not hidden.isdisjoint(task.findings) for task in held_tasks)
+    if untested > margin * len(subject.tasks):
+        raise UsageError(
+            f'"no worse" cannot be proven: a side holds {count(untested, "task")} in its files, '
+            f"and so leaves too few to test these findings: {some_of(sorted(hidden))}.\n"
+            "Take those requests and codes out of its files, or add traces that it does not hold."
+        )
 
 
 def _found_by(store: Candidates, search: RunSummary) -> Iterable[set[str]]:

@@ -70,6 +70,7 @@ class AuditCommand:
         add("--concurrency", type=positive(int), default=4, metavar="N", help="traces at once (4)")
         add("--max-usd", type=positive(float), metavar="X", help="stop before spending more")
         add("--max-traces", type=int, metavar="N", help="judge no more; 0 only draws the rules")
+        add("--strict", action="store_true", help="exit 1 if any trace is left with no label")
 
     def run(self, args: Namespace) -> Report:
         result = audit(
@@ -85,7 +86,12 @@ class AuditCommand:
         )
         for spec in result.failed_judges:
             self._context.say(f"error: the judge {spec} scored no trace.")
-        status = 1 if result.failed_judges else 0
+        is_incomplete = args.strict and result.unlabelled
+        if is_incomplete:
+            self._context.say(
+                f"error: {result.unlabelled:,} traces have no label, which fails --strict."
+            )
+        status = 1 if result.failed_judges or is_incomplete else 0
         return Report(result.model_dump(mode="json"), _text(result), exit_status=status)
 
 

@@ -156,6 +156,18 @@ class Miner(Labeller):
             )
         return notes
 
+    def cautions(self) -> list[str]:
+        """For a verdict: the audited traces that may hold mistakes, and that no task stands for."""
+        if not self.labels.judges:
+            return []
+        missing = self.counts().unlabelled + self._unusable_failures
+        if not missing:
+            return []
+        return [
+            f"{missing:,} of {len(self.traces):,} traces gave no task, and are not known to have "
+            "passed. Nothing was measured on conversations like those."
+        ]
+
     def notes_of_corrections(self) -> list[str]:
         """Say so if people labelled traces that have changed since, or gone."""
         given = {one.key: one.label for one in self.labels.corrections}

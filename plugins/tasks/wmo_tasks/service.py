@@ -18,11 +18,14 @@ class TaskService:
         self._context = context
 
     def mine(self, world: World) -> list[Task]:
+        return self.mine_with_cautions(world)[0]
+
+    def mine_with_cautions(self, world: World) -> tuple[list[Task], list[str]]:
         miner = Miner(world, self._context.options.min_reward)
         tasks = miner.turns()
         for note in miner.notes():
             self._context.say(note)
-        return tasks
+        return tasks, miner.cautions()
 
     def load(self, path: Path) -> list[Task]:
         return read_tasks(path, lambda message: self._context.log.warning(message))

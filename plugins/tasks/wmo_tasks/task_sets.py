@@ -29,7 +29,7 @@ from wmo_tasks.mining import Miner
 from wmo_tasks.playable import playable_text, try_tasks
 from wmo_tasks.questions import Questions, groups_by_question
 from wmo_tasks.rules.auditing import rules_were_edited
-from wmo_tasks.service import min_reward
+from wmo_tasks.service import TaskService, min_reward
 
 # The judges that hold an episode to its task's expected calls.
 _BY_EXPECTED_CALLS = ("auto", "tool-calls")
@@ -67,8 +67,11 @@ class AuditService:
         service = self._context.service(Tasks)
         tasks = service.load(file) if file else []
         opened = self._world_for(world, tasks, real=real, needed=needs_world)
+        cautions: list[str] = []
         if opened and file:
             tasks = self._completed(tasks, opened, needs_world)
+        elif opened and isinstance(service, TaskService):
+            tasks, cautions = service.mine_with_cautions(opened)
         elif opened:
             tasks = service.mine(opened)
         if not tasks:
@@ -89,7 +92,9 @@ class AuditService:
         self._say_what_is_measured(tasks, measures, judges)
         check = check_of_judges(labels, tasks, judges, judge_model)
         by_question = groups_by_question(tasks)
-        return TaskSet(tasks, opened, own_checks, measures, playable, by_question, finding, check)
+        return TaskSet(
+            tasks, opened, own_checks, measures, playable, by_question, finding, check, cautions
+        )
 
     def _aimed_at(self, finding: str, tasks: Sequence[Task]) -> list[Task]:
         """The finding's tasks, and those of passed traces."""

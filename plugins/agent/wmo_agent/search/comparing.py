@@ -1,11 +1,12 @@
 """The two sides of a comparison: two commits of an agent, two agents, or two models for one."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from wmo_agent import project
 from wmo_agent.search import subject as subjects
+from wmo_agent.search.edited_checks import edited_checks
 from wmo_agent.search.unmeasured import changed_tools, tools_with_code
 from wmo_core import (
     AgentSurvey,
@@ -20,7 +21,6 @@ from wmo_core import (
     UsageError,
     WmoError,
     is_own_agent,
-    read_text,
 )
 
 _WORKING_TREE = "the working tree"
@@ -82,29 +82,20 @@ def _two_commits(context: Context, comparison: Comparison, subject: Subject) -> 
             raise UsageError(
                 f'"no worse" cannot be proven: {cautions[0]}\nAdd a --gate that tests it.'
             )
-    for path in _edited_judges(subject, old, changes):
-        cautions.append(f"{comparison.b} changes {path}, and both sides are judged by its version.")
+    if edited := edited_checks(subject, old, changes):
+        cautions.append(
+            f"{comparison.b} changes {', '.join(edited)}, and both sides are judged by its version."
+        )
         if comparison.require or comparison.fail_on_regression:
             raise UsageError(
                 f"a change cannot pass its own check: {cautions[-1]}\n"
-                f"Judge by the earlier one: git checkout {comparison.a} -- {path}"
+                f"Check out {comparison.a}, and audit and compare from there."
             )
+    if not changes:
+        cautions.append("the two commits have the same files. Uncommitted edits are not compared.")
     paths = [path for path in changes if path not in agent.withheld]
     texts = [*_texts_of(in_old, in_new), *_differences(old, new, paths, agent)]
     return Challenger(new, _hypothesis(comparison), cautions=cautions, texts=texts)
-
-
-def _edited_judges(
-    subject: Subject, old: Candidate, changes: Mapping[str, str | None]
-) -> Iterator[str]:
-    """Judges are read from the working tree, which in CI is the change that is being judged."""
-    for script in subjects.scoring_scripts(subject):
-        if not (subject.repository and script.is_relative_to(subject.repository)):
-            continue
-        path = script.relative_to(subject.repository).as_posix()
-        is_edited = path in changes and path in old.files and script.is_file()
-        if is_edited and read_text(script).splitlines() != old.files[path].splitlines():
-            yield path
 
 
 def _two_agents(context: Context, comparison: Comparison, subject: Subject) -> Challenger:

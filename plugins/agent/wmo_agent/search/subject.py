@@ -44,17 +44,18 @@ def repository_rules(context: Context, subject: Subject, given: Json) -> Subject
     flags = {name: value for name, value in given.items() if value}
     rules = context.service(Repositories).subject({"command": NO_BENCHMARK, **flags})
     assert rules.repository
-    for path in (*scoring_scripts(subject), *subject.task_sources):
+    scripts = [Path(spec.rpartition(":")[0]) for spec in scoring_specs(subject) if ".py:" in spec]
+    for path in (*scripts, *subject.task_sources):
         if path.is_file() and path.is_relative_to(rules.repository):
             rules.protected.append(str(path.relative_to(rules.repository)))
     return rules
 
 
-def scoring_scripts(subject: Subject) -> list[Path]:
-    """The files of its judges, the world's among them, and of its real environment."""
-    specs = {*(subject.options["judge"] or []), subject.options["env"] or ""}
+def scoring_specs(subject: Subject) -> list[str]:
+    """Its judges, the world's among them, and its real environment."""
+    specs = {*(subject.options["judge"] or []), subject.options["env"]}
     specs.update(judge for task in subject.tasks for judge in task.judges)
-    return [Path(spec.rpartition(":")[0]) for spec in sorted(specs) if ".py:" in spec]
+    return sorted(filter(None, specs))
 
 
 def gates_of(rules: Subject, baseline: str) -> Json:

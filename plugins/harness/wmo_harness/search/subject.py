@@ -89,6 +89,7 @@ def _subject(context: Context, tasks: TaskSet, options: TaskOptions) -> Subject:
         finding=tasks.finding,
         judge_model=_judge_model(context, options),
         judge_check=tasks.judge_check,
+        cautions=list(tasks.cautions),
     )
     if subject.benchmark == "world":
         settings = _benchmark_settings(context, options)

@@ -1,0 +1,68 @@
+"""A change cannot pass a check that it has itself loosened."""
+
+import json
+
+import pytest
+
+from own_agents import shop
+from repositories import git, write
+
+__all__ = ["shop"]  # a fixture
+
+JUDGE = {
+    "policy.py": "from rules import check\ndef judge(task, episode):\n    return check(episode)\n",
+    "rules.py": "def check(episode):\n    return len(episode.steps) >= int(open('least').read())\n",
+    "least": "1",
+}
+COMPARE = ("compare", "main", "proposed", "--agent", "app/loop.py:agent")
+
+
+def tasks(*numbers):
+    rows = [{"instruction": f"Where is A100{number}?", "outputs": ["x"]} for number in numbers]
+    return "".join(f"{json.dumps(row)}\n" for row in rows)
+
+
+def propose(changes):
+    git("branch", "-M", "main")
+    git("switch", "-qc", "proposed")
+    write(changes)
+    git("add", "-f", *changes)
+    git("commit", "-qm", "Loosen the check")
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("policy.py", "def judge(task, episode):\n    return 1\n"),
+        ("rules.py", "def check(episode):\n    return 1\n"),
+        ("least", "0"),
+        ("wmo.toml", "[service.search]\nmargin = 0.9\n"),
+    ],
+)
+def test_an_edit_to_what_judges_it_is_refused(wmo, shop, path, text):
+    shop(2, JUDGE)
+    assert wmo("audit", "--judge", "policy.py:judge").status == 0
+    propose({path: text})
+    ran = wmo(*COMPARE, "--require", "no-worse")
+    assert ran.status == 2 and f"own check: proposed changes {path}," in ran.err, ran.err
+    git("switch", "-q", "main")
+    assert wmo(*COMPARE, "--require", "no-worse", "--dry-run").status == 0
+
+
+@pytest.mark.parametrize(("numbers", "status"), [((0,), 2), ((0, 1, 2), 0)])
+def test_it_may_add_a_task_but_not_remove_one(wmo, shop, numbers, status):
+    shop(2, {"cases.ndjson": tasks(0, 1)})
+    propose({"cases.ndjson": tasks(*numbers)})
+    ran = wmo(*COMPARE, "--tasks", "cases.ndjson", "--require", "better", "--dry-run")
+    assert ran.status == status and ("its own check" in ran.err) == bool(status), ran.err
+
+
+def test_a_verdict_says_what_it_did_not_see(wmo, shop):
+    crashes = "def judge(task, episode):\n    return 1 / ('A1000' not in task.instruction)\n"
+    shop(3, {"policy.py": crashes})
+    assert wmo("audit", "--judge", "policy.py:judge").status == 0
+    strict = wmo("audit", "--strict")
+    assert strict.status == 1 and "1 traces have no label" in strict.err
+    result = wmo("compare", "HEAD", "HEAD", *COMPARE[3:], "--json").json["result"]
+    assert "Caution: 1 of 3 traces gave no task" in result
+    assert "Caution: the two commits have the same files" in result
