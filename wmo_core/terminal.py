@@ -67,11 +67,19 @@ def start_clock() -> None:
         threading.Thread(target=_keep_time, name="wmo-clock", daemon=True).start()
 
 
-def leave_the_line() -> None:
-    """Count no more on this line. What follows it, such as a debugger's prompt, must stay."""
-    global _on_screen
+def stop_clock() -> None:
+    """Python cannot exit cleanly while another thread is writing to stderr."""
     with _lock:
-        _on_screen = None
+        leave_the_line()
+
+
+def leave_the_line() -> None:
+    """Count no more on this line. What follows it, such as a debugger's prompt, must stay.
+
+    It takes no lock: `say` itself leads here if a user's code has sent stderr to stdout.
+    """
+    global _on_screen
+    _on_screen = None
 
 
 def _keep_time() -> None:

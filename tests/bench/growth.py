@@ -1,8 +1,10 @@
 """Each main command at a usual size, and at ten times that in one respect.
 
 The respects are a trace's turns, the tools, the traces, the tasks, the runs in a root and the files
-in a repository. A command's job grows tenfold at most, so no figure should grow by more. CPU is
-that of all its processes, less the start-up that any command has. The model is a scripted stand-in.
+in a repository. A command's job grows tenfold at most, so no figure should grow by more. The one
+exception is `audit --judge`: its judge is handed the conversation so far at each turn, which is a
+hundred times the messages for ten times the turns. CPU is that of all its processes, less the
+start-up that any command has. The model is a scripted stand-in.
 """
 
 import argparse

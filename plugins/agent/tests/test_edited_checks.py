@@ -62,7 +62,8 @@ def test_a_verdict_says_what_it_did_not_see(wmo, shop):
     shop(3, {"policy.py": crashes})
     assert wmo("audit", "--judge", "policy.py:judge").status == 0
     strict = wmo("audit", "--strict")
-    assert strict.status == 1 and "1 traces have no label" in strict.err
+    assert strict.status == 1 and "1 of 3 traces have no label" in strict.err
+    assert "ZeroDivisionError" in strict.err
     result = wmo("compare", "HEAD", "HEAD", *COMPARE[3:], "--json").json["result"]
     assert "Caution: 1 of 3 traces gave no task" in result
     assert "Caution: the two commits have the same files" in result

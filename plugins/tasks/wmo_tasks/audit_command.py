@@ -83,15 +83,11 @@ class AuditCommand:
             concurrency=args.concurrency,
             max_usd=args.max_usd,
             max_traces=args.max_traces,
+            strict=args.strict,
         )
         for spec in result.failed_judges:
             self._context.say(f"error: the judge {spec} scored no trace.")
-        is_incomplete = args.strict and result.unlabelled
-        if is_incomplete:
-            self._context.say(
-                f"error: {result.unlabelled:,} traces have no label, which fails --strict."
-            )
-        status = 1 if result.failed_judges or is_incomplete else 0
+        status = 1 if result.failed_judges else 0
         return Report(result.model_dump(mode="json"), _text(result), exit_status=status)
 
 

@@ -14,6 +14,7 @@ from wmo_core import (
     Meter,
     Trace,
     UsageError,
+    WmoError,
     World,
     WorldInfo,
     Worlds,
@@ -43,6 +44,7 @@ def audit(
     concurrency: int = 4,
     max_usd: float | None = None,
     max_traces: int | None = None,
+    strict: bool = False,
 ) -> AuditResult:
     """Label a world's traces, and group those that failed. The keywords are `wmo audit`'s flags.
 
@@ -69,7 +71,19 @@ def audit(
             auditor.progress.stopped = str(error)
     if model or auditor.progress.stopped:
         miner.read_labels_again()
-    return result_of(miner, auditor.progress)
+    result = result_of(miner, auditor.progress)
+    if strict:
+        _require_every_label(result)
+    return result
+
+
+def _require_every_label(result: AuditResult) -> None:
+    if result.unlabelled:
+        cause = next(iter(result.causes), None) or result.stopped or "nothing has judged them"
+        raise WmoError(
+            f"{result.unlabelled:,} of {result.traces:,} traces have no label, which fails "
+            f"--strict: {cause}\nThe other labels are kept. Mend that, and audit again."
+        )
 
 
 @contextmanager

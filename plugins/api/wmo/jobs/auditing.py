@@ -23,6 +23,7 @@ def audit(
     concurrency: int = 4,
     max_usd: float | None = None,
     max_traces: int | None = None,
+    strict: bool = False,
     root: str | Path | None = None,
 ) -> AuditResult:
     """`wmo audit`: rank suspects, label a world's traces, and group those that failed."""
@@ -39,6 +40,7 @@ def audit(
         concurrency=concurrency,
         max_usd=max_usd,
         max_traces=max_traces,
+        strict=strict,
     )
 
 
