@@ -225,3 +225,11 @@ def test_bare_mini_swe_agent_runs_laid_end_to_end_stay_apart():
 )
 def test_keeps_the_contract(name, shared):
     check_reader(name, next((shared / name).iterdir()))
+
+
+def test_a_call_written_again_is_known_after_many_other_sessions():
+    first = claude("toolu_01abcdefghijk")
+    others = [row for n in range(1100) for row in claude(f"other{n}", session=f"s{n}")]
+    again = [row | {"uuid": f"new-{row['uuid']}"} for row in first]
+    trace, *rest = read([*first, *others, *claude("later"), *again])
+    assert results(trace) == ["toolu_01abcdefghijk", "later"] and len(rest) == 1100

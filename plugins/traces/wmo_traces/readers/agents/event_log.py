@@ -1,9 +1,9 @@
 """Gather a coding agent's log of events, one a line, into conversations."""
 
+import pickle
 import re
 import sqlite3
 import weakref
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
@@ -14,6 +14,7 @@ from wmo_traces.unread import unread_parts
 _TABLE = """
 PRAGMA journal_mode = OFF; PRAGMA cache_size = -64000;
 CREATE TABLE rows (id INTEGER PRIMARY KEY, session);
+CREATE TABLE resting (session PRIMARY KEY, rewrites);
 """
 _MOST_HELD = 1000  # messages
 # Agents put their own notes to the model in user messages. Those, and commands, are no task.
@@ -38,26 +39,28 @@ class EventLog:
         self.session = ""
         self._agent = agent
         self._read_row = read_row
-        self._seen_rows = sqlite3.connect("", check_same_thread=False)  # a log may have millions
-        self._seen_rows.executescript(_TABLE)
-        weakref.finalize(self, self._seen_rows.close)
+        self._on_disk = sqlite3.connect("", check_same_thread=False)  # for millions of rows
+        self._on_disk.executescript(_TABLE)
+        weakref.finalize(self, self._on_disk.close)
         self._parents: dict[str, str] = {}  # the session that each resumed one continues
         self._held: dict[str, list[Message]] = {}  # by session
         self._held_count = 0
         self._parts: list[Trace] = []
-        self._rewrites: dict[str, Rewrites] = defaultdict(Rewrites)  # by session, in this file
+        self._rewrites: dict[str, Rewrites] = {}  # by session, in this file
         self._unread: list[str] = []  # the reasons to skip parts of the current row
 
     def traces(self, sources: Sequence[Source]) -> Iterator[Trace]:
         """Read the files. A long conversation comes in parts, which `Ingest` joins."""
         for source in sources:
             self._rewrites.clear()
+            self._on_disk.execute("DELETE FROM resting")
             for number, record in enumerate(source.records()):
                 # A file with no header goes on from the last, unless its header was broken.
                 if number == 0 and record.line > 1:
                     self.session = ""
                 self._read_record(record, source)
                 if self._held_count > _MOST_HELD:
+                    self._put_resting_sessions_away()
                     self.end_parts()
                 yield from self._parts
                 self._parts.clear()
@@ -74,7 +77,7 @@ class EventLog:
                 self._parents[session] = earlier
                 return
         held = self._held.setdefault(session, [])
-        for message in self._rewrites[session].new_among(messages, message_id, held):
+        for message in self._rewrites_of(session).new_among(messages, message_id, held):
             only_calls = message.tool_calls and not message.content
             if only_calls and held and held[-1].role == "assistant":
                 held[-1].tool_calls += message.tool_calls  # a reply's calls are logged one a row
@@ -96,6 +99,19 @@ class EventLog:
         self._held = {}
         self._held_count = 0
 
+    def _rewrites_of(self, session: str) -> Rewrites:
+        if session not in self._rewrites:
+            query = "SELECT rewrites FROM resting WHERE session = ?"
+            found = self._on_disk.execute(query, (session,)).fetchone()
+            self._rewrites[session] = pickle.loads(found[0]) if found else Rewrites()
+        return self._rewrites[session]
+
+    def _put_resting_sessions_away(self) -> None:
+        """One file may hold any number of sessions, so only those at work stay in memory."""
+        resting = self._rewrites.keys() - self._held.keys()
+        rows = [(session, pickle.dumps(self._rewrites.pop(session))) for session in resting]
+        self._on_disk.executemany("INSERT OR REPLACE INTO resting VALUES (?, ?)", rows)
+
     def _read_record(self, record: Record, source: Source) -> None:
         """A reader passes over rows of types that it does not know, and so would lose another's."""
         with source.skipping(record.line):
@@ -110,10 +126,10 @@ class EventLog:
     def _session_that_had(self, row_hash: int, session: str) -> str | None:
         """The session that had this row first. A new row gives None, and becomes `session`'s."""
         insert = "INSERT OR IGNORE INTO rows VALUES (?, ?)"
-        if self._seen_rows.execute(insert, (row_hash, session)).rowcount:
+        if self._on_disk.execute(insert, (row_hash, session)).rowcount:
             return None
         query = "SELECT session FROM rows WHERE id = ?"
-        (earlier,) = self._seen_rows.execute(query, (row_hash,)).fetchone()
+        (earlier,) = self._on_disk.execute(query, (row_hash,)).fetchone()
         return str(earlier)
 
 
