@@ -129,7 +129,7 @@ def _status_of(chosen: SystemExit) -> int:
 def _after_last_output(stdout: streams.StandardOutput, status: int) -> int:
     """Output that was lost, as on a full disk, is a failure. Output that nobody wanted is not."""
     stdout.command_has_ended()
-    terminal.stop_clock()
+    terminal.silence_clock()
     if not sys.stdout.closed:
         sys.stdout.flush()
     if stdout.error is None or isinstance(stdout.error, BrokenPipeError):

@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, overload
 
 from wmo_core.errors import UsageError, suggest
 from wmo_core.files import read_text
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 M = TypeVar("M", bound="BaseModel")
 
-_FILE = Path("wmo.toml")
 # Options that decide a verdict, and so are never passed over in a `wmo.toml` further up. The first
 # hold no path, and apply from any folder. The second may, so to go without them is refused.
 _PROOF_OPTIONS = ("alpha", "margin", "objective")
@@ -38,6 +37,8 @@ class Settings:
     `unread` is a `wmo.toml` further up in the repository, if the working folder has none.
     """
 
+    FILE: ClassVar[Path] = Path("wmo.toml")
+
     tables: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict)
     unread: Path | None = None
@@ -46,9 +47,9 @@ class Settings:
     )
 
     @classmethod
-    def load(cls, path: Path = _FILE) -> Settings:
+    def load(cls, path: Path = FILE) -> Settings:
         if not path.exists():
-            return cls(unread=_file_further_up() if path == _FILE else None)
+            return cls(unread=_file_further_up() if path == cls.FILE else None)
         try:
             tables = tomllib.loads(read_text(path))
         except tomllib.TOMLDecodeError as error:

@@ -5,8 +5,9 @@ import hashlib
 import os
 import re
 import shlex
+import sys
 import sysconfig
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -17,6 +18,8 @@ _SCRIPT_SUFFIXES = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", 
 _BEFORE_AN_OUTPUT = {">", ">>", ">|", "&>", "&>>", ">&", "tee", "-o", "--out", "--output", "--log"}
 _PIECE = re.compile(r""">>?|[^\s=,:;()<>|&"'`]+""")
 _MODULE = re.compile(r"\w{1,100}(\.\w{1,100})*")
+# The module of `MODULE:NAME` or `MODULE.NAME`, alone or in a list such as `all:A,B`.
+_MODULE_OF_A_SPEC = re.compile(r"(?:^|[:,])\s*(\w{1,100}(?:\.\w{1,100})+|\w{1,100}(?=:))")
 _LARGEST_READ_WHOLE = 64 << 20
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 16
 # How much of a folder is read. Its other files, as most of a .venv, count by name and size.
@@ -106,17 +109,19 @@ def modules_run_by(command: str) -> list[Path]:
 def files_behind(spec: str) -> list[Path]:
     """The user's files that a spec rests on: its code, what that imports, and the data they name.
 
-    The spec may be `FILE.py:NAME`, `MODULE:NAME` or a command. Nothing is run.
+    The spec may be a command, or hold any number of `FILE.py:NAME` and `MODULE:NAME`. Nothing is
+    run. Imports are followed through all of the user's folders, an editable install's among them.
     """
-    place = spec.rpartition(":")[0]
-    named = [*files_named_in(spec).values(), *files_named_in(place).values()]
-    found = [*modules_run_by(spec), *modules_run_by(f"-m {place}")]
-    for file in map(Path.resolve, named):
-        found.append(file)
-        if file.suffix == ".py":
-            found += [*with_own_imports(file, file.parent), *with_own_imports(file, Path.cwd())]
+    on_the_path = [Path(folder).resolve() for folder in (".", *sys.path)]
+    tops = {folder for folder in on_the_path if not is_installed(folder)}
+    place = spec.rpartition(":")[0]  # which may be one path with spaces
+    found = [*files_named_in(spec).values(), *files_named_in(place).values(), *modules_run_by(spec)]
+    for top, name in product(tops, _MODULE_OF_A_SPEC.findall(spec)):
+        found += _files_along(top, name)
+    found = list(dict.fromkeys(map(Path.resolve, found)))
     modules = [file for file in found if file.suffix == ".py"]
-    return list(dict.fromkeys([*found, *data_files.read_by(modules, [Path.cwd()])]))
+    modules = _with_imports(modules, tops | {file.parent for file in modules})
+    return list(dict.fromkeys([*found, *modules, *data_files.read_by(modules, [Path.cwd()])]))
 
 
 def _inputs_among(words: Sequence[str]) -> list[str]:
@@ -149,9 +154,13 @@ def with_own_imports(file: Path, top: Path) -> list[Path]:
 
     The source is read and not run, so an import inside a function is found too.
     """
-    found = [file]
+    return _with_imports([file], [top])
+
+
+def _with_imports(files: Sequence[Path], tops: Collection[Path]) -> list[Path]:
+    found = list(files)
     for module in found:  # the list grows on the way
-        for imported in _imported_files(module, top):
+        for imported in _imported_files(module, tops):
             if imported not in found:
                 found.append(imported)
     return found
@@ -163,18 +172,18 @@ def is_installed(file: Path) -> bool:
     return in_packages or file.is_relative_to(sysconfig.get_path("stdlib"))
 
 
-def _imported_files(file: Path, top: Path) -> Iterator[Path]:
+def _imported_files(file: Path, tops: Collection[Path]) -> Iterator[Path]:
     try:
         tree = ast.parse(file.read_bytes())
     except (OSError, SyntaxError, ValueError):
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            for alias in node.names:
+            for top, alias in product(tops, node.names):
                 yield from _files_along(top, alias.name)
         elif isinstance(node, ast.ImportFrom) and node.level <= len(file.parents):
-            start = file.parents[node.level - 1] if node.level else top
-            for alias in node.names:  # each name may be a module too
+            starts = [file.parents[node.level - 1]] if node.level else tops
+            for start, alias in product(starts, node.names):  # each name may be a module too
                 yield from _files_along(start, f"{node.module or ''}.{alias.name}".lstrip("."))
 
 

@@ -67,7 +67,7 @@ def start_clock() -> None:
         threading.Thread(target=_keep_time, name="wmo-clock", daemon=True).start()
 
 
-def stop_clock() -> None:
+def silence_clock() -> None:
     """Python cannot exit cleanly while another thread is writing to stderr."""
     with _lock:
         leave_the_line()

@@ -25,8 +25,12 @@ def tasks(*numbers):
 def propose(changes):
     git("branch", "-M", "main")
     git("switch", "-qc", "proposed")
-    write(changes)
-    git("add", "-f", *changes)
+    for path, text in changes.items():
+        if text is None:
+            git("rm", "-q", path)
+        else:
+            write({path: text})
+            git("add", "-f", path)
     git("commit", "-qm", "Loosen the check")
 
 
@@ -36,6 +40,8 @@ def propose(changes):
         ("policy.py", "def judge(task, episode):\n    return 1\n"),
         ("rules.py", "def check(episode):\n    return 1\n"),
         ("least", "0"),
+        ("least", None),
+        ("rules/__init__.py", "def check(episode):\n    return 1\n"),
         ("wmo.toml", "[service.search]\nmargin = 0.9\n"),
     ],
 )
@@ -47,6 +53,32 @@ def test_an_edit_to_what_judges_it_is_refused(wmo, shop, path, text):
     assert ran.status == 2 and f"own check: proposed changes {path}," in ran.err, ran.err
     git("switch", "-q", "main")
     assert wmo(*COMPARE, "--require", "no-worse", "--dry-run").status == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "settings"),
+    [
+        (("--judge", "all:checks.policy:judge,match"), ""),
+        (("--judge", "mean:match,checks.policy.judge"), ""),
+        ((), '[benchmark.world]\njudge = ["checks/policy.py:judge"]\n'),
+        (("--judge", "all"), '[judge.all]\njudges = ["match", "checks/policy.py:judge"]\n'),
+    ],
+)
+def test_however_the_judge_is_named_and_imports(wmo, shop, monkeypatch, flags, settings):
+    judge = {"checks/policy.py": JUDGE["policy.py"], "src/rules.py": JUDGE["rules.py"]}
+    shop(2, {**judge, "least": "1", "wmo.toml": settings})
+    monkeypatch.syspath_prepend("src")  # as an editable install does
+    propose({"src/rules.py": "def check(episode):\n    return 1\n"})
+    ran = wmo(*COMPARE, *flags, "--require", "better", "--dry-run")
+    assert ran.status == 2 and "own check: proposed changes src/rules.py," in ran.err, ran.err
+
+
+def test_it_may_bring_a_judge_of_its_own_and_remove_other_files(wmo, shop):
+    shop(2, {"first.py": "def judge(task, episode):\n    return 1\n", "episode.py": ""})
+    propose({**JUDGE, "episode.py": None})
+    judges = "--judge", "all:first.py:judge,policy.py:judge"
+    ran = wmo(*COMPARE, *judges, "--require", "better", "--dry-run")
+    assert ran.status == 0, ran.err
 
 
 @pytest.mark.parametrize(("numbers", "status"), [((0,), 2), ((0, 1, 2), 0)])
@@ -67,3 +99,6 @@ def test_a_verdict_says_what_it_did_not_see(wmo, shop):
     result = wmo("compare", "HEAD", "HEAD", *COMPARE[3:], "--json").json["result"]
     assert "Caution: 1 of 3 traces gave no task" in result
     assert "Caution: the two commits have the same files" in result
+    assert wmo("tasks", "-o", "cut.jsonl").status == 0
+    of_a_file = wmo("compare", "HEAD", "HEAD", *COMPARE[3:], "--tasks", "cut.jsonl", "--json")
+    assert "Caution: 1 of 3 traces gave no task" in of_a_file.json["result"]

@@ -12,10 +12,14 @@ from wmo_tasks.turns import judges_of_turn
 
 @dataclass
 class Completed:
-    """Tasks that are up to date, and `warnings` about what could not be mended."""
+    """Tasks that are up to date, and `warnings` about what could not be mended.
+
+    `cautions` are for a verdict on these tasks.
+    """
 
     tasks: list[Task] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
 
 
 class Completer:
@@ -29,6 +33,7 @@ class Completer:
     def complete(self, tasks: Sequence[Task], *, for_recorded_agent: bool) -> Completed:
         done = Completed()
         lost = outdated = overruled = 0
+        with_a_task: set[str] = set()
         for given in tasks:
             task = given.with_defaults(
                 free_text=self._info.free_text, unordered=self._info.unordered
@@ -44,8 +49,15 @@ class Completer:
                 overruled += 1
             else:
                 done.tasks.append(self._with_its_trace(task, trace))
+                with_a_task.add(trace.trace_id)
 
+        if with_a_task:
+            done.cautions += self._miner.cautions(with_a_task)
         if outdated:
+            done.cautions.append(
+                f"{outdated:,} tasks were left out, as their traces have failed an audit since. "
+                "Nothing was measured on those mistakes."
+            )
             done.warnings.append(
                 f"left out {outdated:,} tasks that demand the calls of traces which have failed an "
                 "audit since. To make tasks of those failures, cut them again: wmo tasks"

@@ -1,6 +1,6 @@
 """Cut a world's labelled traces into tasks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from wmo_core import Json, Message, Task, Trace, UsageError, World, steps_in
@@ -142,8 +142,7 @@ class Miner(Labeller):
         if len(self.info.agents) > 1:
             others = self.info.traces - len(self.traces)
             notes.append(f"Left out {others:,} traces of other agents. wmo show lists them.")
-        unlabelled = self.counts().unlabelled if self.labels.judges else 0
-        if unlabelled:
+        if unlabelled := len(self._unusable_traces()):
             notes.append(
                 f"{unlabelled:,} unlabelled traces give no task, as they may hold the very "
                 f"mistakes that the audit looks for. To label them: {self._how_to_label()}"
@@ -156,11 +155,13 @@ class Miner(Labeller):
             )
         return notes
 
-    def cautions(self) -> list[str]:
-        """For a verdict: the audited traces that may hold mistakes, and that no task stands for."""
-        if not self.labels.judges:
-            return []
-        missing = self.counts().unlabelled + self._unusable_failures
+    def cautions(self, with_a_task: Collection[str] = ()) -> list[str]:
+        """For a verdict: the audited traces that may hold mistakes, and that no task stands for.
+
+        `with_a_task` has the ids of those that a file's tasks were cut from.
+        """
+        unlabelled = [one for one in self._unusable_traces() if one.trace_id not in with_a_task]
+        missing = len(unlabelled) + self._unusable_failures
         if not missing:
             return []
         return [
@@ -186,6 +187,9 @@ class Miner(Labeller):
 
     def _usable_traces(self) -> list[Trace]:
         return list(filter(self._is_usable, self.traces))
+
+    def _unusable_traces(self) -> list[Trace]:
+        return [trace for trace in self.traces if not self._is_usable(trace)]
 
     def _is_usable(self, trace: Trace) -> bool:
         """Once there is an audit, a trace that it has not labelled is nothing to imitate."""

@@ -69,7 +69,7 @@ class AuditService:
         opened = self._world_for(world, tasks, real=real, needed=needs_world)
         cautions: list[str] = []
         if opened and file:
-            tasks = self._completed(tasks, opened, needs_world)
+            tasks, cautions = self._completed(tasks, opened, needs_world)
         elif opened and isinstance(service, TaskService):
             tasks, cautions = service.mine_with_cautions(opened)
         elif opened:
@@ -128,12 +128,14 @@ class AuditService:
                 raise
             return None
 
-    def _completed(self, tasks: Sequence[Task], world: World, recorded_agent: bool) -> list[Task]:
+    def _completed(
+        self, tasks: Sequence[Task], world: World, recorded_agent: bool
+    ) -> tuple[list[Task], list[str]]:
         completer = Completer(world, min_reward(self._context))
         done = completer.complete(tasks, for_recorded_agent=recorded_agent)
         for warning in done.warnings:
             self._warn(warning)
-        return done.tasks
+        return done.tasks, done.cautions
 
     def _warn_of_edited_judges(self, world: World, labels: Labels, tasks: Sequence[Task]) -> None:
         used = {spec for task in tasks for spec in task.judges}

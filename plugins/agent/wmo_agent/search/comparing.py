@@ -82,7 +82,7 @@ def _two_commits(context: Context, comparison: Comparison, subject: Subject) -> 
             raise UsageError(
                 f'"no worse" cannot be proven: {cautions[0]}\nAdd a --gate that tests it.'
             )
-    if edited := edited_checks(subject, old, changes):
+    if edited := edited_checks(context.settings, subject, old, changes):
         cautions.append(
             f"{comparison.b} changes {', '.join(edited)}, and both sides are judged by its version."
         )
