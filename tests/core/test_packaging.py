@@ -142,7 +142,7 @@ def test_each_package_declares_the_libraries_that_it_imports():
         needs += project(folder).get("dependencies", []) + project(CORE)["dependencies"]
         declared = brought_by(needs, set())
         for file in package_of(folder).rglob("*.py"):
-            if file.parent.name == "adapters":  # these run in the user's Python
+            if "adapters" in file.relative_to(folder).parts:  # these run in the user's Python
                 continue
             for module in imported_by(file):
                 sources = {canonicalize_name(name) for name in owners.get(module, [])}

@@ -18,7 +18,7 @@ from wmo_core.protocols import provided_by
 class Framework(Protocol):
     """Where the code is that takes over one framework's tools.
 
-    The file `adapter` is run in the user's Python, just after `module` is first imported there.
+    `adapter`, a file or a package, is run in the user's Python once `module` is imported there.
     """
 
     @property

@@ -13,5 +13,5 @@ class _Framework:
 
 
 OPENAI_AGENTS = _Framework("agents", _ADAPTERS / "openai_agents.py")
-PYDANTIC_AI = _Framework("pydantic_ai", _ADAPTERS / "pydantic_agents.py")
-LANGGRAPH = _Framework("langchain_core", _ADAPTERS / "langchain_agents.py")
+PYDANTIC_AI = _Framework("pydantic_ai", _ADAPTERS / "pydantic_agents")
+LANGGRAPH = _Framework("langchain_core", _ADAPTERS / "langchain_agents")

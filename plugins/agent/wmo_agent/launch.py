@@ -59,8 +59,8 @@ class Launch:
     def setup(self, token: str) -> Json:
         adapters = {}
         for name, framework in self._context.every(Framework).items():
-            copy = self._scratch / f"adapter-{re.sub(r'[^A-Za-z0-9]', '-', name)}.py"
-            adapters[framework.module] = str(shutil.copyfile(framework.adapter, copy))
+            folder = self._scratch / f"adapter-{re.sub(r'[^A-Za-z0-9]', '-', name)}"
+            adapters[framework.module] = str(_copy_as_a_package(Path(framework.adapter), folder))
         return {
             "entry": self._agent.entry,
             "root": str(self._agent.root),
@@ -157,6 +157,17 @@ def has_sandbox(context: Context) -> bool:
     except UsageError:
         return False
     return True
+
+
+def _copy_as_a_package(adapter: Path, folder: Path) -> Path:
+    """Copy an adapter, which is a package or one file, and return the file that starts it."""
+    start = folder / "__init__.py"
+    if adapter.is_dir():
+        shutil.copytree(adapter, folder, dirs_exist_ok=True)
+    else:
+        folder.mkdir(exist_ok=True)
+        shutil.copyfile(adapter, start)
+    return start
 
 
 def _link_into(copy: Path, root: Path, links: list[Path]) -> None:

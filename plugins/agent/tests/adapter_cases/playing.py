@@ -124,7 +124,7 @@ if __name__ == "__main__":
     asyncio.set_event_loop(loop)
     with Model() as model:
         os.environ.update(OPENAI_BASE_URL=model.url, OPENAI_API_KEY="none")
-        adapter = load(PLUGIN / f"wmo_agent/adapters/{sys.argv[1]}.py")
+        adapter = importlib.import_module(f"wmo_agent.adapters.{sys.argv[1]}")
         adapter.take_over(world)
         cases = vars(load(Path(__file__).with_name(f"{sys.argv[1]}_cases.py")))
         chosen = [n for n in cases if n.startswith("case_") and "".join(sys.argv[2:]) in n]

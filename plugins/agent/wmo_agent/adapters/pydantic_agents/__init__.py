@@ -1,0 +1,9 @@
+"""pydantic-ai, with the world in the place of its tools."""
+
+from .live import run_tool
+from .parts import is_agent
+from .surveying import survey
+from .talking import conversation
+from .tools import take_over
+
+__all__ = ["conversation", "is_agent", "run_tool", "survey", "take_over"]
