@@ -241,7 +241,6 @@ from wmo_core.search_commands import run_report as run_report
 from wmo_core.search_commands import start_run as start_run
 from wmo_core.settings import Settings as Settings
 from wmo_core.sharing import once_for_each as once_for_each
-from wmo_core.sources import files_behind as files_behind
 from wmo_core.systems import require_posix as require_posix
 from wmo_core.targets import anchored as anchored
 from wmo_core.targets import install_command as install_command

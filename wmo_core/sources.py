@@ -5,21 +5,16 @@ import hashlib
 import os
 import re
 import shlex
-import sys
 import sysconfig
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 from pathlib import Path
-
-from wmo_core import data_files
 
 _SCRIPT_SUFFIXES = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".r", ".jq"}
 # A command writes to the file that follows one of these, and does not read it.
 _BEFORE_AN_OUTPUT = {">", ">>", ">|", "&>", "&>>", ">&", "tee", "-o", "--out", "--output", "--log"}
 _PIECE = re.compile(r""">>?|[^\s=,:;()<>|&"'`]+""")
 _MODULE = re.compile(r"\w{1,100}(\.\w{1,100})*")
-# The module of `MODULE:NAME` or `MODULE.NAME`, alone or in a list such as `all:A,B`.
-_MODULE_OF_A_SPEC = re.compile(r"(?:^|[:,])\s*(\w{1,100}(?:\.\w{1,100})+|\w{1,100}(?=:))")
 _LARGEST_READ_WHOLE = 64 << 20
 _SAMPLES, _SAMPLE_BYTES = 64, 1 << 16
 # How much of a folder is read. Its other files, as most of a .venv, count by name and size.
@@ -106,24 +101,6 @@ def modules_run_by(command: str) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def files_behind(spec: str) -> list[Path]:
-    """The user's files that a spec rests on: its code, what that imports, and the data they name.
-
-    The spec may be a command, or hold any number of `FILE.py:NAME` and `MODULE:NAME`. Nothing is
-    run. Imports are followed through all of the user's folders, an editable install's among them.
-    """
-    on_the_path = [Path(folder).resolve() for folder in (".", *sys.path)]
-    tops = {folder for folder in on_the_path if not is_installed(folder)}
-    place = spec.rpartition(":")[0]  # which may be one path with spaces
-    found = [*files_named_in(spec).values(), *files_named_in(place).values(), *modules_run_by(spec)]
-    for top, name in product(tops, _MODULE_OF_A_SPEC.findall(spec)):
-        found += _files_along(top, name)
-    found = list(dict.fromkeys(map(Path.resolve, found)))
-    modules = [file for file in found if file.suffix == ".py"]
-    modules = _with_imports(modules, tops | {file.parent for file in modules})
-    return list(dict.fromkeys([*found, *modules, *data_files.read_by(modules, [Path.cwd()])]))
-
-
 def _inputs_among(words: Sequence[str]) -> list[str]:
     """The words, without those that name where output goes."""
     kept = [word for word in words if word not in ("-a", "--append")]  # as in tee -a FILE
@@ -154,13 +131,9 @@ def with_own_imports(file: Path, top: Path) -> list[Path]:
 
     The source is read and not run, so an import inside a function is found too.
     """
-    return _with_imports([file], [top])
-
-
-def _with_imports(files: Sequence[Path], tops: Collection[Path]) -> list[Path]:
-    found = list(files)
+    found = [file]
     for module in found:  # the list grows on the way
-        for imported in _imported_files(module, tops):
+        for imported in _imported_files(module, top):
             if imported not in found:
                 found.append(imported)
     return found
@@ -172,18 +145,18 @@ def is_installed(file: Path) -> bool:
     return in_packages or file.is_relative_to(sysconfig.get_path("stdlib"))
 
 
-def _imported_files(file: Path, tops: Collection[Path]) -> Iterator[Path]:
+def _imported_files(file: Path, top: Path) -> Iterator[Path]:
     try:
         tree = ast.parse(file.read_bytes())
     except (OSError, SyntaxError, ValueError):
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            for top, alias in product(tops, node.names):
+            for alias in node.names:
                 yield from _files_along(top, alias.name)
         elif isinstance(node, ast.ImportFrom) and node.level <= len(file.parents):
-            starts = [file.parents[node.level - 1]] if node.level else tops
-            for start, alias in product(starts, node.names):  # each name may be a module too
+            start = file.parents[node.level - 1] if node.level else top
+            for alias in node.names:  # each name may be a module too
                 yield from _files_along(start, f"{node.module or ''}.{alias.name}".lstrip("."))
 
 

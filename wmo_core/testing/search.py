@@ -82,7 +82,7 @@ def _verdict(judge: Judge, task: Task, episode: Episode, which: str) -> Verdict:
     with surviving(f"judge, given {which},"), leaving((task, episode), "judge", "task or episode"):
         given = answer_of(judge, task, episode)
     verdict = Verdict.from_answer(given)
-    declines = isinstance(given, Mapping) and given.get("score", 0) is None
+    declines = given is None or (isinstance(given, Mapping) and given.get("score", 0) is None)
     require(
         isinstance(given, Verdict) or declines or verdict.score is not None,
         f"judge must give a Verdict or a score from 0 to 1, and gave {given!r:.80}: "

@@ -27,7 +27,7 @@ from wmo_search.kinds import kind_of
 from wmo_search.plan import SCORING, LeftOut, Plan, aimed_tasks
 from wmo_search.records import headline, note_screening
 from wmo_search.run import Run
-from wmo_search.unseen import refuse_hidden_findings, unseen_groups
+from wmo_search.unseen import refuse_hidden_losses, unseen_groups
 
 
 def new_search(context: Context, subject: Subject, options: SearchOptions) -> Run:
@@ -67,7 +67,7 @@ def new_proof(
     options.proposer, options.proposer_model = [], None
     unseen, left_out = unseen_groups(context, subject, challenger)
     if challenger.required == "no-worse":
-        refuse_hidden_findings(subject, left_out, options.margin)
+        refuse_hidden_losses(subject, left_out, options.margin)
     most, needed = options.max_tasks or len(subject.tasks), statistics.groups_needed(options.alpha)
     test = splits.first(unseen, most, aimed_tasks(subject), fewest=needed)
     plan = Plan(

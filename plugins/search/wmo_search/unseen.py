@@ -20,6 +20,9 @@ from wmo_search.plan import LeftOut
 from wmo_search.records import passed_screening
 from wmo_search.words import count, some_of
 
+_A_FEW_EXAMPLES = 10
+_CURE = "Take those requests and codes out of its files, or add traces that it does not hold."
+
 
 def unseen_groups(
     context: Context, subject: Subject, challenger: Challenger
@@ -55,10 +58,11 @@ def unseen_groups(
     )
 
 
-def refuse_hidden_findings(subject: Subject, left_out: LeftOut, margin: float) -> None:
+def refuse_hidden_losses(subject: Subject, left_out: LeftOut, margin: float) -> None:
     """Nothing is proven no worse if a loss beyond the margin could lie among the held tasks.
 
-    A few worked examples leave the rest a fair sample. To hold most of a finding's tasks does not.
+    A few worked examples leave the rest a fair sample. To hold more does not, nor to hold most
+    of a finding's tasks.
     """
     names = set(left_out.held_tasks)
     held_tasks = [task for task in subject.tasks if task.task_id in names]
@@ -69,8 +73,13 @@ def refuse_hidden_findings(subject: Subject, left_out: LeftOut, margin: float) -
     if untested > margin * len(subject.tasks):
         raise UsageError(
             f'"no worse" cannot be proven: a side holds {count(untested, "task")} in its files, '
-            f"and so leaves too few to test these findings: {some_of(sorted(hidden))}.\n"
-            "Take those requests and codes out of its files, or add traces that it does not hold."
+            f"and so leaves too few to test these findings: {some_of(sorted(hidden))}.\n{_CURE}"
+        )
+    if len(held_tasks) > max(_A_FEW_EXAMPLES, margin * len(subject.tasks)):
+        raise UsageError(
+            f'"no worse" cannot be proven: a side holds {len(held_tasks):,} of '
+            f"{count(len(subject.tasks), 'task')} in its files ({some_of(left_out.held_tasks)}), "
+            f"and a loss beyond the margin could lie among those.\n{_CURE}"
         )
 
 

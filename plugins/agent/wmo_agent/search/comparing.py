@@ -1,12 +1,13 @@
 """The two sides of a comparison: two commits of an agent, two agents, or two models for one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
 from wmo_agent import project
 from wmo_agent.search import subject as subjects
-from wmo_agent.search.edited_checks import edited_checks
+from wmo_agent.search.edited_checks import EditedChecks, edited_checks
+from wmo_agent.search.renames import renames
 from wmo_agent.search.unmeasured import changed_tools, tools_with_code
 from wmo_core import (
     AgentSurvey,
@@ -73,7 +74,7 @@ def _two_commits(context: Context, comparison: Comparison, subject: Subject) -> 
     changes = {path: new.files.get(path) for path in store.changed(old, new)}
     cautions = []
     tools = tools_with_code(in_old, subject.tools, old.files)
-    if changed := changed_tools(tools, old.files, changes):
+    if changed := changed_tools(tools, old.files, changes, now=in_new.tools):
         cautions.append(
             f"the two commits differ in the code of {', '.join(changed)}. The world answers for a "
             "tool, so the verdict says nothing of that difference."
@@ -82,20 +83,35 @@ def _two_commits(context: Context, comparison: Comparison, subject: Subject) -> 
             raise UsageError(
                 f'"no worse" cannot be proven: {cautions[0]}\nAdd a --gate that tests it.'
             )
-    if edited := edited_checks(context.settings, subject, old, changes):
-        cautions.append(
-            f"{comparison.b} changes {', '.join(edited)}, and both sides are judged by its version."
-        )
-        if comparison.require or comparison.fail_on_regression:
-            raise UsageError(
-                f"a change cannot pass its own check: {cautions[-1]}\n"
-                f"Check out {comparison.a}, and audit and compare from there."
-            )
+    cautions += _own_checks(
+        comparison, edited_checks(context.settings, subject, old.files, changes)
+    )
     if not changes:
         cautions.append("the two commits have the same files. Uncommitted edits are not compared.")
-    paths = [path for path in changes if path not in agent.withheld]
-    texts = [*_texts_of(in_old, in_new), *_differences(old, new, paths, agent)]
+    texts = [*_texts_of(in_old, in_new), *_differences(old, new, changes, agent)]
     return Challenger(new, _hypothesis(comparison), cautions=cautions, texts=texts)
+
+
+def _own_checks(comparison: Comparison, found: EditedChecks) -> list[str]:
+    """Caution of a change to what judges it. Where the verdict must pass a check, refuse it."""
+    cautions = []
+    for paths, cure in (
+        (found.edited, f"Check out {comparison.a}, and audit and compare from there."),
+        (found.installed, "That version is installed. Use pip install -e, and audit again."),
+    ):
+        if not paths:
+            continue
+        cautions.append(
+            f"{comparison.b} changes {', '.join(paths)}, and both sides are judged by its version."
+        )
+        if comparison.require or comparison.fail_on_regression:
+            raise UsageError(f"a change cannot pass its own check: {cautions[-1]}\n{cure}")
+    if found.added:
+        cautions.append(
+            f"{comparison.b} brings {', '.join(found.added)}, which judges both sides. To judge it "
+            f"by the checks of {comparison.a} alone, audit and compare from there."
+        )
+    return cautions
 
 
 def _two_agents(context: Context, comparison: Comparison, subject: Subject) -> Challenger:
@@ -149,19 +165,26 @@ def _lines_of_only_one(old: str, new: str) -> set[str]:
     return set(old.split("\n")) ^ set(new.split("\n"))
 
 
-def _differences(old: Candidate, new: Candidate, paths: list[str], agent: OwnAgent) -> list[str]:
+def _differences(
+    old: Candidate, new: Candidate, changes: Mapping[str, str | None], agent: OwnAgent
+) -> list[str]:
     """The lines that only one side has, and the data files that those name.
 
     All of a repository would not do: its fixtures and its traces hold every task.
     """
+    moved_from = renames(old.files, changes)
+    withheld = {
+        *agent.withheld,
+        *(moved_from.get(path) for path in agent.withheld),
+    }  # by either name
     lines: set[str] = set()
-    for path in paths:
+    for path in changes.keys() - withheld:
         lines |= _lines_of_only_one(old.files.get(path, ""), new.files.get(path, ""))
     words = set(re.findall(r"[\w.-]+", "\n".join(lines)))
     named = [
         side.files[path]
         for side in (old, new)
         for path in side.files
-        if PurePosixPath(path).name in words and path not in agent.withheld
+        if PurePosixPath(path).name in words and path not in withheld
     ]
     return [*lines, *named]

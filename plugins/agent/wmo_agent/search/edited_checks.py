@@ -4,43 +4,66 @@ Judges, settings and tasks are read from the working tree, which in CI may be th
 is being judged.
 """
 
-import re
-from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path, PurePosixPath
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 
+from wmo_agent.search.judge_files import JudgeFiles
+from wmo_agent.search.renames import renames
 from wmo_agent.search.subject import scoring_specs
-from wmo_core import Candidate, Settings, Subject, files_behind
+from wmo_core import Settings, Subject
+
+
+@dataclass
+class EditedChecks:
+    """The paths of a change that do the measuring.
+
+    The working tree has the change's version of those that are `edited`, and wmo's own Python has
+    it of those that are `installed`. A judge that was `added` leaves the earlier ones as they were.
+    """
+
+    edited: list[str] = field(default_factory=list)
+    installed: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
 
 
 def edited_checks(
-    settings: Settings, subject: Subject, old: Candidate, changed: Collection[str]
-) -> list[str]:
-    """The changed paths that do the measuring, and that the working tree has otherwise than `old`.
-
-    A new judge or a new task only adds a check, so neither counts. New settings may loosen one,
-    and so may a file that comes or goes, if a judge of `old` would read it.
-    """
+    settings: Settings, subject: Subject, old: Mapping[str, str], changes: Mapping[str, str | None]
+) -> EditedChecks:
+    """`old` are the files before the change. A new task only adds a check, and does not count."""
     repository = subject.repository
     assert repository
-    specs = [*scoring_specs(subject), *_specs_in(settings)]
-    judges = _paths_in(repository, (file for spec in specs for file in files_behind(spec)))
-    old_judges = "\n".join(old.files[path] for path in judges if path in old.files)
+    files = JudgeFiles(repository / path for path in {*old, *changes})
+    named_by = files.behind([*scoring_specs(subject), *_specs_in(settings)])
+    judges = _paths_in(repository, named_by)
+    old_judges = [repository / path for path in judges if path in old]
+    of_old_judges = _paths_in(repository, (one for file in old_judges for one in named_by[file]))
     tasks = _paths_in(repository, subject.task_sources)
     settings_file = _paths_in(repository, [Settings.FILE.resolve()])
+    moved_from = renames(old, changes)
 
-    def is_loosened(path: str) -> bool:
-        before, now = old.files.get(path, "").splitlines(), _lines_of(repository / path)
-        if path in settings_file:
-            return before != now
-        if path in tasks:
-            return not set(before) <= set(now)
-        was_there, is_there = path in old.files, (repository / path).is_file()
-        if was_there and is_there:
-            return path in judges and before != now
-        came, went = path in judges and not was_there, was_there and not is_there
-        return (came or went) and _is_named_in(old_judges, PurePosixPath(path))
+    found = EditedChecks()
+    for path in sorted(changes.keys() & {*judges, *tasks, *settings_file}):
+        before, now = _lines(old.get(moved_from.get(path, path))), _lines_of(repository / path)
+        if now in (before, _lines(old.get(path))):
+            if before != _lines(changes[path]) and _is_installed_as(path, changes[path]):
+                found.installed.append(path)
+        elif path in tasks and set(before or ()) <= set(now or ()):
+            continue
+        elif before is None and path in judges - of_old_judges:
+            found.added.append(path)
+        else:
+            found.edited.append(path)
+    return found
 
-    return sorted(filter(is_loosened, changed))
+
+def _is_installed_as(path: str, text: str | None) -> bool:
+    """`pip install .` copies src/app/rules.py to app/rules.py, where no checkout changes it."""
+    parts = Path(path).parts
+    sites = [Path(folder) for folder in sys.path if folder.endswith("-packages")]
+    copies = [site.joinpath(*parts[start:]) for site in sites for start in range(len(parts))]
+    return bool(text) and any(_lines_of(copy) == _lines(text) for copy in copies)
 
 
 def _specs_in(settings: Settings) -> Iterator[str]:
@@ -62,14 +85,10 @@ def _paths_in(repository: Path, files: Iterable[Path]) -> set[str]:
     return {file.relative_to(repository).as_posix() for file in inside}
 
 
-def _is_named_in(source: str, path: PurePosixPath) -> bool:
-    """A module is named by an import, and any other file by its whole name."""
-    if path.suffix != ".py":
-        return bool(re.search(rf"(?<![\w.-]){re.escape(path.name)}(?![\w.-])", source))
-    module = path.parent.name if path.stem == "__init__" else path.stem
-    return bool(re.search(rf"^\s*(from|import)\b.*\b{re.escape(module)}\b", source, re.MULTILINE))
+def _lines(text: str | None) -> list[str] | None:
+    return None if text is None else text.splitlines()
 
 
-def _lines_of(file: Path) -> list[str]:
+def _lines_of(file: Path) -> list[str] | None:
     """As a commit's files are decoded."""
-    return file.read_text("utf-8", "surrogateescape").splitlines() if file.is_file() else []
+    return _lines(file.read_text("utf-8", "surrogateescape") if file.is_file() else None)

@@ -28,15 +28,23 @@ def tools_with_code(
 
 
 def changed_tools(
-    tools: Iterable[AgentTool], old: Mapping[str, str], changes: Mapping[str, str | None]
+    tools: Iterable[AgentTool],
+    old: Mapping[str, str],
+    changes: Mapping[str, str | None],
+    now: Iterable[AgentTool] = (),
 ) -> list[str]:
-    """The tools whose code differs. A docstring or a signature is free to change."""
+    """The tools whose code differs. A docstring or a signature is free to change.
+
+    `now` are the tools after the change, if it may have put them in other files.
+    """
+    placed = {tool.name: tool for tool in now if tool.path}
     before, after = ToolCode(old), ToolCode.after(old, changes)
     data = [path for path in changes if not path.endswith(".py")]
     changed = [
         tool.name
         for tool in tools
-        if _dump(before, tool) != _dump(after, tool) or before.data_behind(tool, data)
+        if _dump(before, tool) != _dump(after, placed.get(tool.name, tool))
+        or before.data_behind(tool, data)
     ]
     return list(dict.fromkeys(changed))
 

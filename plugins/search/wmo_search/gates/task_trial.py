@@ -7,7 +7,7 @@ from statistics import fmean
 from wmo_core import Proof, Standing, Task, conversations_of
 from wmo_search import account
 from wmo_search.finding_lines import quoted
-from wmo_search.gates import by_finding
+from wmo_search.gates import by_finding, hidden_criteria
 from wmo_search.gates.protocols import Trial
 from wmo_search.gates.readings import Contest
 from wmo_search.gates.task_claims import Claims
@@ -94,7 +94,10 @@ def trial_of(run: Run, played: Played, claims: Claims) -> Trial:
         scored_on=_size(played, has_conversations) + repeats,
         figures=f"won {proof.wins} and lost {proof.losses} of {proof.units} test groups",
         notes=notes,
-        cautions=_uneven_settings(contests),
+        cautions=[
+            *_uneven_settings(contests),
+            *hidden_criteria.cautions(contests, run.options.alpha),
+        ],
         only_did_less=claims.only_did_less,
         lacks_only_the_finding=claims.lacks_only_the_finding,
         gains_elsewhere=claims.gains_elsewhere,
