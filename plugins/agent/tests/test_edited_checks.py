@@ -114,6 +114,9 @@ def test_it_may_move_its_tasks_but_lose_none_on_the_way(wmo, shop, numbers, stat
     propose({"cases.ndjson": None, "moved.ndjson": tasks(*numbers)})
     ran = wmo(*COMPARE, "--tasks", "moved.ndjson", "--require", "better", "--dry-run")
     assert ran.status == status and "Left out" not in ran.err, ran.err
+    git("switch", "-q", "main")
+    ran = wmo(*COMPARE, "--tasks", "cases.ndjson", "--require", "better", "--dry-run")
+    assert ran.status == 0 and "Left out" not in ran.err, ran.err
 
 
 @pytest.mark.parametrize(("numbers", "status"), [((0,), 2), ((0, 1, 2), 0)])

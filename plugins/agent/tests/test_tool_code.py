@@ -71,6 +71,13 @@ def test_the_code_behind_a_tool_is_told_from_the_rest(old, new, is_changed):
     assert changes and changed_tools([TOOL], FILES, changes) == ["get_order"] * is_changed
 
 
+@pytest.mark.parametrize(("body", "is_changed"), [("fetch(order)", False), ("None", True)])
+def test_a_tool_is_followed_to_the_file_that_now_has_it(body, is_changed):
+    changes = {"app/new.py": FILES["app/tools.py"].replace("fetch(order)", body)}
+    now = [TOOL.model_copy(update={"path": "app/new.py"})]
+    assert changed_tools([TOOL], FILES, changes, now) == ["get_order"] * is_changed
+
+
 @pytest.mark.parametrize(
     ("body", "elsewhere", "is_lost"),
     [

@@ -173,6 +173,7 @@ def test_combined_judges_keep_the_criteria_of_each(name, shared):
 def test_the_contract_takes_criteria_and_names_a_misspelt_key():
     check_judge(lambda task, episode: {"criteria": {"answers": bool(episode.answer)}})
     check_judge(lambda task, episode: {"score": 1 if episode.answer else None})
+    check_judge(lambda task, episode: 1 if episode.answer else None)
     with pytest.raises(ContractError, match='Did you mean "criteria"'):
         check_judge(lambda task, episode: {"critera": {"a": 1}})
 

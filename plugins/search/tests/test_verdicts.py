@@ -134,6 +134,23 @@ def test_tasks_that_a_side_holds_are_left_out(wmo, shop, write, side):
     assert "8 tasks that a side holds" in run["result"]
 
 
+@pytest.mark.parametrize(("held", "status"), [(10, 0), (11, 2)])
+def test_no_worse_allows_a_side_to_hold_only_a_few_tasks(wmo, shop, held, status):
+    shop(45)
+    with Path("new/SYSTEM.md").open("a") as prompt:
+        prompt.writelines(f"\nA{1000 + n}" for n in range(held))
+    ran = wmo("compare", "old", "new", *MODEL, "--require", "no-worse", "--dry-run")
+    assert ran.status == status and ("holds 11 of 45" in ran.err) == bool(status), ran.err
+
+
+def test_a_criterion_that_got_worse_behind_a_tie_is_named(wmo, shop):
+    shop(12)
+    criteria = '{"is quick": not episode.steps, "is never met": False, "is always met": True}'
+    Path("rules.py").write_text(f'def judge(task, episode):\n    return {{"criteria": {criteria}}}')
+    result = compare(wmo, "old", "new", "--judge", "rules.py:judge").json["result"]
+    assert re.findall('criterion "(.*?)" got worse', result) == ["is quick"]
+
+
 def test_a_rule_that_many_tasks_share_is_no_leak_and_an_output_is(wmo, shop):
     shop(12)
     rows = [

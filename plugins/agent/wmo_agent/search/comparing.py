@@ -1,7 +1,7 @@
 """The two sides of a comparison: two commits of an agent, two agents, or two models for one."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from wmo_agent import project
@@ -67,11 +67,14 @@ def _two_commits(context: Context, comparison: Comparison, subject: Subject) -> 
     subject.protected = [str(PurePosixPath(folder, path)) for path in rules.options["protect"]]
     agent = subjects.agent_of(context, comparison.agent, comparison, subject)
     agent.gates = subjects.gates_of(rules, old.id)
+    changes = {path: new.files.get(path) for path in store.changed(old, new)}
+    for both_names in renames(old.files, changes).items():
+        if not set(both_names).isdisjoint(agent.withheld):  # a file of tasks has been moved
+            agent.withheld = sorted({*agent.withheld, *both_names})
     in_old = subjects.surveyed(context, subject, agent, old, comparison.a)
     in_new = subjects.surveyed(context, subject, agent, new, comparison.b)
     subjects.settle_on(subject, agent, in_old)
 
-    changes = {path: new.files.get(path) for path in store.changed(old, new)}
     cautions = []
     tools = tools_with_code(in_old, subject.tools, old.files)
     if changed := changed_tools(tools, old.files, changes, now=in_new.tools):
@@ -88,7 +91,8 @@ def _two_commits(context: Context, comparison: Comparison, subject: Subject) -> 
     )
     if not changes:
         cautions.append("the two commits have the same files. Uncommitted edits are not compared.")
-    texts = [*_texts_of(in_old, in_new), *_differences(old, new, changes, agent)]
+    paths = [path for path in changes if path not in agent.withheld]
+    texts = [*_texts_of(in_old, in_new), *_differences(old, new, paths, agent)]
     return Challenger(new, _hypothesis(comparison), cautions=cautions, texts=texts)
 
 
@@ -165,26 +169,19 @@ def _lines_of_only_one(old: str, new: str) -> set[str]:
     return set(old.split("\n")) ^ set(new.split("\n"))
 
 
-def _differences(
-    old: Candidate, new: Candidate, changes: Mapping[str, str | None], agent: OwnAgent
-) -> list[str]:
+def _differences(old: Candidate, new: Candidate, paths: list[str], agent: OwnAgent) -> list[str]:
     """The lines that only one side has, and the data files that those name.
 
     All of a repository would not do: its fixtures and its traces hold every task.
     """
-    moved_from = renames(old.files, changes)
-    withheld = {
-        *agent.withheld,
-        *(moved_from.get(path) for path in agent.withheld),
-    }  # by either name
     lines: set[str] = set()
-    for path in changes.keys() - withheld:
+    for path in paths:
         lines |= _lines_of_only_one(old.files.get(path, ""), new.files.get(path, ""))
     words = set(re.findall(r"[\w.-]+", "\n".join(lines)))
     named = [
         side.files[path]
         for side in (old, new)
         for path in side.files
-        if PurePosixPath(path).name in words and path not in withheld
+        if PurePosixPath(path).name in words and path not in agent.withheld
     ]
     return [*lines, *named]

@@ -72,7 +72,7 @@ class JudgeFiles:
 
     def _in_python(self, tree: ast.Module, file: Path) -> Iterator[Path]:
         docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
-        for node in ast.walk(tree):
+        for node in set(ast.walk(tree)) - docstrings:
             if isinstance(node, ast.Import):
                 for alias in node.names:
                     yield from self._module(alias.name, file.parent)
@@ -81,8 +81,7 @@ class JudgeFiles:
                 for alias in node.names:  # each name may be a module too
                     yield from self._module(f"{node.module or ''}.{alias.name}", folder)
             elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-                if node not in docstrings:
-                    yield from self._in_a_string(node.value, file.parent)
+                yield from self._in_a_string(node.value, file.parent)
 
     def _in_a_string(self, text: str, folder: Path) -> Iterator[Path]:
         yield from self._find([text], folder)
