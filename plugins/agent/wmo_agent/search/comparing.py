@@ -86,9 +86,8 @@ def _two_commits(context: Context, comparison: Comparison, subject: Subject) -> 
             raise UsageError(
                 f'"no worse" cannot be proven: {cautions[0]}\nAdd a --gate that tests it.'
             )
-    cautions += _own_checks(
-        comparison, edited_checks(context.settings, subject, old.files, changes)
-    )
+    checks = edited_checks(context.settings, subject, old.files, changes)
+    cautions += _own_checks(comparison, checks)
     if not changes:
         cautions.append("the two commits have the same files. Uncommitted edits are not compared.")
     paths = [path for path in changes if path not in agent.withheld]

@@ -57,7 +57,7 @@ class JudgeFiles:
             if file.suffix == ".py":
                 yield from self._in_python(ast.parse(file.read_bytes()), file)
             elif file.suffix.lower() in _SCRIPTS and file.stat().st_size <= _LARGEST_SCRIPT:
-                text = file.read_text("utf-8")
+                text = file.read_text("utf-8-sig", "replace")
                 if file.suffix or text.startswith("#!"):
                     yield from self._in_a_script(_COMMENT.sub("", text), file.parent)
 

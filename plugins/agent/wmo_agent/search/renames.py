@@ -18,7 +18,8 @@ def renames(old: Mapping[str, str], changes: Mapping[str, str | None]) -> dict[s
 
 
 def _lines(text: str) -> set[str]:
-    return {line.strip() for line in text.splitlines()} - {""}
+    """Without those of brackets alone, which any two files may share."""
+    return {line.strip() for line in text.splitlines() if any(map(str.isalnum, line))}
 
 
 def _shared(these: set[str], those: set[str]) -> float:
