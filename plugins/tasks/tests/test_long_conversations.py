@@ -1,6 +1,8 @@
 """The turns of a long trace share its messages: in a tasks file, in memory and in the ledger."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -79,8 +81,9 @@ def test_a_run_keeps_each_message_once_and_gives_whole_tasks_back(wmo, endpoint)
     assert plan["format"] == 1 and "shared" not in plan
     histories = [[message.model_dump() for message in task.history] for task in load("tasks.jsonl")]
     assert [task["history"] for task in plan["subject"]["tasks"]] == histories
-    stored = sum(path.stat().st_size for path in Path(".wmo").glob("ledger*"))
-    assert stored < len(json.dumps(histories)) / 3
+    with closing(sqlite3.connect(".wmo/ledger.sqlite")) as ledger:
+        stored = len(ledger.serialize())  # its log also holds the pages that were written over
+    assert stored < len(json.dumps(histories)) / 5
     assert wmo("runs", "resume", "latest", "--max-candidates", 2).status == 0
 
 
