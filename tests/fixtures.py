@@ -107,10 +107,7 @@ def shared():
 @pytest.fixture(scope="session")
 def small_model():
     """The name of a real model, downloaded by the one process that may leave loopback."""
-    code = (
-        "import sys, huggingface_hub as hub;"
-        "hub.snapshot_download(sys.argv[1], allow_patterns=['*.json', '*.safetensors'])"
-    )
+    code = "import sys; from wmo_local.checkpoint import locate; locate(sys.argv[1], print)"
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     done = subprocess.run([sys.executable, "-c", code, SMALL_MODEL], env=env, capture_output=True)
     need(done.returncode == 0, f"cannot download {SMALL_MODEL}: {done.stderr[-300:]}")

@@ -1,5 +1,6 @@
 """The embedded model: on a real small one, and on toys with random weights in each family."""
 
+import hashlib
 import json
 import os
 import socket
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -284,6 +286,50 @@ def test_an_unreachable_hub_gets_one_line(dead_address):
     assert done.returncode == 1
     assert "cannot download some/model" in done.stdout
     assert len((done.stdout + done.stderr).splitlines()) == 1
+
+
+@contextmanager
+def mirror_of(folder, withheld=()):
+    """A hub that serves one model's files and their names, and no tree. It yields its settings."""
+
+    class Mirror(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            name = self.path.rpartition("/")[2]
+            if self.path == "/api/models/some/model":
+                files = [{"rfilename": path.name} for path in folder.iterdir()]
+                body = json.dumps({"id": "some/model", "siblings": files}).encode()
+            elif "/resolve/" in self.path and name not in withheld:
+                body = (folder / name).read_bytes()
+            else:
+                self.send_error(404)
+                return b""
+            self.send_response(200)
+            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header("ETag", hashlib.sha1(body).hexdigest())
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            return body
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    with HTTPServer(("127.0.0.1", 0), Mirror) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        yield {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HUB_CACHE": "hub"}
+        hub.shutdown()
+
+
+def test_a_download_from_a_mirror_that_broke_off_is_finished_by_the_next():
+    folder = toy(shards=2)
+    (folder / "generation_config.json").write_text("{}")
+    needed = {path.name for path in folder.iterdir()}
+    (folder / "model.onnx").write_text("not needed")
+
+    with mirror_of(folder, withheld=["generation_config.json"]) as settings:
+        assert "cannot download some/model" in load_elsewhere("some/model", **settings).stdout
+    with mirror_of(folder) as settings:
+        assert load_elsewhere("some/model", **settings).returncode == 0
+    assert {path.name for path in Path("hub").glob("*/snapshots/*/*")} == needed
 
 
 def test_an_unknown_model_gets_one_line():

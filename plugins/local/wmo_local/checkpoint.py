@@ -1,5 +1,6 @@
 """A model's published files, in a folder of the user's or fetched from Hugging Face."""
 
+import fnmatch
 import json
 import re
 from collections.abc import Callable
@@ -14,7 +15,8 @@ from wmo_core import InfrastructureError, Json, UsageError, describe, parse, rea
 EXAMPLE = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 FAMILIES = ("llama", "mistral", "qwen2", "qwen3")
 _INDEX = "model.safetensors.index.json"
-_PUBLISHED = ["*config.json", "tokenizer.json", "chat_template.jinja", "model*.safetensors", _INDEX]
+# The weights come last, so that a download that breaks off never looks complete.
+_PUBLISHED = ["*config.json", "tokenizer.json", "chat_template.jinja", _INDEX, "model*.safetensors"]
 
 
 class ModelShape(BaseModel):
@@ -150,9 +152,16 @@ def _download(name: str, say: Callable[[str], None]) -> Checkpoint:
         url = hub.hf_hub_url(name, "config.json")
         hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
         # The configuration comes first, so that gigabytes are not fetched only to be refused.
-        _ = Checkpoint(name, Path(hub.hf_hub_download(name, "config.json")).parent).shape
+        checkpoint = Checkpoint(name, Path(hub.hf_hub_download(name, "config.json")).parent)
+        _ = checkpoint.shape
         say(f"Downloading {name} from Hugging Face, once.")
-        return Checkpoint(name, Path(hub.snapshot_download(name, allow_patterns=_PUBLISHED)))
+        # `snapshot_download` would ask for the repository's tree, which a mirror may not serve.
+        files = [file.rfilename for file in hub.model_info(name).siblings or []]
+        commit = checkpoint.folder.name
+        for pattern in _PUBLISHED:
+            for file in fnmatch.filter(files, pattern):
+                hub.hf_hub_download(name, file, revision=commit)
+        return checkpoint
     except UsageError:
         raise
     except Exception as error:  # the client's errors share no base, and change with its version
