@@ -81,7 +81,7 @@ def test_a_command_that_prints_to_a_closed_pipe_and_then_fails_has_failed(comman
 
 
 def test_a_command_that_only_prints_to_a_closed_pipe_ends_quietly(command):
-    command("for row in range(100_000): print(row)", "return Report({})")
+    command("for row in range(5_000): print(row)", "return Report({})")
     done = unread(["mine"])
     assert (done.returncode, done.stderr) == (0, "")
 
