@@ -1,7 +1,8 @@
 """Time and memory of `wmo ingest`, against world-model-optimizer 0.2.0 on the same file.
 
 The files are the public airline runs, repeated with ids and a first message of their own so that
-no trace is a duplicate. Time is the CPU time of the whole command.
+no trace is a duplicate. Time is the CPU time of the whole command. The two tools take turns, and
+each figure is a median, since a machine's speed may change between two runs.
 """
 
 import argparse
@@ -12,11 +13,13 @@ import sys
 import tempfile
 from itertools import cycle, product
 from pathlib import Path
+from statistics import median
 
 import peers
 
 AIRLINE = Path(__file__).resolve().parents[3] / "shared/traces/tau-bench/gpt-4o-airline.json"
 MB = 1 << 20
+TURNS = 3
 
 
 def as_chat(messages):
@@ -138,8 +141,8 @@ def main():
         ours(folder, as_chat, 0)
         measure(peer, folder)
         for size, (label, rows_of) in product(sizes, (("chat", as_chat), ("spans", as_spans))):
-            seconds, peak = ours(folder, rows_of, size)
-            _, peer_seconds, peer_peak = measure(peer, folder)
+            turns = [ours(folder, rows_of, size) + measure(peer, folder)[1:] for _ in range(TURNS)]
+            seconds, peak, peer_seconds, peer_peak = map(median, zip(*turns, strict=True))
             row(f"{size} MB of {label}", "CPU seconds", seconds, "0.2.0", peer_seconds)
             row(f"{size} MB of {label}", "peak MB", peak, "0.2.0", peer_peak)
         for label, rows_of in (
