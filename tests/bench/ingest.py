@@ -141,7 +141,11 @@ def main():
         ours(folder, as_chat, 0)
         measure(peer, folder)
         for size, (label, rows_of) in product(sizes, (("chat", as_chat), ("spans", as_spans))):
-            turns = [ours(folder, rows_of, size) + measure(peer, folder)[1:] for _ in range(TURNS)]
+            turns = []
+            for _ in range(TURNS):
+                seconds, peak = ours(folder, rows_of, size)
+                _, peer_seconds, peer_peak = measure(peer, folder)
+                turns.append((seconds, peak, peer_seconds, peer_peak))
             seconds, peak, peer_seconds, peer_peak = map(median, zip(*turns, strict=True))
             row(f"{size} MB of {label}", "CPU seconds", seconds, "0.2.0", peer_seconds)
             row(f"{size} MB of {label}", "peak MB", peak, "0.2.0", peer_peak)

@@ -289,6 +289,15 @@ def test_an_unreachable_hub_gets_one_line(dead_address):
 
 
 @contextmanager
+def serving(handler):
+    """A hub on loopback. It yields the settings that lead to it."""
+    with HTTPServer(("127.0.0.1", 0), handler) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        yield {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}"}
+        hub.shutdown()
+
+
+@contextmanager
 def mirror_of(folder, withheld=()):
     """A hub that serves one model's files and their names, and no tree. It yields its settings."""
 
@@ -313,10 +322,8 @@ def mirror_of(folder, withheld=()):
         def do_GET(self):
             self.wfile.write(self.do_HEAD())
 
-    with HTTPServer(("127.0.0.1", 0), Mirror) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        yield {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HUB_CACHE": "hub"}
-        hub.shutdown()
+    with serving(Mirror) as settings:
+        yield settings | {"HF_HUB_CACHE": "hub"}
 
 
 def test_a_download_from_a_mirror_that_broke_off_is_finished_by_the_next():
@@ -339,10 +346,8 @@ def test_an_unknown_model_gets_one_line():
             self.send_header("X-Error-Code", "RepoNotFound")
             self.end_headers()
 
-    with HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        done = load_elsewhere("some/model", HF_ENDPOINT=f"http://127.0.0.1:{hub.server_port}")
-        hub.shutdown()
+    with serving(EmptyHub) as settings:
+        done = load_elsewhere("some/model", **settings)
     assert done.returncode == 2
     assert "Check the name" in done.stdout
     assert len((done.stdout + done.stderr).splitlines()) == 1
