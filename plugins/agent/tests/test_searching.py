@@ -138,6 +138,17 @@ def test_tasks_that_a_commit_holds_are_left_out(wmo, shop):
     assert run["left_out"] == 8 and run["verdict"] != "better"
 
 
+def test_a_commit_cannot_keep_tasks_from_a_check_by_deleting_their_lines(wmo, shop):
+    cases = "".join(f"Where is my order A{1000 + number}?\n" for number in range(4))
+    shop(12, {"evals/cases.txt": cases})
+    checked = ("compare", "HEAD~", "HEAD", "--agent", ENTRY, "--fail-on-regression", "--json")
+    commit({"evals/cases.txt": ""})
+    assert wmo(*checked).json["left_out"] == 0
+    git("reset", "--hard", "HEAD~")
+    commit({"evals/cases.txt": "", "app/examples.txt": cases})
+    assert wmo(*checked).json["left_out"] == 4
+
+
 def test_a_commit_that_cannot_start_hands_the_other_no_win(wmo, shop):
     shop(12, {"app/prompts.py": "import gone"})
     commit({"app/prompts.py": 'PROMPT = "Always look the order up."'})

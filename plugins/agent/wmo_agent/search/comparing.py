@@ -91,7 +91,9 @@ def _two_commits(context: Context, comparison: Comparison, subject: Subject) -> 
     if not changes:
         cautions.append("the two commits have the same files. Uncommitted edits are not compared.")
     paths = [path for path in changes if path not in agent.withheld]
-    texts = [*_texts_of(in_old, in_new), *_differences(old, new, paths, agent)]
+    is_a_check = bool(comparison.require or comparison.fail_on_regression)
+    differences = _differences(old, new, paths, agent, only_added=is_a_check)
+    texts = [*_texts_of(in_old, in_new), *differences]
     return Challenger(new, _hypothesis(comparison), cautions=cautions, texts=texts)
 
 
@@ -168,14 +170,19 @@ def _lines_of_only_one(old: str, new: str) -> set[str]:
     return set(old.split("\n")) ^ set(new.split("\n"))
 
 
-def _differences(old: Candidate, new: Candidate, paths: list[str], agent: OwnAgent) -> list[str]:
+def _differences(
+    old: Candidate, new: Candidate, paths: list[str], agent: OwnAgent, *, only_added: bool
+) -> list[str]:
     """The lines that only one side has, and the data files that those name.
 
-    All of a repository would not do: its fixtures and its traces hold every task.
+    All of a repository would not do: its fixtures and its traces hold every task. With
+    `only_added`, a change cannot have a task left out by deleting the line that names it.
     """
     lines: set[str] = set()
     for path in paths:
-        lines |= _lines_of_only_one(old.files.get(path, ""), new.files.get(path, ""))
+        before, after = old.files.get(path, ""), new.files.get(path, "")
+        different = _lines_of_only_one(before, after)
+        lines |= different.intersection(after.split("\n")) if only_added else different
     words = set(re.findall(r"[\w.-]+", "\n".join(lines)))
     named = [
         side.files[path]
