@@ -33,7 +33,7 @@ class Task(BaseModel):
     before it wrote, so that an agent cannot hide the same mistake from a judge by not looking.
     `follow_ups` are the user's later messages, each sent once the agent has replied. They need a
     call to each tool of the `follow_up_writes`. `findings` name what the audit found wrong with a
-    failed trace.
+    failed trace. A `guard` is a turn that went right, and that only the `judges` check.
 
     Arguments are named as `TOOL.ARGUMENT`. An `exempt` one is not compared, `free_text` may be
     worded anew, and an `unordered` list may be in any order. None leaves that to the world.
@@ -66,6 +66,7 @@ class Task(BaseModel):
     unordered: list[str] | None = None
     findings: list[str] = []
     follow_up_writes: list[str] = []
+    guard: bool = False
 
     @property
     def is_audited(self) -> bool:

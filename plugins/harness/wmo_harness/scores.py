@@ -208,8 +208,8 @@ def _mean(tasks: Sequence[Task], task_scores: Mapping[str, float]) -> float:
 def _conversation_scores(tasks: Sequence[Task], task_scores: Mapping[str, float]) -> list[float]:
     """What a score is the mean of. All tasks of one labelled trace count as one.
 
-    Otherwise a passed trace, with a task for each turn, would outweigh a failed one, which gives
-    only one task. An audited conversation goes as well as its worst turn, as its judge would say.
+    Otherwise a passed trace, with a task for each turn, would outweigh a failed one, which may
+    give only one. An audited conversation goes as well as its worst turn, as its judge would say.
     """
     by_trace: dict[str, list[float]] = defaultdict(list)
     unlabelled = []

@@ -134,6 +134,32 @@ def test_with_no_tools_one_refusal_for_everybody_is_no_fix(wmo, endpoint):
     assert (compare(wmo, IDLE)["improved"], compare(wmo, "New")["improved"]) == (False, True)
 
 
+def test_small_talk_around_a_refusal_does_not_make_it_a_fix(wmo, endpoint):
+    small_talk = {"Hello": "Hello there.", "Thanks": "Not at all."}
+    hello, thanks = ([*user(said), *agent(reply)] for said, reply in small_talk.items())
+
+    def advice(number):
+        return f"Try {'the rival shop' if number % 2 else 'shelf'} {number}."
+
+    def asking(n):
+        return log(f"t{n}", hello, user(f"Where is book {n}"), agent(advice(n)), thanks)
+
+    def script(body):
+        prompt, *_, request = (message["content"] for message in body["messages"])
+        if request in small_talk:
+            return small_talk[request]
+        number = int(request.split()[-1])
+        return "No idea." if IDLE in prompt else advice(number * 2 if "New" in prompt else number)
+
+    endpoint.script = script
+    wmo("build", "--file", save(map(asking, range(24))))
+    Path("loyal.py").write_text(
+        "def judge(task, episode):\n    return 'rival' not in str(episode.messages)"
+    )
+    wmo("audit", "--judge", "loyal.py:judge")
+    assert (compare(wmo, IDLE)["improved"], compare(wmo, "New")["improved"]) == (False, True)
+
+
 def test_the_verdict_says_how_many_wins_the_world_could_not_vouch_for(wmo, endpoint):
     def curious(body):
         if COUNT in body["messages"][0]["content"] and len(body["messages"]) == 2:

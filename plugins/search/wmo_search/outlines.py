@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from wmo_core import Action, Episode, Observation, Outcome, Step
@@ -26,7 +27,8 @@ def outline(episode: Episode) -> Episode:
     """A small episode: which tools were called, how each was answered, and the reply's start."""
     # Words that the agent wrote into its own calls do not show that it read a result.
     arguments = [step.action.arguments for step in episode.steps]
-    reply_words = _words(episode.answer) - _words(arguments)
+    answer = _answers_to_all_turns(episode)
+    reply_words = _words(answer) - _words(arguments)
     # A figure may have been worked out from any of the results.
     has_a_figure = any(character.isdigit() for character in "".join(reply_words))
     steps: dict[_StepOutline, Step] = {}
@@ -44,7 +46,17 @@ def outline(episode: Episode) -> Episode:
             action=Action(kind=step.action.kind, name=kept.tool),
             observation=Observation(content="", is_error=kept.failed, metadata=metadata),
         )
-    return Episode(steps=list(steps.values()), answer=episode.answer[:_LONGEST_ANSWER])
+    return Episode(steps=list(steps.values()), answer=answer[:_LONGEST_ANSWER])
+
+
+def _answers_to_all_turns(episode: Episode) -> str:
+    """The last answer alone may be no more than "You're welcome"."""
+    earlier = [
+        reply.content
+        for reply, following in pairwise(episode.messages)
+        if reply.role == "assistant" and following.role == "user"
+    ]
+    return "\n".join(filter(None, [*earlier, episode.answer]))
 
 
 def guessed_tools(outcomes: Sequence[Outcome]) -> set[str]:

@@ -120,7 +120,10 @@ def alternating(groups: Groups, aimed: Collection[str]) -> Groups:
 
 
 def groups(tasks: Sequence[Task]) -> Groups:
-    """Task ids by group, in an order that looks random. Copies of a task join their groups."""
+    """Task ids by group, in an order that looks random. Copies of a task join their groups.
+
+    A group's guards come last, so that a sample has the turns in which a fix can show.
+    """
     names = _GroupNames()
     first_copy: dict[str, str] = {}
     digests = TaskDigests()
@@ -130,7 +133,12 @@ def groups(tasks: Sequence[Task]) -> Groups:
     members = defaultdict(set)
     for task in tasks:
         members[names.current(task.group or task.task_id)].add(task.task_id)
-    return [sorted(members[name], key=_hash) for name in sorted(members, key=_hash)]
+    guards = {task.task_id for task in tasks if task.guard}
+
+    def place(task_id: str) -> tuple[bool, str]:
+        return task_id in guards, _hash(task_id)
+
+    return [sorted(members[name], key=place) for name in sorted(members, key=_hash)]
 
 
 class _GroupNames:

@@ -66,16 +66,17 @@ def refuse_hidden_losses(subject: Subject, left_out: LeftOut, margin: float) -> 
     """
     names = set(left_out.held_tasks)
     held_tasks = [task for task in subject.tasks if task.task_id in names]
+    accepted = margin * sum(not task.guard for task in subject.tasks)
     sizes = Counter(name for task in subject.tasks for name in task.findings)
     held_of = Counter(name for task in held_tasks for name in task.findings)
     hidden = {name for name, number in held_of.items() if 2 * number > sizes[name]}
     untested = sum(not hidden.isdisjoint(task.findings) for task in held_tasks)
-    if untested > margin * len(subject.tasks):
+    if untested > accepted:
         raise UsageError(
             f'"no worse" cannot be proven: a side holds {count(untested, "task")} in its files, '
             f"and so leaves too few to test these findings: {some_of(sorted(hidden))}.\n{_CURE}"
         )
-    if len(held_tasks) > max(_A_FEW_EXAMPLES, margin * len(subject.tasks)):
+    if len(held_tasks) > max(_A_FEW_EXAMPLES, accepted):
         raise UsageError(
             f'"no worse" cannot be proven: a side holds {len(held_tasks):,} of '
             f"{count(len(subject.tasks), 'task')} in its files ({some_of(left_out.held_tasks)}), "

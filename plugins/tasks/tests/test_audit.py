@@ -112,7 +112,7 @@ def test_it_is_cut_at_the_turn_that_went_wrong(wmo, judge):
     trace = renewal(1, 2, opening=[agent("Shall I go ahead?"), user("Yes.")])
     trace["messages"] += [*user("Thanks."), *agent("Goodbye.")]
     audit(wmo, [trace], judge)
-    [task] = tasks()
+    [task] = [task for task in tasks() if not task.guard]
     assert (task.instruction, len(task.history)) == ("Yes.", 2)
 
 
@@ -120,10 +120,10 @@ def test_the_judge_sees_a_look_up_from_an_earlier_turn(wmo, endpoint):
     looked = asks("get_loan", {"id": "L1", "renewals": 2}, loan_id="L1")
     renewed = asks("renew_loan", {"ok": True}, loan_id="L1")
     audit(wmo, [log("t", user("Renew L1."), looked, agent("Sure?"), user("Yes."), renewed)])
-    again = [renewed[0]["tool_calls"][0]]
-    endpoint.script = lambda body: again if body["messages"][-1]["role"] == "user" else "Done."
+    replies = {"Renew L1.": looked[0]["tool_calls"], "Yes.": renewed[0]["tool_calls"]}
+    endpoint.script = lambda body: replies.get(body["messages"][-1]["content"], "Done.")
     assert wmo(*RUN).json["score"] == 0
-    endpoint.script = lambda body: "On second thoughts, no."
+    replies["Yes."] = "On second thoughts, no."
     assert wmo(*RUN).json["score"] == 1
 
 

@@ -280,7 +280,7 @@ def test_a_played_agent_is_not_blamed_for_its_tasks_history(wmo, endpoint):
     endpoint.script = lambda body: "No." if body["model"] == "agent" else auditor(body)
     wmo(*AUDIT)
     wmo("tasks", "-o", "cut.jsonl")
-    task = json.loads(Path("cut.jsonl").read_text()) | {"must_act": False}
+    task = json.loads(Path("cut.jsonl").read_text().splitlines()[0]) | {"must_act": False}
     Path("cut.jsonl").write_text(json.dumps(task))
     assert wmo(*RUN, "--tasks", "cut.jsonl").json["score"] == 1
     case = auditor.checked[-1]

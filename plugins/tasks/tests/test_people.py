@@ -270,7 +270,7 @@ def one_member(wmo):
 
 
 def failed_tasks():
-    return [task for task in tasks() if task.label == "failed"]
+    return [task for task in tasks() if task.label == "failed" and not task.guard]
 
 
 @pytest.mark.parametrize("expected", ["flag_member(member='M1')", "none"])

@@ -33,7 +33,7 @@ class Completer:
     def complete(self, tasks: Sequence[Task], *, for_recorded_agent: bool) -> Completed:
         done = Completed()
         lost = outdated = overruled = 0
-        with_a_task: set[str] = set()
+        of_a_trace: list[Task] = []
         for given in tasks:
             task = given.with_defaults(
                 free_text=self._info.free_text, unordered=self._info.unordered
@@ -49,10 +49,10 @@ class Completer:
                 overruled += 1
             else:
                 done.tasks.append(self._with_its_trace(task, trace))
-                with_a_task.add(trace.trace_id)
+                of_a_trace.append(done.tasks[-1])
 
-        if with_a_task:
-            done.cautions += self._miner.cautions(with_a_task)
+        if of_a_trace:
+            done.cautions += self._miner.cautions(of_a_trace)
         if outdated:
             done.cautions.append(
                 f"{outdated:,} tasks were left out, as their traces have failed an audit since. "
@@ -106,7 +106,8 @@ class Completer:
 
     def _demands_a_mistake(self, task: Task, trace: Trace) -> bool:
         decision = self._miner.decision(self._miner.facts(trace))
-        return decision.label == "failed" and decision.by != "reward" and _imitates(task)
+        has_failed = decision.label == "failed" and decision.by != "reward"
+        return has_failed and (_imitates(task) or (task.guard and task.label == "passed"))
 
     def _is_overruled(self, task: Task, trace: Trace) -> bool:
         decision = self._miner.decision(self._miner.facts(trace))

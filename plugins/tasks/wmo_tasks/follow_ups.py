@@ -9,16 +9,18 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from wmo_core import Message, Step, Task, steps_in
+from wmo_tasks.suspects.dialogue import complaints
 from wmo_tasks.traces import Turn, turns_of
 
 _ID = re.compile(r"(?<![\w-])[\w-]*\d[\w-]*")
 
 
 def follow_ups(task: Task, messages: Sequence[Message], wrong: Turn) -> list[str]:
-    """The user's messages after the `wrong` turn, up to the last one that led to a call.
+    """The user's messages after the `wrong` turn, up to the last one that was answered.
 
     They stop before a turn that rests on the mistake: one that speaks of something that the wrong
-    turn created, or that writes to just the same records, and so may be undoing it.
+    turn created, or that writes to just the same records, and so may be undoing it. So does a
+    complaint that no call follows.
     """
     writes = _writes(task, wrong)
     passed_in = _ids(step.action.key() for step in writes)
@@ -36,7 +38,12 @@ def follow_ups(task: Task, messages: Sequence[Message], wrong: Turn) -> list[str
 
     later = [turn for turn in turns_of(messages) if turn.start > wrong.start]
     replayed = list(takewhile(is_independent, later))
-    while replayed and not replayed[-1].calls:
+    last_call = max((turn.start for turn in replayed if turn.calls), default=wrong.start)
+    complained = {signal.message for signal in complaints(messages)}
+    replayed = list(
+        takewhile(lambda turn: turn.start <= last_call or turn.start not in complained, replayed)
+    )
+    while replayed and not replayed[-1].reply:
         replayed.pop()
     return [messages[turn.start].content for turn in replayed]
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from wmo_core import Judge, Message, Step, Task, Verdict, steps_in
 from wmo_tasks.labels import Fault, Judgement
-from wmo_tasks.traces import Turn, call_and_result, turns_of, turns_worth_guarding
+from wmo_tasks.traces import Turn, call_and_result, turns_of
 from wmo_tasks.whole_conversation import whole_conversation
 
 
@@ -37,18 +37,18 @@ def judge_trace(judge: Judge, base: Task, messages: Sequence[Message]) -> Judgem
     def verdict_up_to(end: int) -> Verdict:
         return Verdict.of(judge, *whole_conversation(base, messages[:end], steps.up_to(end)))
 
-    def passing(turns: Sequence[Turn]) -> list[int]:
-        return [turn.start for turn in turns if verdict_up_to(turn.end).score == 1]
-
     verdict = verdict_up_to(len(messages))
     judgement = Judgement(score=verdict.score, reason=verdict.reason)
-    if verdict.score == 1:
-        judgement.right_turns = passing(turns_worth_guarding(messages))
-    if verdict.score in (None, 1):
+    if verdict.score is None:
         return judgement
 
     turns, harmless = turns_of(messages), base.harmless or []
-    judgement.right_turns = passing([turn for turn in turns if turn.reply])
+    judgement.right_turns = [
+        turn.start for turn in turns if turn.reply and verdict_up_to(turn.end).score == 1
+    ]
+    if verdict.score == 1:
+        return judgement
+
     judgement.wrong_turn = _wrong_turn(turns, judgement, verdict_up_to, harmless)
     from_the_wrong_one = [turn for turn in turns if turn.start >= (judgement.wrong_turn or 0)]
     if from_the_wrong_one:

@@ -1,6 +1,6 @@
 """Cut a world's labelled traces into tasks."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from wmo_core import Json, Message, Task, Trace, UsageError, World, steps_in
@@ -15,6 +15,7 @@ from wmo_tasks.failed_turns import judged_task, request_words, truth_task
 from wmo_tasks.groups import with_merged_groups
 from wmo_tasks.labelling import Labeller
 from wmo_tasks.labels import Correction, Fault, Judgement, Labels, TraceFacts
+from wmo_tasks.other_turns import guards, turn_numbers, unplayed_turns
 from wmo_tasks.tool_roles import ToolRoles, tool_roles
 from wmo_tasks.traces import conversation, turns_of
 from wmo_tasks.truth import ground_truth
@@ -91,7 +92,7 @@ class Miner(Labeller):
         )
 
     def turns(self) -> list[Task]:
-        """A task for each turn that called tools. A failed trace gives only its wrong turn."""
+        """A task for each turn that can be checked, up to the one in which a trace went wrong."""
         tasks: list[Task] = []
         for trace in self._usable_traces():
             found = self.tasks_of(trace)
@@ -105,13 +106,18 @@ class Miner(Labeller):
         if not self._is_usable(trace):
             return []
         base, messages = self.base_task(trace), conversation(trace)
+        judgements = self.judgements(trace)
         if base.label != "failed":
-            return list(turn_tasks(base, messages, self.roles.idle, self.judgements(trace)))
-        task = self._failed_turn(base, trace, messages)
-        if task is None:
+            tasks = list(turn_tasks(base, messages, self.roles.idle, judgements))
+        elif task := self._failed_turn(base, trace, messages):
+            faults = self.decision(self.facts(trace)).faults
+            task.findings = _findings_tested_by(task, messages, faults)
+            tasks = [task]
+        else:
             return []
-        task.findings = _findings_tested_by(task, messages, self.decision(self.facts(trace)).faults)
-        return [task]
+        if not judgements:
+            return tasks
+        return [*tasks, *guards(base, messages, tasks, judgements, self._no_call_requests)]
 
     def episodes(self) -> list[Task]:
         """A task for each conversation. Trials of one task give only one.
@@ -155,19 +161,23 @@ class Miner(Labeller):
             )
         return notes
 
-    def cautions(self, with_a_task: Collection[str] = ()) -> list[str]:
-        """For a verdict: the audited traces that may hold mistakes, and that no task stands for.
-
-        `with_a_task` has the ids of those that a file's tasks were cut from.
-        """
-        unlabelled = [one for one in self._unusable_traces() if one.trace_id not in with_a_task]
-        missing = len(unlabelled) + self._unusable_failures
-        if not missing:
-            return []
-        return [
-            f"{missing:,} of {len(self.traces):,} traces gave no task, and are not known to have "
-            "passed. Nothing was measured on conversations like those."
-        ]
+    def cautions(self, tasks: Sequence[Task]) -> list[str]:
+        """For a verdict on these tasks: the traces and the turns that none of them stands for."""
+        cautions = []
+        starts = {task.start for task in tasks}
+        unlabelled = [trace for trace in self._unusable_traces() if trace.start not in starts]
+        if missing := len(unlabelled) + self._unusable_failures:
+            cautions.append(
+                f"{missing:,} of {len(self.traces):,} traces gave no task, and are not known to "
+                "have passed. Nothing was measured on conversations like those."
+            )
+        if unplayed := unplayed_turns(tasks, self.traces):
+            cautions.append(
+                f"no task plays {sum(unplayed):,} of the turns in {len(unplayed):,} of the "
+                "conversations, so a change could break those unseen. To play whole "
+                "conversations: wmo tasks --mode episode"
+            )
+        return cautions
 
     def notes_of_corrections(self) -> list[str]:
         """Say so if people labelled traces that have changed since, or gone."""
@@ -270,8 +280,7 @@ def _findings_tested_by(
     task: Task, messages: Sequence[Message], faults: Sequence[Fault]
 ) -> list[str]:
     """A fault in a turn that the task does not play cannot be mended by passing it."""
-    first = sum(message.role == "user" for message in task.history)
-    played = turns_of(messages)[first : first + 1 + len(task.follow_ups)]
-    places = range(played[0].start, played[-1].end)
+    turns, played = turns_of(messages), turn_numbers(task)
+    places = range(turns[played[0]].start, turns[played[-1]].end)
     tested = [fault for fault in faults if fault.message is None or fault.message in places]
     return list(dict.fromkeys(fault.name for fault in tested))

@@ -25,7 +25,7 @@ class TaskService:
         tasks = miner.turns()
         for note in miner.notes():
             self._context.say(note)
-        return tasks, miner.cautions()
+        return tasks, miner.cautions(tasks)
 
     def load(self, path: Path) -> list[Task]:
         return read_tasks(path, lambda message: self._context.log.warning(message))

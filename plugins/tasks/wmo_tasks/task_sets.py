@@ -97,8 +97,14 @@ class AuditService:
         )
 
     def _aimed_at(self, finding: str, tasks: Sequence[Task]) -> list[Task]:
-        """The finding's tasks, and those of passed traces."""
-        kept = [task for task in tasks if finding in task.findings or task.label == "passed"]
+        """The finding's tasks with the turns that lead up to them, and those of passed traces."""
+        starts = {task.start for task in tasks if finding in task.findings}
+
+        def is_needed(task: Task) -> bool:
+            leads_up = task.guard and task.start in starts
+            return finding in task.findings or leads_up or task.label == "passed"
+
+        kept = list(filter(is_needed, tasks))
         guards = sum(task.label == "passed" for task in kept)
         self._context.say(
             f'Aimed at "{finding}": {len(kept) - guards:,} of its tasks, and {guards:,} of passed '

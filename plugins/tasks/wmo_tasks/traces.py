@@ -47,20 +47,6 @@ def turn_at(messages: Sequence[Message], place: int) -> Turn | None:
     return next((turn for turn in turns_of(messages) if turn.start <= place < turn.end), None)
 
 
-def turns_worth_guarding(messages: Sequence[Message]) -> list[Turn]:
-    """Of a conversation that a judge passed: each turn with calls, and the one after the last.
-
-    There the job is done, so a write would be wrong. An earlier turn with no call is left out, as
-    an agent may rightly get on with the job where the recorded one asked first.
-    """
-    turns = [turn for turn in turns_of(messages) if turn.reply]
-    acting = [turn for turn in turns if turn.calls]
-    if not acting:
-        return turns[-1:]
-    afterwards = [turn for turn in turns if turn.start > acting[-1].start]
-    return [*acting, *afterwards[:1]]
-
-
 def conversation(trace: Trace) -> list[Message]:
     """The trace's messages. If it holds only a task and steps, messages are made of those."""
     messages = [

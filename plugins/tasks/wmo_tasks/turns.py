@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from wmo_core import Message, Task, ToolCall, calls_in
 from wmo_tasks.labels import Judgement
-from wmo_tasks.traces import Turn, task_id, turns_of, turns_worth_guarding
+from wmo_tasks.traces import Turn, task_id, turns_of
 
 _QUOTATION = re.compile(r'["“„«]([^"“”«»]+)["“”»]')
 
@@ -18,7 +18,7 @@ def turn_tasks(
 ) -> Iterator[Task]:
     """A task for each turn with calls, which expects the calls that were recorded."""
     if judgements:
-        turns = turns_worth_guarding(messages)
+        turns = _turns_to_imitate(messages)
     else:
         turns = [turn for turn in turns_of(messages) if turn.calls]
     answered = _without_unanswered_calls(messages)
@@ -29,6 +29,19 @@ def turn_tasks(
         quoted = _quoted_arguments(task)
         task.free_text = [name for name in task.free_text or [] if name not in quoted]
         yield task
+
+
+def _turns_to_imitate(messages: Sequence[Message]) -> list[Turn]:
+    """Of a conversation that a judge passed: each turn with calls, and the one after the last.
+
+    There the job is done, so a write would be wrong.
+    """
+    turns = [turn for turn in turns_of(messages) if turn.reply]
+    acting = [turn for turn in turns if turn.calls]
+    if not acting:
+        return turns[-1:]
+    afterwards = [turn for turn in turns if turn.start > acting[-1].start]
+    return [*acting, *afterwards[:1]]
 
 
 def task_at(

@@ -39,15 +39,24 @@ def discounted(tasks: Sequence[Task], pairs: Sequence[Pair], *, own_checks: bool
     """
     if not any(_may_pass_idle(task, own_checks) for task in tasks):
         return list(pairs)
+    # A guard may be mere small talk, which does not show that an agent still does its work.
+    real_work = [pair for task, pair in zip(tasks, pairs, strict=True) if not task.guard]
     canned = _CannedReplies(
-        opponent=_canned_replies([pair.opponent for pair in pairs]),
-        challenger=_canned_replies([pair.challenger for pair in pairs]),
+        opponent=_canned_replies([pair.opponent for pair in real_work]),
+        challenger=_canned_replies([pair.challenger for pair in real_work]),
     )
     tries = [
         [_compare(task, one, canned, own_checks) for one in pair.tries]
         for task, pair in zip(tasks, pairs, strict=True)
     ]
-    counts = _WorkCounts([comparison for of_a_task in tries for comparison in of_a_task])
+    counts = _WorkCounts(
+        [
+            comparison
+            for task, comparisons in zip(tasks, tries, strict=True)
+            for comparison in comparisons
+            if not (task.guard and comparison.opponent_passed)
+        ]
+    )
     weighted = []
     for pair, comparisons in zip(pairs, tries, strict=True):
         wins = [one for one in comparisons if one.may_pass_idle and one.challenger_won]
@@ -64,7 +73,7 @@ def _may_pass_idle(task: Task, own_checks: bool) -> bool:
     is_checked = own_checks or bool(task.judges)
     if not is_checked:
         return True
-    return task.label == "failed" and not task.expected
+    return task.guard or (task.label == "failed" and not task.expected)
 
 
 class _CannedReplies(NamedTuple):

@@ -48,7 +48,7 @@ class Example:
 
 def example_of(task: Task, outcome: Outcome | None) -> Example | None:
     """One turn in which the task was served well: if it can be, the first that makes a call."""
-    if task.label == "failed" and not task.expected:
+    if task.guard or (task.label == "failed" and not task.expected):
         return None  # nobody knows the right calls, and a judge may pass an agent that does nothing
     turns = _turns([*task.history, *_request(task), *_good_response(task, outcome)])
     first_own = len([message for message in task.history if message.role == "user"])
