@@ -55,7 +55,7 @@ def test_a_proven_gain_is_told_with_its_evidence_and_what_to_try_next(wmo, endpo
     endpoint.script = pupil(lambda customer: True)
     ran = wmo("demo", "--model", "openai:any", "--root", "my root")
     assert ran.status == 0, ran.err
-    assert "Proven better: it won 32 and lost 0 of 32" in ran.out
+    assert "Proven better: it won 20 and lost 0 of 20" in ran.out
     assert "The gain holds in the real shop." in ran.out
     assert "0% (0 to 16)  100% (84 to 100)" in ran.out
     assert "What earned the gain: 8 worked examples" in ran.out

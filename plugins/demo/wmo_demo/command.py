@@ -44,6 +44,7 @@ class DemoCommand:
 
         say("\n[3/4] Improve the agent in that world, and test it on requests that it never saw")
         search = ["--proposer", "examples", "--max-candidates", "1", "--rng-seed", "0"]
+        search += ["--max-tasks", "50"]  # enough for a proof, and within minutes on a slow machine
         found = self._wmo("optimize", "harness", agent, WORLD, "--tasks", tasks, *playing, *search)
         summary = RunSummary.model_validate(found)
         # Without a proof the champion is the baseline, and the challenger is the one to look at.

@@ -27,6 +27,8 @@ from wmo_core import (
     UsageError,
 )
 from wmo_core.testing import check_provider
+from wmo_local import guessing
+from wmo_local.decoder import Decoder
 
 LETTERS = "abcdefghijklmnopqrstuvwxyz"
 TEMPLATE = "{% for m in messages %}{{ m.role[0] + m.content + eos_token }}{% endfor %}a"
@@ -174,6 +176,29 @@ def test_neither_the_batch_nor_the_cache_changes_a_reply():
         together = pool.map(lambda chat: ask(model, chat[1], system=chat[0]).message, chats * 2)
     assert list(together) == alone * 2
     assert len({message.content for message in alone}) > 6
+
+
+@pytest.mark.parametrize("limit", [7, 60])
+def test_guesses_save_steps_and_change_no_reply(monkeypatch, limit):
+    steps, read = [], Decoder.read
+    monkeypatch.setattr(Decoder, "read", lambda *given: steps.append(1) or read(*given))
+
+    def replies(model):
+        steps.clear()
+        return [ask(model, LONG[:n], max_tokens=limit).message for n in (5, 9, 20, 9)], len(steps)
+
+    guessed, fewer = replies(load(toy()))
+    monkeypatch.setattr(guessing, "LEAST_CHANCE", 2)
+    plain, every_step = replies(load(toy("plain")))
+    assert guessed == plain
+    assert fewer < 4 * limit <= every_step
+
+
+def test_a_guessed_end_ends_the_reply_once(small_model):
+    model = load(small_model)
+    first, again = (ask(model, "Say hello.", system="Be brief.", max_tokens=40) for _ in range(2))
+    assert (again.message, again.finish) == (first.message, "stop")
+    assert again.usage.output_tokens == first.usage.output_tokens
 
 
 def test_a_prefix_is_read_once_even_by_threads_that_begin_together():

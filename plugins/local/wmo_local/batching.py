@@ -3,13 +3,15 @@
 import math
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile, zip_longest
 
 import numpy as np
 
 from wmo_local.cache import Passage, PromptCache
 from wmo_local.decoder import Decoder
+from wmo_local.guessing import Phrases, guess
 from wmo_local.weights import Floats
 
 # More tokens in a step gain no speed, and attention's memory grows with them.
@@ -44,6 +46,7 @@ class Batcher:
         self._decoder, self._cache, self._end_tokens, self._room = decoder, cache, end_tokens, room
         self._waiting: list[Job] = []
         self._working: dict[Job, Passage] = {}
+        self._written = Phrases()
         self._random = np.random.default_rng()
         self._turn = threading.Condition()
         self._busy = False
@@ -90,15 +93,46 @@ class Batcher:
         return len(jobs) == 1 or needed <= self._room
 
     def _step(self) -> None:
-        scores = self._decoder.read(_to_read(list(self._working.values())))
+        counts = _to_read(list(self._working.values()))
+        guesses = self._guesses(counts)
+        scores = self._decoder.read(counts, guesses)
         for job, passage in list(self._working.items()):
             if not passage.unread:
-                job.output.append(_choose(scores[passage], job.temperature, self._random))
-                passage.tokens.append(job.output[-1])
-            ended = bool(job.output) and job.output[-1] in self._end_tokens
-            if ended or len(job.output) >= job.limit or time.monotonic() > job.deadline:
+                self._write(job, passage, scores[passage], guesses[passage])
+            if self._is_whole(job) or time.monotonic() > job.deadline:
                 self._cache.keep(self._working.pop(job))
                 job.done = True
+
+    def _guesses(self, counts: Mapping[Passage, int]) -> dict[Passage, list[int]]:
+        """For each passage that this step reads to its end, as many as the step has room for."""
+        guesses = {}
+        room = STEP_TOKENS - sum(counts.values())
+        for job, passage in self._working.items():
+            if counts.get(passage) == passage.unread:
+                most = min(room, job.limit - len(job.output) - 1)
+                sources = [passage.phrases, self._written]
+                if passage.prefix:
+                    sources.append(passage.prefix.phrases)
+                guessed = guess(passage.tokens, sources, most)
+                guesses[passage] = list(takewhile(lambda t: t not in self._end_tokens, guessed))
+                room -= len(guesses[passage])
+        return guesses
+
+    def _write(self, job: Job, passage: Passage, scores: Floats, guessed: Sequence[int]) -> None:
+        """Add the model's choices, up to the first that was not guessed."""
+        known = len(passage.tokens)
+        for row, expected in zip_longest(scores, guessed):
+            token = _choose(row, job.temperature, self._random)
+            job.output.append(token)
+            passage.tokens.append(token)
+            if token != expected:
+                break
+            passage.read += 1
+        self._written.learn(passage.tokens, start=known)
+
+    def _is_whole(self, job: Job) -> bool:
+        ended = bool(job.output) and job.output[-1] in self._end_tokens
+        return ended or len(job.output) >= job.limit
 
 
 def _to_read(passages: Sequence[Passage]) -> dict[Passage, int]:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from wmo_local.checkpoint import ModelShape
+from wmo_local.guessing import Phrases
 
 
 class Passage:
@@ -21,6 +23,13 @@ class Passage:
         self.tokens, self.prefix, self.read = list(tokens), prefix, 0
         size = (shape.num_hidden_layers, shape.shared_heads, len(tokens) + spare, shape.head_size)
         self.keys, self.values = np.empty((2, *size), np.float32)
+
+    @cached_property
+    def phrases(self) -> Phrases:
+        """Those of the tokens that it had when this was first asked for."""
+        phrases = Phrases()
+        phrases.learn(self.tokens)
+        return phrases
 
     @property
     def unread(self) -> int:

@@ -1,6 +1,6 @@
 """A Llama-shaped transformer in NumPy, which reads pieces of many passages in one step."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -52,9 +52,8 @@ class _Layer:
         attended = attention(self._index, pieces, queries, self._cores)
         hidden = hidden + self._output(attended.reshape(len(hidden), -1))
         normal = self._before_mixing(hidden)
-        half = self._gate(normal) / 2  # SiLU by way of tanh, which cannot overflow
         gated = self._up(normal)
-        gated *= half * (1 + np.tanh(half))
+        gated *= _silu(self._gate(normal))
         return hidden + self._down(gated)
 
 
@@ -68,25 +67,47 @@ class Decoder:
         self._head = Linear(weights, "lm_head", cores) if untied else self._embeddings
         self._frequencies = _frequencies(shape)
 
-    def read(self, counts: dict[Passage, int]) -> dict[Passage, Floats]:
-        """Read that many more tokens of each passage, and score every token that might follow."""
+    def read(
+        self, counts: Mapping[Passage, int], guesses: Mapping[Passage, Sequence[int]]
+    ) -> dict[Passage, Floats]:
+        """Read that many more tokens of each passage, and then any guesses at what follows it.
+
+        Each passage gets a row of scores for what may follow its tokens, and a row for each guess.
+        A guess leaves its keys and values in the passage, but is not counted as read.
+        """
         pieces: list[Piece] = []
         tokens: list[int] = []
         positions: list[int] = []
+        scored: list[range] = []
         for passage, count in counts.items():
-            pieces.append(Piece(passage, range(len(tokens), len(tokens) + count)))
-            tokens += passage.tokens[passage.read : passage.read + count]
-            positions += range(passage.position, passage.position + count)
+            guessed = guesses.get(passage, ())
+            new = [*passage.tokens[passage.read : passage.read + count], *guessed]
+            rows = range(len(tokens), len(tokens) + len(new))
+            pieces.append(Piece(passage, rows))
+            scored.append(rows[count - 1 :])
+            tokens += new
+            positions += range(passage.position, passage.position + len(new))
         angles = np.outer(positions, self._frequencies)[:, None]
         rotation = np.array([np.cos(angles), np.sin(angles)], np.float32)
         hidden = self._embeddings.rows(tokens)
         with self._cores.claimed():
             for layer in self._layers:
                 hidden = layer(hidden, pieces, rotation)
-            scores = self._head(self._norm(hidden[[piece.rows[-1] for piece in pieces]]))
+            scores = self._head(self._norm(hidden[np.concatenate(scored)]))
         for passage, count in counts.items():
             passage.read += count
-        return dict(zip(counts, scores, strict=True))
+        ends = np.cumsum([len(rows) for rows in scored])
+        return dict(zip(counts, np.split(scores, ends[:-1]), strict=True))
+
+
+def _silu(inputs: Floats) -> Floats:
+    """`x / (1 + exp(-x))`, in place. Where that overflows, the result is rightly 0."""
+    divisors = np.negative(inputs)
+    with np.errstate(over="ignore"):
+        np.exp(divisors, out=divisors)
+    divisors += 1
+    inputs /= divisors
+    return inputs
 
 
 def _rotate(heads: Floats, rotation: Floats) -> Floats:

@@ -19,7 +19,7 @@ class Linear:
     """The matrix is kept transposed, with a row for each input: BLAS repacks that form faster."""
 
     def __init__(self, weights: Weights, name: str, cores: Cores) -> None:
-        self._matrix, self._cores = np.ascontiguousarray(weights[f"{name}.weight"].T), cores
+        self._matrix, self._cores = weights.transposed(f"{name}.weight"), cores
         bias = f"{name}.bias"
         self._bias = weights[bias] if bias in weights else np.float32(0)
 

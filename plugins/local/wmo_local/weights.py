@@ -38,13 +38,15 @@ class Weights:
         return name in self._mapped
 
     def __getitem__(self, name: str) -> Floats:
+        return _as_floats(self._stored(name))
+
+    def transposed(self, name: str) -> Floats:
+        return _as_floats(self._stored(name).T)
+
+    def _stored(self, name: str) -> NDArray[Any]:
         if name not in self._mapped:
             raise UsageError(f"the weights in {self._folder} lack {name}. Choose another model.")
-        values = self._mapped[name]
-        if values.dtype == np.uint16:  # bfloat16 is the upper half of a float32
-            widened: Floats = np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
-            return widened
-        return values.astype(np.float32)
+        return self._mapped[name]
 
     def _map(self, data: NDArray[np.uint8]) -> None:
         start = 8 + int.from_bytes(data[:8].tobytes(), "little")
@@ -55,6 +57,14 @@ class Weights:
                 first, last = entry["data_offsets"]
                 values = data[start + first : start + last].view(_STORED_AS[entry["dtype"]])
                 self._mapped[name.removeprefix("model.")] = values.reshape(entry["shape"])
+
+
+def _as_floats(values: NDArray[Any]) -> Floats:
+    """A copy, laid out row by row."""
+    if values.dtype == np.uint16:  # bfloat16 is the upper half of a float32
+        widened: Floats = np.left_shift(values, 16, dtype=np.uint32, order="C").view(np.float32)
+        return widened
+    return values.astype(np.float32, order="C")
 
 
 def _installed_memory() -> float:
