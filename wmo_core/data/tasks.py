@@ -28,7 +28,7 @@ class Task(BaseModel):
 
     `variables` fill the placeholders of the agent's prompt, and `system_prompt` is the prompt as it
     was recorded. `start` names the trace whose records the episode starts from, and `label` says
-    what is known of that trace. `judges` are those of the world's audit that check the task. With
+    what is known of that trace, perhaps `by_person`. `judges` are the audit's that check it. With
     `must_act`, an episode that makes no call fails. `lookups` are what a failed trace had read
     before it wrote, so that an agent cannot hide the same mistake from a judge by not looking.
     `follow_ups` are the user's later messages, each sent once the agent has replied. They need a
@@ -67,6 +67,7 @@ class Task(BaseModel):
     findings: list[str] = []
     follow_up_writes: list[str] = []
     guard: bool = False
+    by_person: bool = False
 
     @property
     def is_audited(self) -> bool:
@@ -91,8 +92,8 @@ class Task(BaseModel):
 
 
 def conversations_of(tasks: Sequence[Task]) -> list[list[Task]]:
-    """The turns of each audited trace together, and every other task by itself."""
-    audited = {task.start for task in tasks if task.is_audited and task.start is not None}
+    """The turns of each trace that an audit or a person judged together, and other tasks alone."""
+    audited = {task.start for task in tasks if task.is_audited or task.by_person} - {None}
     conversations: dict[str, list[Task]] = {}
     for task in tasks:
         key = f"trace {task.start}" if task.start in audited else f"task {task.task_id}"

@@ -86,11 +86,22 @@ class Run:
         return [self._tasks[name] for name in names]
 
     def task_names(self, ids: Sequence[str]) -> list[str]:
-        """The id of a task that wmo cut is a hash, so it goes by the start of its request."""
+        """The id of a task that wmo cut is a hash, so it goes by the start of its request.
+
+        A later turn, such as "Yes", names its trace too. A conversation goes by its trace alone.
+        """
         names = []
         for task in self.tasks(ids):
             is_cut = "trace" in task.metadata and task.task_id.startswith(("turn-", "episode-"))
-            names.append(f"“{headline(task.instruction, 38)}”" if is_cut else task.task_id)
+            request = f"“{headline(task.instruction, 38)}”"
+            if not is_cut:
+                names.append(task.task_id)
+            elif task.conversation:
+                names.append(f"trace {task.metadata['trace']}")
+            elif task.history:
+                names.append(f"{task.metadata['trace']}: {request}")
+            else:
+                names.append(request)
         return names
 
     def rng(self, *purpose: object) -> Random:

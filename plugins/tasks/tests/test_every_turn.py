@@ -99,3 +99,28 @@ def test_a_guard_of_a_trace_that_has_failed_since_is_left_out(wmo, endpoint):
     endpoint.script = chatty
     ran = wmo("run", "default", "--model", "openai:m", "--tasks", "cut.jsonl")
     assert "left out 2 tasks" in ran.err
+
+
+def test_a_verdict_cautions_that_a_later_turn_starts_from_the_recorded_ones(wmo, endpoint):
+    world(wmo, right=1, wrong=1)
+    assert "a turn later" not in json.dumps(compare(wmo, endpoint, COUNT))
+    world(wmo, before=HOURS, right=1, wrong=1)
+    run = compare(wmo, endpoint, COUNT)
+    assert "a turn later" in json.dumps(run) and "t1: “Please renew L701.”" in run["result"]
+    assert "a turn later" in wmo("tasks", "-o", "cut.jsonl").out
+    assert "a turn later" not in wmo("tasks", "--mode", "episode", "-o", "whole.jsonl").out
+
+
+@pytest.mark.parametrize("flags", [(), ("--tasks", "before.jsonl")])
+def test_a_conversation_that_a_person_passed_goes_as_well_as_its_worst_turn(wmo, endpoint, flags):
+    trace = renewal(0, 0)
+    trace["messages"] += renewal(1, 0)["messages"][1:]
+    wmo("build", "--file", save([trace]))
+    wmo("tasks", "-o", "before.jsonl")
+    Path("labels.csv").write_text("trace,label\nt0,pass\n")
+    wmo("label", "labels.csv")
+    endpoint.script = lambda body: "No." if "L701" in str(body["messages"]) else chatty(body)
+    run = wmo("run", "default", "--model", "openai:m", "--json", *flags).json
+    assert run["score"] == 0
+    endpoint.script = chatty
+    assert wmo("run", "default", "--model", "openai:other", "--json", *flags).json["score"] == 1

@@ -144,6 +144,7 @@ def test_the_right_calls_make_a_task_of_the_turn_that_they_replace(wmo, three_wr
     wmo("tasks", "--mode", "episode", "-o", "whole.jsonl")
     whole = Context().service(Tasks).load(Path("whole.jsonl"))[-1]
     assert calls(whole.expected)[:2] == [("renew_loan", {"loan_id": "L1"}), HOLD]
+    assert calls([*whole.expected[2:], *whole.optional]) == [("renew_loan", {"loan_id": "L3"})]
 
 
 def test_a_person_can_point_at_the_step(wmo, three_writes):

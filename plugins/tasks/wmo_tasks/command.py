@@ -8,6 +8,7 @@ from wmo_core import Context, Report, Task, Worlds
 from wmo_tasks.files import write_tasks
 from wmo_tasks.histories import histories_beside
 from wmo_tasks.mining import Miner
+from wmo_tasks.other_turns import limits_of_single_turns
 from wmo_tasks.service import min_reward
 
 LONGEST_LIST = 30
@@ -47,6 +48,7 @@ class TasksCommand:
             f"Traces: {counts}.",
             *miner.notes(),
         ]
+        lines += [f"Caution: {one}" for one in limits_of_single_turns(tasks, miner.traces)]
         if has_histories:
             lines.append(
                 f"Long histories are in {histories_beside(args.out)}. Keep it beside them."

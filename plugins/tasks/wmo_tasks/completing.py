@@ -118,6 +118,7 @@ class Completer:
         base = self._miner.base_task(trace)
         changes = {
             "start": base.start,
+            "by_person": base.by_person and "trace" in task.metadata,
             "variables": base.variables | task.variables,
             "system_prompt": task.system_prompt or base.system_prompt,
         }

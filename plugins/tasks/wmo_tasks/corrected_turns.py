@@ -70,6 +70,7 @@ def right_calls_episode(
     task = original_task(base, trace, roles)
     task.label, task.harmless = "failed", base.harmless
     task.expected = [*made_rightly, *found.due, *found.later]
+    task.optional = found.unjudged
     return task if task.instruction else None
 
 

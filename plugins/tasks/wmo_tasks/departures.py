@@ -12,11 +12,15 @@ from wmo_tasks.traces import Turn, turn_at, turns_of
 
 
 class Departure(NamedTuple):
-    """The turn that went wrong, the calls `due` in it, and those that may come `later`."""
+    """The turn that went wrong, the calls `due` in it, and those that may come `later`.
+
+    `unjudged` are the writes of later turns that the person neither listed nor replaced.
+    """
 
     turn: Turn
     due: list[ToolCall]
     later: list[ToolCall]
+    unjudged: list[ToolCall]
 
 
 class _Comparison:
@@ -46,6 +50,18 @@ class _Comparison:
         }
         most = max(likeness.values(), default=0)
         return [start for start, value in likeness.items() if value == most and most]
+
+    def unjudged_after(self, wrong: Turn, replacements: Sequence[ToolCall]) -> list[ToolCall]:
+        """There are none if the person listed a right write: they then list them all."""
+        if any(self.listed.values()):
+            return []
+        replaced = {start for call in replacements for start in self.turns_replaced_by(call)}
+        return [
+            write.model_copy(update={"id": ""})
+            for start, writes in self.unlisted.items()
+            if start > wrong.start and start not in replaced
+            for write in writes
+        ]
 
 
 def departure(
@@ -78,7 +94,7 @@ def departure(
             later.append(call)
         else:
             due.append(call)
-    return Departure(turn, due, later)
+    return Departure(turn, due, later, found.unjudged_after(turn, later))
 
 
 def last_to_act(base: Task, turns: Sequence[Turn]) -> Turn:

@@ -15,7 +15,7 @@ from wmo_tasks.failed_turns import judged_task, request_words, truth_task
 from wmo_tasks.groups import with_merged_groups
 from wmo_tasks.labelling import Labeller
 from wmo_tasks.labels import Correction, Fault, Judgement, Labels, TraceFacts
-from wmo_tasks.other_turns import guards, turn_numbers, unplayed_turns
+from wmo_tasks.other_turns import guards, limits_of_single_turns, turn_numbers
 from wmo_tasks.tool_roles import ToolRoles, tool_roles
 from wmo_tasks.traces import conversation, turns_of
 from wmo_tasks.truth import ground_truth
@@ -85,6 +85,7 @@ class Miner(Labeller):
             system_prompt=trace.system_prompt,
             start=trace.start,
             label=decision.label,
+            by_person=decision.by == "person",
             findings=list(dict.fromkeys(fault.name for fault in decision.faults)),
             exempt=ground_truth(trace.metadata, trace.trace_id).exempt(self.world.tools),
             free_text=self.info.free_text,
@@ -162,7 +163,7 @@ class Miner(Labeller):
         return notes
 
     def cautions(self, tasks: Sequence[Task]) -> list[str]:
-        """For a verdict on these tasks: the traces and the turns that none of them stands for."""
+        """For a verdict on these tasks: what they cannot show."""
         cautions = []
         starts = {task.start for task in tasks}
         unlabelled = [trace for trace in self._unusable_traces() if trace.start not in starts]
@@ -171,13 +172,7 @@ class Miner(Labeller):
                 f"{missing:,} of {len(self.traces):,} traces gave no task, and are not known to "
                 "have passed. Nothing was measured on conversations like those."
             )
-        if unplayed := unplayed_turns(tasks, self.traces):
-            cautions.append(
-                f"no task plays {sum(unplayed):,} of the turns in {len(unplayed):,} of the "
-                "conversations, so a change could break those unseen. To play whole "
-                "conversations: wmo tasks --mode episode"
-            )
-        return cautions
+        return [*cautions, *limits_of_single_turns(tasks, self.traces)]
 
     def notes_of_corrections(self) -> list[str]:
         """Say so if people labelled traces that have changed since, or gone."""

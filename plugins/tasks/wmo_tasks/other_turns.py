@@ -1,4 +1,4 @@
-"""Play the turns of a conversation that no other task does, and count those that stay unplayed.
+"""Play the turns of a conversation that no other task does, and say what stays unseen.
 
 A conversation passes only if all of its turns do. One that is never played can be broken unseen,
 and the conversation still count as fixed.
@@ -44,12 +44,30 @@ def turn_numbers(task: Task) -> range:
     return range(first, first + 1 + len(task.follow_ups))
 
 
-def unplayed_turns(tasks: Iterable[Task], traces: Iterable[Trace]) -> list[int]:
-    """For each labelled trace whose turns these tasks play only in part, how many they leave."""
+def limits_of_single_turns(tasks: Sequence[Task], traces: Iterable[Trace]) -> list[str]:
+    """Cautions of what a change could break unseen, since labelled traces were cut into turns."""
+    cut = [task for task in tasks if task.label in ("passed", "failed")]
+    cautions = []
+    if any(message.role == "assistant" for task in cut for message in task.history):
+        cautions.append(
+            "a later turn starts from the recorded ones, and not from the agent's own. So a "
+            "mistake is not seen if it shows only a turn later, or is put off by a question."
+        )
+    if unplayed := _unplayed_turns(cut, traces):
+        cautions.append(
+            f"no task plays {sum(unplayed):,} of the turns in {len(unplayed):,} of the "
+            "conversations, so a change could break those unseen."
+        )
+    if cautions:
+        cautions[-1] += " To play whole conversations: wmo tasks --mode episode"
+    return cautions
+
+
+def _unplayed_turns(tasks: Iterable[Task], traces: Iterable[Trace]) -> list[int]:
+    """For each trace whose turns these tasks play only in part, how many they leave."""
     by_start = defaultdict(list)
     for task in tasks:
-        if task.label in ("passed", "failed"):
-            by_start[task.start].append(task)
+        by_start[task.start].append(task)
     counts = []
     for trace in traces:
         own = by_start.get(trace.start)

@@ -112,7 +112,7 @@ def _means_the_tasks_field(key: str, fields: Json) -> bool:
         return False
     metadata = fields.get("metadata")
     was_cut_from_a_trace = isinstance(metadata, dict) and "trace" in metadata
-    if key in ("label", "guard"):
+    if key in ("label", "guard", "by_person"):
         return was_cut_from_a_trace
     if key == "start":
         return was_cut_from_a_trace or isinstance(value, str)
