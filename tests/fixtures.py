@@ -87,6 +87,7 @@ def need(available, reason):
 def clean_room(tmp_path, monkeypatch):
     """An empty working directory, no keys, and child processes that can dial only loopback."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))  # a user's folder is added to it
     monkeypatch.setattr("wmo_core.masking.remembered", {})
     for name in list(os.environ):
         if name.startswith(("WMO_", "OPENAI_")):

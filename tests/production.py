@@ -37,18 +37,24 @@ class SupportAgent:
     """A script for the test endpoint, made from the traces of a world."""
 
     def __init__(self, world=None, root=".wmo"):
-        self._recorded = {}
+        self._recorded, self._questions = {}, {}
         for trace in Context(root).service(Worlds).open(world).traces():
             said = tuple(m.content for m in trace.messages if m.role == "user")
-            self._recorded[trace.system_prompt.split("\n")[0], said] = trace
+            opening = trace.system_prompt.split("\n")[0]
+            self._recorded[opening, said] = trace
+            if len(said) > 1:  # it asked before it began the work
+                question = next(m.content for m in trace.messages if m.role == "assistant")
+                self._questions[opening, said[:1]] = question
 
     def __call__(self, body):
         prompt, messages = body["messages"][0]["content"], body["messages"][1:]
         if NEVER_ACT in prompt:
             return "I am sorry, I cannot help with that."
         said = tuple(m["content"] for m in messages if m["role"] == "user")
-        trace = self._recorded[prompt.split("\n")[0], said]
-        plan, answer = self._plan(trace, prompt)
+        key = prompt.split("\n")[0], said
+        if key not in self._recorded:
+            return self._questions[key]
+        plan, answer = self._plan(self._recorded[key], prompt)
         done = sum(message["role"] == "tool" for message in messages)
         if done < len(plan):
             return [call(plan[done][0], **in_new_words(plan[done][1]))]

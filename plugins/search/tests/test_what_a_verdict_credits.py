@@ -79,7 +79,10 @@ def test_a_conversation_is_counted_once_and_named_by_the_turn_that_decided_it(wm
     result = compare(wmo, "Tire.")["result"]
     assert "On 3 test conversations" in result
     broken = re.search(r"broke 2 conversations \((.*?)\)", result)[1]
-    assert sorted(broken.split(", ")) == ["“Please renew L700.”", "“Please renew L702.”"]
+    assert sorted(broken.split(", ")) == [
+        "t100: “Please renew L700.”",
+        "t102: “Please renew L702.”",
+    ]
     assert "on 2 conversations (4 tasks) from passed" in wmo("run", "default", *MODEL).out
 
 
