@@ -28,20 +28,20 @@ class Database:
     def read(self, query: str, *values: Any) -> list[Any]:
         if self._connection is None and not self._path.exists():
             return []
-        with self._connected() as connection:
+        with self._lock, self._connected() as connection:
             return connection.execute(query, values).fetchall()
 
     def write(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
         """All the rows or none."""
-        with self._connected() as connection, connection:
+        with self._lock, self._connected() as connection, connection:
             connection.executemany(statement, rows)
 
     @contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
+        """The caller takes the lock. If this did, Ctrl-C could leave it suspended, holding it."""
         try:
-            with self._lock:
-                self._connection = self._connection or self._open()
-                yield self._connection
+            self._connection = self._connection or self._open()
+            yield self._connection
         except sqlite3.DatabaseError as error:
             raise self._explain(error) from error
 
